@@ -1,0 +1,30 @@
+/** Where an engine reads the time and sets its alarms. Tests pass a fake one. */
+export interface Clock {
+  /** Milliseconds since 1970. */
+  now(): number;
+  /** Calls `wake` once, after `ms`. Returns a function that cancels it. */
+  after(ms: number, wake: () => void): () => void;
+}
+
+// setTimeout fires at once when asked for more than this, about 25 days.
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms, wake) {
+    let timer: NodeJS.Timeout;
+    const wait = (left: number): void => {
+      timer =
+        left > LONGEST_TIMEOUT
+          ? setTimeout(wait, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
+          : setTimeout(wake, left);
+    };
+    wait(ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Times are numbers inside, and ISO 8601 text wherever a user sees them. */
+export function isoTime(ms: number): string {
+  return new Date(ms).toISOString();
+}

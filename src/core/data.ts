@@ -1,0 +1,153 @@
+import { KeelsonError } from './errors.ts';
+
+/** What can be stored: JSON, `Date` and `undefined`. */
+export type Data =
+  | string
+  | number
+  | boolean
+  | null
+  | undefined
+  | Date
+  | readonly Data[]
+  | { readonly [key: string]: Data };
+
+export type DataRecord = { readonly [key: string]: Data };
+
+const MAX_DEPTH = 200;
+
+// Frozen alone is not proof: a user may have frozen an object that holds a Map.
+const checked = new WeakSet<object>();
+
+export function isRecord(value: unknown): value is DataRecord {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || prototype === Object.prototype || Object.getPrototypeOf(prototype) === null;
+}
+
+export function isList(value: unknown): value is readonly Data[] {
+  return Array.isArray(value);
+}
+
+/** Freezes `value` in place, or throws `not_durable` naming the part, under `name`, that is not data. */
+export function freeze(value: unknown, name: string): Data {
+  return visit(value, [name], false);
+}
+
+/** As `freeze`, but on a copy, for values that their caller still owns. */
+export function toData(value: unknown, name: string): Data {
+  return visit(value, [name], true);
+}
+
+function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === undefined || value === null) {
+    return value;
+  }
+  if (typeof value === 'number' && Number.isFinite(value)) return value;
+  if (typeof value !== 'object') throw notDurable(value, path);
+  // Everything in `checked` came out of this function.
+  if (checked.has(value)) return value as Data;
+  if (path.length > MAX_DEPTH) {
+    const where = formatPath(path.slice(0, 4));
+    throw new KeelsonError('not_durable', `${where}… refers to itself or is over ${MAX_DEPTH} levels deep.`);
+  }
+  const result = visitParts(value, path, copy);
+  checked.add(Object.freeze(result));
+  return result;
+}
+
+function visitParts(value: object, path: (string | number)[], copy: boolean): Data & object {
+  if (value instanceof Date && !Number.isNaN(value.getTime())) return copy ? new Date(value) : value;
+  if (isList(value)) {
+    const list = copy ? Array.from(value) : undefined;
+    for (let index = 0; index < value.length; index++) {
+      if (typeof value[index] === 'string') continue;
+      path.push(index);
+      const item = visit(value[index], path, copy);
+      if (list) list[index] = item;
+      path.pop();
+    }
+    return list ?? value;
+  }
+  if (!isRecord(value)) throw notDurable(value, path);
+  // Spreading first makes a key named __proto__ an own key, so assigning to it is safe.
+  const record = copy ? { ...value } : undefined;
+  for (const key of Object.keys(value)) {
+    path.push(key);
+    const item = visit(value[key], path, copy);
+    if (record) record[key] = item;
+    path.pop();
+  }
+  return record ?? value;
+}
+
+function notDurable(value: unknown, path: readonly (string | number)[]): KeelsonError {
+  const [what, instead] = describe(value);
+  return new KeelsonError(
+    'not_durable',
+    `${formatPath(path)} is ${what}, which cannot be stored. ${instead}`,
+  );
+}
+
+function describe(value: unknown): [what: string, instead: string] {
+  if (value instanceof Map) return ['a Map', 'Use a plain object.'];
+  if (value instanceof Set) return ['a Set', 'Use an array.'];
+  if (value instanceof Date) return ['an invalid Date', 'Use null for no date.'];
+  if (value instanceof Error) return ['an Error', 'Keep its message instead.'];
+  if (value instanceof Promise) return ['a Promise', 'Await it in a step.'];
+  if (ArrayBuffer.isView(value)) return ['binary data', 'Use a base64 string, or the path of a file.'];
+  if (typeof value === 'number') return [String(value), 'Use a finite number, or null.'];
+  if (typeof value === 'bigint') return ['a bigint', 'Use a string.'];
+  if (typeof value === 'function') return ['a function', 'Pass functions and clients through deps.'];
+  if (typeof value !== 'object' || value === null) return [`a ${typeof value}`, 'Use a string.'];
+  if ('sessionId' in value && 'getSnapshot' in value) {
+    return ['an actor from spawn()', 'Use invoke, or fanOut for a list.'];
+  }
+  return [`an instance of ${value.constructor?.name ?? 'a class'}`, 'Use plain objects, arrays and Dates.'];
+}
+
+/** `['order', 'lines', 0]` as `order.lines[0]`. */
+export function formatPath(path: readonly PropertyKey[]): string {
+  return path
+    .map((part, index) => (typeof part === 'number' ? `[${part}]` : `${index ? '.' : ''}${String(part)}`))
+    .join('');
+}
+
+/** Equality by value. A key that is absent equals one that is `undefined`. */
+export function equal(a: Data, b: Data): boolean {
+  if (a === b) return true;
+  if (a instanceof Date) return b instanceof Date && a.getTime() === b.getTime();
+  if (isList(a)) return isList(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+  if (!isRecord(a) || !isRecord(b)) return false;
+  return (
+    Object.keys(a).every((key) => equal(a[key], own(b, key))) &&
+    Object.keys(b).every((key) => Object.hasOwn(a, key) || b[key] === undefined)
+  );
+}
+
+/** Reads a key that came from outside, which may be named `constructor`. */
+export function own<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
+  return Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+/**
+ * Returns `fresh` with every part that equals the same part of `known` replaced by it. A schema copies
+ * what it parses; giving the copies back their identity lets the store write a reference instead.
+ */
+export function share(fresh: unknown, known: unknown): unknown {
+  if (fresh === known || typeof fresh !== 'object' || typeof known !== 'object') return fresh;
+  if (fresh instanceof Date) return known instanceof Date && +fresh === +known ? known : fresh;
+  if (isList(fresh) && isList(known)) {
+    const items = fresh.map((item, index) => share(item, known[index]));
+    const same = items.length === known.length && items.every((item, index) => item === known[index]);
+    return same ? known : items;
+  }
+  if (!isRecord(fresh) || !isRecord(known)) return fresh;
+  const keys = Object.keys(fresh);
+  const record: Record<string, unknown> = { ...fresh };
+  let same = keys.length === Object.keys(known).length;
+  for (const key of keys) {
+    record[key] = share(fresh[key], own(known, key));
+    same &&= Object.hasOwn(known, key) && record[key] === known[key];
+  }
+  return same ? known : record;
+}

@@ -1,0 +1,126 @@
+import type { Budget } from './budget.ts';
+import type { Chart } from './chart.ts';
+import type { Prices } from './cost.ts';
+import type { Duration } from './duration.ts';
+import type { Entry, LiveText } from './log.ts';
+import type { Approval, Outcome, Run, RunSummary, Status } from './run.ts';
+import type { Workflow } from './workflow.ts';
+
+/** `next` is the cursor of the following page, or null on the last. */
+export type Page<Item> = { readonly items: readonly Item[]; readonly next: string | null };
+
+/** `limit` defaults to 50. */
+export type Paging = { readonly limit?: number; readonly cursor?: string };
+
+/** Runs are listed newest first. */
+export type RunFilter = Paging & {
+  readonly workflow?: string;
+  readonly status?: Status;
+  readonly outcome?: Outcome;
+  /** An active state's path, or the path of a state around it. */
+  readonly state?: string;
+  /** Runs that cannot go on until an operator acts. */
+  readonly needs?: 'settlement' | 'migration';
+  /** Created at or after this time. */
+  readonly since?: Date;
+  /** Created before this time. */
+  readonly until?: Date;
+};
+
+/** Approvals are listed oldest first. */
+export type ApprovalFilter = Paging & { readonly workflow?: string; readonly runId?: string };
+
+/** Who acted, for the log. */
+type Actor = { readonly by?: string };
+
+export type StartOptions = Actor & {
+  /** The same key and input give the same run; another input is `key_reused`. */
+  readonly key?: string;
+  /** Model steps answer with their `offline` function, for the whole life of the run. */
+  readonly offline?: boolean;
+};
+export type SendOptions = Actor & { readonly key?: string };
+export type CancelOptions = Actor & { readonly force?: boolean; readonly reason?: string };
+export type RetryOptions = Actor & { readonly budget?: Budget };
+
+export type OutsideEvent = { readonly type: string; readonly [field: string]: unknown };
+
+/** `value` holds the `editable` fields to change; the other fields may come along unchanged. */
+export type Decision = Actor & {
+  readonly decision: 'approve' | 'reject';
+  readonly comment?: string;
+  readonly value?: unknown;
+};
+
+/** `id` is needed only when several effects are uncertain. An effect that was not applied runs again. */
+export type Settlement = Actor & {
+  readonly applied: boolean;
+  readonly output?: unknown;
+  readonly id?: string;
+};
+
+export type WaitOptions = {
+  /** Default `'rest'`. */
+  readonly until?: 'rest' | 'done';
+  /** After this long, gives the run as it then is. */
+  readonly timeout?: Duration;
+  readonly signal?: AbortSignal;
+};
+
+export type ScheduleStatus = {
+  readonly workflow: string;
+  readonly cron: string;
+  readonly timezone: string;
+  readonly paused: boolean;
+  /** The next few ticks; none while paused. */
+  readonly next: readonly string[];
+  /** The last few ticks, newest first: the run that each started, or why it started none. */
+  readonly recent: readonly { readonly at: string; readonly runId?: string; readonly skipped?: string }[];
+};
+
+/**
+ * Runs workflows. Wherever a run id is taken, `<workflow>:<key>` works too. A method that changes a run
+ * resolves once the change is durable, and rejects with a `KeelsonError` when nothing was changed.
+ */
+export interface Engine {
+  readonly workflows: readonly Workflow[];
+  readonly prices: Prices;
+  /** Whether new runs are offline unless `start` says otherwise. */
+  readonly offline: boolean;
+
+  start(workflow: string | Workflow, input?: unknown, options?: StartOptions): Promise<Run>;
+  get(id: string): Promise<Run>;
+  runs(filter?: RunFilter): Promise<Page<RunSummary>>;
+  /** The run, once it is at rest. */
+  wait(id: string, options?: WaitOptions): Promise<Run>;
+  /** The entries whose `seq` is above `after`, at most `limit` (default 1,000). */
+  log(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<readonly Entry[]>;
+  /**
+   * Every entry above `after`, once and in order, until the run is done or `signal` aborts. Between them
+   * comes the text of model calls made by this process; a reader that falls behind loses only text.
+   */
+  watch(
+    id: string,
+    options?: { readonly after?: number; readonly signal?: AbortSignal },
+  ): AsyncIterable<Entry | LiveText>;
+  /** The chart that the run is under, or with `hash` one that it was under before an upgrade. */
+  chart(id: string, hash?: string): Promise<Chart>;
+
+  send(id: string, event: OutsideEvent, options?: SendOptions): Promise<Run>;
+  approvals(filter?: ApprovalFilter): Promise<Page<Approval>>;
+  decide(approvalId: string, decision: Decision): Promise<Run>;
+  settle(id: string, settlement: Settlement): Promise<Run>;
+  cancel(id: string, options?: CancelOptions): Promise<Run>;
+  retry(id: string, options?: RetryOptions): Promise<Run>;
+
+  schedules(): Promise<readonly ScheduleStatus[]>;
+  pauseSchedule(workflow: string): Promise<ScheduleStatus>;
+  resumeSchedule(workflow: string): Promise<ScheduleStatus>;
+
+  /** Removes runs that ended longer ago than this, which frees their keys. Gives how many. */
+  prune(options: { readonly olderThan: Duration }): Promise<number>;
+  /** Rejects if the engine cannot take work now. */
+  health(): Promise<void>;
+  /** Takes no new work, gives effects in flight `grace` (default 25 s) to finish, and releases the rest. */
+  close(options?: { readonly grace?: Duration }): Promise<void>;
+}

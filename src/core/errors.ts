@@ -1,0 +1,70 @@
+import type { Data } from './data.ts';
+
+/** Why a call to Keelson was turned down. Each code has an entry in docs/errors.md. */
+export type ErrorCode =
+  // The request.
+  | 'invalid_input'
+  | 'invalid_json'
+  | 'invalid_request'
+  | 'limit_exceeded'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'not_found'
+  | 'workflow_not_found'
+  | 'run_not_found'
+  | 'approval_not_found'
+  | 'schedule_not_found'
+  | 'unknown_event'
+  // The run cannot do that now.
+  | 'key_reused'
+  | 'event_not_accepted'
+  | 'approval_closed'
+  | 'nothing_to_settle'
+  | 'not_retryable'
+  | 'run_done'
+  | 'needs_migration'
+  | 'stale_result'
+  // The workflow or its setting.
+  | 'invalid_workflow'
+  | 'not_durable'
+  | 'load_failed'
+  | 'invalid_config'
+  | 'missing_api_key'
+  | 'missing_dependency'
+  | 'unknown_price'
+  // The engine and its store.
+  | 'engine_closed'
+  | 'overloaded'
+  | 'store_unavailable'
+  | 'store_too_new'
+  | 'run_corrupt'
+  | 'state_too_large'
+  | 'internal';
+
+/** What Keelson throws. The message says what went wrong, where, and how to fix it. */
+export class KeelsonError extends Error {
+  override readonly name = 'KeelsonError';
+  readonly code: ErrorCode;
+  readonly details: Data;
+
+  constructor(code: ErrorCode, message: string, options: { details?: Data; cause?: unknown } = {}) {
+    super(message, options.cause === undefined ? undefined : { cause: options.cause });
+    this.code = code;
+    this.details = options.details;
+  }
+}
+
+/** Goes by name, because a user's workflow file may have loaded a second copy of this package. */
+export function isKeelsonError(error: unknown): error is KeelsonError {
+  return error instanceof Error && error.name === 'KeelsonError';
+}
+
+/** The text of anything thrown, without a stack trace. */
+export function messageOf(thrown: unknown): string {
+  if (typeof thrown === 'object' && thrown !== null && 'message' in thrown) return String(thrown.message);
+  try {
+    return typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown as string);
+  } catch {
+    return 'an error that cannot be printed';
+  }
+}

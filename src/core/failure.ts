@@ -1,0 +1,58 @@
+import type { Data } from './data.ts';
+
+/** Why a step, or a whole run, failed. Each code has an entry in docs/errors.md. */
+export type FailureCode =
+  | 'step_failed'
+  | 'invalid_input'
+  | 'invalid_output'
+  | 'step_timeout'
+  | 'visit_limit'
+  | 'model_refused'
+  | 'model_truncated'
+  | 'model_unavailable'
+  | 'model_rejected'
+  | 'turn_limit'
+  | 'check_failed'
+  | 'approval_rejected'
+  | 'approval_expired'
+  | 'not_approved'
+  | 'too_many_items'
+  | 'items_failed'
+  | 'child_failed'
+  | 'child_incomplete'
+  // No transition can catch these.
+  | 'effect_abandoned'
+  | 'budget_exceeded'
+  | 'cancelled'
+  | 'chart_error'
+  | 'state_too_large'
+  | 'stuck';
+
+/** What an invoke's `onError` receives as `event.error`. */
+export type Failure = { readonly code: FailureCode; readonly message: string; readonly details?: Data };
+
+/** Reads the failure out of an `onError` event. */
+export function failure(event: { readonly type: string; readonly error?: unknown }): Failure {
+  const { error } = event;
+  if (typeof error !== 'object' || error === null || !('code' in error) || !('message' in error)) {
+    throw new TypeError(`failure(event) reads an onError event, but this one is "${event.type}".`);
+  }
+  // Only the kernel sends error events, and it sends nothing else.
+  return error as Failure;
+}
+
+const CODES = Symbol.for('keelson.failedWith');
+
+/** A guard for `onError` that holds when the step failed with one of these codes. */
+export function failedWith(
+  ...codes: [FailureCode, ...FailureCode[]]
+): (args: { readonly event: { readonly type: string } }) => boolean {
+  const guard = ({ event }: { readonly event: { readonly type: string } }): boolean =>
+    'error' in event && codes.includes(failure(event).code);
+  return Object.assign(guard, { [CODES]: codes });
+}
+
+/** The codes that a guard made by `failedWith` catches. */
+export function codesOf(guard: unknown): readonly FailureCode[] | undefined {
+  return typeof guard === 'function' ? Reflect.get(guard, CODES) : undefined;
+}

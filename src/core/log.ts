@@ -1,0 +1,113 @@
+import type { Limits } from './budget.ts';
+import type { Data } from './data.ts';
+import type { Failure } from './failure.ts';
+import type { Message, ModelAnswer, ModelFailure, Tokens } from './model.ts';
+import type { Ending, Evidence, Outcome, Place, RunError } from './run.ts';
+
+/** One visit to one step. `step` is its actor name, and `invocation` is unique within the run. */
+export type StepPlace = Place & { readonly step: string; readonly invocation: number };
+
+type RunEntry =
+  | { readonly type: 'run.started'; readonly input: Data; readonly offline: boolean; readonly by?: string }
+  | {
+      readonly type: 'run.cancelled';
+      readonly force: boolean;
+      readonly reason?: string;
+      readonly by?: string;
+    }
+  | { readonly type: 'run.retried'; readonly limits: Limits; readonly by?: string }
+  | { readonly type: 'run.stranded'; readonly reason: string }
+  /** The run goes on under another chart; `from` and `to` are chart hashes. */
+  | {
+      readonly type: 'run.upgraded';
+      readonly from: string;
+      readonly to: string;
+      readonly version: number;
+      readonly migrated: boolean;
+      readonly states: readonly string[];
+    }
+  | {
+      readonly type: 'run.ended';
+      readonly outcome: Outcome;
+      readonly ending: Ending;
+      readonly error: RunError | null;
+      readonly output: Data;
+    }
+  | { readonly type: 'event.received'; readonly event: Data; readonly by?: string }
+  | { readonly type: 'event.emitted'; readonly event: Data }
+  /** One chart took an event. For a child, `scope` is the prefix of its states and transitions. */
+  | {
+      readonly type: 'transition';
+      readonly event: string;
+      readonly scope: string;
+      readonly item?: readonly number[];
+      /** `ChartTransition` ids, in order, without the scope. */
+      readonly taken: readonly string[];
+      /** Its innermost active states afterwards, without the scope. */
+      readonly states: readonly string[];
+    };
+
+type StepEntry =
+  | { readonly type: 'step.started'; readonly kind: string; readonly input: Data }
+  | { readonly type: 'step.finished'; readonly output: Data; readonly ms: number }
+  | { readonly type: 'step.failed'; readonly error: Failure; readonly ms: number }
+  /** Its state was left, or the run was stopped. */
+  | { readonly type: 'step.stopped' }
+  | { readonly type: 'step.retrying'; readonly error: Failure; readonly retryAt: string }
+  | { readonly type: 'step.fallback'; readonly error: Failure }
+  | { readonly type: 'step.interrupted'; readonly crashed: boolean }
+  | { readonly type: 'step.note'; readonly note: string; readonly data: Data }
+  /** `messages` are those that this step's earlier calls did not send; `system` comes with the first. */
+  | {
+      readonly type: 'model.called';
+      readonly task: number;
+      readonly model: string;
+      readonly maxTokens: number;
+      readonly system?: string;
+      readonly messages: readonly Message[];
+    }
+  | ({ readonly type: 'model.answered' } & Charge & Omit<ModelAnswer, 'type'>)
+  | ({ readonly type: 'model.failed'; readonly reason: ModelFailure['type'] | 'abandoned' } & Charge &
+      Pick<ModelFailure, 'message' | 'status'>)
+  | {
+      readonly type: 'approval.requested';
+      readonly id: string;
+      readonly input: Data;
+      readonly expiresAt: string | null;
+    }
+  | {
+      readonly type: 'approval.decided';
+      readonly id: string;
+      readonly decision: 'approve' | 'reject';
+      readonly by: string;
+      readonly comment: string | null;
+      readonly value: Data;
+    }
+  | { readonly type: 'evidence'; readonly kind: Evidence['kind']; readonly by?: string; readonly input: Data }
+  | {
+      readonly type: 'effect.uncertain';
+      readonly id: string;
+      readonly reason: 'crash' | 'timeout' | 'invalid_output';
+    }
+  | { readonly type: 'effect.settled'; readonly id: string; readonly applied: boolean; readonly by?: string }
+  /** The result of an attempt that had timed out. */
+  | { readonly type: 'effect.late'; readonly output?: Data; readonly error?: Failure };
+
+/** `estimated` means that the usage was never learned, and the reservation was charged instead. */
+type Charge = {
+  readonly task: number;
+  readonly tokens: Tokens;
+  readonly usd: number;
+  readonly estimated: boolean;
+  readonly ms: number;
+};
+
+export type EntryBody = RunEntry | (StepEntry & StepPlace);
+
+/** One line of a run's log. `seq` counts from 1, without gaps. */
+export type Entry = { readonly seq: number; readonly at: string } & EntryBody;
+
+/** A model's text as it streams. It is never stored. A new `task` for an invocation starts its text again. */
+export type LiveText = StepPlace & { readonly type: 'text'; readonly task: number; readonly text: string };
+
+export type { StepEntry };

@@ -1,0 +1,120 @@
+import type { Limits } from './budget.ts';
+import type { Data } from './data.ts';
+import type { Failure } from './failure.ts';
+
+export type Status = 'running' | 'waiting' | 'done';
+export type Outcome = 'verified' | 'unverified' | 'partial' | 'failed' | 'incomplete';
+/** Who ended the work. */
+export type Ending = 'check' | 'path' | 'model' | 'error' | 'stopped';
+
+/**
+ * Where in a run something happened. `state` is a dotted path, with `/` where it enters a child, as in
+ * `researching/drafting.first`. `item` holds one index for each fan-out on the way.
+ */
+export type Place = { readonly state: string; readonly item?: readonly number[] };
+
+export type RunError = Failure & Place;
+
+/** A failure that the chart caught or tolerated. */
+export type RunFailure = RunError & { readonly step: string; readonly cleared: boolean };
+
+/** A passed check or judge, or a person's approval. What it looked at is in the log's `evidence` entry. */
+export type Evidence = Place & {
+  readonly kind: 'check' | 'until' | 'judge' | 'approval';
+  readonly by?: string;
+};
+
+export type Wait =
+  | (Place & { readonly type: 'approval'; readonly id: string; readonly expiresAt: string | null })
+  | { readonly type: 'event'; readonly event: string }
+  /** `retry` marks a step's pause before its next attempt. */
+  | (Place & { readonly type: 'timer'; readonly at: string; readonly retry: boolean })
+  | (Place & {
+      readonly type: 'settlement';
+      readonly id: string;
+      readonly step: string;
+      readonly idempotencyKey: string;
+    })
+  | { readonly type: 'migration'; readonly reason: string };
+
+export type Usage = {
+  readonly modelCalls: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly usd: number;
+};
+
+/** A run as lists show it: without the parts that can grow large. */
+export type RunSummary = {
+  readonly id: string;
+  readonly workflow: string;
+  readonly key: string | null;
+  readonly status: Status;
+  /** The active state's path. Parallel ones are joined by a comma and a space. */
+  readonly state: string;
+  /** The path of each active state that has no states inside it. */
+  readonly states: readonly string[];
+  readonly outcome: Outcome | null;
+  readonly ending: Ending | null;
+  readonly offline: boolean;
+  readonly error: RunError | null;
+  readonly waitingFor: readonly Wait[];
+  readonly usage: Usage;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+  /** The tick that started it, if a schedule did. */
+  readonly scheduledAt: string | null;
+};
+
+export type Run<Output = Data> = RunSummary & {
+  readonly input: Data;
+  readonly context: Data;
+  readonly output: Output | null;
+  readonly evidence: readonly Evidence[];
+  readonly failures: readonly RunFailure[];
+  /** `time` is in milliseconds. */
+  readonly budget: { readonly limits: Limits; readonly used: { readonly [name in keyof Limits]: number } };
+  /** Whether `retry` would resume it. */
+  readonly retryable: boolean;
+  /** The workflow's `version` that its state belongs to. */
+  readonly version: number;
+  /** The `seq` of its last log entry. */
+  readonly seq: number;
+};
+
+/** An open question to a person. */
+export type Approval = Place & {
+  readonly id: string;
+  readonly runId: string;
+  readonly workflow: string;
+  readonly step: string;
+  readonly why: string | null;
+  readonly input: Data;
+  /** The effects that approving allows. */
+  readonly covers: readonly string[];
+  readonly editable: readonly string[];
+  readonly createdAt: string;
+  readonly expiresAt: string | null;
+};
+
+/** Approvals and settlements are numbered within their run: `<run id>.<task>`. */
+export function waitId(runId: string, task: number): string {
+  return `${runId}.${task}`;
+}
+
+export function parseWaitId(id: string): { readonly runId: string; readonly task: number } | undefined {
+  const [, runId, task] = /^([\w-]+)\.(\d{1,15})$/.exec(id) ?? [];
+  return runId && task ? { runId, task: Number(task) } : undefined;
+}
+
+const SOON = 60_000;
+
+/** Done, or nothing will happen for a minute unless someone acts. A step about to try again is still at work. */
+export function atRest(run: Pick<RunSummary, 'status' | 'waitingFor'>, now: number): boolean {
+  if (run.status !== 'waiting') return run.status === 'done';
+  const soon = run.waitingFor
+    .filter((wait) => wait.type === 'timer')
+    .filter(({ at }) => Date.parse(at) - now <= SOON);
+  if (soon.some(({ retry, at }) => retry || Date.parse(at) <= now)) return false;
+  return soon.length === 0 || run.waitingFor.some((wait) => wait.type !== 'timer');
+}

@@ -1,0 +1,93 @@
+import type { ApprovalFilter, Page, RunFilter } from './engine.ts';
+import type { Approval, RunSummary } from './run.ts';
+
+/** One write to one run. It is applied whole or not at all. */
+export type Commit = {
+  /** Applies only on top of `revision - 1`. Revision 1 creates the run, unless its key is taken. */
+  readonly revision: number;
+  /** The change from the revision before, as `diff` in patch.ts writes it. Kept until the run is pruned. */
+  readonly patch: string;
+  /** The `seq` of the run's last log entry, after this commit. */
+  readonly seq: number;
+  /** The whole state at this revision. It replaces the run's earlier checkpoint. */
+  readonly checkpoint?: string;
+  readonly summary: RunSummary;
+  readonly version: number;
+  readonly chart: string;
+  /** The worker that is running its tasks. */
+  readonly owner: string | null;
+  /** When a worker should next look at it. */
+  readonly wakeAt: number | null;
+  readonly opened: readonly Approval[];
+  readonly closed: readonly string[];
+};
+
+export type Revision = { readonly revision: number; readonly seq: number; readonly patch: string };
+
+/** A run as of one moment: the checkpoint, if it was needed, and every later patch. */
+export type StoredRun = {
+  readonly workflow: string;
+  readonly revision: number;
+  readonly owner: string | null;
+  /** Whether the owner's lease holds. */
+  readonly ownerAlive: boolean;
+  readonly checkpoint?: { readonly revision: number; readonly seq: number; readonly state: string };
+  readonly patches: readonly Revision[];
+};
+
+export type StoreFilter = RunFilter & {
+  /** Only runs that are not done and are under another chart than this one. */
+  readonly outdatedBy?: string;
+};
+
+export type DueQuery = {
+  readonly worker: string;
+  /** Runs of other workflows, or of a higher version, are left for other workers. */
+  readonly workflows: readonly { readonly name: string; readonly version: number }[];
+  readonly now: number;
+  readonly limit: number;
+};
+
+/** A small versioned document beside the runs: a chart, or the state of a schedule. */
+export type Item = { readonly revision: number; readonly body: string };
+
+/**
+ * Keeps runs. It holds no policy, and reads nothing inside a patch. Every method rejects with
+ * `store_unavailable` when the database fails, and works again when it is back. `now` is the engine's
+ * clock; a store that several hosts share uses its own clock for leases instead.
+ */
+export interface Store {
+  /** Connects, and creates or migrates the tables. A newer format is `store_too_new`, and left untouched. */
+  open(): Promise<void>;
+  close(): Promise<void>;
+
+  /** Applies commits of different runs with one flush to disk. `false` marks each that lost a race. */
+  commit(commits: readonly Commit[]): Promise<readonly boolean[]>;
+  /** A reader that already holds revision `after` gets only the patches above it, and no checkpoint. */
+  read(
+    id: string,
+    options: { readonly now: number; readonly after?: number },
+  ): Promise<StoredRun | undefined>;
+  /** Up to `limit` revisions above `after`, for reading the log. */
+  history(id: string, after: number, limit: number): Promise<readonly Revision[]>;
+  /** The id of the run with this key. */
+  find(workflow: string, key: string): Promise<string | undefined>;
+  runs(filter: StoreFilter): Promise<Page<RunSummary>>;
+  approvals(filter: ApprovalFilter): Promise<Page<Approval>>;
+  /** Removes runs that were done before `time` and have neither owner nor `wakeAt`. Gives how many. */
+  prune(time: number): Promise<number>;
+
+  /** Starts or renews the lease that covers all of a worker's runs. A `ttl` of 0 gives it up. */
+  lease(worker: string, ttl: number, now: number): Promise<void>;
+  /**
+   * Runs that need this worker, longest overdue first: those whose owner's lease has lapsed, and those
+   * whose `wakeAt` has come and that no other worker owns. `next` is the earliest `wakeAt` still to come.
+   */
+  due(query: DueQuery): Promise<{ readonly ids: readonly string[]; readonly next: number | null }>;
+  /** Calls `changed` soon after another process commits, where the database can tell. Polling backs it up. */
+  listen?(changed: (runIds: readonly string[]) => void): () => void;
+
+  item(name: string): Promise<Item | undefined>;
+  /** Applies only on top of `item.revision - 1`. */
+  putItem(name: string, item: Item): Promise<boolean>;
+}

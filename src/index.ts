@@ -1,0 +1,21 @@
+// Writing a workflow.
+export { type Migrate, type Schedule, workflow, type Workflow } from './core/workflow.ts';
+export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
+export type { Approved, Register, StepContext } from './core/step.ts';
+export type { Budget } from './core/budget.ts';
+export type { Duration } from './core/duration.ts';
+export { approval } from './steps/approval.ts';
+export { check, type Verdict } from './steps/check.ts';
+export { code } from './steps/code.ts';
+export { effect } from './steps/effect.ts';
+export { fanOut, type FanOutResult } from './steps/fan-out.ts';
+
+// Running workflows.
+export type { Engine } from './core/engine.ts';
+export type { Approval, Outcome, Run, RunSummary } from './core/run.ts';
+export type { Entry } from './core/log.ts';
+export { type ErrorCode, KeelsonError } from './core/errors.ts';
+export type { Clock } from './core/clock.ts';
+export type { Logger } from './core/logger.ts';
+export type { Model, ModelRequest, ModelResult } from './core/model.ts';
+export type { Price } from './core/cost.ts';

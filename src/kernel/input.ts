@@ -1,0 +1,56 @@
+import type { Prices } from '../core/cost.ts';
+import type {
+  CancelOptions,
+  Decision,
+  OutsideEvent,
+  RetryOptions,
+  SendOptions,
+  Settlement,
+  StartOptions,
+} from '../core/engine.ts';
+import type { KeelsonError } from '../core/errors.ts';
+import type { Entry } from '../core/log.ts';
+import type { Approval } from '../core/run.ts';
+import type { Result } from '../core/step.ts';
+import type { RunState, Task } from './state.ts';
+
+/** Everything that can happen to a run. */
+export type Input =
+  | ({
+      readonly type: 'start';
+      readonly id: string;
+      readonly input: unknown;
+      readonly scheduledAt?: number;
+    } & StartOptions)
+  | ({ readonly type: 'event'; readonly event: OutsideEvent } & SendOptions)
+  | { readonly type: 'result'; readonly task: number; readonly result: Result }
+  | ({ readonly type: 'decision'; readonly task: number } & Decision)
+  | ({ readonly type: 'settle' } & Settlement)
+  | ({ readonly type: 'cancel' } & CancelOptions)
+  | ({ readonly type: 'retry' } & RetryOptions)
+  /** Only time has passed, or the code has changed. */
+  | { readonly type: 'tick' }
+  /**
+   * Nothing has been running since the last change, so that time is not charged. `tasks` had been started
+   * and are lost: with their worker if `crashed`, or else because it shut down.
+   */
+  | { readonly type: 'interrupted'; readonly tasks: readonly number[]; readonly crashed: boolean };
+
+export type Env = { readonly now: number; readonly prices: Prices };
+
+/** To be committed together. When `run` is the state that came in, there is nothing to commit. */
+export type Change = {
+  readonly run: RunState;
+  readonly log: readonly Entry[];
+  /** Function and model tasks to carry out. Timers are `wakeAt(run)`, and asks are `opened`. */
+  readonly start: readonly Task[];
+  /** Function and model tasks to abort. Pass on a result that comes anyway: the kernel may want it. */
+  readonly stop: readonly number[];
+  readonly opened: readonly Approval[];
+  readonly closed: readonly string[];
+  /** The chart's custom actions, to run after the commit, at most once. */
+  readonly actions: readonly (() => unknown)[];
+};
+
+/** The input was not taken, and the run is as it was. */
+export type Refusal = { readonly refused: KeelsonError };

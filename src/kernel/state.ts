@@ -1,0 +1,182 @@
+import type { Limits } from '../core/budget.ts';
+import type { WorstCase } from '../core/cost.ts';
+import type { Data } from '../core/data.ts';
+import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Usage } from '../core/run.ts';
+import type { Command, Ended } from '../core/step.ts';
+
+/*
+ * A run's state, as it is stored. Every field name here is part of the storage format.
+ * Frames, invocations and tasks are numbered from one counter, so a number also says what came first.
+ */
+
+export type ById<Item> = { readonly [id: number]: Item };
+
+/** Where one chart stands. */
+export type Position = {
+  /** The paths of the active states, in XState's own order, which decides between conflicting transitions. */
+  readonly active: readonly string[];
+  readonly history: Readonly<Record<string, readonly string[]>>;
+  readonly context: Data;
+};
+
+/** One running chart: the run's own, which is frame 0, or a child's, which has its invocation's id. */
+export type Frame = {
+  readonly id: number;
+  /** The keys of the invokes that lead from the run's chart to this one. */
+  readonly route: readonly string[];
+  readonly item?: readonly number[];
+  /** Frames 0 down to this one. */
+  readonly lineage: readonly number[];
+  readonly position: Position;
+  /** The invocation of each active invoke, by its key. */
+  readonly invoked: Readonly<Record<string, number>>;
+  /** The tasks that hold its delayed events. */
+  readonly timers: readonly number[];
+  /** By step name, for steps with `maxVisits`. */
+  readonly visits: Readonly<Record<string, number>>;
+  /** The first state tagged `incomplete`, or else `failed`, that it entered. */
+  readonly tagged?: { readonly tag: 'failed' | 'incomplete'; readonly state: string };
+};
+
+/** One visit to a step. */
+export type Invocation = Place & {
+  readonly id: number;
+  /** The frame whose chart invoked it, or invoked the fan-out around it. */
+  readonly frame: number;
+  /** Its frame's route and its own invoke's key. */
+  readonly route: readonly string[];
+  /** The way from the invoked step to this one: into a fan-out's items, or on to a fallback. */
+  readonly within: readonly ('each' | 'fallback')[];
+  readonly step: string;
+  /** The fan-out that it is an item of, and under which slot. */
+  readonly parent?: { readonly id: number; readonly slot: string };
+  /** As the chart gave it until `admitted`, then as the schema parsed it. */
+  readonly input: Data;
+  readonly admitted: boolean;
+  readonly startedAt: number;
+  /** The reducer's own state. */
+  readonly memory?: Data;
+  readonly tasks: readonly number[];
+  readonly retries: number;
+  /** When this attempt times out. */
+  readonly deadline?: number;
+  /** It has used up an approval. */
+  readonly granted?: true;
+  /** An effect whose state was left while it ran. */
+  readonly abandoned?: true;
+  /** How many of its messages the log already holds. */
+  readonly logged?: number;
+  /** The models that answered it. */
+  readonly models?: readonly string[];
+};
+
+/** A chart's delayed event, for the frame `to`. `name` is what `cancel` knows it by. */
+export type Delay = {
+  readonly type: 'delay';
+  readonly at: number;
+  readonly event: Data;
+  readonly to: number;
+  readonly name?: string;
+};
+
+/** Something that a run is waiting on. */
+export type Task = {
+  readonly id: number;
+  /** The invocation that asked for it; for a delay, the frame. */
+  readonly owner: number;
+  readonly slot: string;
+  readonly command: Exclude<Command, { type: 'item' }> | Delay;
+  /**
+   * - `active`: a driver is to carry it out.
+   * - `held`: a model call that waits for room in the budget, or any task of a stopped run.
+   * - `uncertain`: an effect that may or may not have been applied.
+   * - `overdue`: an idempotent effect's attempt that timed out; only the log wants its result.
+   */
+  readonly status: 'active' | 'held' | 'uncertain' | 'overdue';
+  readonly createdAt: number;
+  readonly crashes: number;
+  /** Set on an effect's task, which is never aborted because its state was left. */
+  readonly effect?: 'idempotent' | 'once';
+  readonly reserved?: WorstCase;
+  /** An effect's result that came while the run was stopped, kept for `retry`. */
+  readonly result?: Ended;
+};
+
+/** An approval that an irreversible effect has yet to use. */
+export type Grant = {
+  readonly frame: number;
+  readonly covers: string;
+  readonly value: Data;
+  /** For a fan-out: the indexes of the elements used so far. */
+  readonly used: readonly number[];
+};
+
+/** A model step's output that no evidence covers yet. */
+export type ModelWork = {
+  readonly lineage: readonly number[];
+  /** The counter when it finished. */
+  readonly after: number;
+  readonly models: readonly string[];
+  /** An agent, or a step with `plans`. */
+  readonly chose: boolean;
+};
+
+export type StoredFailure = RunFailure & {
+  readonly lineage: readonly number[];
+  readonly after: number;
+  readonly gate: boolean;
+  /** Kept until it is cleared, to recognise a later success on equal input. */
+  readonly input?: Data;
+};
+
+export type RunState = {
+  readonly id: string;
+  readonly workflow: string;
+  readonly key: string | null;
+  /** The digest of the input as it was given, if there is a key. */
+  readonly fingerprint?: string;
+  readonly version: number;
+  readonly chart: string;
+  readonly input: Data;
+  readonly offline: boolean;
+  readonly scheduledAt?: number;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  /** The last number given to a frame, an invocation or a task. */
+  readonly counter: number;
+  /** The last log entry's. */
+  readonly seq: number;
+
+  readonly frames: ById<Frame>;
+  readonly invocations: ById<Invocation>;
+  readonly tasks: ById<Task>;
+  /** The outside events that the active states handle, so that a run can be read without its code. */
+  readonly accepts: readonly string[];
+
+  readonly limits: Limits;
+  readonly usage: Usage;
+  readonly steps: number;
+  /** Milliseconds during which a step was running, up to `updatedAt`. */
+  readonly time: number;
+
+  readonly grants: readonly Grant[];
+  readonly evidence: readonly Evidence[];
+  readonly uncovered: readonly ModelWork[];
+  readonly failures: readonly StoredFailure[];
+  /** The digest of what came with each event key, and of each decision, by its approval's task. */
+  readonly eventKeys: Readonly<Record<string, string>>;
+  readonly decisions: ById<string>;
+
+  readonly cancelled?: RunError;
+  /** Why it cannot go on under the current code. */
+  readonly stranded?: string;
+  /** The chart is over, or was stopped. `resumeAt` is the invocation whose failure stopped it. */
+  readonly stopped?: {
+    readonly error: RunError | null;
+    readonly retryable: boolean;
+    readonly resumeAt?: number;
+  };
+  readonly output?: Data;
+  /** Set once it is stopped and no effect is in flight or uncertain. */
+  readonly ended?: { readonly outcome: Outcome; readonly ending: Ending };
+};

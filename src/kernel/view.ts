@@ -1,0 +1,98 @@
+import { isoTime } from '../core/clock.ts';
+import { type Run, type RunSummary, type Status, type Wait, waitId } from '../core/run.ts';
+import type { Invocation, RunState, Task } from './state.ts';
+
+/** A function or a model call that a driver should be carrying out. */
+export function isWork(task: Task): boolean {
+  return task.status === 'active' && (task.command.type === 'function' || task.command.type === 'model');
+}
+
+export function idempotencyKey(run: Pick<RunState, 'id'>, invocation: Invocation): string {
+  return `${run.id}-${invocation.id}`;
+}
+
+/** The active states that have no active state inside them. */
+export function innermost(active: readonly string[]): string[] {
+  if (active.length === 1) return [...active];
+  return active.filter((path) => !active.some((other) => other.startsWith(`${path}.`))).sort();
+}
+
+export function summary(run: RunState): RunSummary {
+  const states = innermost(run.frames[0]?.position.active ?? []);
+  return {
+    id: run.id,
+    workflow: run.workflow,
+    key: run.key,
+    status: statusOf(run),
+    state: states.join(', '),
+    states,
+    outcome: run.ended?.outcome ?? null,
+    ending: run.ended?.ending ?? null,
+    offline: run.offline,
+    error: run.stopped?.error ?? null,
+    waitingFor: run.ended ? [] : waits(run),
+    usage: run.usage,
+    createdAt: isoTime(run.createdAt),
+    updatedAt: isoTime(run.updatedAt),
+    scheduledAt: run.scheduledAt === undefined ? null : isoTime(run.scheduledAt),
+  };
+}
+
+/** A run as users see it. It needs no workflow, so a run can be read where its code is not loaded. */
+export function view(run: RunState): Run {
+  const { usd, modelCalls, inputTokens, outputTokens } = run.usage;
+  const used = { usd, modelCalls, steps: run.steps, time: run.time, tokens: inputTokens + outputTokens };
+  return {
+    ...summary(run),
+    input: run.input,
+    context: run.frames[0]?.position.context,
+    output: run.output ?? null,
+    evidence: run.evidence,
+    failures: run.failures.map(
+      ({ lineage: _lineage, after: _after, gate: _gate, input: _input, ...shown }) => shown,
+    ),
+    budget: { limits: run.limits, used },
+    retryable: run.ended !== undefined && run.stopped?.retryable === true,
+    version: run.version,
+    seq: run.seq,
+  };
+}
+
+function statusOf(run: RunState): Status {
+  if (run.ended) return 'done';
+  return run.stranded === undefined && Object.values(run.tasks).some(isWork) ? 'running' : 'waiting';
+}
+
+function waits(run: RunState): Wait[] {
+  if (run.stranded !== undefined) return [{ type: 'migration', reason: run.stranded }];
+  const events = run.accepts.map((event): Wait => ({ type: 'event', event }));
+  return [...Object.values(run.tasks).flatMap((task) => waitOf(run, task) ?? []), ...events];
+}
+
+function waitOf(run: RunState, task: Task): Wait | undefined {
+  const { command, status } = task;
+  if (status !== 'uncertain' && (status !== 'active' || isWork(task))) return undefined;
+  if (command.type === 'delay') {
+    return { type: 'timer', state: task.slot, at: isoTime(command.at), retry: false };
+  }
+  const invocation = run.invocations[task.owner];
+  if (!invocation) return undefined;
+  const place = placeOf(invocation);
+  if (command.type === 'timer') return { type: 'timer', ...place, at: isoTime(command.at), retry: true };
+  const id = waitId(run.id, task.id);
+  if (command.type === 'ask') {
+    const expiresAt = command.expiresAt === undefined ? null : isoTime(command.expiresAt);
+    return { type: 'approval', ...place, id, expiresAt };
+  }
+  return {
+    type: 'settlement',
+    ...place,
+    id,
+    step: invocation.step,
+    idempotencyKey: idempotencyKey(run, invocation),
+  };
+}
+
+export function placeOf({ state, item }: Invocation): Pick<Invocation, 'state' | 'item'> {
+  return item ? { state, item } : { state };
+}

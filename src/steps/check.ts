@@ -1,0 +1,31 @@
+import type { input as SchemaInput, ZodType } from 'zod';
+import { isRecord } from '../core/data.ts';
+import { functionStep } from '../core/function-step.ts';
+import { type Ended, failed, type StepActor, succeeded, toActor } from '../core/step.ts';
+import { commonTraits, functionOption, type StepOptions, type UserFunction } from './options.ts';
+
+/** What a check, or an agent's `until`, found. */
+export type Verdict = { readonly pass: boolean; readonly reason?: string };
+
+export type CheckOptions<Input extends ZodType> = StepOptions<Input> & {
+  readonly run: UserFunction<NoInfer<Input>, Verdict>;
+};
+
+/** A gate in code. Passing is evidence; failing is the error `check_failed`, with the reason as its message. */
+export function check<Input extends ZodType>(
+  options: CheckOptions<Input>,
+): StepActor<SchemaInput<Input>, Verdict> {
+  const run = functionOption('check', 'run', options.run);
+  const traits = { ...commonTraits('check', options), gate: 'check', errors: ['check_failed'] } as const;
+  return toActor(functionStep(traits, async (input, _args, ctx) => readVerdict(await run(input, ctx))));
+}
+
+/** Only a real `true` passes, so a check that forgets to return fails closed. */
+export function readVerdict(verdict: unknown): Ended {
+  if (!isRecord(verdict) || typeof verdict.pass !== 'boolean') {
+    return failed('invalid_output', 'A check must return { pass: true } or { pass: false, reason }.');
+  }
+  const reason = typeof verdict.reason === 'string' ? verdict.reason : undefined;
+  if (!verdict.pass) return failed('check_failed', reason || 'The check did not pass.');
+  return succeeded(reason === undefined ? { pass: true } : { pass: true, reason });
+}

@@ -1,0 +1,75 @@
+import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { type Duration, milliseconds } from '../core/duration.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { StepContext, Traits } from '../core/step.ts';
+
+/** What every step takes. */
+export type StepOptions<Input extends ZodType, Sample = never> = {
+  /** All that the step sees. Other fields are dropped. */
+  readonly input: Input;
+  /** Why this step is done this way, for reviewers. */
+  readonly why?: string;
+  /** Example outputs, for path tests. */
+  readonly samples?: readonly NoInfer<Sample>[];
+  /** For one attempt. */
+  readonly timeout?: Duration;
+  /** Further attempts after a failure, each after a longer pause. Default 0, and 4 for a model's outages. */
+  readonly retries?: number;
+  /** How often one run may enter this step. It bounds a loop. */
+  readonly maxVisits?: number;
+};
+
+/** A function of the user's, given the step's parsed input. */
+export type UserFunction<Input extends ZodType, Returns> = (
+  input: SchemaOutput<Input>,
+  ctx: StepContext,
+) => Returns | Promise<Returns>;
+
+/** What `code` and `effect` share. */
+export type RunOptions<Input extends ZodType, Output extends ZodType> = StepOptions<
+  Input,
+  SchemaInput<Output>
+> & {
+  readonly output: Output;
+  readonly run: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Output>>>;
+};
+
+/** Checks the options that every step takes, for users without a type checker too. */
+export function commonTraits(kind: string, options: StepOptions<ZodType, unknown>): Traits {
+  const { input, why, samples, timeout, retries = 0, maxVisits } = options;
+  return {
+    kind,
+    input: schemaOption(kind, 'input', input),
+    why,
+    samples,
+    timeout: timeout === undefined ? undefined : milliseconds(timeout, `${kind}(): timeout`),
+    retries: countOption(kind, 'retries', retries, 0),
+    maxVisits: maxVisits === undefined ? undefined : countOption(kind, 'maxVisits', maxVisits, 1),
+    errors: [],
+  };
+}
+
+export function badOption(kind: string, problem: string): KeelsonError {
+  return new KeelsonError('invalid_workflow', `${kind}(): ${problem}`);
+}
+
+export function schemaOption(kind: string, name: string, schema: ZodType): ZodType {
+  if (typeof schema === 'object' && schema !== null && '_zod' in schema && 'safeParse' in schema)
+    return schema;
+  throw badOption(kind, `${name} must be a Zod 4 schema, such as z.object({ id: z.string() }).`);
+}
+
+export function countOption(kind: string, name: string, value: number, least: number): number {
+  if (Number.isInteger(value) && value >= least) return value;
+  throw badOption(kind, `${name} must be a whole number, ${least} or more, not ${value}.`);
+}
+
+/** The kernel has parsed the input with the schema that types `run`, so the input's type can be dropped. */
+export function functionOption(
+  kind: string,
+  name: string,
+  run: unknown,
+): (input: unknown, ctx: StepContext) => unknown {
+  if (typeof run === 'function') return (input, ctx) => run(input, ctx);
+  throw badOption(kind, `${name} must be a function.`);
+}
