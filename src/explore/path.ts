@@ -1,0 +1,73 @@
+import type { Data } from '../core/data.ts';
+import type { Failure, FailureCode } from '../core/failure.ts';
+import type { Finding } from '../core/finding.ts';
+import type { Outcome, Place, Status } from '../core/run.ts';
+
+/** The step that a move is for. `step` is its actor name. */
+export type Target = Place & { readonly step: string };
+
+/** One thing that can happen to a run. */
+export type Act =
+  /** `output` is the value before the step's schema parses it. */
+  | (Target & { readonly type: 'output'; readonly output: Data })
+  | (Target & { readonly type: 'error'; readonly error: Failure })
+  /** An approval's `auto` rule approves, or leaves the question to a person. */
+  | (Target & { readonly type: 'auto'; readonly approves: boolean })
+  /** `value` holds the fields that the person edits. */
+  | (Target & { readonly type: 'approve'; readonly value?: Data })
+  | (Target & { readonly type: 'reject' })
+  | { readonly type: 'event'; readonly event: { readonly type: string; readonly [field: string]: Data } }
+  | { readonly type: 'time'; readonly ms: number }
+  | { readonly type: 'cancel' };
+
+export type Choice = Act & { readonly label: string };
+
+/** What the charts did. A child's ids and paths have its invoke's key and `/` in front. */
+export type Progress = {
+  /** `ChartTransition` ids, in order. */
+  readonly taken: readonly string[];
+  /** The innermost active states afterwards. */
+  readonly states: readonly string[];
+};
+
+export type Move = Choice & Progress;
+
+export type End = {
+  readonly status: Status;
+  readonly state: string;
+  readonly outcome: Outcome | null;
+  readonly error: FailureCode | null;
+};
+
+/** One way through a workflow, as plain data. */
+export type Path = {
+  /** Unique among a workflow's paths. */
+  readonly name: string;
+  readonly input: Data;
+  readonly start: Progress;
+  readonly moves: readonly Move[];
+  readonly end: End;
+};
+
+export type Coverage = {
+  readonly covered: number;
+  readonly total: number;
+  readonly missed: readonly { readonly id: string; readonly hint: string }[];
+};
+
+export type Exploration = {
+  readonly paths: readonly Path[];
+  readonly transitions: Coverage;
+  readonly findings: readonly Finding[];
+  /** Which bound ended the search early, if one did. */
+  readonly cut: string | null;
+};
+
+export type ExploreOptions = {
+  /** `'transitions'`, the default, gives paths that cover every transition; `'all'` adds every simple path. */
+  readonly mode?: 'transitions' | 'all';
+  /** `'all'` tries every order of parallel regions and fan-out items. Default `'reduced'`. */
+  readonly orders?: 'reduced' | 'all';
+  /** The most moves that one search tries. Default 30,000. */
+  readonly limit?: number;
+};
