@@ -4,7 +4,7 @@ import type { Step, Traits } from './step.ts';
 /** A workflow's structure as JSON: what proofs, diagrams and stored runs work from. */
 export type Chart = {
   readonly name: string;
-  /** Changes whenever anything else here does. */
+  /** Changes whenever anything else here does, or the workflow's `version`. */
   readonly hash: string;
   /** In document order. The first is the root, whose path is empty. */
   readonly states: readonly ChartState[];

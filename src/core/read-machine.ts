@@ -14,6 +14,7 @@ import { codesOf } from './failure.ts';
 import { type AsWorkflow, readActor } from './read-actor.ts';
 import { invokeKey, pathOf, stateNodes, transitionsOf } from './state-nodes.ts';
 import type { Step } from './step.ts';
+import type { Workflow } from './workflow.ts';
 
 /** One `invoke` of a machine. */
 export type Invoke = {
@@ -31,8 +32,7 @@ type Reader = { readonly machine: AnyStateMachine; readonly where: string };
 
 /** Reads a machine into a chart, and refuses what could not run. */
 export function readMachine(
-  name: string,
-  machine: AnyStateMachine,
+  { name, machine, version }: Pick<Workflow, 'name' | 'machine' | 'version'>,
   asWorkflow: AsWorkflow,
 ): { chart: Chart; invokes: ReadonlyMap<string, Invoke> } {
   const { context } = machine.config;
@@ -54,7 +54,7 @@ export function readMachine(
   }
   // The round trip drops undefined fields, so a stored chart equals this one.
   const json = JSON.stringify({ name, states, transitions });
-  return { chart: { ...JSON.parse(json), hash: digest(json) }, invokes };
+  return { chart: { ...JSON.parse(json), hash: digest([version, json]) }, invokes };
 }
 
 function readInvokes({ machine, where }: Reader, node: AnyStateNode, asWorkflow: AsWorkflow): Invoke[] {

@@ -150,7 +150,7 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
     samples,
     version,
     limits: toLimits(budget),
-    ...readMachine(name, machine, asWorkflow),
+    ...readMachine({ name, machine, version }, asWorkflow),
   };
 }
 

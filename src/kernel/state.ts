@@ -2,7 +2,7 @@ import type { Limits } from '../core/budget.ts';
 import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
 import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Usage } from '../core/run.ts';
-import type { Command, Ended } from '../core/step.ts';
+import type { Command, Result } from '../core/step.ts';
 
 /*
  * A run's state, as it is stored. Every field name here is part of the storage format.
@@ -28,10 +28,14 @@ export type Frame = {
   /** Frames 0 down to this one. */
   readonly lineage: readonly number[];
   readonly position: Position;
-  /** The invocation of each active invoke, by its key. */
+  /** The `version` of the workflow that the position belongs to. */
+  readonly version: number;
+  /** By key, the invocation of each invoke of an active state; 0 once it has ended. */
   readonly invoked: Readonly<Record<string, number>>;
   /** The tasks that hold its delayed events. */
   readonly timers: readonly number[];
+  /** The `after` timers of active states that have fired, so that an upgrade does not set them again. */
+  readonly fired: readonly string[];
   /** By step name, for steps with `maxVisits`. */
   readonly visits: Readonly<Record<string, number>>;
   /** The first state tagged `incomplete`, or else `failed`, that it entered. */
@@ -48,6 +52,8 @@ export type Invocation = Place & {
   /** The way from the invoked step to this one: into a fan-out's items, or on to a fallback. */
   readonly within: readonly ('each' | 'fallback')[];
   readonly step: string;
+  /** The step's kind, which says how to read `memory`. */
+  readonly kind: string;
   /** The fan-out that it is an item of, and under which slot. */
   readonly parent?: { readonly id: number; readonly slot: string };
   /** As the chart gave it until `admitted`, then as the schema parsed it. */
@@ -70,6 +76,9 @@ export type Invocation = Place & {
   readonly models?: readonly string[];
 };
 
+/** Enough of an invocation to name it in the log. */
+export type StepName = Pick<Invocation, 'id' | 'state' | 'item' | 'step'>;
+
 /** A chart's delayed event, for the frame `to`. `name` is what `cancel` knows it by. */
 export type Delay = {
   readonly type: 'delay';
@@ -88,19 +97,25 @@ export type Task = {
   readonly command: Exclude<Command, { type: 'item' }> | Delay;
   /**
    * - `active`: a driver is to carry it out.
-   * - `held`: a model call that waits for room in the budget, or any task of a stopped run.
+   * - `held`: a model call that waits for room in the budget, or a task of a stopped or stranded run.
    * - `uncertain`: an effect that may or may not have been applied.
-   * - `overdue`: an idempotent effect's attempt that timed out; only the log wants its result.
    */
-  readonly status: 'active' | 'held' | 'uncertain' | 'overdue';
+  readonly status: 'active' | 'held' | 'uncertain';
   readonly createdAt: number;
   readonly crashes: number;
   /** Set on an effect's task, which is never aborted because its state was left. */
   readonly effect?: 'idempotent' | 'once';
   readonly reserved?: WorstCase;
-  /** An effect's result that came while the run was stopped, kept for `retry`. */
-  readonly result?: Ended;
+  /** A result that came while the run could not go on. */
+  readonly result?: Result;
 };
+
+/** Something that the kernel still has to do within one change. */
+export type Job =
+  /** With `doubted`, a person settles the effect instead of its running again. */
+  | { readonly type: 'begin'; readonly invocation: number; readonly doubted?: true }
+  | { readonly type: 'send'; readonly frame: number; readonly event: Data }
+  | { readonly type: 'close'; readonly frame: number; readonly output: Data };
 
 /** An approval that an irreversible effect has yet to use. */
 export type Grant = {
@@ -125,8 +140,8 @@ export type StoredFailure = RunFailure & {
   readonly lineage: readonly number[];
   readonly after: number;
   readonly gate: boolean;
-  /** Kept until it is cleared, to recognise a later success on equal input. */
-  readonly input?: Data;
+  /** How to recognise a later success of the same step on equal input. Dropped once it is cleared. */
+  readonly attempt?: { readonly scope: string; readonly input: Data };
 };
 
 export type RunState = {
@@ -167,15 +182,14 @@ export type RunState = {
   readonly eventKeys: Readonly<Record<string, string>>;
   readonly decisions: ById<string>;
 
+  /** By task, attempts at idempotent effects that timed out. Only the log wants their results. */
+  readonly overdue?: ById<StepName>;
+
   readonly cancelled?: RunError;
   /** Why it cannot go on under the current code. */
   readonly stranded?: string;
-  /** The chart is over, or was stopped. `resumeAt` is the invocation whose failure stopped it. */
-  readonly stopped?: {
-    readonly error: RunError | null;
-    readonly retryable: boolean;
-    readonly resumeAt?: number;
-  };
+  /** The chart is over, or was stopped. If `retry` can resume it, `pending` is what it does first. */
+  readonly stopped?: { readonly error: RunError | null; readonly pending?: readonly Job[] };
   readonly output?: Data;
   /** Set once it is stopped and no effect is in flight or uncertain. */
   readonly ended?: { readonly outcome: Outcome; readonly ending: Ending };

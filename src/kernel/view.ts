@@ -7,6 +7,11 @@ export function isWork(task: Task): boolean {
   return task.status === 'active' && (task.command.type === 'function' || task.command.type === 'model');
 }
 
+/** A question that a person can answer now. */
+export function isOpenAsk(task: Task): boolean {
+  return task.status === 'active' && task.command.type === 'ask';
+}
+
 export function idempotencyKey(run: Pick<RunState, 'id'>, invocation: Invocation): string {
   return `${run.id}-${invocation.id}`;
 }
@@ -49,10 +54,10 @@ export function view(run: RunState): Run {
     output: run.output ?? null,
     evidence: run.evidence,
     failures: run.failures.map(
-      ({ lineage: _lineage, after: _after, gate: _gate, input: _input, ...shown }) => shown,
+      ({ lineage: _lineage, after: _after, gate: _gate, attempt: _attempt, ...shown }) => shown,
     ),
     budget: { limits: run.limits, used },
-    retryable: run.ended !== undefined && run.stopped?.retryable === true,
+    retryable: run.ended !== undefined && run.stopped?.pending !== undefined,
     version: run.version,
     seq: run.seq,
   };

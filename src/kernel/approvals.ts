@@ -1,0 +1,128 @@
+import { isoTime } from '../core/clock.ts';
+import { type Data, equal, isRecord, own } from '../core/data.ts';
+import { digest } from '../core/digest.ts';
+import type { Decision } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { type Approval, waitId } from '../core/run.ts';
+import { invalid, type Invalid, parse } from '../core/schema.ts';
+import { failed, succeeded, type Traits } from '../core/step.ts';
+import type { Draft } from './draft.ts';
+import { stepOf } from './lookup.ts';
+import type { Task } from './state.ts';
+import { resume } from './steps.ts';
+import { removeTask } from './tasks.ts';
+import { isOpenAsk, placeOf } from './view.ts';
+
+export function toApproval(draft: Draft, { id, owner, command, createdAt }: Task): Approval {
+  const invocation = draft.invocations.get(owner);
+  const { why, approval } = stepOf(draft.workflow, invocation).traits;
+  const expiresAt = command.type === 'ask' ? command.expiresAt : undefined;
+  return {
+    id: waitId(draft.run.id, id),
+    runId: draft.run.id,
+    workflow: draft.run.workflow,
+    ...placeOf(invocation),
+    step: invocation.step,
+    why: why ?? null,
+    input: invocation.input,
+    covers: approval?.covers ?? [],
+    editable: approval?.editable ?? [],
+    createdAt: isoTime(createdAt),
+    expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
+  };
+}
+
+/** The same decision again changes nothing, and is no error. */
+export function isRepeatedDecision(
+  decisions: Draft['run']['decisions'],
+  task: number,
+  given: Decision,
+): boolean {
+  return decisions[task] === fingerprint(given);
+}
+
+function fingerprint({ decision, value }: Decision): string {
+  return `${decision} ${digest(decision === 'approve' ? value : undefined)}`;
+}
+
+export function decide(draft: Draft, taskId: number, given: Decision): void {
+  const { decision, by = 'anonymous', comment = null } = given;
+  if (decision !== 'approve' && decision !== 'reject') {
+    throw new KeelsonError(
+      'invalid_request',
+      `decision must be "approve" or "reject", not ${JSON.stringify(decision)}.`,
+    );
+  }
+  const task = draft.tasks.find(taskId);
+  if (!task || !isOpenAsk(task)) throw notOpen(draft, taskId);
+
+  const invocation = draft.invocations.get(task.owner);
+  const { traits } = stepOf(draft.workflow, invocation);
+  const value = decision === 'approve' ? edit(traits, invocation.input, given.value) : invocation.input;
+  draft.run.decisions = { ...draft.run.decisions, [taskId]: fingerprint(given) };
+  draft.logStep(invocation, {
+    type: 'approval.decided',
+    id: waitId(draft.run.id, taskId),
+    decision,
+    by,
+    comment,
+    value,
+  });
+  removeTask(draft, task);
+  const result =
+    decision === 'approve'
+      ? succeeded({ value, by, auto: false, comment })
+      : failed('approval_rejected', `Rejected by ${by}${comment ? `: ${comment}` : '.'}`, { by, comment });
+  resume(draft, invocation.id, task.slot, result);
+}
+
+function notOpen({ run }: Draft, task: number): KeelsonError {
+  const id = waitId(run.id, task);
+  const earlier = run.decisions[task];
+  if (earlier) {
+    const what = earlier.startsWith('approve') ? 'approved' : 'rejected';
+    return new KeelsonError(
+      'approval_closed',
+      `Approval ${id} was already ${what}, and the first decision stands.`,
+    );
+  }
+  if (task > run.counter) return new KeelsonError('approval_not_found', `There is no approval ${id}.`);
+  return new KeelsonError(
+    'approval_closed',
+    `Approval ${id} is not open: it expired, or its run went on without it.`,
+  );
+}
+
+/** The value under approval, with the person's changes to its editable fields. */
+function edit(traits: Traits, asked: Data, given: unknown): Data {
+  if (given === undefined || unchanged(asked, given)) return asked;
+  const editable = traits.approval?.editable ?? [];
+  const allowed =
+    editable.length > 0 ? `Only ${editable.join(', ')} can be changed.` : 'Nothing can be changed.';
+  if (!isRecord(asked) || !isRecord(given))
+    throw refused(invalid([{ path: '', message: `Expected an object. ${allowed}` }]));
+
+  const changed = Object.keys(given).filter((field) => !unchanged(own(asked, field), given[field]));
+  const locked = changed.filter((field) => !editable.includes(field));
+  if (locked.length > 0)
+    throw refused(invalid(locked.map((path) => ({ path, message: `Not editable. ${allowed}` }))));
+
+  const edits = Object.fromEntries(changed.map((field) => [field, given[field]]));
+  const parsed = parse(traits.input, { ...asked, ...edits });
+  if (!parsed.ok) throw refused(parsed);
+  // The other fields have been through the schema once. A second pass must not transform them again.
+  const { value } = parsed;
+  return isRecord(value)
+    ? { ...asked, ...Object.fromEntries(changed.map((field) => [field, value[field]])) }
+    : value;
+}
+
+/** Over HTTP a Date comes back as its text. */
+function unchanged(asked: Data, given: unknown): boolean {
+  const parsed = parse(undefined, given);
+  return parsed.ok && (equal(asked, parsed.value) || digest(asked) === digest(parsed.value));
+}
+
+function refused({ message, issues }: Invalid): KeelsonError {
+  return new KeelsonError('invalid_input', `The value is not valid: ${message}`, { details: { issues } });
+}

@@ -1,0 +1,64 @@
+import { toLimits } from '../core/budget.ts';
+import type { CancelOptions, RetryOptions } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Draft } from './draft.ts';
+import { frameHandles, sendToFrame } from './frames.ts';
+import { drain } from './jobs.ts';
+import { deliverKeptResults, restartDeadlines } from './results.ts';
+import { endRun, stateOf, stopSteps } from './stop.ts';
+import { releaseTasks } from './tasks.ts';
+
+export function cancel(draft: Draft, { force = false, reason, by }: CancelOptions): void {
+  const { run } = draft;
+  if (run.ended) {
+    if (run.cancelled) return;
+    throw new KeelsonError(
+      'run_done',
+      `Run ${run.id} is already done (${run.ended.outcome}), so there is nothing to cancel.`,
+    );
+  }
+  if (run.cancelled && (!force || run.stopped)) return;
+
+  const root = draft.frames.get(0);
+  const message = `Cancelled${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : '.'}`;
+  run.cancelled ??= { code: 'cancelled', message, state: stateOf(root) };
+  draft.log({ type: 'run.cancelled', force, reason, by });
+
+  const event = { type: 'keelson.cancel', reason, by };
+  const compensates = !force && !draft.paused && handlesCancel(draft) && frameHandles(draft, root, event);
+  run.stranded = undefined;
+  if (!compensates) return endRun(draft, null);
+  sendToFrame(draft, 0, event);
+  // A handler that leaves no state, or only one region, stops nothing by itself.
+  stopSteps(draft, Object.values(root.invoked));
+}
+
+/** A wildcard that happens to match is no plan to compensate. */
+function handlesCancel({ workflow }: Draft): boolean {
+  return workflow.chart.transitions.some(
+    ({ trigger }) => trigger.type === 'event' && trigger.event === 'keelson.cancel',
+  );
+}
+
+export function retry(draft: Draft, { budget, by }: RetryOptions): void {
+  const { run } = draft;
+  const pending = run.ended && run.stopped?.pending;
+  if (!pending) throw new KeelsonError('not_retryable', `Run ${run.id} cannot be retried: ${whyNot(draft)}`);
+
+  run.limits = toLimits(budget, run.limits, 'invalid_request');
+  run.ended = undefined;
+  run.stopped = undefined;
+  draft.log({ type: 'run.retried', limits: run.limits, by });
+  releaseTasks(draft);
+  restartDeadlines(draft, true);
+  draft.jobs.unshift(...pending);
+  drain(draft);
+  deliverKeptResults(draft);
+}
+
+function whyNot({ run }: Draft): string {
+  if (!run.ended) return 'it is not done.';
+  const code = run.stopped?.error?.code;
+  const how = code ? `with ${code}` : 'in a final state';
+  return `it ended ${how}. Only a run that a step's error or the budget stopped can go on; start a new one.`;
+}

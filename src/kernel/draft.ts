@@ -1,0 +1,120 @@
+import { isoTime } from '../core/clock.ts';
+import type { Prices } from '../core/cost.ts';
+import type { Entry, EntryBody, StepEntry } from '../core/log.ts';
+import type { Workflow } from '../core/workflow.ts';
+import type { Env } from './input.ts';
+import type { ById, Frame, Invocation, Job, RunState, StepName, Task } from './state.ts';
+
+/** Rows by id. It copies itself on the first write, so the state that it came from stays as it was. */
+export class Table<Row extends { readonly id: number }> {
+  readonly touched = new Set<number>();
+  #rows: Record<number, Row>;
+
+  constructor(rows: ById<Row>) {
+    this.#rows = rows;
+  }
+
+  get rows(): ById<Row> {
+    return this.#rows;
+  }
+
+  /** In the order that they were made. */
+  all(): Row[] {
+    return Object.values(this.#rows);
+  }
+
+  find(id: number): Row | undefined {
+    return this.#rows[id];
+  }
+
+  get(id: number): Row {
+    const row = this.#rows[id];
+    if (!row) throw new RangeError(`The run has nothing numbered ${id}.`);
+    return row;
+  }
+
+  set(row: Row): Row {
+    this.#touch(row.id);
+    this.#rows[row.id] = row;
+    return row;
+  }
+
+  update(id: number, changes: Partial<Row>): Row {
+    return this.set({ ...this.get(id), ...changes });
+  }
+
+  delete(id: number): void {
+    this.#touch(id);
+    delete this.#rows[id];
+  }
+
+  #touch(id: number): void {
+    if (this.touched.size === 0) this.#rows = { ...this.#rows };
+    this.touched.add(id);
+  }
+}
+
+type Fields = Omit<RunState, 'frames' | 'invocations' | 'tasks'>;
+
+/** A run while one input is applied to it. The state that it started from is never changed. */
+export class Draft {
+  readonly workflow: Workflow;
+  readonly base: RunState;
+  readonly now: number;
+  readonly prices: Prices;
+  readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
+  readonly frames: Table<Frame>;
+  readonly invocations: Table<Invocation>;
+  readonly tasks: Table<Task>;
+  readonly entries: Entry[] = [];
+  readonly actions: (() => unknown)[] = [];
+  readonly jobs: Job[] = [];
+  /** This code is older than the run, and may only keep results for a newer worker. */
+  outdated = false;
+  readonly #at: string;
+
+  constructor(workflow: Workflow, base: RunState, env: Env) {
+    this.workflow = workflow;
+    this.base = base;
+    // Clocks differ between workers, and a run's time never goes back.
+    this.now = Math.max(env.now, base.updatedAt);
+    this.prices = env.prices;
+    this.run = { ...base, updatedAt: this.now };
+    this.frames = new Table(base.frames);
+    this.invocations = new Table(base.invocations);
+    this.tasks = new Table(base.tasks);
+    this.#at = isoTime(this.now);
+  }
+
+  /** Whether the chart may not move. */
+  get paused(): boolean {
+    return this.run.stopped !== undefined || this.run.stranded !== undefined || this.outdated;
+  }
+
+  nextId(): number {
+    return ++this.run.counter;
+  }
+
+  log(entry: EntryBody): void {
+    this.entries.push({ seq: ++this.run.seq, at: this.#at, ...entry });
+  }
+
+  logStep({ id: invocation, state, step, item }: StepName, entry: StepEntry): void {
+    const seq = ++this.run.seq;
+    const at = this.#at;
+    this.entries.push(
+      item
+        ? { seq, at, state, item, step, invocation, ...entry }
+        : { seq, at, state, step, invocation, ...entry },
+    );
+  }
+
+  toState(): RunState {
+    return {
+      ...this.run,
+      frames: this.frames.rows,
+      invocations: this.invocations.rows,
+      tasks: this.tasks.rows,
+    };
+  }
+}

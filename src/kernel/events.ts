@@ -1,0 +1,90 @@
+import { isRecord, own } from '../core/data.ts';
+import { digest } from '../core/digest.ts';
+import type { OutsideEvent, SendOptions } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { parse } from '../core/schema.ts';
+import { isReservedEvent, type Workflow } from '../core/workflow.ts';
+import type { Draft } from './draft.ts';
+import { frameHandles, sendToFrame } from './frames.ts';
+import type { RunState } from './state.ts';
+import { stateOf } from './stop.ts';
+
+/** Whether this event has been taken under this key. Throws if another one has. */
+export function isRepeatedEvent(run: RunState, event: OutsideEvent, key: string | undefined): boolean {
+  const earlier = key === undefined ? undefined : own(run.eventKeys, key);
+  if (earlier === undefined) return false;
+  if (earlier === digest(event)) return true;
+  throw new KeelsonError(
+    'key_reused',
+    `Run ${run.id} took a different event under this key. Use a new key for each event.`,
+  );
+}
+
+export function takeOutsideEvent(draft: Draft, given: OutsideEvent, { key, by }: SendOptions): void {
+  const { run } = draft;
+  const event = validEvent(draft.workflow, given);
+  const root = draft.frames.get(0);
+  if (run.stopped) throw notAccepted(`Run ${run.id} is over, and takes no events.`);
+  if (!frameHandles(draft, root, event)) {
+    const accepts = acceptedEvents(draft.workflow, root.position.active);
+    const why = accepts.includes(event.type)
+      ? 'No guard holds for it.'
+      : `It takes ${accepts.join(', ') || 'no events'} now.`;
+    throw notAccepted(`Run ${run.id} cannot take "${event.type}" in state "${stateOf(root)}". ${why}`);
+  }
+  if (key !== undefined) run.eventKeys = { ...run.eventKeys, [key]: digest(given) };
+  draft.log({ type: 'event.received', event, by });
+  sendToFrame(draft, 0, event);
+}
+
+function validEvent({ name, events }: Workflow, given: unknown): { type: string } {
+  if (!isRecord(given) || typeof given.type !== 'string') {
+    throw new KeelsonError(
+      'invalid_request',
+      'An event is an object with a type, such as { "type": "paid" }.',
+    );
+  }
+  const { type, ...payload } = given;
+  if (isReservedEvent(type) || type === '*' || type === '')
+    throw notAccepted(`"${type}" is reserved, and cannot come from outside.`);
+  const schema = events && own(events, type);
+  if (events && !schema) {
+    throw notAccepted(
+      `Workflow "${name}" has no event "${type}". It declares ${Object.keys(events).join(', ') || 'none'}.`,
+    );
+  }
+  const parsed = parse(schema, payload);
+  if (parsed.ok) return Object.freeze({ ...(isRecord(parsed.value) && parsed.value), type });
+  const details = { issues: parsed.issues };
+  throw new KeelsonError('invalid_input', `Event "${type}" is not valid: ${parsed.message}`, { details });
+}
+
+function notAccepted(message: string): KeelsonError {
+  return new KeelsonError('event_not_accepted', message);
+}
+
+const handlers = new WeakMap<Workflow, ReadonlyMap<string, readonly string[]>>();
+
+/** The outside events that these states have a transition for, whatever its guard says. */
+export function acceptedEvents(workflow: Workflow, active: readonly string[]): string[] {
+  let byState = handlers.get(workflow);
+  if (!byState) handlers.set(workflow, (byState = eventsByState(workflow)));
+  return byState.size === 0 ? [] : [...new Set([...active, ''].flatMap((state) => byState.get(state) ?? []))];
+}
+
+function eventsByState({ chart, events }: Workflow): Map<string, string[]> {
+  const byState = new Map<string, string[]>();
+  for (const { source, trigger } of chart.transitions) {
+    if (trigger.type !== 'event' || isReservedEvent(trigger.event)) continue;
+    const types = events
+      ? Object.keys(events).filter((type) => matches(trigger.event, type))
+      : [trigger.event];
+    byState.set(source, [...(byState.get(source) ?? []), ...types]);
+  }
+  return byState;
+}
+
+function matches(descriptor: string, type: string): boolean {
+  if (descriptor === '*' || descriptor === type) return true;
+  return descriptor.endsWith('.*') && `${type}.`.startsWith(descriptor.slice(0, -1));
+}

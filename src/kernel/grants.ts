@@ -1,0 +1,73 @@
+import { type Data, equal, isList, isRecord, own } from '../core/data.ts';
+import type { Failure } from '../core/failure.ts';
+import type { Draft } from './draft.ts';
+import type { Grant, Invocation } from './state.ts';
+
+/** An approval allows each effect that it covers to run once. */
+export function addGrants(draft: Draft, frame: number, names: readonly string[], value: Data): void {
+  const grants = [...new Set(names)].map((covers) => ({ frame, covers, value, used: [] }));
+  if (grants.length > 0) draft.run.grants = [...draft.run.grants, ...grants];
+}
+
+/** Uses up an approval for an irreversible effect, or says why there is none. */
+export function useGrant(draft: Draft, effect: Invocation): Failure | undefined {
+  const { lineage } = draft.frames.get(effect.frame);
+  const around = invocationsAround(draft, effect);
+  let mismatch: string | undefined;
+
+  for (const grant of draft.run.grants.toReversed()) {
+    const named = around.some(({ step, frame }) => step === grant.covers && frame >= grant.frame);
+    if (!named || !lineage.includes(grant.frame)) continue;
+
+    const item = around.findLast(({ parent, frame }) => parent && frame >= grant.frame)?.parent;
+    const values = item && isList(grant.value) ? elements(grant.value, effect.input) : [grant.value];
+    const fits = (index: number): boolean =>
+      index < values.length &&
+      difference(values[index], effect.input) === undefined &&
+      !grant.used.includes(index);
+    // Items nearly always come in the approved order.
+    const index =
+      item && fits(Number(item.slot)) ? Number(item.slot) : values.findIndex((_, each) => fits(each));
+    if (index >= 0) return spend(draft, grant, index, values.length);
+
+    mismatch ??=
+      values.length === 1
+        ? difference(values[0], effect.input)
+        : 'no unused element of the approved list equals this one';
+  }
+  const why = mismatch ?? `no approval that covers "${effect.step}" was given, or it is used up`;
+  return { code: 'not_approved', message: `"${effect.step}" is irreversible and did not run: ${why}.` };
+}
+
+function spend(draft: Draft, grant: Grant, index: number, count: number): undefined {
+  const used = [...grant.used, index];
+  draft.run.grants = draft.run.grants.flatMap((each) =>
+    each !== grant ? each : used.length < count ? { ...grant, used } : [],
+  );
+  return undefined;
+}
+
+/** The effect itself, then each fan-out and child around it. */
+function invocationsAround(draft: Draft, invocation: Invocation): Invocation[] {
+  const outer = draft.invocations.find(invocation.parent?.id ?? invocation.frame);
+  return outer ? [invocation, ...invocationsAround(draft, outer)] : [invocation];
+}
+
+/** Nested fan-outs are approved as nested arrays. */
+function elements(approved: readonly Data[], input: Data): readonly Data[] {
+  if (isList(input) || !approved.some(isList)) return approved;
+  return approved.flatMap((element) => (isList(element) ? elements(element, input) : [element]));
+}
+
+/** Why `input` is not what was approved, if it is not. */
+function difference(approved: Data, input: Data): string | undefined {
+  if (!isRecord(approved) || !isRecord(input)) {
+    return equal(approved, input) ? undefined : 'its input is not the approved value';
+  }
+  const shared = Object.keys(input).filter(
+    (field) => input[field] !== undefined && own(approved, field) !== undefined,
+  );
+  if (shared.length === 0) return 'its input shares no field with the approved value';
+  const changed = shared.filter((field) => !equal(approved[field], input[field]));
+  return changed.length === 0 ? undefined : `${changed.join(', ')} differs from the approved value`;
+}

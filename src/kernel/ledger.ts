@@ -1,0 +1,140 @@
+import { cost, inputTokens, priceOf, roundUsd, worstCase, type WorstCase } from '../core/cost.ts';
+import type { Failure } from '../core/failure.ts';
+import type { ModelRequest, ModelResult, Tokens } from '../core/model.ts';
+import type { Draft } from './draft.ts';
+import type { Task } from './state.ts';
+
+const total = (tokens: Tokens): number => inputTokens(tokens) + tokens.output;
+
+export function overBudget(limit: string, message: string): Failure {
+  return {
+    code: 'budget_exceeded',
+    message: `${message} Raise budget.${limit} to go on.`,
+    details: { limit },
+  };
+}
+
+/**
+ * Releases held model calls, oldest first, while their worst cases fit beside those in flight.
+ * Gives the call that cannot fit even alone, once nothing is in flight: stopping sooner would waste those.
+ */
+export function releaseCalls(draft: Draft): { readonly task: Task; readonly failure: Failure } | undefined {
+  const calls = draft.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
+  const reserved = { usd: 0, tokens: 0, calls: 0 };
+  const reserve = (worst: WorstCase): void => {
+    reserved.usd += worst.usd ?? 0;
+    reserved.tokens += total(worst.tokens);
+    reserved.calls++;
+  };
+  for (const call of calls) if (call.status === 'active' && call.reserved) reserve(call.reserved);
+
+  for (const task of calls) {
+    if (task.status !== 'held' || task.command.type !== 'model') continue;
+    const { request } = task.command;
+    const worst = worstCase(request, draft.prices);
+    const failure = doesNotFit(draft, request, worst, reserved);
+    if (failure) return reserved.calls === 0 ? { task, failure } : undefined;
+    reserve(worst);
+    send(draft, task, request, worst);
+  }
+  return undefined;
+}
+
+function doesNotFit(
+  { run: { limits, usage } }: Draft,
+  request: ModelRequest,
+  worst: WorstCase,
+  reserved: { readonly usd: number; readonly tokens: number },
+): Failure | undefined {
+  if (limits.modelCalls !== null && usage.modelCalls + 1 > limits.modelCalls) {
+    return overBudget('modelCalls', `All ${limits.modelCalls} model calls are used.`);
+  }
+  const tokens = usage.inputTokens + usage.outputTokens;
+  if (limits.tokens !== null && tokens + reserved.tokens + total(worst.tokens) > limits.tokens) {
+    return overBudget(
+      'tokens',
+      `The next call could take ${total(worst.tokens)} tokens, and ${tokens} of ${limits.tokens} are used.`,
+    );
+  }
+  if (limits.usd === null) return undefined;
+  if (worst.usd === undefined) {
+    const message = `Model "${request.model}" has no price, so budget.usd cannot be kept. Add it to the engine's prices.`;
+    return { code: 'budget_exceeded', message, details: { limit: 'usd' } };
+  }
+  if (roundUsd(usage.usd + reserved.usd + worst.usd) <= limits.usd) return undefined;
+  return overBudget(
+    'usd',
+    `The next call could cost $${worst.usd} (maxTokens is ${request.maxTokens}), and $${usage.usd} of $${limits.usd} is spent.`,
+  );
+}
+
+function send(
+  draft: Draft,
+  task: Task,
+  { model, maxTokens, system, messages }: ModelRequest,
+  reserved: WorstCase,
+): void {
+  draft.tasks.update(task.id, { status: 'active', reserved, createdAt: draft.now });
+  draft.run.usage = { ...draft.run.usage, modelCalls: draft.run.usage.modelCalls + 1 };
+  const { logged = 0 } = draft.invocations.get(task.owner);
+  const invocation = draft.invocations.update(task.owner, { logged: messages.length });
+  const prompt = logged === 0 ? { system, messages } : { messages: messages.slice(logged) };
+  draft.logStep(invocation, { type: 'model.called', task: task.id, model, maxTokens, ...prompt });
+}
+
+/** Replaces a call's reservation with what it used. */
+export function charge(draft: Draft, task: Task, result: ModelResult): void {
+  const invocation = draft.invocations.get(task.owner);
+  if (result.type !== 'answer') {
+    const { type: reason, message, status } = result;
+    draft.logStep(invocation, {
+      type: 'model.failed',
+      reason,
+      message,
+      status,
+      ...spend(draft, task, result.tokens),
+    });
+    return;
+  }
+  const { model, content, stop } = result;
+  draft.logStep(invocation, {
+    type: 'model.answered',
+    model,
+    content,
+    stop,
+    ...spend(draft, task, result.tokens, model),
+  });
+  const { models = [] } = invocation;
+  if (!models.includes(model)) draft.invocations.update(invocation.id, { models: [...models, model] });
+}
+
+/** A call that was cut off may have run to its end, so it keeps its reservation. */
+export function forfeit(draft: Draft, task: Task): void {
+  const message = 'The call was cut off before its usage was known.';
+  const spent = spend(draft, task, undefined);
+  draft.logStep(draft.invocations.get(task.owner), {
+    type: 'model.failed',
+    reason: 'abandoned',
+    message,
+    ...spent,
+  });
+}
+
+type Spent = { task: number; tokens: Tokens; usd: number; estimated: boolean; ms: number };
+
+function spend(draft: Draft, task: Task, used: Tokens | undefined, answeredBy?: string): Spent {
+  if (task.command.type !== 'model' || !task.reserved)
+    throw new TypeError(`Task ${task.id} is no model call.`);
+  const asked = task.command.request.model;
+  const price = priceOf(draft.prices, answeredBy ?? asked) ?? priceOf(draft.prices, asked);
+  const tokens = used ?? task.reserved.tokens;
+  const usd = used && price ? cost(used, price) : (task.reserved.usd ?? 0);
+  const { usage } = draft.run;
+  draft.run.usage = {
+    modelCalls: usage.modelCalls,
+    inputTokens: usage.inputTokens + inputTokens(tokens),
+    outputTokens: usage.outputTokens + tokens.output,
+    usd: roundUsd(usage.usd + usd),
+  };
+  return { task: task.id, tokens, usd, estimated: !used, ms: draft.now - task.createdAt };
+}

@@ -1,0 +1,54 @@
+import { KeelsonError } from '../core/errors.ts';
+import type { Invoke } from '../core/read-machine.ts';
+import type { Step } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+import type { Invocation } from './state.ts';
+
+type Address = Pick<Invocation, 'route' | 'within'>;
+
+/** The step that an invocation stands for, under today's code. */
+export function stepOf(workflow: Workflow, invocation: Address): Step {
+  return findStep(workflow, invocation) ?? gone(invocation.route);
+}
+
+export function findStep(workflow: Workflow, { route, within }: Address): Step | undefined {
+  const invoke = findInvoke(workflow, route, route.length);
+  if (!invoke) return undefined;
+  let step: Step | undefined = standIn(workflow, invoke.step, invoke);
+  for (const way of within) {
+    const inner: Step | undefined = way === 'each' ? step?.traits.fanOut?.each : step?.traits.fallback;
+    step = inner && standIn(workflow, inner, invoke);
+  }
+  return step;
+}
+
+/** The workflow whose chart runs at the end of a frame's route. */
+export function workflowAt(workflow: Workflow, route: readonly string[]): Workflow {
+  return findWorkflow(workflow, route, route.length) ?? gone(route);
+}
+
+/** What goes in front of a child's state paths. */
+export function scopeOf(route: readonly string[]): string {
+  return route.length === 0 ? '' : `${route.join('/')}/`;
+}
+
+function findWorkflow(root: Workflow, route: readonly string[], depth: number): Workflow | undefined {
+  if (depth === 0) return root;
+  const invoke = findInvoke(root, route, depth);
+  if (!invoke) return undefined;
+  let { traits } = standIn(root, invoke.step, invoke);
+  while (traits.fanOut) traits = standIn(root, traits.fanOut.each, invoke).traits;
+  return traits.child;
+}
+
+function findInvoke(root: Workflow, route: readonly string[], depth: number): Invoke | undefined {
+  return findWorkflow(root, route, depth - 1)?.invokes.get(route[depth - 1] ?? '');
+}
+
+function standIn(root: Workflow, step: Step, invoke: Invoke): Step {
+  return root.substitute ? root.substitute(step, invoke.name) : step;
+}
+
+function gone(route: readonly string[]): never {
+  throw new KeelsonError('needs_migration', `The step of state "${route.join('/')}" no longer exists.`);
+}

@@ -1,0 +1,79 @@
+import type { StateValue } from 'xstate';
+import { own } from '../core/data.ts';
+import type { Workflow } from '../core/workflow.ts';
+import type { Draft } from './draft.ts';
+import { findStep } from './lookup.ts';
+import type { Frame, Invocation } from './state.ts';
+
+/** Why a chart cannot go on as it is under `workflow`, if it cannot. */
+export function misfit(draft: Draft, frame: Frame, workflow: Workflow): string | undefined {
+  if (workflow.version > frame.version)
+    return `its version rose from ${frame.version} to ${workflow.version}`;
+  return statesMisfit(workflow, frame.position.active) ?? stepsMisfit(draft, frame, workflow);
+}
+
+export function statesMisfit({ chart }: Workflow, active: readonly string[]): string | undefined {
+  for (const path of ['', ...active]) {
+    const state = chart.states.find((each) => each.path === path);
+    if (!state) return `state "${path}" is gone`;
+    const inside = chart.states.filter((each) => each.parent === path && each.type !== 'history');
+    const missing = inside.filter((each) => !active.includes(each.path));
+    const gone = active.find((each) => !chart.states.some((other) => other.path === each));
+    if (gone) return `state "${gone}" is gone`;
+    if (state.type === 'parallel' && missing[0]) return `region "${missing[0].path}" is new`;
+    if (state.type === 'compound' && inside.length - missing.length !== 1)
+      return `the states inside "${path}" have changed`;
+    if (
+      state.type === 'history' ||
+      (state.type === 'final' && state.parent === '' && chart.states[0]?.type !== 'parallel')
+    ) {
+      return `state "${path}" is a ${state.type} state, where a run cannot wait`;
+    }
+  }
+  return undefined;
+}
+
+function stepsMisfit(draft: Draft, frame: Frame, workflow: Workflow): string | undefined {
+  for (const [key, id] of Object.entries(frame.invoked)) {
+    const invocation = draft.invocations.find(id);
+    if (!invocation || invocation.abandoned) continue;
+    if (workflow.invokes.get(key)?.name !== invocation.step)
+      return `state "${key}" no longer invokes "${invocation.step}"`;
+    if (!sameKind(draft, invocation, [...frame.route, key]))
+      return `step "${invocation.step}" is of another kind`;
+  }
+  return undefined;
+}
+
+/** Whether today's step at `route` can read what this invocation, and each of its items, has stored. */
+export function sameKind(draft: Draft, invocation: Invocation, route: readonly string[]): boolean {
+  return (
+    findStep(draft.workflow, { route, within: invocation.within })?.traits.kind === invocation.kind &&
+    itemsOf(draft, invocation).every((item) => sameKind(draft, item, route))
+  );
+}
+
+export function itemsOf(draft: Draft, { id }: Invocation): Invocation[] {
+  return draft.invocations.all().filter((each) => each.parent?.id === id);
+}
+
+/** The state value of stored paths, whose states may no longer exist. */
+export function storedValue(active: readonly string[]): StateValue {
+  type Tree = Record<string, Record<string, unknown>>;
+  const root: Tree = {};
+  for (const path of active) {
+    let tree = root;
+    for (const part of path.match(/(?:\\.|[^.])+/gs) ?? []) {
+      const key = part.replace(/\\(.)/gs, '$1');
+      // Each level is made just above.
+      tree = (own(tree, key) ?? (tree[key] = {})) as Tree;
+    }
+  }
+  const collapse = (tree: Tree): StateValue => {
+    const entries = Object.entries(tree);
+    const [only] = entries;
+    if (only && entries.length === 1 && Object.keys(only[1]).length === 0) return only[0];
+    return Object.fromEntries(entries.map(([key, inner]) => [key, collapse(inner as Tree)]));
+  };
+  return collapse(root);
+}

@@ -1,0 +1,107 @@
+import { formatDuration } from '../core/duration.ts';
+import { failed, succeeded } from '../core/step.ts';
+import type { Draft } from './draft.ts';
+import { doubt, landEffect } from './effects.ts';
+import { deliver } from './frames.ts';
+import { drain } from './jobs.ts';
+import { overBudget } from './ledger.ts';
+import type { Invocation, RunState, Task } from './state.ts';
+import { fail, resume } from './steps.ts';
+import { stateOf, suspendRun } from './stop.ts';
+import { removeTask } from './tasks.ts';
+import { isWork } from './view.ts';
+
+type Alarm =
+  | { readonly at: number; readonly type: 'task' | 'deadline'; readonly id: number }
+  | { readonly at: number; readonly type: 'budget' };
+
+/** When the run next needs a `tick`, if ever. */
+export function wakeAt(run: RunState): number | null {
+  if (run.ended || run.stranded !== undefined) return null;
+  if (!run.stopped && Object.values(run.tasks).some((task) => task.result)) return run.updatedAt;
+  const earliest = alarms(run).reduce((least, { at }) => Math.min(least, at), Infinity);
+  return earliest === Infinity ? null : earliest;
+}
+
+function alarms(run: RunState): Alarm[] {
+  const found: Alarm[] = [];
+  let working = false;
+  for (const task of Object.values(run.tasks)) {
+    working ||= isWork(task);
+    const at = dueAt(task);
+    if (at !== undefined) found.push({ at, type: 'task', id: task.id });
+  }
+  for (const { id, deadline } of Object.values(run.invocations)) {
+    if (deadline !== undefined) found.push({ at: deadline, type: 'deadline', id });
+  }
+  if (working && !run.stopped && run.limits.time !== null) {
+    found.push({ at: run.updatedAt + run.limits.time - run.time, type: 'budget' });
+  }
+  return found;
+}
+
+function dueAt({ command, status }: Task): number | undefined {
+  if (status !== 'active') return undefined;
+  if (command.type === 'ask') return command.expiresAt;
+  return command.type === 'timer' || command.type === 'delay' ? command.at : undefined;
+}
+
+/**
+ * Applies, earliest first, what was due in `run`. A timer that this sets waits for the next change, so a
+ * circle of `after: 0` cannot hold the process.
+ */
+export function fireAlarms(draft: Draft, run: RunState): void {
+  const due = alarms(run).filter(({ at }) => at <= draft.now);
+  for (const alarm of due.sort((a, b) => a.at - b.at)) {
+    if (alarm.type === 'budget') outOfTime(draft);
+    else if (alarm.type === 'task') {
+      const task = draft.tasks.find(alarm.id);
+      if (task?.status === 'active') fire(draft, task);
+    } else {
+      const invocation = draft.invocations.find(alarm.id);
+      if (invocation?.deadline === alarm.at) timeOut(draft, invocation);
+    }
+    drain(draft);
+  }
+}
+
+function outOfTime(draft: Draft): void {
+  if (draft.run.stopped || !draft.tasks.all().some(isWork)) return;
+  const failure = overBudget('time', `Steps have run for ${formatDuration(draft.run.limits.time ?? 0)}.`);
+  suspendRun(draft, { ...failure, state: stateOf(draft.frames.find(0)) });
+}
+
+function fire(draft: Draft, task: Task): void {
+  const { command, owner, slot } = task;
+  removeTask(draft, task);
+  if (command.type === 'ask') {
+    return resume(
+      draft,
+      owner,
+      slot,
+      failed('approval_expired', 'Nobody decided before the approval expired.'),
+    );
+  }
+  if (command.type !== 'delay') return resume(draft, owner, slot, succeeded(undefined));
+  if (command.name?.startsWith('xstate.after.')) {
+    draft.frames.update(owner, { fired: [...draft.frames.get(owner).fired, command.name] });
+  }
+  deliver(draft, command.to, command.event);
+}
+
+function timeOut(draft: Draft, invocation: Invocation): void {
+  const failure = {
+    code: 'step_timeout',
+    message: `"${invocation.step}" did not finish within its timeout.`,
+  } as const;
+  const effect = invocation.tasks
+    .map((id) => draft.tasks.get(id))
+    .find((task) => task.effect && isWork(task));
+  if (!effect) return fail(draft, invocation.id, failure);
+  if (effect.effect === 'once') return doubt(draft, effect, 'timeout');
+
+  // The attempt may still land, and the log should then say so.
+  const { state, item, step, id } = invocation;
+  draft.run.overdue = { ...draft.run.overdue, [effect.id]: { id, state, item, step } };
+  landEffect(draft, effect, { type: 'failure', failure });
+}
