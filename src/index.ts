@@ -4,11 +4,17 @@ export { type Failure, type FailureCode, failedWith, failure } from './core/fail
 export type { Approved, Register, StepContext } from './core/step.ts';
 export type { Budget } from './core/budget.ts';
 export type { Duration } from './core/duration.ts';
+export { agent } from './steps/agent.ts';
 export { approval } from './steps/approval.ts';
 export { check, type Verdict } from './steps/check.ts';
 export { code } from './steps/code.ts';
 export { effect } from './steps/effect.ts';
 export { fanOut, type FanOutResult } from './steps/fan-out.ts';
+export { type Handoff, handoff, ResearchHandoff } from './steps/handoff.ts';
+export { judge, type Judgement } from './steps/judge.ts';
+export { llm } from './steps/llm.ts';
+export type { Prompt } from './steps/model/model-step.ts';
+export { proposal, type Tool, tool, type ToolContext } from './steps/tools/tool.ts';
 
 // Running workflows.
 export type { Engine } from './core/engine.ts';
@@ -18,4 +24,5 @@ export { type ErrorCode, KeelsonError } from './core/errors.ts';
 export type { Clock } from './core/clock.ts';
 export type { Logger } from './core/logger.ts';
 export type { Model, ModelRequest, ModelResult } from './core/model.ts';
+export { anthropic } from './model/anthropic.ts';
 export type { Price } from './core/cost.ts';

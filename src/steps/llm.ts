@@ -1,0 +1,23 @@
+import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { type StepActor, toActor } from '../core/step.ts';
+import { type AnswerOptions, modelStep } from './model/model-step.ts';
+import { badOption, type UserFunction } from './options.ts';
+
+export type LlmOptions<Input extends ZodType, Output extends ZodType, Answer extends ZodType> = AnswerOptions<
+  Input,
+  Output,
+  Answer,
+  never
+> & {
+  /** Answers in the model's place when the run is offline. Without it the step fails there. */
+  readonly offline?: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Answer>>>;
+};
+
+/** One call to a model, in a fresh context, whose answer must pass a schema. */
+export function llm<Input extends ZodType, Output extends ZodType, Answer extends ZodType = Output>(
+  options: LlmOptions<Input, Output, Answer>,
+): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
+  const looping = ['tools', 'until', 'maxTurns'].find((name) => name in options);
+  if (looping) throw badOption('llm', `${looping} is an option of agent(). An llm step is one call.`);
+  return toActor(modelStep('llm', options));
+}

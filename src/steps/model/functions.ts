@@ -1,0 +1,76 @@
+import type { Data } from '../../core/data.ts';
+import { validOutput } from '../../core/function-step.ts';
+import { parse, type Schema } from '../../core/schema.ts';
+import { failed, type StepContext, type StepFunction, succeeded } from '../../core/step.ts';
+import { readVerdict } from '../check.ts';
+import { admit, type Call, runTool, type Succeeded, type Toolbox } from '../tools/calls.ts';
+import type { Returned, Script } from './conversation.ts';
+import { firstMessage } from './transcript.ts';
+
+type Given = (value: unknown, ctx: StepContext & Readonly<Record<string, unknown>>) => unknown;
+
+/** The user's side of a model step. */
+export type UserCode = {
+  readonly output: Schema;
+  readonly prompt: Given;
+  readonly offline?: Given;
+  readonly finish?: Given;
+  readonly until?: Given;
+};
+
+/** The functions that the reducer in conversation.ts asks for. Each cast is of arguments that it wrote. */
+export function modelFunctions({ tools, answer }: Script, user: UserCode): Record<string, StepFunction> {
+  const review = (code: Given | undefined, input: Data, args: Data, ctx: StepContext): unknown => {
+    const { value, toolCalls } = args as { value: Data; toolCalls: readonly Succeeded[] };
+    return code?.(value, { ...ctx, input, toolCalls });
+  };
+  return {
+    async prompt(input, _args, ctx) {
+      const messages = [firstMessage(await user.prompt(input, ctx))];
+      const described = await Promise.all(
+        Object.entries(tools).map(async ([name, tool]) => ({
+          name,
+          ...(await tool.describe({ ...ctx, input })),
+        })),
+      );
+      return succeeded({
+        messages,
+        tools: described.length ? described : undefined,
+      } satisfies Returned['prompt']);
+    },
+    async offline(input, _args, ctx) {
+      const calls: Call[] = [];
+      const given = await user.offline?.(input, { ...ctx, tools: callable(tools, calls, input, ctx) });
+      const parsed = parse(answer, given);
+      if (parsed.ok)
+        return succeeded({ answer: parsed.value, calls: [...calls] } satisfies Returned['offline']);
+      return failed('invalid_output', `The offline answer is not valid: ${parsed.message}`, {
+        issues: parsed.issues,
+      });
+    },
+    tool: async (input, args, ctx) =>
+      succeeded(await runTool(tools, args as { name: string; input: Data; key: string }, input, ctx)),
+    finish: async (input, args, ctx) => validOutput(user.output, await review(user.finish, input, args, ctx)),
+    until: async (input, args, ctx) => readVerdict(await review(user.until, input, args, ctx)),
+  };
+}
+
+/** The tools as plain functions, under the rules that hold for a model. Each call is added to `calls`. */
+function callable(tools: Toolbox, calls: Call[], input: Data, ctx: StepContext): Record<string, unknown> {
+  const call = async (name: string, args: unknown): Promise<Data> => {
+    let made = admit(
+      tools,
+      name,
+      args,
+      calls.filter(({ status }) => status !== 'failed'),
+    );
+    const index = calls.push(made) - 1;
+    if (made.status === 'waiting') {
+      made = { ...made, ...(await runTool(tools, { ...made, key: `offline.${index}` }, input, ctx)) };
+      calls[index] = made;
+    }
+    if (made.status === 'failed') throw new Error(`${name}: ${made.error}`);
+    return made.status === 'done' ? made.output : undefined;
+  };
+  return Object.fromEntries(Object.keys(tools).map((name) => [name, (args: unknown) => call(name, args)]));
+}

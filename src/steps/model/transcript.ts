@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import type { Message, ModelAnswer, Part } from '../../core/model.ts';
+import { parse, type Parsed, type Schema } from '../../core/schema.ts';
+import type { Wire } from './wire-schema.ts';
+
+const Base64 = z.string().regex(/^[\w+/=-]+$/, 'must be base64, without a data: prefix or line breaks');
+
+const Parts = z.array(
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('text'), text: z.string() }),
+    z.object({ type: z.literal('image'), mediaType: z.string(), data: Base64 }),
+    z.object({ type: z.literal('pdf'), data: Base64 }),
+  ]),
+);
+
+/** The first message, from what `prompt` returned. Throws if the API would turn it down. */
+export function firstMessage(prompt: unknown): Message {
+  const parsed = Parts.safeParse(typeof prompt === 'string' ? [{ type: 'text', text: prompt }] : prompt);
+  if (!parsed.success) {
+    throw new TypeError(
+      `prompt must give text, or a list of text, image and pdf parts. ${z.prettifyError(parsed.error)}`,
+    );
+  }
+  const content = parsed.data.filter(saysSomething);
+  if (content.length === 0) throw new TypeError('prompt gave nothing to send.');
+  return { role: 'user', content };
+}
+
+/** The API rejects blank text, even where the model wrote it. */
+function saysSomething(part: Part): boolean {
+  return part.type !== 'text' || part.text.trim() !== '';
+}
+
+/** Adds an answer, unless it holds nothing that could be sent back. */
+export function withAnswer(messages: readonly Message[], { content, stop }: ModelAnswer): readonly Message[] {
+  const kept = content.every(saysSomething) ? content : content.filter(saysSomething);
+  const empty = stop === 'paused' ? kept.length === 0 : kept.every((part) => part.type === 'opaque');
+  return empty ? messages : [...messages, { role: 'assistant', content: kept }];
+}
+
+/** Adds our reply. Any tool calls that it cuts short get a result, without which the API rejects the transcript. */
+export function withReply(messages: readonly Message[], text: string): readonly Message[] {
+  const skipped = (messages.at(-1)?.content ?? [])
+    .filter((part) => part.type === 'toolCall')
+    .map(({ id }): Part => ({ type: 'toolResult', id, text: 'This call was not run.', isError: true }));
+  return [...messages, { role: 'user', content: [...skipped, { type: 'text', text }] }];
+}
+
+/** The value in an answer's text, as `schema` parses it. */
+export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema): Parsed {
+  const text = content
+    .map((part) => (part.type === 'text' ? part.text : ''))
+    .join('')
+    .trim();
+  // A gateway that drops the schema leaves the model free to fence its JSON.
+  const json = text.startsWith('```') && text.endsWith('```') ? text.slice(3, -3).replace(/^json/, '') : text;
+  try {
+    return parse(schema, wire.decode(JSON.parse(json)));
+  } catch {
+    const message = text === '' ? 'it is empty' : 'it is not JSON';
+    return { ok: false, message, issues: [{ path: '', message }] };
+  }
+}

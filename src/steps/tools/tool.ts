@@ -1,0 +1,104 @@
+import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import type { JsonSchema, Schema } from '../../core/schema.ts';
+import type { StepContext } from '../../core/step.ts';
+import { toolWire } from '../model/wire-schema.ts';
+import { badOption, countOption, functionOption, schemaOption } from '../options.ts';
+
+/** The second argument of a tool's `run`. `input` is the agent's input, which the model cannot change. */
+export type ToolContext<StepInput = unknown> = StepContext & { readonly input: StepInput };
+
+/** What the model is told about a tool. */
+export type ToolDescription = { readonly description: string; readonly schema: JsonSchema };
+
+/** Something that an agent may call. Made by `tool`, `proposal`, `fileTools` or `mcpTools`. */
+export type Tool<Args extends ZodType = ZodType, Output = unknown, StepInput = never> = {
+  readonly access: 'read' | 'write' | 'propose';
+  readonly input: Args;
+  /** How many calls one visit accepts. */
+  readonly max: number;
+  /** The longest result, in characters, that the model is shown. */
+  readonly maxResult: number;
+  /** From the arguments as the model wrote them to what `input` reads. */
+  readonly decode: (args: unknown) => unknown;
+  /** Runs once, when the agent begins. */
+  readonly describe: (ctx: ToolContext<StepInput>) => ToolDescription | Promise<ToolDescription>;
+  readonly run: (args: never, ctx: ToolContext<StepInput>) => Output | Promise<Output>;
+};
+
+export type Tools<StepInput = never> = Readonly<Record<string, Tool<ZodType, unknown, StepInput>>>;
+
+/** A call that succeeded, or a proposal that was accepted. Narrow it by `name`. */
+export type ToolCall<Given extends Tools = Tools> = {
+  [Name in keyof Given & string]: {
+    readonly name: Name;
+    readonly input: SchemaOutput<Given[Name]['input']>;
+    readonly output: Awaited<ReturnType<Given[Name]['run']>>;
+  };
+}[keyof Given & string];
+
+/** An agent's tools as its `offline` function calls them. A tool's error is thrown. */
+export type ToolFunctions<Given extends Tools> = {
+  readonly [Name in keyof Given]: (
+    args: SchemaInput<Given[Name]['input']>,
+  ) => Promise<Awaited<ReturnType<Given[Name]['run']>>>;
+};
+
+export type ToolOptions<Args extends ZodType, Output, StepInput> = {
+  /** Tells the model what it does and when to use it. */
+  readonly description: string;
+  readonly input: Args;
+  /** Gives text or plain data. What it throws goes back to the model. It runs again after a crash. */
+  readonly run: (args: SchemaOutput<NoInfer<Args>>, ctx: ToolContext<StepInput>) => Output | Promise<Output>;
+  /** It changes something. Its agent must say `allowWrites: true`. */
+  readonly writes?: boolean;
+  /** A longer result, in characters, becomes an error that asks for less. Default 50,000. */
+  readonly maxResult?: number;
+};
+
+export type ProposalOptions<Args extends ZodType> = {
+  readonly description: string;
+  readonly input: Args;
+  /** How many one visit may make. Any more are refused. */
+  readonly max: number;
+};
+
+export const MAX_RESULT = 50_000;
+
+/** A function that an agent may call. */
+export function tool<Args extends ZodType, Output, StepInput = unknown>(
+  options: ToolOptions<Args, Output, StepInput>,
+): Tool<Args, Output, StepInput> {
+  functionOption('tool', 'run', options.run);
+  return {
+    ...described('tool', options.description, options.input),
+    access: options.writes ? 'write' : 'read',
+    input: options.input,
+    max: Infinity,
+    maxResult: countOption('tool', 'maxResult', options.maxResult ?? MAX_RESULT, 1),
+    run: options.run,
+  };
+}
+
+/** A tool that does nothing but record a valid request. `finish` reads it from `toolCalls`, for an effect to apply. */
+export function proposal<Args extends ZodType>(options: ProposalOptions<Args>): Tool<Args, string, unknown> {
+  return {
+    ...described('proposal', options.description, options.input),
+    access: 'propose',
+    input: options.input,
+    max: countOption('proposal', 'max', options.max, 1),
+    maxResult: MAX_RESULT,
+    run: () => 'Recorded as a proposal. It has not been carried out.',
+  };
+}
+
+function described(
+  kind: string,
+  description: string,
+  input: Schema,
+): Pick<Tool<Schema, unknown, unknown>, 'describe' | 'decode'> {
+  if (typeof description !== 'string' || description.trim() === '') {
+    throw badOption(kind, 'description must tell the model what it does and when to use it.');
+  }
+  const { schema, decode } = toolWire(schemaOption(kind, 'input', input), `${kind}(): input`);
+  return { describe: () => ({ description, schema }), decode };
+}
