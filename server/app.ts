@@ -1,0 +1,65 @@
+import { Hono } from 'hono';
+import type { BlankEnv, ExtractSchema } from 'hono/types';
+import { KeelsonError } from '../src/core/errors.ts';
+import { openApi } from './openapi.ts';
+import { type Env, operation } from './operation.ts';
+import { HttpError } from './problem.ts';
+import { reply, replyError } from './reply.ts';
+import { approvalRoutes } from './routes/approvals.ts';
+import { logRoutes } from './routes/log.ts';
+import { runRoutes } from './routes/runs.ts';
+import { scheduleRoutes } from './routes/schedules.ts';
+import { statusRoutes } from './routes/status.ts';
+import { workflowRoutes } from './routes/workflows.ts';
+import type { Service } from './service.ts';
+import { prefixOf, studioFiles } from './studio-files.ts';
+import { z } from 'zod';
+
+const api = new Hono<Env>()
+  .route('/', workflowRoutes)
+  .route('/', runRoutes)
+  .route('/', logRoutes)
+  .route('/', approvalRoutes)
+  .route('/', scheduleRoutes)
+  .route('/', statusRoutes);
+
+/** The API as a Hono app. Give this type to `hc` from `hono/client` for a typed client. */
+export type App = Hono<BlankEnv, ExtractSchema<typeof api>>;
+
+const describe = operation({
+  id: 'getOpenApi',
+  summary: 'This document',
+  scopes: ['read'],
+  reply: z.object(),
+});
+
+/** `studio` is the folder of the studio's built files, or undefined to serve none. */
+export function buildApp(service: Service, studio: URL | undefined): App {
+  const app = new Hono<Env>()
+    .use((c, next) => {
+      c.set('keelson', service);
+      return next();
+    })
+    .route('/', api)
+    .get('/openapi.json', describe, (c) => {
+      const options = { prefix: prefixOf(c), secured: !service.guard.open };
+      return reply(c, openApi(api.routes, service.engine.workflows, options));
+    });
+  if (studio) app.get('/*', studioFiles(studio));
+  // Once the app is mounted, Hono applies onError to these routes alone, and leaves notFound to the host.
+  app.onError(replyError).notFound((c) => {
+    const allowed = methodsOf(c.req.path);
+    if (allowed.length === 0) {
+      const message = `There is no route ${c.req.path}. /openapi.json lists them.`;
+      return replyError(new KeelsonError('not_found', message), c);
+    }
+    c.header('Allow', allowed.join(', '));
+    return replyError(new HttpError(405, 'invalid_request', `Use ${allowed.join(' or ')} here.`), c);
+  });
+  // The app sets its own variables, so a host application needs to know nothing of them.
+  return app as unknown as App;
+}
+
+function methodsOf(path: string): string[] {
+  return ['GET', 'POST'].filter((method) => api.router.match(method, path)[0].length > 0);
+}

@@ -1,0 +1,21 @@
+import type { Engine } from '../src/core/engine.ts';
+import { type App, buildApp } from './app.ts';
+import { Service, type ServiceOptions } from './service.ts';
+import { BUILT_STUDIO } from './studio-files.ts';
+
+export type { App } from './app.ts';
+export type { Problem } from './problem.ts';
+export type { Caller, Scope, Token } from './tokens.ts';
+
+export type AppOptions = ServiceOptions & {
+  /** With false, the studio is not served, and `/` is left to your application. */
+  readonly studio?: boolean;
+};
+
+/**
+ * The HTTP API and the studio as a Hono app, to serve or to mount under any prefix. Without
+ * `authenticate` or `tokens` it answers only requests from its own machine.
+ */
+export function createApp(engine: Engine, options: AppOptions = {}): App {
+  return buildApp(new Service(engine, options), options.studio === false ? undefined : BUILT_STUDIO);
+}

@@ -1,0 +1,100 @@
+import type { Context, MiddlewareHandler } from 'hono';
+import type { z } from 'zod';
+import { formatPath } from '../src/core/data.ts';
+import { KeelsonError } from '../src/core/errors.ts';
+import { invalid } from '../src/core/schema.ts';
+import { readJson } from './body.ts';
+import { type LimitName, LIMITS } from './limits.ts';
+import { overLimit } from './problem.ts';
+import { replyError } from './reply.ts';
+import type { Service } from './service.ts';
+import type { Caller, Scope } from './tokens.ts';
+
+/** The names are long because a host application's variables live beside them. */
+export type Env = { Variables: { keelson: Service; keelsonCaller: Caller } };
+
+/** One route's rules. The same object guards it, checks its requests, and types and describes it. */
+export type Operation = {
+  readonly id: string;
+  readonly summary: string;
+  /** The caller needs one of these. With none, anyone who is signed in may call. */
+  readonly scopes: readonly Scope[];
+  readonly query?: z.ZodObject;
+  readonly header?: z.ZodObject;
+  readonly json?: z.ZodType;
+  readonly status?: 201;
+  readonly reply: z.ZodType;
+  /** What it can answer with besides JSON. */
+  readonly media?: readonly string[];
+};
+
+type Target = 'query' | 'header' | 'json';
+type Given<Op, Key> = Key extends keyof Op ? z.input<Op[Key]> : never;
+type Checked<Op> = {
+  in: { [Key in Extract<keyof Op, 'json'>]: Given<Op, Key> } & {
+    [Key in Extract<keyof Op, 'query' | 'header'>]?: Given<Op, Key>;
+  };
+  out: { [Key in keyof Op & Target]: z.output<Op[Key]> };
+};
+
+const operations = new WeakMap<object, Operation>();
+
+/** Goes on each route rather than on a path pattern, so that it never meets a host application's routes. */
+export function operation<const Op extends Operation>(op: Op): MiddlewareHandler<Env, string, Checked<Op>> {
+  const middleware: MiddlewareHandler<Env> = async (c, next) => {
+    const { guard, logger } = c.get('keelson');
+    const started = performance.now();
+    let caller: Caller | undefined;
+    try {
+      guard.checkSite(c);
+      caller = await guard.identify(c);
+      checkScope(caller, op.scopes);
+      c.set('keelsonCaller', caller);
+      await checkRequest(c, op);
+      await next();
+    } catch (error) {
+      c.res = replyError(error, c);
+    }
+    const ms = Math.round(performance.now() - started);
+    logger.info(
+      { method: c.req.method, path: c.req.path, status: c.res.status, ms, by: caller?.name },
+      op.id,
+    );
+  };
+  operations.set(middleware, op);
+  return middleware;
+}
+
+export function operationOf(handler: object): Operation | undefined {
+  return operations.get(handler);
+}
+
+function checkScope({ name, scopes }: Caller, needed: readonly Scope[]): void {
+  if (needed.length === 0 || needed.some((scope) => scopes.includes(scope))) return;
+  const has = scopes.join(', ') || 'none';
+  throw new KeelsonError('forbidden', `This needs the scope ${needed.join(' or ')}. ${name} has: ${has}.`);
+}
+
+async function checkRequest(c: Context, { query, header, json }: Operation): Promise<void> {
+  if (query) c.req.addValidatedData('query', check('The query', query, c.req.query()));
+  if (header) {
+    const values = Object.keys(header.shape).map((name) => [name, c.req.header(name)]);
+    c.req.addValidatedData('header', check('A header', header, Object.fromEntries(values)));
+  }
+  if (json) c.req.addValidatedData('json', check('The body', json, await readJson(c.req)));
+}
+
+function check(what: string, schema: z.ZodType, value: unknown): object {
+  const result = schema.safeParse(value);
+  if (result.success) return Object(result.data);
+  const { issues } = result.error;
+  for (const issue of issues) {
+    const limit: LimitName | undefined = issue.code === 'custom' ? issue.params?.limit : undefined;
+    if (limit)
+      throw overLimit(400, limit, `${formatPath(issue.path)} is over its limit of ${LIMITS[limit]}.`);
+  }
+  const found = invalid(issues.map(({ path, message }) => ({ path: formatPath(path), message })));
+  throw new KeelsonError('invalid_request', `${what} is not valid: ${found.message}`, {
+    details: { issues: found.issues },
+  });
+}

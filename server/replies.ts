@@ -1,0 +1,212 @@
+import { z } from 'zod';
+import { SCOPES } from './tokens.ts';
+
+// Replies, as the OpenAPI document describes them. Tests hold real replies against these.
+
+/** The schemas that the document names, under `components`. */
+export const named = z.registry<{ id: string }>();
+
+function name<Schema extends z.ZodType>(id: string, schema: Schema): Schema {
+  named.add(schema, { id });
+  return schema;
+}
+
+function page(id: string, item: z.ZodType): z.ZodType {
+  const next = z.string().nullable().describe('The cursor of the following page, or null on the last.');
+  return name(id, z.object({ items: z.array(item), next }));
+}
+
+const time = z.iso.datetime().meta({ pattern: undefined });
+const count = z.number().meta({ type: 'integer' });
+const strings = z.array(z.string());
+const data = z.unknown().optional();
+const jsonSchema = z.looseObject({}).nullable().describe('A JSON Schema, or null if there is none.');
+const place = { state: z.string(), item: z.array(count).optional() };
+const failure = { code: z.string(), message: z.string(), details: data, ...place };
+
+export const Status = z.enum(['running', 'waiting', 'done']);
+export const Outcome = z.enum(['verified', 'unverified', 'partial', 'failed', 'incomplete']);
+
+export const Problem = name(
+  'Problem',
+  z.object({
+    type: z.string(),
+    title: z.string(),
+    status: count,
+    code: z.string().describe('Stable: programs should read this.'),
+    detail: z.string(),
+    details: data,
+  }),
+);
+
+const Wait = name(
+  'Wait',
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('approval'), ...place, id: z.string(), expiresAt: time.nullable() }),
+    z.object({ type: z.literal('event'), event: z.string() }),
+    z.object({ type: z.literal('timer'), ...place, at: time, retry: z.boolean() }),
+    z.object({
+      type: z.literal('settlement'),
+      ...place,
+      id: z.string(),
+      step: z.string(),
+      idempotencyKey: z.string(),
+    }),
+    z.object({ type: z.literal('migration'), reason: z.string() }),
+  ]),
+);
+
+const RunSummary = name(
+  'RunSummary',
+  z.object({
+    id: z.string(),
+    workflow: z.string(),
+    key: z.string().nullable(),
+    status: Status,
+    state: z.string(),
+    states: strings,
+    outcome: Outcome.nullable(),
+    ending: z.enum(['check', 'path', 'model', 'error', 'stopped']).nullable(),
+    offline: z.boolean(),
+    error: z.object(failure).nullable(),
+    waitingFor: z.array(Wait),
+    usage: z.object({ modelCalls: count, inputTokens: count, outputTokens: count, usd: z.number() }),
+    createdAt: time,
+    updatedAt: time,
+    scheduledAt: time.nullable(),
+  }),
+);
+
+const limit = z.number().nullable();
+const Limits = name(
+  'Limits',
+  z.object({ usd: limit, modelCalls: limit, steps: limit, time: limit, tokens: limit }),
+);
+
+export const Run = name(
+  'Run',
+  RunSummary.extend({
+    input: data,
+    context: data,
+    output: data,
+    evidence: z.array(
+      z.object({
+        ...place,
+        kind: z.enum(['check', 'until', 'judge', 'approval']),
+        by: z.string().optional(),
+      }),
+    ),
+    failures: z.array(z.object({ ...failure, step: z.string(), cleared: z.boolean() })),
+    budget: z.object({ limits: Limits, used: Limits }),
+    retryable: z.boolean(),
+    version: count,
+    seq: count,
+  }),
+);
+
+export const RunPage = page('RunPage', RunSummary);
+export const LogPage = page(
+  'LogPage',
+  name('Entry', z.looseObject({ seq: count, at: time, type: z.string() })),
+);
+
+const Approval = name(
+  'Approval',
+  z.object({
+    id: z.string(),
+    runId: z.string(),
+    workflow: z.string(),
+    ...place,
+    step: z.string(),
+    why: z.string().nullable(),
+    input: data,
+    covers: strings,
+    editable: strings,
+    createdAt: time,
+    expiresAt: time.nullable(),
+  }),
+);
+
+export const ApprovalPage = page('ApprovalPage', Approval);
+export const ApprovalDetail = name(
+  'ApprovalDetail',
+  Approval.extend({
+    schema: jsonSchema,
+    effects: z.array(z.object({ step: z.string(), why: z.string().nullable(), irreversible: z.boolean() })),
+  }),
+);
+
+export const Schedule = name(
+  'Schedule',
+  z.object({
+    workflow: z.string(),
+    cron: z.string(),
+    timezone: z.string(),
+    paused: z.boolean(),
+    next: z.array(time),
+    recent: z.array(z.object({ at: time, runId: z.string().optional(), skipped: z.string().optional() })),
+  }),
+);
+export const SchedulePage = page('SchedulePage', Schedule);
+
+export const Chart = name(
+  'Chart',
+  z.object({
+    name: z.string(),
+    hash: z.string(),
+    states: z.array(z.looseObject({ path: z.string(), type: z.string() })),
+    transitions: z.array(z.looseObject({ id: z.string(), source: z.string(), targets: strings })),
+  }),
+);
+
+const Workflow = name(
+  'Workflow',
+  z.object({
+    name: z.string(),
+    description: z.string().nullable(),
+    version: count,
+    input: jsonSchema,
+    output: jsonSchema,
+    events: z.record(z.string(), jsonSchema).nullable().describe('Null when the workflow declares none.'),
+    limits: Limits,
+    schedule: z.object({ cron: z.string(), timezone: z.string() }).nullable(),
+  }),
+);
+
+export const WorkflowPage = page('WorkflowPage', Workflow);
+export const WorkflowDetail = name(
+  'WorkflowDetail',
+  Workflow.extend({
+    samples: z.array(z.unknown()),
+    chart: Chart,
+    steps: z.record(z.string(), z.object({ name: z.string(), input: jsonSchema, output: jsonSchema })),
+    findings: z
+      .array(
+        z.looseObject({
+          rule: z.string(),
+          severity: z.enum(['error', 'warning']),
+          state: z.string(),
+          message: z.string(),
+          path: strings,
+        }),
+      )
+      .nullable(),
+    summary: z.looseObject({}).nullable(),
+  }),
+);
+
+export const Layout = name('Layout', z.looseObject({ width: z.number(), height: z.number() }));
+
+export const Caller = name(
+  'Caller',
+  z.object({ name: z.string(), scopes: z.array(z.enum(SCOPES)), signedIn: z.boolean() }),
+);
+
+export const ServerStatus = name(
+  'ServerStatus',
+  z.object({
+    load: z.string(),
+    loadError: z.object({ code: z.string(), message: z.string() }).nullable(),
+    offline: z.boolean(),
+  }),
+);

@@ -1,0 +1,84 @@
+import type { Context, TypedResponse } from 'hono';
+import { HTTPException } from 'hono/http-exception';
+import { streamSSE } from 'hono/streaming';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { bearer } from './guard.ts';
+import type { Env } from './operation.ts';
+import { type Problem, toProblem } from './problem.ts';
+import type { Hold } from './service.ts';
+
+export type Reply<Body, Status extends ContentfulStatusCode = 200> = Response &
+  TypedResponse<Body, Status, 'json'>;
+
+export type ServerEvent = { readonly event?: string; readonly id?: number; readonly data: unknown };
+
+const HEARTBEAT_MS = 15_000;
+
+/** Replies hold users' and models' text: no browser may guess that it is a page, and no cache may keep it. */
+export function replyText(
+  c: Context,
+  text: string,
+  type: string,
+  status: ContentfulStatusCode = 200,
+): Response {
+  return c.body(text, status, {
+    'Content-Type': type,
+    'Cache-Control': 'no-store',
+    'X-Content-Type-Options': 'nosniff',
+  });
+}
+
+/** As `c.json`, whose types cannot follow the recursion in `Data`. */
+export function reply<Body, Status extends ContentfulStatusCode = 200>(
+  c: Context,
+  body: Body,
+  status?: Status,
+): Reply<Body, Status> {
+  // The type is only a label for hono/client.
+  return replyText(c, JSON.stringify(body), 'application/json', status) as Reply<Body, Status>;
+}
+
+export function replyError(error: unknown, c: Context<Env>): Response {
+  // The host application's sign-in chose its own reply, such as a redirect.
+  if (error instanceof HTTPException) return error.getResponse();
+  const problem = problemOf(error, c);
+  if (problem.status === 401) c.header('WWW-Authenticate', 'Bearer');
+  if (problem.status === 429 || problem.status === 503) c.header('Retry-After', '1');
+  return replyText(c, JSON.stringify(problem), 'application/problem+json', problem.status);
+}
+
+function problemOf(error: unknown, c: Context<Env>): Problem {
+  return toProblem(error, c.get('keelson').logger, [bearer(c) ?? '', c.req.header('cookie') ?? '']);
+}
+
+export function wantsStream(c: Context): boolean {
+  return c.req.header('accept')?.includes('text/event-stream') ?? false;
+}
+
+/** Server-sent events. The next is taken only once the last was written, so a slow reader queues nothing. */
+export function replyStream(c: Context<Env>, hold: Hold, events: AsyncIterable<ServerEvent>): Response {
+  c.header('X-Accel-Buffering', 'no');
+  return streamSSE(c, async (stream) => {
+    let beating = false;
+    const heartbeat = setInterval(() => {
+      if (beating) return;
+      beating = true;
+      void stream.write(': heartbeat\n\n').then(() => (beating = false));
+    }, HEARTBEAT_MS);
+    const send = ({ event, id, data }: ServerEvent): Promise<void> =>
+      stream.writeSSE({ event, id: id?.toString(), data: JSON.stringify(data) });
+    stream.onAbort(() => hold.release());
+    try {
+      await stream.write('retry: 1000\n\n');
+      for await (const event of events) {
+        if (hold.signal.aborted) break;
+        await send(event);
+      }
+    } catch (error) {
+      if (!hold.signal.aborted) await send({ event: 'problem', data: problemOf(error, c) });
+    } finally {
+      clearInterval(heartbeat);
+      hold.release();
+    }
+  });
+}

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { type Duration, parseDuration } from '../src/core/duration.ts';
+import { type LimitName, LIMITS } from './limits.ts';
+import { Outcome, Status } from './replies.ts';
+
+// The parts of requests. Objects are strict, so that a mistyped field or filter is never ignored.
+
+const wholeNumber = z
+  .string()
+  .regex(/^\d{1,15}$/, 'Expected a whole number')
+  .transform(Number);
+
+function upTo(limit: LimitName): z.ZodType<number, number> {
+  return z.number().refine((value) => value <= LIMITS[limit], { params: { limit } });
+}
+
+function pageSize(limit: LimitName, fallback: number): z.ZodOptional<z.ZodType<number, string>> {
+  return wholeNumber
+    .pipe(z.number().min(1))
+    .pipe(upTo(limit))
+    .optional()
+    .meta({
+      type: 'integer',
+      description: `Items in a page: ${fallback} by default, ${LIMITS[limit]} at most.`,
+    });
+}
+
+const time = z
+  .union([z.iso.datetime({ offset: true }), z.iso.date()], 'Expected a time such as 2026-01-31T09:00:00Z')
+  .transform((text) => new Date(text));
+
+const paging = {
+  limit: pageSize('pageSize', 50),
+  cursor: z.string().min(1).optional().describe('The `next` of the page before.'),
+};
+
+export const RunsQuery = z.strictObject({
+  workflow: z.string().optional(),
+  status: Status.optional(),
+  outcome: Outcome.optional(),
+  state: z.string().optional().describe("An active state's path, or that of a state around it."),
+  needs: z.enum(['settlement', 'migration']).optional().describe('Runs that wait for an operator.'),
+  since: time.optional().describe('Created at or after this time.'),
+  until: time.optional().describe('Created before this time.'),
+  ...paging,
+});
+
+export const ApprovalsQuery = z.strictObject({
+  workflow: z.string().optional(),
+  runId: z.string().optional(),
+  ...paging,
+});
+
+export const WaitQuery = z.strictObject({
+  wait: z
+    .string()
+    .regex(/^\d+(\.\d+)?$/, 'Expected seconds, such as 30')
+    .transform(Number)
+    .pipe(upTo('waitSeconds'))
+    .optional()
+    .meta({
+      type: 'number',
+      description: 'Holds the reply until the run is at rest, for at most these seconds.',
+    }),
+  until: z.enum(['rest', 'done']).optional().describe('What `wait` waits for. By default, rest.'),
+});
+
+export const LogQuery = z.strictObject({
+  after: wholeNumber.optional().meta({ type: 'integer', description: 'Only entries with a higher `seq`.' }),
+  limit: pageSize('logPageSize', 1000),
+  cursor: wholeNumber.optional().describe('The `next` of the page before.'),
+});
+
+export const DiagramQuery = z.strictObject({
+  format: z.enum(['svg', 'mermaid', 'layout']).optional().describe('By default, svg.'),
+  open: z.string().optional().describe('A child or fan-out to draw open. Repeat it for each.'),
+});
+
+export const ChartQuery = z.strictObject({
+  hash: z.string().optional().describe('A chart that the run was under before an upgrade.'),
+});
+
+export const WorkflowQuery = z.strictObject({
+  review: z.enum(['true', 'false']).optional().describe('With false, findings and summary are null.'),
+});
+
+export const KeyHeader = z.object({
+  'Idempotency-Key': z
+    .string()
+    .regex(/^[ -~]+$/, 'Expected ASCII text')
+    .refine((key) => key.length <= LIMITS.keyLength, { params: { limit: 'keyLength' } })
+    .optional()
+    .describe('A request sent again with the same key is not applied again.'),
+});
+
+export const ResumeHeader = z.object({
+  'Last-Event-ID': wholeNumber.optional().describe('The `seq` of the last entry that the stream gave.'),
+});
+
+export const Start = z.strictObject({ input: z.unknown().optional() });
+
+export const OutsideEvent = z.looseObject({ type: z.string().min(1) });
+
+export const Cancel = z.strictObject({
+  force: z.boolean().optional().describe('Skips the compensation that the chart would do.'),
+  reason: z.string().optional(),
+});
+
+const amount = z.number().min(0).optional();
+
+export const Retry = z.strictObject({
+  budget: z
+    .strictObject({
+      usd: amount,
+      modelCalls: amount,
+      steps: amount,
+      tokens: amount,
+      time: z
+        .union([z.number(), z.string()])
+        .pipe(
+          z.custom<Duration>((value) => parseDuration(value) !== undefined, 'Expected the likes of "30m"'),
+        )
+        .optional(),
+    })
+    .optional(),
+});
+
+export const Settlement = z.strictObject({
+  applied: z.boolean().describe('With false, the effect runs again.'),
+  output: z.unknown().optional(),
+  id: z.string().optional().describe('Needed only when several effects are uncertain.'),
+});
+
+export const Decision = z.strictObject({
+  decision: z.enum(['approve', 'reject']),
+  comment: z.string().optional(),
+  value: z.unknown().optional().describe('The editable fields to change.'),
+});

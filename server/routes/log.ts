@@ -1,0 +1,75 @@
+import { Hono } from 'hono';
+import type { Engine, Page } from '../../src/core/engine.ts';
+import type { Entry } from '../../src/core/log.ts';
+import { LIMITS } from '../limits.ts';
+import { type Env, operation } from '../operation.ts';
+import { LogPage } from '../replies.ts';
+import { reply, replyStream, type ServerEvent, wantsStream } from '../reply.ts';
+import { LogQuery, ResumeHeader } from '../requests.ts';
+
+export const logRoutes = new Hono<Env>().get(
+  '/v1/runs/:id/log',
+  operation({
+    id: 'getLog',
+    summary: "Read a run's log, or follow it live",
+    scopes: ['read'],
+    query: LogQuery,
+    header: ResumeHeader,
+    reply: LogPage,
+    media: ['text/event-stream'],
+  }),
+  async (c) => {
+    const service = c.get('keelson');
+    const query = c.req.valid('query');
+    // A browser reconnects to the URL that it began with, so the header is the later word.
+    const after = c.req.valid('header')['Last-Event-ID'] ?? query.cursor ?? query.after ?? 0;
+    if (!wantsStream(c))
+      return reply(c, await logPage(service.engine, c.req.param('id'), after, query.limit));
+
+    const run = await service.engine.get(c.req.param('id'));
+    // The one reply after which an EventSource does not reconnect.
+    if (run.status === 'done' && after >= run.seq) return c.body(null, 204);
+    const hold = service.holdEngine(c.req.raw.signal);
+    return replyStream(c, hold, logEvents(service.engine, run.id, after, hold.signal));
+  },
+);
+
+/** Ends early when its entries are large: each may hold a step's whole input. */
+async function logPage(engine: Engine, id: string, after: number, limit = 1000): Promise<Page<Entry>> {
+  const entries = await engine.log(id, { after, limit: limit + 1 });
+  const items: Entry[] = [];
+  let size = 0;
+  for (const entry of entries) {
+    size += JSON.stringify(entry).length;
+    if (items.length === limit || (items.length > 0 && size > LIMITS.bodyBytes)) break;
+    items.push(entry);
+  }
+  return { items, next: items.length < entries.length ? String(items.at(-1)?.seq) : null };
+}
+
+/** Only entries carry an id, so a reconnection resumes from the last entry, whatever text came after it. */
+async function* logEvents(
+  engine: Engine,
+  id: string,
+  after: number,
+  signal: AbortSignal,
+): AsyncIterable<ServerEvent> {
+  const speaking = new Map<number, number>();
+  for await (const item of engine.watch(id, { after, signal })) {
+    if (item.type === 'text') {
+      const { type: _type, text: _text, ...call } = item;
+      if ((speaking.get(call.invocation) ?? call.task) !== call.task) yield { event: 'reset', data: call };
+      speaking.set(call.invocation, call.task);
+      yield { event: 'text', data: item };
+    } else {
+      if (item.type === 'step.finished' || item.type === 'step.failed' || item.type === 'step.stopped') {
+        speaking.delete(item.invocation);
+      }
+      yield { id: item.seq, data: item };
+    }
+  }
+  if (signal.aborted) return;
+  // A watch also ends when its engine closes, and then the client has to come back.
+  const { status, outcome } = await engine.get(id);
+  if (status === 'done') yield { event: 'end', data: { outcome } };
+}

@@ -1,0 +1,137 @@
+import { Hono } from 'hono';
+import { own } from '../../src/core/data.ts';
+import type { Engine, OutsideEvent, Settlement } from '../../src/core/engine.ts';
+import { withDates } from '../dates.ts';
+import { type Env, operation } from '../operation.ts';
+import * as replies from '../replies.ts';
+import { reply } from '../reply.ts';
+import * as requests from '../requests.ts';
+import { prefixOf } from '../studio-files.ts';
+import { actAndWait } from '../wait.ts';
+import { loadedWorkflow, stepAt, workflowNamed } from '../workflows.ts';
+
+const action = { scopes: ['run'], query: requests.WaitQuery, reply: replies.Run } as const;
+
+export const runRoutes = new Hono<Env>()
+  .post(
+    '/v1/workflows/:name/runs',
+    operation({
+      ...action,
+      id: 'startRun',
+      summary: 'Start a run',
+      header: requests.KeyHeader,
+      json: requests.Start,
+      status: 201,
+    }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const workflow = workflowNamed(engine, c.req.param('name'));
+      const input = withDates(workflow.input, c.req.valid('json').input);
+      const options = { key: c.req.valid('header')['Idempotency-Key'], by: c.get('keelsonCaller').name };
+      const run = await actAndWait(c, c.req.valid('query'), () =>
+        engine.start(workflow.name, input, options),
+      );
+      c.header('Location', encodeURI(`${prefixOf(c)}/v1/runs/${run.id}`));
+      return reply(c, run, 201);
+    },
+  )
+  .get(
+    '/v1/runs',
+    operation({
+      id: 'listRuns',
+      summary: 'List runs, newest first',
+      scopes: ['read'],
+      query: requests.RunsQuery,
+      reply: replies.RunPage,
+    }),
+    async (c) => reply(c, await c.get('keelson').engine.runs(c.req.valid('query'))),
+  )
+  .get(
+    '/v1/runs/:id',
+    operation({ ...action, id: 'getRun', summary: 'Read a run', scopes: ['read'] }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.get(c.req.param('id'))));
+    },
+  )
+  .post(
+    '/v1/runs/:id/events',
+    operation({
+      ...action,
+      id: 'sendEvent',
+      summary: 'Send a run an event',
+      header: requests.KeyHeader,
+      json: requests.OutsideEvent,
+    }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const id = c.req.param('id');
+      const event = await eventWithDates(engine, id, c.req.valid('json'));
+      const options = { key: c.req.valid('header')['Idempotency-Key'], by: c.get('keelsonCaller').name };
+      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.send(id, event, options)));
+    },
+  )
+  .post(
+    '/v1/runs/:id/cancel',
+    operation({ ...action, id: 'cancelRun', summary: 'Cancel a run', json: requests.Cancel }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
+      return reply(
+        c,
+        await actAndWait(c, c.req.valid('query'), () => engine.cancel(c.req.param('id'), options)),
+      );
+    },
+  )
+  .post(
+    '/v1/runs/:id/retry',
+    operation({ ...action, id: 'retryRun', summary: 'Resume a run where it stopped', json: requests.Retry }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
+      return reply(
+        c,
+        await actAndWait(c, c.req.valid('query'), () => engine.retry(c.req.param('id'), options)),
+      );
+    },
+  )
+  .post(
+    '/v1/runs/:id/settle',
+    operation({
+      ...action,
+      id: 'settleEffect',
+      summary: 'Say whether an uncertain effect was applied',
+      json: requests.Settlement,
+    }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const id = c.req.param('id');
+      const given = c.req.valid('json');
+      const settlement = {
+        ...given,
+        output: await outputWithDates(engine, id, given),
+        by: c.get('keelsonCaller').name,
+      };
+      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.settle(id, settlement)));
+    },
+  );
+
+async function eventWithDates(
+  engine: Engine,
+  id: string,
+  { type, ...payload }: OutsideEvent,
+): Promise<OutsideEvent> {
+  if (Object.keys(payload).length === 0) return { type };
+  const events = loadedWorkflow(engine, (await engine.get(id)).workflow)?.events;
+  return { type, ...Object(withDates(events && own(events, type), payload)) };
+}
+
+async function outputWithDates(engine: Engine, id: string, settlement: Settlement): Promise<unknown> {
+  if (settlement.output === undefined) return undefined;
+  const run = await engine.get(id);
+  const uncertain = run.waitingFor
+    .filter((wait) => wait.type === 'settlement')
+    .find((wait) => wait.id === (settlement.id ?? wait.id));
+  const step = uncertain && stepAt(loadedWorkflow(engine, run.workflow), uncertain);
+  return withDates(step?.traits.output, settlement.output);
+}

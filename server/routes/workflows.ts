@@ -1,0 +1,86 @@
+import { Hono } from 'hono';
+import type { Limits } from '../../src/core/budget.ts';
+import type { JsonSchema } from '../../src/core/schema.ts';
+import type { Workflow } from '../../src/core/workflow.ts';
+import { jsonSchemaOf } from '../json-schema.ts';
+import { type Env, operation } from '../operation.ts';
+import { WorkflowDetail, WorkflowPage } from '../replies.ts';
+import { reply } from '../reply.ts';
+import { WorkflowQuery } from '../requests.ts';
+import { invokesIn, workflowNamed } from '../workflows.ts';
+
+export type Definition = {
+  readonly name: string;
+  readonly description: string | null;
+  readonly version: number;
+  readonly input: JsonSchema | null;
+  readonly output: JsonSchema | null;
+  /** Each event's fields besides `type`. Null when none were declared: then any that the chart handles is taken. */
+  readonly events: Readonly<Record<string, JsonSchema | null>> | null;
+  readonly limits: Limits;
+  readonly schedule: { readonly cron: string; readonly timezone: string } | null;
+};
+
+export type StepSchemas = {
+  readonly name: string;
+  readonly input: JsonSchema | null;
+  readonly output: JsonSchema | null;
+};
+
+export const workflowRoutes = new Hono<Env>()
+  .get(
+    '/v1/workflows',
+    operation({ id: 'listWorkflows', summary: 'List the workflows', scopes: ['read'], reply: WorkflowPage }),
+    (c) => reply(c, { items: c.get('keelson').engine.workflows.map(definitionOf), next: null }),
+  )
+  .get(
+    '/v1/workflows/:name',
+    operation({
+      id: 'getWorkflow',
+      summary: 'Read a workflow, with its chart, schemas and findings',
+      scopes: ['read'],
+      query: WorkflowQuery,
+      reply: WorkflowDetail,
+    }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const workflow = workflowNamed(engine, c.req.param('name'));
+      const { samples, chart } = workflow;
+      return reply(c, {
+        ...definitionOf(workflow),
+        samples,
+        chart,
+        steps: stepsOf(workflow),
+        findings: null,
+        summary: null,
+      });
+    },
+  );
+
+export function definitionOf(workflow: Workflow): Definition {
+  const { name, description = null, version, events, limits, schedule } = workflow;
+  return {
+    name,
+    description,
+    version,
+    input: jsonSchemaOf(workflow.input, 'input'),
+    output: jsonSchemaOf(workflow.output, 'output'),
+    events: events
+      ? Object.fromEntries(
+          Object.entries(events).map(([type, schema]) => [type, jsonSchemaOf(schema, 'input')]),
+        )
+      : null,
+    limits,
+    schedule: schedule ? { cron: schedule.cron, timezone: schedule.timezone } : null,
+  };
+}
+
+/** By the invoke's key, with its scope in front if it is in a child. */
+function stepsOf(workflow: Workflow): Record<string, StepSchemas> {
+  return Object.fromEntries(
+    invokesIn(workflow).map(({ scope, key, name, step: { traits } }) => [
+      scope + key,
+      { name, input: jsonSchemaOf(traits.input, 'input'), output: jsonSchemaOf(traits.output, 'output') },
+    ]),
+  );
+}
