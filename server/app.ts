@@ -1,11 +1,13 @@
 import { Hono } from 'hono';
 import type { BlankEnv, ExtractSchema } from 'hono/types';
+import { z } from 'zod';
 import { KeelsonError } from '../src/core/errors.ts';
 import { openApi } from './openapi.ts';
 import { type Env, operation } from './operation.ts';
 import { HttpError } from './problem.ts';
 import { reply, replyError } from './reply.ts';
 import { approvalRoutes } from './routes/approvals.ts';
+import { diagramRoutes } from './routes/diagrams.ts';
 import { logRoutes } from './routes/log.ts';
 import { runRoutes } from './routes/runs.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
@@ -13,12 +15,12 @@ import { statusRoutes } from './routes/status.ts';
 import { workflowRoutes } from './routes/workflows.ts';
 import type { Service } from './service.ts';
 import { prefixOf, studioFiles } from './studio-files.ts';
-import { z } from 'zod';
 
 const api = new Hono<Env>()
   .route('/', workflowRoutes)
   .route('/', runRoutes)
   .route('/', logRoutes)
+  .route('/', diagramRoutes)
   .route('/', approvalRoutes)
   .route('/', scheduleRoutes)
   .route('/', statusRoutes);

@@ -1,5 +1,6 @@
 import type { HonoRequest } from 'hono';
 import { KeelsonError, messageOf } from '../src/core/errors.ts';
+import { decodeText } from '../src/core/text.ts';
 import { LIMITS } from './limits.ts';
 import { HttpError, overLimit } from './problem.ts';
 
@@ -58,18 +59,11 @@ function checkSize(bytes: number): void {
   );
 }
 
-/** A file that Windows saved and curl sends as it is may start with a byte order mark, or be UTF-16. */
 function decode(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  const encoding =
-    first === 0xff && second === 0xfe ? 'utf-16le' : first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new KeelsonError(
-      'invalid_json',
-      `The body is not valid ${encoding.toUpperCase()}. Send it as UTF-8.`,
-    );
+    return decodeText(bytes, 'The body');
+  } catch (error) {
+    throw new KeelsonError('invalid_json', messageOf(error));
   }
 }
 

@@ -76,7 +76,13 @@ function checkScope({ name, scopes }: Caller, needed: readonly Scope[]): void {
 }
 
 async function checkRequest(c: Context, { query, header, json }: Operation): Promise<void> {
-  if (query) c.req.addValidatedData('query', check('The query', query, c.req.query()));
+  if (query) {
+    const values = Object.entries(c.req.queries()).map(([name, all]) => [
+      name,
+      all.length > 1 ? all : all[0],
+    ]);
+    c.req.addValidatedData('query', check('The query', query, Object.fromEntries(values)));
+  }
   if (header) {
     const values = Object.keys(header.shape).map((name) => [name, c.req.header(name)]);
     c.req.addValidatedData('header', check('A header', header, Object.fromEntries(values)));

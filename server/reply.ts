@@ -15,17 +15,15 @@ export type ServerEvent = { readonly event?: string; readonly id?: number; reado
 const HEARTBEAT_MS = 15_000;
 
 /** Replies hold users' and models' text: no browser may guess that it is a page, and no cache may keep it. */
-export function replyText(
+export function replyText<Status extends ContentfulStatusCode = 200>(
   c: Context,
   text: string,
   type: string,
-  status: ContentfulStatusCode = 200,
-): Response {
-  return c.body(text, status, {
-    'Content-Type': type,
-    'Cache-Control': 'no-store',
-    'X-Content-Type-Options': 'nosniff',
-  });
+  status?: Status,
+): Response & TypedResponse<string, Status, 'text'> {
+  const headers = { 'Content-Type': type, 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
+  // The type is only a label for hono/client.
+  return c.newResponse(text, status ?? 200, headers) as Response & TypedResponse<string, Status, 'text'>;
 }
 
 /** As `c.json`, whose types cannot follow the recursion in `Data`. */
@@ -34,8 +32,9 @@ export function reply<Body, Status extends ContentfulStatusCode = 200>(
   body: Body,
   status?: Status,
 ): Reply<Body, Status> {
-  // The type is only a label for hono/client.
-  return replyText(c, JSON.stringify(body), 'application/json', status) as Reply<Body, Status>;
+  const response: Response = replyText(c, JSON.stringify(body), 'application/json', status);
+  // As above.
+  return response as Reply<Body, Status>;
 }
 
 export function replyError(error: unknown, c: Context<Env>): Response {

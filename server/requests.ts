@@ -73,12 +73,17 @@ export const LogQuery = z.strictObject({
 
 export const DiagramQuery = z.strictObject({
   format: z.enum(['svg', 'mermaid', 'layout']).optional().describe('By default, svg.'),
-  open: z.string().optional().describe('A child or fan-out to draw open. Repeat it for each.'),
+  open: z
+    .union([z.string().transform((key) => (key === '*' ? ('all' as const) : [key])), z.array(z.string())])
+    .optional()
+    .describe('The state of a child or fan-out to draw open. Repeat it for each, or give * for all.'),
 });
 
 export const ChartQuery = z.strictObject({
   hash: z.string().optional().describe('A chart that the run was under before an upgrade.'),
 });
+
+export const RunDiagramQuery = DiagramQuery.extend(ChartQuery.shape);
 
 export const WorkflowQuery = z.strictObject({
   review: z.enum(['true', 'false']).optional().describe('With false, findings and summary are null.'),

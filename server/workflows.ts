@@ -31,7 +31,7 @@ export function stepAt(
   at: Place & { readonly step: string },
 ): Step | undefined {
   const invoke = (workflow ? invokesIn(workflow) : []).find(
-    ({ scope, state, key, name }) => name === at.step && [scope + state, scope + key].includes(at.state),
+    ({ scope, state, name }) => name === at.step && scope + state === at.state,
   );
   return invoke && innermost(invoke.step);
 }

@@ -1,10 +1,11 @@
 import { Hono } from 'hono';
 import type { Engine } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
-import type { Entry, StepPlace } from '../../src/core/log.ts';
+import type { Entry } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import { withDates } from '../dates.ts';
+import { entriesOf } from '../entries.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
 import { LIMITS } from '../limits.ts';
 import { type Env, operation } from '../operation.ts';
@@ -117,21 +118,15 @@ async function openApproval(engine: Engine, id: string): Promise<Approval | unde
   return undefined;
 }
 
-type ApprovalEntry = Extract<Entry, { type: 'approval.requested' | 'approval.decided' }> & StepPlace;
+type ApprovalEntry = Extract<Entry, { type: 'approval.requested' | 'approval.decided' }>;
 
 /** What the log says of an approval: that it was asked, and then perhaps its decision. */
 async function historyOf(engine: Engine, id: string): Promise<ApprovalEntry[]> {
   const runId = parseWaitId(id)?.runId;
-  const found: ApprovalEntry[] = [];
-  for (let after: number | undefined = 0; runId && after !== undefined;) {
-    const entries: readonly Entry[] = (await engine.log(runId, { after }).catch(unlessNoRun)) ?? [];
-    for (const entry of entries) {
-      if ((entry.type === 'approval.requested' || entry.type === 'approval.decided') && entry.id === id)
-        found.push(entry);
-    }
-    after = entries.at(-1)?.seq;
-  }
-  return found;
+  if (!runId) return [];
+  const isAbout = (entry: Entry): entry is ApprovalEntry =>
+    entry.type.startsWith('approval.') && 'id' in entry && entry.id === id;
+  return ((await entriesOf(engine, runId, isAbout).catch(unlessNoRun)) ?? []).filter(isAbout);
 }
 
 function notOpen(id: string, history: readonly ApprovalEntry[]): KeelsonError {
