@@ -10,6 +10,9 @@ import type { Hold } from './service.ts';
 export type Reply<Body, Status extends ContentfulStatusCode = 200> = Response &
   TypedResponse<Body, Status, 'json'>;
 
+/** Adds nothing to the type of what a route's `json()` gives. */
+type Streamed = Reply<never>;
+
 export type ServerEvent = { readonly event?: string; readonly id?: number; readonly data: unknown };
 
 const HEARTBEAT_MS = 15_000;
@@ -55,9 +58,9 @@ export function wantsStream(c: Context): boolean {
 }
 
 /** Server-sent events. The next is taken only once the last was written, so a slow reader queues nothing. */
-export function replyStream(c: Context<Env>, hold: Hold, events: AsyncIterable<ServerEvent>): Response {
+export function replyStream(c: Context<Env>, hold: Hold, events: AsyncIterable<ServerEvent>): Streamed {
   c.header('X-Accel-Buffering', 'no');
-  return streamSSE(c, async (stream) => {
+  const response = streamSSE(c, async (stream) => {
     let beating = false;
     const heartbeat = setInterval(() => {
       if (beating) return;
@@ -80,4 +83,12 @@ export function replyStream(c: Context<Env>, hold: Hold, events: AsyncIterable<S
       hold.release();
     }
   });
+  // Again a label for hono/client.
+  return response as Streamed;
+}
+
+/** The one reply after which an EventSource does not reconnect. */
+export function replyStreamOver(c: Context): Streamed {
+  // Again a label for hono/client.
+  return c.newResponse(null, 204) as Streamed;
 }

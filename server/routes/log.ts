@@ -4,7 +4,7 @@ import type { Entry } from '../../src/core/log.ts';
 import { LIMITS } from '../limits.ts';
 import { type Env, operation } from '../operation.ts';
 import { LogPage } from '../replies.ts';
-import { reply, replyStream, type ServerEvent, wantsStream } from '../reply.ts';
+import { reply, replyStream, replyStreamOver, type ServerEvent, wantsStream } from '../reply.ts';
 import { LogQuery, ResumeHeader } from '../requests.ts';
 
 export const logRoutes = new Hono<Env>().get(
@@ -27,8 +27,7 @@ export const logRoutes = new Hono<Env>().get(
       return reply(c, await logPage(service.engine, c.req.param('id'), after, query.limit));
 
     const run = await service.engine.get(c.req.param('id'));
-    // The one reply after which an EventSource does not reconnect.
-    if (run.status === 'done' && after >= run.seq) return c.body(null, 204);
+    if (run.status === 'done' && after >= run.seq) return replyStreamOver(c);
     const hold = service.holdEngine(c.req.raw.signal);
     return replyStream(c, hold, logEvents(service.engine, run.id, after, hold.signal));
   },
