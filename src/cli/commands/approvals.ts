@@ -1,0 +1,25 @@
+import type { ApprovalFilter } from '../../core/engine.ts';
+import type { Approval } from '../../core/run.ts';
+import { EXIT } from '../exit-status.ts';
+import { withReader } from '../open-engine.ts';
+import { pageLines } from '../print/table.ts';
+import type { Line } from '../print/text.ts';
+import { fromNow, placeName, valueLines } from '../print/value.ts';
+import type { Terminal } from '../terminal.ts';
+
+export async function approvals(
+  terminal: Terminal,
+  { db, ...filter }: ApprovalFilter & { db: string },
+): Promise<number> {
+  const page = await withReader(db, (engine) => engine.approvals(filter));
+  const columns: Record<string, (approval: Approval) => Line> = {
+    APPROVAL: (approval) => approval.id,
+    WORKFLOW: (approval) => approval.workflow,
+    STATE: placeName,
+    EXPIRES: ({ expiresAt }) => (expiresAt ? fromNow(expiresAt) : 'never'),
+    VALUE: (approval) => valueLines(approval.input).join(', '),
+  };
+  terminal.result(page, () => pageLines(page, columns, terminal.width));
+  if (page.items.length === 0 && !terminal.json) terminal.note(['No approvals are open.']);
+  return EXIT.ok;
+}

@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { KeelsonError, messageOf } from '../../core/errors.ts';
+import { EXIT } from '../exit-status.ts';
+import { STARTER_FILE, STARTER_TEST, STARTER_WORKFLOW } from '../starter.ts';
+import { styled } from '../print/text.ts';
+import type { Terminal } from '../terminal.ts';
+
+const FILES = {
+  [STARTER_FILE]: STARTER_WORKFLOW,
+  [STARTER_FILE.replace('.ts', '.test.ts')]: STARTER_TEST,
+  'package.json': `${JSON.stringify({ private: true, type: 'module', scripts: { test: 'vitest run' } }, null, 2)}\n`,
+  // Runs hold whatever their inputs held, which does not belong in a repository.
+  '.keelson/.gitignore': '*\n',
+};
+
+export function init(terminal: Terminal): Promise<number> {
+  const created = Object.entries(FILES).flatMap(([file, text]) => (create(file, text) ? file : []));
+  const kept = Object.keys(FILES).filter((file) => !created.includes(file));
+
+  const keelson = terminal.host.command;
+  const packages = ['keelson', 'xstate', 'zod'].filter((name) => !isInstalled(name));
+  const installs = [
+    ...(packages.length > 0 ? [`npm install ${packages.join(' ')}`] : []),
+    // Later majors of vitest need a newer Node than Keelson does.
+    ...(isInstalled('vitest') ? [] : ['npm install --save-dev vitest@4']),
+  ];
+  const steps: Record<string, readonly string[]> = {
+    'Run it. It needs no key, and stops to ask for your approval:': [
+      `${keelson} run ${STARTER_FILE} --offline -F id=T-1 -F "text=Please refund 45 dollars"`,
+    ],
+    'See its chart, and its runs, as you edit it:': [`${keelson} dev`],
+    'Prove it, and test every path:': [`${keelson} check`, ...installs, 'npx vitest run'],
+  };
+  terminal.result({ created, kept, next: Object.values(steps).flat() }, () => [
+    ...created.map((file) => [styled('green', 'Created '), file]),
+    ...kept
+      .filter((file) => file.endsWith('.ts'))
+      .map((file) => [styled('yellow', 'Kept    '), `${file}, which was there`]),
+    ...Object.entries(steps).flatMap(([why, commands]) => [
+      '',
+      why,
+      ...commands.map((each) => styled('cyan', `  ${each}`)),
+    ]),
+  ]);
+  return Promise.resolve(EXIT.ok);
+}
+
+/** False if the file is there already. */
+function create(file: string, text: string): boolean {
+  if (existsSync(file)) return false;
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text, { flag: 'wx' });
+    return true;
+  } catch (error) {
+    throw new KeelsonError('invalid_request', `Cannot write ${file}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function isInstalled(name: string): boolean {
+  const folders = createRequire(resolve('package.json')).resolve.paths(name) ?? [];
+  return folders.some((folder) => existsSync(join(folder, name, 'package.json')));
+}

@@ -1,0 +1,50 @@
+import type { Engine } from '../../core/engine.ts';
+import { isKeelsonError } from '../../core/errors.ts';
+import type { Run } from '../../core/run.ts';
+import { parse } from '../../core/schema.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { carryOn, requireKey } from '../carry-on.ts';
+import { readValue } from '../input/read.ts';
+import { loadOne } from '../load/workflows.ts';
+import { type ActOptions, actor } from '../options.ts';
+import type { Terminal } from '../terminal.ts';
+
+type Options = ActOptions & {
+  readonly input?: string;
+  readonly field?: readonly string[];
+  readonly key?: string;
+  readonly offline?: boolean;
+};
+
+export async function run(terminal: Terminal, target: string, options: Options): Promise<number> {
+  const { key, offline } = options;
+  const { workflow, file } = await loadOne(target, options.machines);
+  const given = { flag: '--input', json: options.input, fields: options.field, schema: workflow.input };
+  const input = await readValue(terminal, given);
+
+  return carryOn(terminal, workflow, { ...options, machines: file }, async (engine, config) => {
+    const known = key === undefined ? undefined : await find(engine, `${workflow.name}:${key}`);
+    const seen = known?.seq ?? 0;
+    if (known && known.status !== 'done') requireKey(workflow, known, config);
+    if (known && input === undefined) return { run: known, seen };
+    const start = { key, offline: offline ?? known?.offline, by: actor(options) };
+    return {
+      run: await engine.start(workflow, input === undefined ? noInput(workflow) : input, start),
+      seen,
+    };
+  });
+}
+
+async function find(engine: Engine, id: string): Promise<Run | undefined> {
+  try {
+    return await engine.get(id);
+  } catch (error) {
+    if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
+    throw error;
+  }
+}
+
+/** An empty object passes a schema whose fields are optional, and makes any other name the fields it lacks. */
+function noInput(workflow: Workflow): unknown {
+  return parse(workflow.input, undefined).ok ? undefined : {};
+}

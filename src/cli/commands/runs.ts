@@ -1,0 +1,26 @@
+import type { RunFilter } from '../../core/engine.ts';
+import type { RunSummary } from '../../core/run.ts';
+import { EXIT } from '../exit-status.ts';
+import { withReader } from '../open-engine.ts';
+import { pageLines } from '../print/table.ts';
+import type { Line } from '../print/text.ts';
+import { dollars, fromNow, standing } from '../print/value.ts';
+import type { Terminal } from '../terminal.ts';
+
+export async function runs(
+  terminal: Terminal,
+  { db, ...filter }: RunFilter & { db: string },
+): Promise<number> {
+  const page = await withReader(db, (engine) => engine.runs(filter));
+  const columns: Record<string, (run: RunSummary) => Line> = {
+    RUN: (run) => run.id,
+    STATUS: standing,
+    WORKFLOW: (run) => (run.key === null ? run.workflow : `${run.workflow}:${run.key}`),
+    STATE: (run) => run.state,
+    COST: (run) => (run.offline ? 'offline' : dollars(run.usage.usd)),
+    STARTED: (run) => fromNow(run.createdAt),
+  };
+  terminal.result(page, () => pageLines(page, columns, terminal.width, 2));
+  if (page.items.length === 0 && !terminal.json) terminal.note(['No runs were found.']);
+  return EXIT.ok;
+}

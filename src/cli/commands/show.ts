@@ -1,0 +1,92 @@
+import type { Entry } from '../../core/log.ts';
+import { parseWaitId, type Run } from '../../core/run.ts';
+import { EXIT, exitStatusOf } from '../exit-status.ts';
+import { type CommandLine, commandLine, nextCommands } from '../next.ts';
+import { withRunReader } from '../open-engine.ts';
+import type { Where } from '../options.ts';
+import { headline, standingLines } from '../print/run.ts';
+import { type Beat, beatLines, type Layout, layoutFor, Story } from '../print/story.ts';
+import { field } from '../print/table.ts';
+import { count, type Line, styled } from '../print/text.ts';
+import { fromNow, valueLines } from '../print/value.ts';
+import { follow, logOf } from '../progress.ts';
+import type { Terminal } from '../terminal.ts';
+
+type Options = Where & { readonly follow?: boolean; readonly verbose?: boolean };
+
+export function show(terminal: Terminal, id: string, options: Options): Promise<number> {
+  const { width } = terminal;
+  const { verbose } = options;
+  return withRunReader(options.db, async (engine) => {
+    let run = await engine.get(parseWaitId(id)?.runId ?? id);
+    let log = await logOf(engine, run);
+    const story = new Story(verbose);
+    const beats = log.flatMap((entry) => story.tell(entry) ?? []);
+    const layout = layoutFor([...beats.map(({ place }) => place), ...story.active], width);
+    terminal.print([
+      headline(run),
+      ...field('Started', [`${localTime(run.createdAt)}, ${fromNow(run.createdAt)}`], width),
+      ...(run.input === undefined ? [] : field('Input', valueLines(run.input, verbose), width)),
+      '',
+      ...storyLines(beats, layout, verbose),
+    ]);
+
+    if (options.follow && run.status !== 'done') {
+      const signal = AbortSignal.any([terminal.host.interruption(), terminal.host.unread]);
+      const print = (lines: readonly Line[]): void => terminal.print(lines);
+      await follow(terminal, engine, run.id, { story, layout, after: run.seq, print, signal });
+      run = await engine.get(run.id);
+      if (terminal.json) log = await logOf(engine, run);
+    }
+
+    const approvals = (await engine.approvals({ runId: run.id })).items;
+    const line = commandLine(terminal, options);
+    const next = [...nextCommands(run, line), ...replayCommand(run, log, line)];
+    terminal.result({ ...run, log }, () => [
+      '',
+      ...standingLines(run, { approvals, next, whole: verbose }, width),
+    ]);
+    if (!options.follow) return EXIT.ok;
+    return run.status === 'done' ? exitStatusOf(run) : EXIT.interrupted;
+  });
+}
+
+function localTime(time: string): string {
+  return new Date(time).toLocaleString('sv-SE', { timeZoneName: 'short' });
+}
+
+const KEPT_AT_EACH_END = 30;
+
+/** Names each new day, and folds what went well in the middle of a long run. */
+function storyLines(beats: readonly Beat[], layout: Layout, whole = false): Line[] {
+  const lines: Line[] = [];
+  let folded = 0;
+  let day = new Date(beats[0]?.at ?? 0).toDateString();
+  for (const [index, beat] of beats.entries()) {
+    const inMiddle = index >= KEPT_AT_EACH_END && index < beats.length - KEPT_AT_EACH_END;
+    if (!whole && inMiddle && (beat.mark === 'done' || beat.mark === 'aside')) {
+      folded++;
+      continue;
+    }
+    if (folded > 0)
+      lines.push(styled('dim', `         … ${count(folded, 'more line')}, which --verbose shows`));
+    folded = 0;
+    const today = new Date(beat.at).toDateString();
+    if (today !== day) lines.push(styled('dim', localTime(beat.at).slice(0, 10)));
+    day = today;
+    lines.push(...beatLines(beat, layout));
+  }
+  return lines;
+}
+
+/** Trying the failed step by itself, where that is possible, is the quickest way to test a fix. */
+function replayCommand({ id, error }: Run, log: readonly Entry[], line: CommandLine): string[] {
+  const failed = log.findLast((entry) => entry.type === 'step.failed' && entry.state === error?.state);
+  if (failed?.type !== 'step.failed') return [];
+  const started = log.find(
+    (entry) => entry.type === 'step.started' && entry.invocation === failed.invocation,
+  );
+  const replayable =
+    started?.type === 'step.started' && !/^(effect|approval|fanOut|workflow)$/.test(started.kind);
+  return replayable ? [line('replay', id, failed.state)] : [];
+}

@@ -1,0 +1,135 @@
+import { isRecord } from '../../core/data.ts';
+import { KeelsonError } from '../../core/errors.ts';
+import { decodeText } from '../../core/text.ts';
+import { suggest } from '../suggest.ts';
+import { parseJson } from './json.ts';
+import type { Shape } from './shape.ts';
+
+export type Source = { readonly name: string; readonly bytes: Buffer };
+
+export type FieldTools = {
+  /** Reads what follows an `@`. */
+  readonly read: (path: string) => Promise<Source>;
+  readonly warn: (message: string) => void;
+};
+
+/** Lays `key=value` and `key=@file` over `base`, each as the type that `shape` wants for it. */
+export async function withFields(
+  base: unknown,
+  fields: readonly string[],
+  shape: Shape,
+  tools: FieldTools,
+): Promise<unknown> {
+  let value = base;
+  const seen = new Set<string>();
+  for (const field of fields) {
+    const [, key, given = ''] = /^([^=]+)=([^]*)$/.exec(field) ?? [];
+    if (!key) throw badField(field, 'write it as key=value, or key=@file.');
+    const { path, wanted, parent } = locate(key, shape);
+    const isItem = wanted.allows('array') && !wanted.takesText(given);
+    const part = await fieldValue(key, given, { wanted, isItem, parent }, tools);
+    const again = seen.has(key);
+    if (again && !isItem) throw badField(key, 'it is given twice, but is not a list.');
+    seen.add(key);
+    value = update(value, path, key, (before) =>
+      again && Array.isArray(before) && Array.isArray(part) ? [...before, ...part] : part,
+    );
+  }
+  return value;
+}
+
+/** A schema drops fields that it does not know, so a mistyped one would otherwise vanish. */
+function locate(key: string, shape: Shape): { path: string[]; wanted: Shape; parent: Shape } {
+  const path = shape.fields?.includes(key) ? [key] : key.split('.');
+  let [parent, wanted] = [shape, shape];
+  for (const name of path) {
+    const known = wanted.fields;
+    if (known && !known.includes(name))
+      throw badField(key, `there is no such field. ${suggest(name, known)}`);
+    [parent, wanted] = [wanted, wanted.field(name)];
+  }
+  return { path, wanted, parent };
+}
+
+type Target = { readonly wanted: Shape; readonly isItem: boolean; readonly parent: Shape };
+
+async function fieldValue(key: string, given: string, target: Target, tools: FieldTools): Promise<unknown> {
+  const { wanted, isItem, parent } = target;
+  const shape = isItem ? wanted.item : wanted;
+  const one = (value: unknown): unknown => (isItem ? [value] : value);
+  const fromText = (text: string, name: string): unknown => {
+    const isWhole = isItem && (Array.isArray(tryJson(text)) || text.trim() === 'null');
+    return isWhole ? JSON.parse(text) : one(typed(text, shape, name));
+  };
+  if (!given.startsWith('@') || given.startsWith('@@')) return fromText(given.replace(/^@/, ''), `-F ${key}`);
+
+  const { name, bytes } = await tools.read(given.slice(1));
+  if (shape.isBase64) return one(bytes.toString('base64'));
+  if (!isBinary(bytes)) {
+    const text = decodeText(bytes, name);
+    return shape.isUnknown && !isItem ? text : fromText(text, name);
+  }
+  const better = parent.fields?.find((other) => parent.field(other).isBase64);
+  if (better) {
+    throw badField(key, `${name} is not text. If it is, save it as UTF-8; if not, give it as ${better}.`);
+  }
+  tools.warn(`${name} is not text, so ${key} holds it as base64.`);
+  return one(bytes.toString('base64'));
+}
+
+/** A PDF need not hold a NUL, and UTF-16 with its mark is text although it does. */
+function isBinary(bytes: Buffer): boolean {
+  const start = bytes.toString('latin1', 0, 5);
+  return start === '%PDF-' || (bytes.includes(0) && !/^(\xff\xfe|\xfe\xff)/.test(start));
+}
+
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const ISO_DATE = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/;
+
+/** Text that is not of the wanted type stays text, and the schema then says what it wanted. */
+function typed(text: string, shape: Shape, name: string): unknown {
+  if (shape.takesText(text)) return text;
+  const word = text.trim();
+  if (shape.allows('number', 'integer') && DECIMAL.test(word)) return exactNumber(word, name);
+  if (shape.allows('date') && ISO_DATE.test(word)) {
+    const day = word.slice(0, 10);
+    // Date would read 30 February as a day in March.
+    return new Date(day).toJSON()?.startsWith(day) ? new Date(word) : text;
+  }
+  if (shape.allows('object', 'array') && /^[[{]/.test(word)) return parseJson(text, name);
+  const value = tryJson(word);
+  // With no schema to ask, 1.10 or a long id would lose digits as a number.
+  if (value === undefined || typeof value === 'string') return text;
+  return typeof value === 'number' && String(value) !== word ? text : value;
+}
+
+function exactNumber(word: string, name: string): number {
+  const number = Number(word);
+  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /e/i.test(word)) return number;
+  throw new KeelsonError('invalid_input', `${name}: ${word} has too many digits for a number. Use a string.`);
+}
+
+function tryJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function update(
+  value: unknown,
+  [name, ...rest]: readonly string[],
+  key: string,
+  change: (before: unknown) => unknown,
+): unknown {
+  if (name === undefined) return change(value);
+  const record = value ?? {};
+  if (!isRecord(record)) throw badField(key, 'it sets a field of something that is not an object.');
+  const before = Object.hasOwn(record, name) ? record[name] : undefined;
+  return { ...record, [name]: update(before, rest, key, change) };
+}
+
+function badField(key: string, problem: string): KeelsonError {
+  return new KeelsonError('invalid_input', `-F ${key}: ${problem}`);
+}

@@ -1,0 +1,75 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { buffer } from 'node:stream/consumers';
+import { KeelsonError, messageOf } from '../../core/errors.ts';
+import type { Schema } from '../../core/schema.ts';
+import { decodeText } from '../../core/text.ts';
+import { styled } from '../print/text.ts';
+import type { Terminal } from '../terminal.ts';
+import { type Source, withFields } from './fields.ts';
+import { parseJson } from './json.ts';
+import { Shape } from './shape.ts';
+
+export type Given = {
+  /** The flag that took `json`, for errors. */
+  readonly flag: string;
+  /** JSON, `@file` or `-`. */
+  readonly json?: string;
+  readonly fields?: readonly string[];
+  readonly schema?: Schema;
+  /** What the fields are laid over when there is no `json`. */
+  readonly base?: unknown;
+};
+
+/** A value given on the command line, or undefined if none was. */
+export async function readValue(terminal: Terminal, given: Given): Promise<unknown> {
+  const { flag, json, fields = [], schema, base } = given;
+  const read = reader(terminal);
+  const value = json === undefined ? undefined : await readJson(json, flag, read);
+  if (fields.length === 0) return value;
+  return withFields(json === undefined ? base : value, fields, Shape.of(schema), {
+    read,
+    warn: (message) => terminal.note([styled('yellow', message)]),
+  });
+}
+
+type Read = (path: string) => Promise<Source>;
+
+async function readJson(given: string, flag: string, read: Read): Promise<unknown> {
+  if (given !== '-' && !given.startsWith('@')) {
+    const hint = existsSync(given)
+      ? `To read that file, write ${flag} @${given}.`
+      : 'Put JSON in single quotes, and its keys and strings in double quotes.';
+    return parseJson(given, flag, hint);
+  }
+  const { name, bytes } = await read(given.replace(/^@/, ''));
+  return parseJson(decodeText(bytes, name), name);
+}
+
+const CAUSES = new Map([
+  ['ENOENT', 'there is no such file. For a value that starts with @, write @@'],
+  ['EISDIR', 'it is a folder'],
+  ['EACCES', 'permission was denied'],
+]);
+
+function reader(terminal: Terminal): Read {
+  let usedStdin = false;
+  return async (path) => {
+    if (path === '-') {
+      if (usedStdin) throw new KeelsonError('invalid_input', 'Only one value can come from standard input.');
+      usedStdin = true;
+      return { name: 'Standard input', bytes: await buffer(terminal.host.stdin()) };
+    }
+    try {
+      // No shell expands a ~ that follows an @.
+      return { name: path, bytes: await readFile(path.replace(/^~(?=\/)/, homedir)) };
+    } catch (error) {
+      const code = error instanceof Error && 'code' in error ? String(error.code) : '';
+      throw new KeelsonError(
+        'invalid_input',
+        `Cannot read ${path}: ${CAUSES.get(code) ?? messageOf(error)}.`,
+      );
+    }
+  };
+}

@@ -1,0 +1,70 @@
+#!/usr/bin/env node
+import { existsSync } from 'node:fs';
+import { basename, relative } from 'node:path';
+import { execute, report, wantsJson } from './program.ts';
+import { quote } from './shell.ts';
+import { type Output, Terminal } from './terminal.ts';
+
+const argv = process.argv.slice(2);
+const unread = new AbortController();
+const stdout = claim(process.stdout, () => unread.abort());
+const stderr = claim(process.stderr, () => {});
+const terminal = new Terminal(
+  { stdin: () => process.stdin, stdout, stderr, command: command(), interruption, unread: unread.signal },
+  wantsJson(argv),
+);
+
+// Standard output holds the result alone, so what a workflow's own code prints goes to standard error.
+const writeToStderr = process.stderr.write.bind(process.stderr);
+process.stdout.write = process.stderr.write = (...args: unknown[]): boolean => {
+  terminal.clearStatus();
+  return Reflect.apply(writeToStderr, undefined, args);
+};
+
+process.on('uncaughtException', (error) => void exit(report(terminal, error)));
+await exit(await execute(argv, terminal));
+
+/** Keeps the stream's own `write`. A reader that goes away, as `head` does, is no error. */
+function claim(stream: NodeJS.WriteStream, closed: () => void): Output & { flush(): Promise<unknown> } {
+  const write = stream.write.bind(stream);
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE' && stream === process.stdout) throw error;
+    closed();
+  });
+  return {
+    write,
+    flush: () => new Promise((resolve) => write('', resolve)),
+    isTTY: stream.isTTY,
+    get columns() {
+      return stream.columns;
+    },
+  };
+}
+
+/** Exits outright, because a pool in a user's `deps` would keep the process alive. */
+async function exit(status: number): Promise<never> {
+  await Promise.all([stdout.flush(), stderr.flush()]);
+  process.exit(status);
+}
+
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  let first = 0;
+  const interrupt = (): void => {
+    first ||= Date.now();
+    // npm passes on a Ctrl-C that this process also got from the terminal, so one press can arrive twice.
+    if (Date.now() - first > 200) process.exit(130);
+    controller.abort();
+  };
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  return controller.signal;
+}
+
+/** `keelson` is on the user's PATH only if it was installed globally. */
+function command(): string {
+  const script = process.argv[1] ?? 'keelson';
+  if (basename(script) === 'keelson' && !script.includes('node_modules')) return 'keelson';
+  if (existsSync('node_modules/.bin/keelson')) return 'npx keelson';
+  const near = relative('.', script);
+  return `node ${quote(near.startsWith('..') ? script : near)}`;
+}

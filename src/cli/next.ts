@@ -1,0 +1,67 @@
+import { dirname, resolve } from 'node:path';
+import type { Run, Wait } from '../core/run.ts';
+import { isCandidate } from './load/files.ts';
+import { DEFAULT_DB, DEFAULT_MACHINES, isPostgres, type Where } from './options.ts';
+import { quote } from './shell.ts';
+import type { Terminal } from './terminal.ts';
+
+/** Writes a command that works as pasted: it names the database and the workflows unless they are the defaults. */
+export type CommandLine = (name: string, ...words: string[]) => string;
+
+const WITHOUT_MACHINES = new Set(['runs', 'approvals', 'check', 'run', 'worker']);
+
+export function commandLine(terminal: Terminal, { db, machines }: Where): CommandLine {
+  const folder = resolve(isCandidate(machines) ? dirname(machines) : machines);
+  const isDefault = folder === resolve(DEFAULT_MACHINES);
+  return (name, ...words) =>
+    [
+      terminal.host.command,
+      name,
+      ...words.map(quote),
+      ...(isDefault || WITHOUT_MACHINES.has(name) ? [] : ['--machines', quote(machines)]),
+      ...(db === DEFAULT_DB ? [] : ['--db', dbWord(db)]),
+    ].join(' ');
+}
+
+/** A password is never printed: the URL is named by a variable that holds it, or else goes without. */
+export function dbWord(db: string): string {
+  if (!isPostgres(db)) return quote(db);
+  const bare = db.replace(/^([^/]*\/\/[^:/@]*):.*@/, '$1@').replace(/(?<=[?&])password=[^&]*&?/, '');
+  const variable = Object.keys(process.env).find((name) => /^\w+$/.test(name) && process.env[name] === db);
+  return bare !== db && variable ? `"$${variable}"` : quote(bare);
+}
+
+/** What a person can type to move the run on, or to learn why it stopped. */
+export function nextCommands(run: Run, line: CommandLine): string[] {
+  if (run.status !== 'done') {
+    const commands = run.waitingFor.flatMap((wait) => answers(run, wait, line));
+    return commands.length > 0 ? commands : [line('resume', run.id)];
+  }
+  if (!run.retryable) return [];
+  if (run.error?.code !== 'budget_exceeded') return [line('retry', run.id)];
+  return [line('retry', run.id, '--budget', largerBudget(run))];
+}
+
+function answers(run: Run, wait: Wait, line: CommandLine): string[] {
+  switch (wait.type) {
+    case 'approval':
+      return [line('approve', wait.id), line('reject', wait.id)];
+    case 'event':
+      return [line('send', run.id, wait.event)];
+    case 'settlement':
+      return [line('settle', wait.id, '--applied'), line('settle', wait.id, '--not-applied')];
+    default:
+      return [];
+  }
+}
+
+/** Doubles the limit that the error names, or else the one that is nearest to used up. */
+function largerBudget({ budget: { limits, used }, error }: Run): string {
+  const names = (['usd', 'modelCalls', 'steps', 'time', 'tokens'] as const).filter(
+    (name) => limits[name] !== null,
+  );
+  const share = (name: (typeof names)[number]): number => used[name] / (limits[name] || Number.MIN_VALUE);
+  const [fullest = 'usd'] = names.toSorted((a, b) => share(b) - share(a));
+  const name = names.find((each) => error?.message.includes(`budget.${each}`)) ?? fullest;
+  return `${name}=${Math.max((limits[name] ?? 0) * 2, 1)}`;
+}

@@ -1,0 +1,61 @@
+import { existsSync } from 'node:fs';
+import type { Config } from '../config.ts';
+import type { Engine } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Store } from '../core/store.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { isPostgres } from './options.ts';
+
+export type Opening = {
+  readonly db: string;
+  /** Which runs this process works on: all, those that it is asked about, or none. */
+  readonly worker: 'all' | 'own' | 'none';
+  readonly workflows: readonly Workflow[];
+  readonly config: Config;
+};
+
+/** The one place where the command line chooses an engine and its store. */
+export async function openEngine({ db, worker, workflows, config }: Opening): Promise<Engine> {
+  const { createEngine } = await import('../create-engine.ts');
+  return createEngine({ ...config, workflows, worker, store: await storeAt(db) });
+}
+
+/** Lends `use` an engine, and closes it afterwards. */
+export async function withEngine<T>(opening: Opening, use: (engine: Engine) => Promise<T>): Promise<T> {
+  const engine = await openEngine(opening);
+  try {
+    return await use(engine);
+  } finally {
+    await engine.close();
+  }
+}
+
+/** For reading runs, which needs none of the user's code. It leaves no empty database behind a mistyped path. */
+export function withReader<T>(db: string, use: (engine: Engine) => Promise<T>): Promise<T> {
+  return withEngine({ db: dbExists(db) ? db : ':memory:', worker: 'none', workflows: [], config: {} }, use);
+}
+
+/** As `withReader`, for a command that is about one run. */
+export function withRunReader<T>(db: string, use: (engine: Engine) => Promise<T>): Promise<T> {
+  if (dbExists(db)) return withReader(db, use);
+  throw new KeelsonError(
+    'run_not_found',
+    `There is no database at ${db}. Give yours with --db or KEELSON_DB.`,
+  );
+}
+
+export function dbExists(db: string): boolean {
+  return isPostgres(db) || existsSync(db);
+}
+
+export async function storeAt(db: string): Promise<Store> {
+  if (isPostgres(db)) return (await import('../store/postgres/index.ts')).postgres(db);
+  const scheme = /^(\w{2,}):\/\//.exec(db)?.[1];
+  if (scheme) {
+    throw new KeelsonError(
+      'invalid_config',
+      `--db takes a file's path or a postgres:// URL, not ${scheme}://.`,
+    );
+  }
+  return (await import('../store/sqlite/index.ts')).sqlite(db);
+}

@@ -1,0 +1,127 @@
+import type { Data } from '../../core/data.ts';
+import { formatDuration } from '../../core/duration.ts';
+import type { Approval, Ending, Evidence, Outcome, Run, Wait } from '../../core/run.ts';
+import { field, labelled } from './table.ts';
+import { clip, count, type Line, styled } from './text.ts';
+import { dollars, fromNow, placeName, standing, valueLines } from './value.ts';
+
+const OUTCOMES: Record<Outcome, string> = {
+  verified: 'evidence covers every model step',
+  unverified: 'it finished, but no evidence covers all of its work',
+  partial: 'it finished, but a failure on the way was not cleared',
+  failed: 'it did not do its work',
+  incomplete: 'it was stopped before its work was done',
+};
+
+const ENDINGS: Record<Ending, string> = {
+  check: 'a check',
+  path: 'the end of its path',
+  model: 'a model, which said that it was done',
+  error: 'an error',
+  stopped: 'a limit or a cancellation',
+};
+
+const LISTED = 10;
+
+export type Extras = {
+  readonly approvals: readonly Approval[];
+  /** Commands to paste. */
+  readonly next: readonly string[];
+  /** Long values are not cut. */
+  readonly whole?: boolean;
+};
+
+export function headline(run: Run): Line {
+  const notes = [run.key === null ? '' : `  key ${run.key}`, run.offline ? '  offline' : ''];
+  return [styled('bold', run.workflow), `  ${run.id}`, styled('dim', notes.join(''))];
+}
+
+/** Where a run stands: how it ended and what checked it, or what it waits for. */
+export function standingLines(run: Run, { approvals, next, whole }: Extras, width: number): Line[] {
+  const meaning = run.outcome ? `: ${OUTCOMES[run.outcome]}` : '';
+  const failures = run.failures.map(
+    (failure) =>
+      `${failure.code} in ${placeName(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`,
+  );
+  const waits = run.waitingFor.map(waitText);
+  const value = (label: string, data: Data): Line[] => field(label, valueLines(data, whole), width);
+  const list = (label: string, texts: readonly string[]): Line[] =>
+    field(label, whole ? texts : shortened(texts), width);
+  return [
+    ...labelled(run.outcome ? 'Outcome' : 'Status', [[standing(run), meaning]]).map((line) =>
+      clip(line, width),
+    ),
+    ...field('State', [run.state || '(root)'], width),
+    ...field('Ended by', run.ending ? [ENDINGS[run.ending]] : [], width),
+    ...field(
+      'Error',
+      run.error ? [styled('red', `${run.error.code} in ${placeName(run.error)}`), run.error.message] : [],
+      width,
+    ),
+    ...list('Evidence', run.evidence.map(evidenceText)),
+    ...list('Failures', failures),
+    ...field('Used', [usageText(run)], width),
+    ...(run.output === null ? [] : value('Output', run.output)),
+    ...list('Waits for', waits),
+    ...approvals
+      .slice(0, LISTED)
+      .flatMap((approval) => approvalLines(approval, approvals.length > 1, width, whole)),
+    ...nextLines(next),
+  ];
+}
+
+/** Commands are never wrapped, so that they can be pasted. */
+export function nextLines(commands: readonly string[]): Line[] {
+  if (commands.length === 0) return [];
+  return [
+    '',
+    ...labelled(
+      'Next',
+      commands.slice(0, 2 * LISTED).map((command) => [styled('cyan', command)]),
+    ),
+  ];
+}
+
+function shortened(texts: readonly string[]): readonly string[] {
+  return texts.length > LISTED ? [...texts.slice(0, LISTED), `and ${texts.length - LISTED} more`] : texts;
+}
+
+function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
+  const { id, why, input, covers, editable } = approval;
+  return [
+    '',
+    ...field('Approval', [...(named ? [id] : []), ...(why ? [why] : [])], width),
+    ...field('Value', valueLines(input, whole), width),
+    ...field('Allows', covers.length > 0 ? [covers.join(', ')] : [], width),
+    ...field('Editable', editable.length > 0 ? [`${editable.join(', ')} (with -F key=value)`] : [], width),
+  ];
+}
+
+function evidenceText(evidence: Evidence): string {
+  const by = evidence.by ? ` by ${evidence.by}` : '';
+  const what = evidence.kind === 'approval' ? 'approved' : `${evidence.kind} passed`;
+  return `${what}${by} in ${placeName(evidence)}`;
+}
+
+function usageText({ usage, budget: { limits, used } }: Run): string {
+  const work = [count(used.steps, 'step'), formatDuration(used.time)];
+  if (usage.modelCalls === 0) return [...work, 'no model calls'].join(' · ');
+  const tokens = `${usage.inputTokens.toLocaleString('en-US')} in, ${count(usage.outputTokens, 'token')} out`;
+  const cost = `${dollars(usage.usd)}${limits.usd === null ? '' : ` of ${dollars(limits.usd)}`}`;
+  return [...work, count(usage.modelCalls, 'model call'), tokens, cost].join(' · ');
+}
+
+function waitText(wait: Wait): string {
+  switch (wait.type) {
+    case 'approval':
+      return `an approval in ${placeName(wait)}${wait.expiresAt ? `, which expires ${fromNow(wait.expiresAt)}` : ''}`;
+    case 'event':
+      return `the event ${wait.event}`;
+    case 'timer':
+      return `${wait.retry ? 'another attempt' : 'a timer'} in ${placeName(wait)}, due ${fromNow(wait.at)}`;
+    case 'settlement':
+      return `a person to find out whether ${wait.step} was applied (idempotency key ${wait.idempotencyKey})`;
+    case 'migration':
+      return `a migration: ${wait.reason}`;
+  }
+}

@@ -1,0 +1,216 @@
+import { inputTokens, roundUsd } from '../../core/cost.ts';
+import { isRecord } from '../../core/data.ts';
+import { formatDuration } from '../../core/duration.ts';
+import type { Entry, StepPlace } from '../../core/log.ts';
+import type { Part } from '../../core/model.ts';
+import { pad } from './table.ts';
+import { clip, count, type Line, type Span, styled, widthOf, wrap } from './text.ts';
+import { dollars, placeName, valueLines } from './value.ts';
+
+/** One thing that happened in a run. */
+export type Beat = {
+  readonly at: string;
+  readonly mark: keyof typeof MARKS;
+  readonly place: string;
+  readonly kind: string;
+  /** Short facts, on the same line. */
+  readonly facts: readonly string[];
+  /** Texts below it. */
+  readonly details?: readonly string[];
+};
+
+const MARKS = {
+  done: styled('green', '✓'),
+  failed: styled('red', '✗'),
+  trouble: styled('yellow', '!'),
+  asked: styled('cyan', '?'),
+  moved: styled('cyan', '→'),
+  aside: styled('dim', '·'),
+} as const;
+
+type Visit = { kind: string; name: string; calls: number; tokens: number; usd: number; models: Set<string> };
+
+/** Turns a log into beats, an entry at a time, so that a stored run and a live one read the same. */
+export class Story {
+  readonly #verbose: boolean;
+  readonly #visits = new Map<number, Visit>();
+
+  constructor(verbose = false) {
+    this.#verbose = verbose;
+  }
+
+  /** The steps that have started and not ended. */
+  get active(): string[] {
+    return [...this.#visits.values()].map(({ name }) => name);
+  }
+
+  tell(entry: Entry): Beat | undefined {
+    const told = 'invocation' in entry ? this.#tellStep(entry) : this.#tellRun(entry);
+    return told && { at: entry.at, place: '', kind: '', ...told };
+  }
+
+  #tellRun(entry: Exclude<Entry, StepPlace>): Told | undefined {
+    const by = 'by' in entry && entry.by ? ` by ${entry.by}` : '';
+    switch (entry.type) {
+      case 'run.started':
+        return told('moved', `started${by}${entry.offline ? ', offline' : ''}`);
+      case 'run.cancelled':
+        return told('trouble', `cancelled${by}${entry.force ? ', by force' : ''}`, entry.reason);
+      case 'run.retried':
+        return told('moved', `retried${by}`);
+      case 'run.stranded':
+        return told('trouble', 'no longer fits its workflow', entry.reason);
+      case 'run.upgraded':
+        return told(
+          'moved',
+          entry.migrated ? `migrated to version ${entry.version}` : 'went on under new code',
+        );
+      case 'event.received':
+      case 'event.emitted': {
+        const { type, ...payload } = isRecord(entry.event) ? entry.event : { type: '' };
+        const verb = entry.type === 'event.received' ? 'received' : 'emitted';
+        const details = Object.keys(payload).length > 0 ? valueLines(payload, this.#verbose) : [];
+        return told('moved', `${verb} ${typeof type === 'string' ? type : 'an event'}${by}`, ...details);
+      }
+      case 'transition': {
+        // A step's own line already shows where its result led.
+        if (!this.#verbose && /^xstate\.(init|done|error)/.test(entry.event)) return undefined;
+        const states = entry.states.map((state) => placeName({ ...entry, state: entry.scope + state }));
+        const cause = entry.event.startsWith('xstate.after.') ? 'a timer fired: ' : '';
+        return told(cause ? 'moved' : 'aside', `${cause}now in ${states.join(', ')}`);
+      }
+      case 'run.ended':
+        return undefined;
+    }
+  }
+
+  #tellStep(entry: Extract<Entry, StepPlace>): Told | undefined {
+    const name = placeName(entry);
+    const known = this.#visits.get(entry.invocation);
+    const visit = known ?? { kind: '', name, calls: 0, tokens: 0, usd: 0, models: new Set<string>() };
+    if (entry.type === 'step.started') {
+      visit.kind = entry.kind;
+      this.#visits.set(entry.invocation, visit);
+    }
+    if (entry.type === 'model.answered' || entry.type === 'model.failed') {
+      visit.calls++;
+      visit.tokens += inputTokens(entry.tokens) + entry.tokens.output;
+      visit.usd = roundUsd(visit.usd + entry.usd);
+      if (entry.type === 'model.answered') visit.models.add(entry.model);
+    }
+    if (/^step\.(finished|failed|stopped)$/.test(entry.type)) this.#visits.delete(entry.invocation);
+    const step = tellStep(entry, visit, this.#verbose) ?? (this.#verbose ? tellDetail(entry) : undefined);
+    return step && { ...step, place: name, kind: visit.kind };
+  }
+}
+
+type Told = Pick<Beat, 'mark' | 'facts' | 'details'> & Partial<Beat>;
+
+function told(mark: Beat['mark'], fact: string, ...details: (string | null | undefined)[]): Told {
+  return { mark, facts: [fact], details: details.filter((text): text is string => Boolean(text)) };
+}
+
+function tellStep(entry: Extract<Entry, StepPlace>, visit: Visit, verbose: boolean): Told | undefined {
+  switch (entry.type) {
+    case 'step.finished': {
+      const isAuto = visit.kind === 'approval' && isRecord(entry.output) && entry.output.auto === true;
+      const facts = [...spent(entry.ms, visit), ...(isAuto ? ['approved by its rule, not a person'] : [])];
+      return { mark: 'done', facts, details: verbose ? valueLines(entry.output, true) : [] };
+    }
+    case 'step.failed':
+      return {
+        mark: 'failed',
+        facts: [entry.error.code, ...spent(entry.ms, visit)],
+        details: [entry.error.message],
+      };
+    case 'step.stopped':
+      return told('aside', 'stopped before it finished');
+    case 'step.retrying': {
+      const pause = formatDuration(Math.max(0, Date.parse(entry.retryAt) - Date.parse(entry.at)));
+      return told('trouble', `${entry.error.code}; tries again in ${pause}`, entry.error.message);
+    }
+    case 'step.fallback':
+      return told('trouble', `${entry.error.code}; falls back`, entry.error.message);
+    case 'step.interrupted':
+      return told('trouble', entry.crashed ? 'cut off by a crash' : 'cut off by a shutdown');
+    case 'step.note': {
+      const lines = entry.data === undefined || entry.data === null ? [] : valueLines(entry.data, verbose);
+      return verbose ? told('aside', entry.note, ...lines) : { mark: 'aside', facts: [entry.note, ...lines] };
+    }
+    case 'approval.requested':
+      return told('asked', 'asked a person');
+    case 'approval.decided':
+      return told(
+        'moved',
+        `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.by}`,
+        entry.comment,
+      );
+    case 'effect.uncertain':
+      return told('trouble', `may or may not have been applied (${entry.reason})`);
+    case 'effect.settled':
+      return told(
+        'moved',
+        `settled as ${entry.applied ? '' : 'not '}applied${entry.by ? ` by ${entry.by}` : ''}`,
+      );
+    case 'effect.late':
+      return told('trouble', 'its result came late', entry.error?.message);
+    default:
+      return undefined;
+  }
+}
+
+function tellDetail(entry: Extract<Entry, StepPlace>): Told | undefined {
+  switch (entry.type) {
+    case 'step.started':
+      return told('aside', 'started', ...valueLines(entry.input, true));
+    case 'model.called': {
+      const parts = entry.messages.flatMap(({ content }) => content.map(partText));
+      return told('aside', `called ${entry.model}`, entry.system, ...parts);
+    }
+    case 'model.answered':
+      return told('aside', `${entry.model} answered (${entry.stop})`, ...entry.content.map(partText));
+    case 'model.failed':
+      return told('trouble', `the call failed (${entry.status ?? entry.reason})`, entry.message);
+    default:
+      return undefined;
+  }
+}
+
+function partText(part: Part): string {
+  if (part.type === 'text' || part.type === 'toolResult') return part.text;
+  return part.type === 'toolCall' ? `${part.name}(${JSON.stringify(part.input)})` : `(${part.type})`;
+}
+
+function spent(ms: number, { calls, tokens, usd, models }: Visit): string[] {
+  const time = formatDuration(ms);
+  if (calls === 0) return [time];
+  return [
+    time,
+    dollars(usd),
+    ...(calls > 1 ? [count(calls, 'call')] : []),
+    count(tokens, 'token'),
+    ...models,
+  ];
+}
+
+export type Layout = { readonly width: number; readonly placeWidth: number };
+
+/** Leaves at least half of the line for the facts. */
+export function layoutFor(places: readonly string[], width: number): Layout {
+  const widest = places.reduce((most, place) => Math.max(most, widthOf(place)), 0);
+  return { width, placeWidth: Math.min(widest, Math.max(12, Math.floor(width / 2) - 12)) };
+}
+
+const KIND_WIDTH = 10;
+const INDENT = ' '.repeat(11);
+
+export function beatLines(beat: Beat, { width, placeWidth }: Layout): Line[] {
+  const time = new Date(beat.at).toTimeString().slice(0, 8);
+  const place = clip(beat.place, Math.max(placeWidth, width / 2 - 12));
+  const columns: Span[] = beat.place
+    ? [...pad([...place, '  '], placeWidth + 2), ...pad([styled('dim', beat.kind)], KIND_WIDTH)]
+    : [];
+  const line = [styled('dim', time), ' ', MARKS[beat.mark], ' ', ...columns, beat.facts.join(' · ')];
+  const details = (beat.details ?? []).flatMap((text) => wrap(text, width - INDENT.length));
+  return [clip(line, width), ...details.map((text) => [INDENT, styled('dim', text)])];
+}

@@ -1,0 +1,54 @@
+import { type Data, isRecord } from '../../core/data.ts';
+import { formatDuration } from '../../core/duration.ts';
+import type { Place, RunSummary } from '../../core/run.ts';
+import { count, type Span, type Style, styled } from './text.ts';
+
+const LONGEST = 400;
+
+/** A value for a person: one line for each field. Unless `whole`, a long one is cut, and says so. */
+export function valueLines(value: Data, whole = false): string[] {
+  const show = (part: Data): string => {
+    const text = typeof part === 'string' && part !== '' ? part : (JSON.stringify(part) ?? 'nothing');
+    if (whole) return text;
+    const line = text.slice(0, LONGEST).replace(/\s*\n\s*/g, ' ');
+    return text.length > LONGEST ? `${line}… (${count(text.length, 'character')})` : line;
+  };
+  const fields = isRecord(value) ? Object.entries(value).filter(([, part]) => part !== undefined) : [];
+  return fields.length > 0 ? fields.map(([key, part]) => `${key}: ${show(part)}`) : [show(value)];
+}
+
+export function dollars(usd: number): string {
+  if (usd === 0) return '$0';
+  const digits = usd < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 2 };
+  const text = usd.toLocaleString('en-US', digits);
+  return `$${/^[\d,]+(\.\d)?$/.test(text) ? usd.toFixed(2) : text}`;
+}
+
+/** `3m ago`, `in 2.5d`. */
+export function fromNow(time: string): string {
+  const ms = Math.round((Date.parse(time) - Date.now()) / 1000) * 1000;
+  if (ms === 0) return 'now';
+  return ms < 0 ? `${formatDuration(-ms)} ago` : `in ${formatDuration(ms)}`;
+}
+
+/** A state, with the fan-out item that it belongs to. */
+export function placeName({ state, item = [] }: Place): string {
+  return `${state || '(root)'}${item.map((index) => `[${index}]`).join('')}`;
+}
+
+const STYLES: Record<NonNullable<RunSummary['outcome']> | RunSummary['status'], Style> = {
+  running: 'cyan',
+  waiting: 'cyan',
+  done: 'bold',
+  verified: 'green',
+  unverified: 'bold',
+  partial: 'yellow',
+  incomplete: 'magenta',
+  failed: 'red',
+};
+
+/** A done run's outcome, and otherwise its status. */
+export function standing(run: Pick<RunSummary, 'status' | 'outcome'>): Span {
+  const word = run.outcome ?? run.status;
+  return styled(STYLES[word], word);
+}

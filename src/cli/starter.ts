@@ -1,0 +1,104 @@
+/* The files that `keelson init` writes. */
+
+export const STARTER_FILE = 'machines/refund.ts';
+
+export const STARTER_WORKFLOW = `import { approval, effect, failedWith, llm, workflow } from 'keelson';
+import { assign, setup } from 'xstate';
+import { z } from 'zod';
+
+const Ticket = z.object({ id: z.string().min(1), text: z.string().min(1) });
+const Refund = z.object({ id: z.string(), amount: z.number().positive() });
+
+// The model fills in this one step. It sees only this input, and its answer must pass this output.
+const triage = llm({
+  why: 'Tickets are free text',
+  input: Ticket,
+  output: z.object({ wantsRefund: z.boolean(), amount: z.number().min(0) }),
+  model: 'claude-haiku-5-5',
+  maxTokens: 1024,
+  prompt: ({ text }) => \`Does this ticket ask for a refund, and of how many dollars?\\n\\n\${text}\`,
+  // Answers in the model's place under --offline.
+  offline: ({ text }) => ({
+    wantsRefund: /refund/i.test(text),
+    amount: Number(/\\d[\\d,]*(\\.\\d+)?/.exec(text)?.[0].replaceAll(',', '') ?? 0),
+  }),
+});
+
+// The run waits here, in the database, for as long as three days.
+const review = approval({
+  why: 'Refunds of 20 dollars or more need a person',
+  input: Refund,
+  covers: ['pay'],
+  auto: ({ amount }) => amount < 20,
+  editable: ['amount'],
+  expires: '3d',
+});
+
+// An irreversible effect runs only on the value that was approved.
+const pay = effect({
+  input: Refund,
+  output: z.object({ receipt: z.string() }),
+  irreversible: true,
+  idempotent: true,
+  run: ({ id, amount }, { idempotencyKey }) => {
+    // Call your payment provider here, and pass the key on so that a retry cannot pay twice.
+    console.log(\`Pretending to refund \${amount} dollars for \${id}\`);
+    return { receipt: idempotencyKey };
+  },
+});
+
+export default workflow({
+  name: 'refund',
+  input: Ticket,
+  budget: { usd: 0.1 },
+  samples: [{ id: 'T-1', text: 'Please refund 45 dollars' }],
+  machine: setup({
+    types: {} as { input: z.infer<typeof Ticket>; context: z.infer<typeof Ticket> & { amount: number } },
+    actors: { triage, review, pay },
+  }).createMachine({
+    context: ({ input }) => ({ ...input, amount: 0 }),
+    initial: 'triaging',
+    states: {
+      triaging: {
+        invoke: {
+          src: 'triage',
+          input: ({ context }) => context,
+          onDone: [
+            {
+              guard: ({ event }) => event.output.wantsRefund && event.output.amount > 0,
+              target: 'reviewing',
+              actions: assign({ amount: ({ event }) => event.output.amount }),
+            },
+            { target: 'noRefund' },
+          ],
+        },
+      },
+      reviewing: {
+        invoke: {
+          src: 'review',
+          input: ({ context }) => context,
+          onDone: { target: 'paying', actions: assign({ amount: ({ event }) => event.output.value.amount }) },
+          onError: [{ guard: failedWith('approval_expired'), target: 'lapsed' }, { target: 'declined' }],
+        },
+      },
+      paying: { invoke: { src: 'pay', input: ({ context }) => context, onDone: 'paid' } },
+      paid: { type: 'final' },
+      noRefund: { type: 'final' },
+      declined: { type: 'final', tags: 'failed' },
+      lapsed: { type: 'final', tags: 'incomplete' },
+    },
+  }),
+});
+`;
+
+export const STARTER_TEST = `import { testPaths } from 'keelson/testing';
+import { expect } from 'vitest';
+import refund from './refund.js';
+
+// One test for each path through the chart. No model is called, and none of your steps runs.
+testPaths(refund, {
+  expect: (run) => {
+    expect(run.status).toBe('done');
+  },
+});
+`;

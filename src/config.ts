@@ -1,0 +1,9 @@
+import type { EngineOptions } from './create-engine.ts';
+
+/** What `keelson.config.ts` exports: the options of `createEngine` that the command line has no flag for. */
+export type Config = Omit<EngineOptions, 'workflows' | 'store' | 'worker'>;
+
+/** Gives `keelson.config.ts` its types: `export default defineConfig({ deps })`. */
+export function defineConfig(config: Config): Config {
+  return config;
+}
