@@ -118,6 +118,8 @@ function carryOut(
     case 'taken':
       return;
     case 'invoke':
+      // By way of a history state, XState can enter a state that it has not left.
+      stopSteps(draft, [frame.invoked[request.key] ?? 0]);
       return invoke(draft, frame, request.key, request.input);
     case 'leave': {
       const { [request.key]: invocation, ...invoked } = frame.invoked;

@@ -1,0 +1,55 @@
+import { z } from 'zod';
+
+const MAX_CHARACTERS = 400_000;
+const MAX_PDF_BASE64 = 8_000_000;
+
+export const Upload = z
+  .object({
+    name: z.string().trim().min(1).max(200).describe('What to call the document'),
+    text: z.string().max(MAX_CHARACTERS).regex(/\S/, 'The text is blank').optional().describe('Its text'),
+    pdf: z
+      .base64()
+      .max(MAX_PDF_BASE64)
+      .startsWith('JVBERi', 'This is not a PDF file')
+      .optional()
+      .describe('Or the document as a PDF'),
+  })
+  .refine(({ text, pdf }) => (text === undefined) !== (pdf === undefined), {
+    path: ['text'],
+    message: 'Give either text or pdf',
+  });
+
+/** What code can tell about a document before any model reads it. */
+export const Facts = z.object({
+  sha256: z.string(),
+  /** Null for a PDF, which only a model reads. */
+  words: z.number().int().min(0).nullable(),
+  /** Reasons that a person must look at it, whatever a model says. */
+  flags: z.array(z.string()),
+});
+
+export const Kind = z.enum(['contract', 'licence', 'invoice', 'report', 'letter', 'other']);
+
+export const Classification = z.object({
+  kind: Kind,
+  risk: z
+    .enum(['low', 'high'])
+    .describe('High if it creates obligations, asks for money or holds personal data'),
+  reason: z.string().min(1).describe('One sentence on why'),
+});
+
+export const Summary = z.object({ summary: z.string().min(1).max(4000) });
+
+/** What the approver sees, and all that is filed. */
+export const Entry = z.object({
+  name: z.string(),
+  ...Classification.shape,
+  ...Summary.shape,
+  flags: Facts.shape.flags,
+  sha256: Facts.shape.sha256,
+});
+
+export type Upload = z.infer<typeof Upload>;
+export type Facts = z.infer<typeof Facts>;
+export type Classification = z.infer<typeof Classification>;
+export type Entry = z.infer<typeof Entry>;

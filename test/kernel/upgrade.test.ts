@@ -1,0 +1,164 @@
+import { expect, test, vi } from 'vitest';
+import { createMachine } from 'xstate';
+import { z } from 'zod';
+import { approval, effect, workflow } from 'keelson';
+import { fit } from '../../src/kernel/upgrade.ts';
+import { anyStep, chain, drive } from '../support/kernel.ts';
+
+const Refund = z.object({ amount: z.number() });
+const run = vi.fn(() => 'receipt');
+const actors = {
+  review: approval({ input: Refund, covers: ['pay'] }),
+  pay: effect({ input: Refund, output: z.string(), run }),
+  extra: anyStep(),
+};
+const machine = (config, more = {}) =>
+  createMachine({ id: 'test', context: ({ input }) => input, ...config }, { actors: { ...actors, ...more } });
+const version = (config, options = {}, more = {}) =>
+  workflow({ name: 'refund', machine: machine(config, more), ...options });
+const first = version(chain(['review', 'pay']));
+const refusal = (code, text = '') =>
+  expect.objectContaining({ code, message: expect.stringContaining(text) });
+
+function renamed(from, to, input = ({ context }) => context) {
+  const { initial, states } = chain(['review', 'pay'], {
+    review: { input, onDone: from === 'pay' ? to : 'pay' },
+  });
+  const { [from]: moved, ...others } = states;
+  return { initial: initial === from ? to : initial, states: { ...others, [to]: moved } };
+}
+
+test('a run goes on under a chart that still has its state and its step', async () => {
+  const flow = drive(first, { amount: 5 });
+  const next = version(chain(['review', 'extra', 'pay']));
+  expect(fit(next, flow.state)).toEqual({ verdict: 'fits' });
+  flow.deploy(next);
+  flow.approve();
+  expect((await flow.work()).outcome).toBe('verified');
+  expect(flow.entries('step.started').map(({ step }) => step)).toEqual(['review', 'extra', 'pay']);
+});
+
+test.each([
+  ['state "review" is gone', version(renamed('review', 'checking'))],
+  ['version rose from 1 to 2', version(chain(['review', 'pay']), { version: 2 })],
+  ['of another kind', version(chain(['review', 'pay']), {}, { review: anyStep() })],
+  [
+    'migrate function failed: oops',
+    version(renamed('review', 'checking'), {
+      migrate: () => {
+        throw new Error('oops');
+      },
+    }),
+  ],
+  ['does not exist', version(renamed('review', 'checking'), { migrate: (stored) => stored })],
+  [
+    'input of "review" is not valid: amount',
+    version(chain(['review', 'pay']), { version: 2, migrate: ({ state }) => ({ state, context: {} }) }),
+  ],
+])('a run waits, intact, when %s', (reason, next) => {
+  const flow = drive(first, { amount: 5 });
+  const { frames, invocations, tasks } = flow.state;
+  expect(fit(next, flow.state)).toEqual({ verdict: 'stranded', reason: expect.stringContaining(reason) });
+  flow.deploy(next);
+  expect(() => flow.approve()).toThrow(refusal('needs_migration', reason));
+  flow.apply({ type: 'tick' });
+  expect(flow.run).toMatchObject({ status: 'waiting', waitingFor: [{ type: 'migration' }] });
+  expect(flow.state).toMatchObject({ frames, invocations, tasks });
+  expect(flow.apply({ type: 'tick' }).log).toEqual([]);
+
+  flow.deploy(first);
+  flow.approve();
+  expect(flow.run.state).toBe('pay');
+});
+
+test('migrate renames a state, and the open approval stays open', async () => {
+  const flow = drive(first, { amount: 5 });
+  const asked = flow.ask().id;
+  const migrate = vi.fn(({ context }) => ({ state: 'checking', context }));
+  flow.deploy(version(renamed('review', 'checking'), { version: 2, migrate }));
+  flow.apply({ type: 'tick' });
+  expect(migrate).toHaveBeenCalledWith({ version: 1, state: 'review', context: { amount: 5 } });
+  expect(flow.ask().id).toBe(asked);
+  flow.approve();
+  expect(await flow.work()).toMatchObject({ version: 2, evidence: [{ state: 'checking' }] });
+});
+
+test('an approval whose value a migration changed is asked again', () => {
+  const flow = drive(first, { amount: 5 });
+  const task = flow.ask().id;
+  flow.deploy(
+    version(chain(['review', 'pay']), {
+      version: 2,
+      migrate: ({ state, context }) => ({ state, context: { amount: context.amount * 100 } }),
+    }),
+  );
+  expect(() => flow.approve()).toThrow(refusal('approval_closed'));
+  expect(flow.apply({ type: 'tick' })).toMatchObject({
+    closed: [`run.${task}`],
+    opened: [{ input: { amount: 500 } }],
+  });
+});
+
+test('the result of an effect that lands in a stranded run is kept', async () => {
+  run.mockClear();
+  const flow = drive(first, { amount: 5 });
+  flow.approve();
+  const [task] = flow.tasks();
+  flow.deploy(version(renamed('pay', 'paying')));
+  flow.apply({ type: 'result', task: task.id, result: { type: 'value', value: 'receipt' } });
+  flow.deploy(
+    version(renamed('pay', 'paying'), { migrate: ({ context }) => ({ state: 'review', context }) }),
+  );
+  expect(flow.apply({ type: 'tick' }).log).toEqual([]);
+  flow.deploy(
+    version(renamed('pay', 'paying'), { migrate: ({ context }) => ({ state: 'paying', context }) }),
+  );
+  flow.apply({ type: 'tick' });
+  expect(flow.run.outcome).toBe('verified');
+  expect(run).not.toHaveBeenCalled();
+});
+
+test('old code leaves a migrated run alone, but keeps a result for the new code', () => {
+  const second = version(chain(['extra']), { version: 2 });
+  const flow = drive(second, {});
+  flow.deploy(version(chain(['extra'])));
+  expect(() => flow.apply({ type: 'cancel' })).toThrow(refusal('needs_migration', 'newer version'));
+  flow.apply({ type: 'result', task: flow.tasks()[0].id, result: { type: 'value', value: 1 } });
+  expect(flow.run.state).toBe('extra');
+  flow.deploy(second);
+  flow.pass(0);
+  expect(flow.run.state).toBe('done');
+});
+
+test('an edited delay counts from when the state was entered, and one that fired stays fired', () => {
+  const waiting = (delay) =>
+    version({
+      initial: 'open',
+      states: { open: { after: { '1h': { actions: 'remind' }, [delay]: 'done' } }, done: { type: 'final' } },
+    });
+  const flow = drive(waiting('2d'), {});
+  flow.pass('1d');
+  flow.deploy(waiting('3d'));
+  flow.apply({ type: 'tick' });
+  expect(flow.run.waitingFor).toMatchObject([{ at: '2030-01-04T00:00:00.000Z' }]);
+});
+
+test("a child is migrated by its own workflow's function", async () => {
+  const parent = (child) => version(chain(['child']), {}, { child });
+  const flow = drive(parent(first), { amount: 5 });
+  flow.deploy(
+    parent(
+      version(renamed('review', 'checking'), { migrate: ({ context }) => ({ state: 'checking', context }) }),
+    ),
+  );
+  flow.approve();
+  expect(await flow.work()).toMatchObject({ outcome: 'verified', evidence: [{ state: 'child/checking' }] });
+});
+
+test('migrate is given nested and parallel states as XState writes them', () => {
+  const config = { type: 'parallel', states: { 'a.b': chain(['review']), idle: {} } };
+  const migrate = vi.fn((stored) => stored);
+  const flow = drive(version(config), { amount: 5 });
+  expect(fit(version(config, { version: 2, migrate }), flow.state).verdict).toBe('migrates');
+  expect(migrate.mock.calls[0][0].state).toEqual({ 'a.b': 'review', idle: {} });
+});
