@@ -1,3 +1,4 @@
+import { inflateSync } from 'node:zlib';
 import { own } from './data.ts';
 import type { ModelRequest, Part, Tokens } from './model.ts';
 
@@ -18,9 +19,14 @@ export type WorstCase = { readonly tokens: Tokens; readonly usd?: number };
 
 // What the provider adds around a request: roles, and its own instructions for tools and schemas.
 const FRAMING_TOKENS = 1000;
+const TOOL_FRAMING_TOKENS = 1000;
 const PART_TOKENS = 20;
 const IMAGE_TOKENS = 5000;
 const LARGEST_CONTEXT = 1_000_000;
+const MOST_INFLATED = 32_000_000;
+
+// A held call is weighed again at every change to its run, and an agent sends its PDF in every turn.
+const pdfTokens = new WeakMap<Part, number>();
 
 /** A dated name, such as `claude-haiku-4-5-20251001`, is the same model as the name without the date. */
 export function modelFamily(model: string): string {
@@ -54,6 +60,7 @@ export function roundUsd(usd: number): number {
 export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
   let bound =
     FRAMING_TOKENS + Buffer.byteLength(JSON.stringify([request.system, request.schema, request.tools]));
+  if (request.tools?.length) bound += TOOL_FRAMING_TOKENS;
   for (const message of request.messages) {
     for (const part of message.content) bound += PART_TOKENS + mostTokens(part);
   }
@@ -65,15 +72,31 @@ export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
 }
 
 function mostTokens(part: Part): number {
-  if (part.type === 'text' || part.type === 'toolResult') return Buffer.byteLength(part.text);
+  if (part.type === 'text') return Buffer.byteLength(part.text);
+  if (part.type === 'toolResult') return Buffer.byteLength(part.text) + part.id.length;
   if (part.type === 'image') return IMAGE_TOKENS;
-  if (part.type === 'pdf') return mostPdfTokens(part.data);
-  return Buffer.byteLength(JSON.stringify(part));
+  if (part.type !== 'pdf') return Buffer.byteLength(JSON.stringify(part));
+  // Each page is read as text and as a picture.
+  const tokens = pdfTokens.get(part) ?? countPages(Buffer.from(part.data, 'base64')) * 2 * IMAGE_TOKENS;
+  pdfTokens.set(part, tokens);
+  return tokens;
 }
 
-/** Each page is read as text and as a picture. Where compression hides the pages, assume small ones. */
-function mostPdfTokens(base64: string): number {
-  const file = Buffer.from(base64, 'base64').toString('latin1');
-  const pages = file.match(/\/Type\s*\/Page\b/g)?.length ?? Math.ceil(file.length / 2000);
-  return pages * 2 * IMAGE_TOKENS;
+/** Most PDFs keep their pages in compressed object streams. Where those cannot be read, assume small pages. */
+function countPages(pdf: Buffer): number {
+  const count = (text: string): number => text.match(/\/Type\s*\/Page\b/g)?.length ?? 0;
+  const file = pdf.toString('latin1');
+  const guess = Math.ceil(pdf.length / 500);
+  let pages = count(file);
+  let room = MOST_INFLATED;
+  for (const { index, 0: header } of file.matchAll(/\/ObjStm\b[^]{0,500}?stream\r?\n/g)) {
+    try {
+      const objects = inflateSync(pdf.subarray(index + header.length), { maxOutputLength: room });
+      room -= objects.length;
+      pages += count(objects.toString('latin1'));
+    } catch {
+      return Math.max(pages, guess);
+    }
+  }
+  return pages || guess;
 }

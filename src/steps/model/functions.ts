@@ -27,10 +27,11 @@ export function modelFunctions({ tools, answer }: Script, user: UserCode): Recor
   return {
     async prompt(input, _args, ctx) {
       const messages = [firstMessage(await user.prompt(input, ctx))];
+      const context = { ...ctx, input };
       const described = await Promise.all(
         Object.entries(tools).map(async ([name, tool]) => ({
           name,
-          ...(await tool.describe({ ...ctx, input })),
+          ...(await tool.describe(context)),
         })),
       );
       return succeeded({
