@@ -35,6 +35,18 @@ function enteredTwice(trace) {
   });
 }
 
+/** It can also leave XState in states that cannot be active together, which XState itself cannot restore. */
+function isIllegal({ _nodes: nodes }) {
+  const activeIn = (node) => nodes.filter(({ parent }) => parent === node).length;
+  const regions = (node) => Object.keys(node.states).length;
+  return nodes.some(
+    (node) =>
+      (node.parent && !nodes.includes(node.parent)) ||
+      (node.type === 'compound' && activeIn(node) !== 1) ||
+      (node.type === 'parallel' && activeIn(node) !== regions(node)),
+  );
+}
+
 async function compare(seed, seen) {
   const machine = generatedChart(seed);
   const { below, pick, chance } = random(seed + 1);
@@ -48,6 +60,7 @@ async function compare(seed, seen) {
     // The chart goes round for ever.
     if (snapshot.status === 'error') return expect(ours.run.error?.code, where).toBe('chart_error');
     expect(ours.run.context, where).toEqual(snapshot.context);
+    if (isIllegal(snapshot)) return;
     expect(stateValue(workflow, ours.state.frames[0].position), where).toEqual(snapshot.value);
     expect(ours.run.status === 'done', where).toBe(snapshot.status === 'done');
     if (snapshot.status !== 'active') return seen.add('end');
