@@ -9,6 +9,8 @@ export type Piece = Size & {
   /** How much of each end of its top and bottom is no place for a link. */
   readonly inset: number;
   readonly row?: 'first' | 'last';
+  /** The piece that all its links come from. They stay as far apart as they were there. */
+  readonly under?: string;
 };
 
 /** A line from the bottom of one piece to the top of another. */
@@ -26,33 +28,51 @@ export type Arrangement = Size & {
   readonly links: ReadonlyMap<string, { readonly points: readonly Point[]; readonly label?: Rect }>;
 };
 
-/** With more links than this, a second pass and the slower placement cost too much time. */
-const SMALL = 90;
-const PORT_GAP = 26;
+/** The same as between pieces, so that lines run straight from one to another. */
+const PORT_GAP = 28;
+/** Keeping the order in which states were written takes quadratic time, so a crowded frame goes without. */
+const FEW_LINKS = 30;
 
 const OPTIONS = {
   'elk.algorithm': 'layered',
   'elk.direction': 'DOWN',
   'elk.padding': '[top=0,left=0,bottom=0,right=0]',
   'elk.separateConnectedComponents': 'false',
-  'elk.spacing.nodeNode': '28',
+  'elk.spacing.nodeNode': `${PORT_GAP}`,
   'elk.spacing.edgeNode': '18',
   'elk.spacing.edgeEdge': '12',
   'elk.spacing.edgeLabel': '0',
   'elk.layered.spacing.nodeNodeBetweenLayers': '22',
   'elk.layered.spacing.edgeNodeBetweenLayers': '16',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '10',
-  'elk.layered.considerModelOrder.strategy': 'NODES_AND_EDGES',
 };
 
-/** Places the pieces of one frame in rows. The links must form no cycle. */
-export async function arrange(pieces: readonly Piece[], links: readonly Link[]): Promise<Arrangement> {
-  const small = links.length <= SMALL;
+/** Places the pieces of one frame in rows. The links must form no cycle. A `small` chart gets more care. */
+export async function arrange(
+  pieces: readonly Piece[],
+  links: readonly Link[],
+  small: boolean,
+): Promise<Arrangement> {
   const place = async (each: readonly Piece[]): Promise<Arrangement> =>
     read(await runElk(toElk(each, links, small)));
   const first = await place(pieces);
   // The first pass finds the order of each piece's links; the second puts the heaviest in the middle.
-  return small && links.length > 0 ? place(pieces.map((piece) => pinned(piece, links, first))) : first;
+  const branches = (['upper', 'lower'] as const).some(
+    (end) => new Set(links.map((link) => link[end])).size < links.length,
+  );
+  if (!small || !branches) return first;
+  const second = pieces.map((piece) => pinned(piece, links, first));
+  return place(second.map((piece) => aligned(piece, second)));
+}
+
+function aligned(piece: Piece, pieces: readonly Piece[]): Piece {
+  const above = pieces.find(({ id }) => id === piece.under)?.fixed;
+  if (!above || !piece.fixed) return piece;
+  const places = [...piece.fixed.keys()].map((id) => [id, above.get(id) ?? 0] as const);
+  const [left, right] = [Math.min(...places.map(([, x]) => x)), Math.max(...places.map(([, x]) => x))];
+  if (right - left > piece.width - 2 * piece.inset) return piece;
+  const shift = Math.round((piece.width - left - right) / 2);
+  return { ...piece, fixed: new Map(places.map(([id, x]) => [id, x + shift])) };
 }
 
 function pinned(piece: Piece, links: readonly Link[], { links: drawn }: Arrangement): Piece {
@@ -121,6 +141,9 @@ function toElk(pieces: readonly Piece[], links: readonly Link[], small: boolean)
     ...OPTIONS,
     'elk.layered.nodePlacement.strategy': small ? 'NETWORK_SIMPLEX' : 'BRANDES_KOEPF',
     'elk.layered.thoroughness': small ? '7' : '1',
+    'elk.layered.crossingMinimization.greedySwitch.type': small ? 'TWO_SIDED' : 'OFF',
+    'elk.layered.considerModelOrder.strategy':
+      small || links.length <= FEW_LINKS ? 'NODES_AND_EDGES' : 'NONE',
   };
   return { id: 'frame', layoutOptions, children, edges };
 }

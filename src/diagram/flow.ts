@@ -11,12 +11,19 @@ export type Flow = {
   /** The edges that close a loop, and so point up. */
   readonly back: ReadonlySet<GraphEdge>;
   readonly main: ReadonlySet<GraphEdge>;
+  /** The legs that share a line, each with the one below it. The last carries them all from there on. */
+  readonly trunks: ReadonlyMap<Leg, Leg | undefined>;
+  /** The chart is small enough for the slower, neater placement. */
+  readonly small: boolean;
 };
 
 /** An edge, seen in the innermost frame that holds both its ends: each list leads from there to an end. */
 type Span = { readonly edge: GraphEdge; readonly from: GraphNode[]; readonly to: GraphNode[] };
 
 const PREFERENCE = { initial: 0, normal: 0, timer: 1, error: 2 } as const;
+const SMALL = 100;
+/** This many error edges to one state share a line. */
+const BUNDLE = 3;
 
 /** Decides which way is down, and cuts edges at the borders of frames, so that each frame is laid out alone. */
 export function flowOf({ canvas, nodes, edges }: Graph): Flow {
@@ -29,6 +36,8 @@ export function flowOf({ canvas, nodes, edges }: Graph): Flow {
   const back = new Set<GraphEdge>();
   /** How good the best way on from a node is, and how it starts. Undefined while the search is inside it. */
   const best = new Map<GraphNode, { score: number; span?: Span } | undefined>();
+  /** Nodes come after all that lies below them. */
+  const finished: GraphNode[] = [];
   const search = (node: GraphNode): number | undefined => {
     if (best.has(node)) return best.get(node)?.score;
     best.set(node, undefined);
@@ -38,10 +47,13 @@ export function flowOf({ canvas, nodes, edges }: Graph): Flow {
       const onward = span.to[0] && search(span.to[0]);
       if (onward === undefined) back.add(span.edge);
       if (onward === undefined || span.edge.kind === 'error') continue;
-      const score = onward + (span.edge.kind === 'timer' ? 0.5 : 1);
+      // Of two ways as long as each other, the one that needs no condition is the usual one.
+      const usual = span.edge.caption?.guard === 'else' ? 0.01 : 0;
+      const score = onward + (span.edge.kind === 'timer' ? 0.5 : 1) + usual;
       if (!way.span || score > way.score) way = { score, span };
     }
     best.set(node, way);
+    finished.push(node);
     return way.score;
   };
   const starts = nodes.filter(({ role }) => role === 'initial');
@@ -68,7 +80,46 @@ export function flowOf({ canvas, nodes, edges }: Graph): Flow {
     routes.set(edge, route);
     for (const leg of route) append(legs, (leg.upper ?? leg.lower)?.parent ?? canvas, leg);
   }
-  return { legs, routes, back, main };
+  const depths = new Map<GraphNode | undefined, number>();
+  for (const node of finished.toReversed()) {
+    for (const { edge, to } of leaving.get(node) ?? []) {
+      if (!back.has(edge)) depths.set(to[0], Math.max(depths.get(to[0]) ?? 0, (depths.get(node) ?? 0) + 1));
+    }
+  }
+  const flow = { legs, routes, back, main, small: edges.length <= SMALL };
+  return { ...flow, ...bundle([canvas, ...nodes], flow, depths) };
+}
+
+/** A line from every step to the same failed state would fill the page, and take quadratic time to lay out. */
+function bundle(
+  frames: readonly GraphNode[],
+  flow: Pick<Flow, 'legs' | 'routes' | 'back'>,
+  depths: ReadonlyMap<GraphNode | undefined, number>,
+): Pick<Flow, 'legs' | 'trunks'> {
+  const legs = new Map<GraphNode, Leg[]>();
+  const trunks = new Map<Leg, Leg | undefined>();
+  const carried = new Set<Leg>();
+  const own = (frame: GraphNode): Leg[] => flow.legs.get(frame)?.filter((leg) => !carried.has(leg)) ?? [];
+  // Inner frames first, as a line that leaves one may join another outside.
+  for (const frame of frames.toReversed()) {
+    const groups = new Map<GraphNode, Leg[]>();
+    for (const leg of own(frame)) {
+      if (leg.upper && leg.edge.kind === 'error' && !flow.back.has(leg.edge))
+        append(groups, leg.edge.to, leg);
+    }
+    for (const group of [...groups.values()].filter(({ length }) => length >= BUNDLE)) {
+      group.sort((a, b) => (depths.get(a.upper) ?? 0) - (depths.get(b.upper) ?? 0));
+      for (const [index, leg] of group.entries()) trunks.set(leg, group[index + 1]);
+      for (const leg of group.slice(0, -1).flatMap((each) => legsAfter(each, flow))) carried.add(leg);
+    }
+  }
+  for (const frame of frames) legs.set(frame, own(frame));
+  return { legs, trunks };
+}
+
+export function legsAfter(leg: Leg, { routes }: Pick<Flow, 'routes'>): Leg[] {
+  const route = routes.get(leg.edge) ?? [];
+  return route.slice(route.indexOf(leg) + 1);
 }
 
 function spanOf(edge: GraphEdge): Span {

@@ -26,6 +26,8 @@ export const part = {
   border: (id: string): string => `${id}.border`,
   label: (id: string): string => `${id}.label`,
   return: (id: string): string => `${id}.return`,
+  junction: (id: string): string => `${id}.junction`,
+  trunk: (id: string): string => `${id}.trunk`,
 };
 
 /** Lays out a frame's frames, then the frame. */
@@ -44,7 +46,7 @@ export async function sizeNode(node: GraphNode, flow: Flow): Promise<Sized> {
   const parts = legs.map((leg) => partsOf(leg, flow));
   const links = parts.flatMap((each) => each.links);
   const pieces = [...children.map((child) => pieceOf(child, links)), ...parts.flatMap((each) => each.pieces)];
-  const inside = await arrange(pieces, links);
+  const inside = await arrange(pieces, links, flow.small);
 
   const borderX = ({ edge }: Leg): number => inside.pieces.get(part.border(edge.id))?.x ?? 0;
   const padding = node.parent ? PADDING : 0;
@@ -53,7 +55,9 @@ export async function sizeNode(node: GraphNode, flow: Flow): Promise<Sized> {
   const clear = legs.filter(({ upper }) => !upper).map((leg) => content.width - borderX(leg));
   const x = Math.ceil(Math.max(padding, (least - inside.width) / 2, ...clear));
   const y = content.height + (node.role === 'region' ? 0 : padding);
-  const crossing = legs.filter(({ edge, upper, lower }) => !upper || (!lower && edge.to !== node));
+  const crossing = legs.filter(
+    (leg) => !leg.upper || (!leg.lower && leg.edge.to !== node && !flow.trunks.get(leg)),
+  );
   return {
     node,
     content,
@@ -79,7 +83,7 @@ function widthForLinks(node: GraphNode, flow: Flow): number {
   if (!node.parent || node.role === 'initial' || node.role === 'history') return 0;
   const legs = flow.legs.get(node.parent) ?? [];
   const loops = legs.filter(({ upper, lower }) => upper === node && lower === node).length;
-  const above = legs.filter(({ lower }) => lower === node).length - loops;
+  const above = legs.filter((leg) => leg.lower === node && !flow.trunks.get(leg)).length - loops;
   const below = legs.filter(({ upper }) => upper === node).length + loops;
   return (Math.max(above, below) - 1) * LEAST_GAP * 1.5 + 2 * insetOf(node, 0);
 }
@@ -117,7 +121,7 @@ function partsOf(leg: Leg, flow: Flow): { pieces: Piece[]; links: Link[] } {
   if (upper && upper === lower) {
     // A state's arrow to itself goes down to its label and comes back.
     const { width = 0, height = 0 } = caption ?? {};
-    const label = { id: part.label(id), width: Math.max(width, 36), height, inset: 6 };
+    const label = { id: part.label(id), width: Math.max(width, 36), height, inset: 4, under: upper.id };
     const link = { upper: upper.id, lower: label.id, weight: 2 };
     return {
       pieces: [label],
@@ -133,8 +137,12 @@ function partsOf(leg: Leg, flow: Flow): { pieces: Piece[]; links: Link[] } {
     height: caption.height,
     near: back ? 'lower' : 'upper',
   };
-  return {
-    pieces: upper && lower ? [] : [border],
-    links: [{ id, upper: upper?.id ?? border.id, lower: lower?.id ?? border.id, weight, label }],
-  };
+  const next = flow.trunks.get(leg);
+  const end = next ? part.junction(next.edge.id) : (lower?.id ?? border.id);
+  const pieces = next || (upper && lower) ? [] : [border];
+  const link = { id, upper: upper?.id ?? border.id, lower: end, weight, label };
+  if (!flow.trunks.has(leg)) return { pieces, links: [link] };
+  const junction = { id: part.junction(id), width: 0, height: 0, inset: 0 };
+  const trunk = { id: part.trunk(id), upper: junction.id, lower: end, weight: 10 };
+  return { pieces: [...pieces, junction], links: [{ ...link, lower: junction.id }, trunk] };
 }

@@ -1,5 +1,5 @@
 import type { Chart } from '../core/chart.ts';
-import { type Flow, flowOf } from './flow.ts';
+import { type Flow, flowOf, type Leg, legsAfter } from './flow.ts';
 import { part, type Sized, sizeNode } from './frames.ts';
 import type { Arrow, Box, Layout, Point } from './geometry.ts';
 import { type GraphEdge, type GraphNode, type Open, toGraph } from './graph.ts';
@@ -79,23 +79,39 @@ function boxOf({ node, x, y, width, height, content }: Placed): Box {
   };
 }
 
+function frameOf({ upper, lower }: Leg, places: Places): Placed | undefined {
+  return places.get((upper ?? lower)?.parent);
+}
+
+/** The line from the top of this leg to the bottom of its edge. */
+function trace(leg: Leg, flow: Flow, places: Places): Point[] {
+  const frame = frameOf(leg, places);
+  if (!frame) return [];
+  const along = (link: string): Point[] =>
+    frame.inside?.links.get(link)?.points.map((point) => inFrame(frame, point)) ?? [];
+  const points = [...along(leg.edge.id), ...along(part.return(leg.edge.id)).toReversed()];
+  let carrier = leg;
+  for (let next: Leg | undefined = leg; next; next = flow.trunks.get(next)) {
+    points.push(...along(part.trunk(next.edge.id)));
+    carrier = next;
+  }
+  // An arrow to a frame from inside it ends on the frame's border.
+  if (!leg.lower && frame.node === leg.edge.to)
+    points.push({ x: points.at(-1)?.x ?? 0, y: frame.y + frame.height });
+  const [onward] = legsAfter(carrier, flow);
+  return onward ? [...points, ...trace(onward, flow, places)] : points;
+}
+
 function arrowOf(edge: GraphEdge, flow: Flow, places: Places): Arrow {
   const { id, from, to, kind, transition, caption, description } = edge;
   const content = caption && measureCaption(caption);
-  const points: Point[] = [];
-  let corner: Point | undefined;
-  for (const { upper, lower } of flow.routes.get(edge) ?? []) {
-    const frame = places.get((upper ?? lower)?.parent);
-    if (!frame?.inside) continue;
-    const { links, pieces } = frame.inside;
-    const pointsOf = (link: string): Point[] =>
-      links.get(link)?.points.map((point) => inFrame(frame, point)) ?? [];
-    points.push(...pointsOf(id), ...pointsOf(part.return(id)).toReversed());
-    const label = links.get(id)?.label ?? pieces.get(part.label(id));
-    if (label) corner = inFrame(frame, label);
-    // An arrow to a frame from inside it ends on the frame's border.
-    if (!lower && frame.node === to) points.push({ x: points.at(-1)?.x ?? 0, y: frame.y + frame.height });
-  }
+  const [first] = flow.routes.get(edge) ?? [];
+  const points = first ? trace(first, flow, places) : [];
+  const [corner] = (flow.routes.get(edge) ?? []).flatMap((leg) => {
+    const frame = frameOf(leg, places);
+    const label = frame?.inside?.links.get(id)?.label ?? frame?.inside?.pieces.get(part.label(id));
+    return frame && label ? inFrame(frame, label) : [];
+  });
   return {
     id,
     transition,

@@ -1,6 +1,6 @@
 import type { Chart } from '../core/chart.ts';
 import { type GraphNode, type Open, toGraph } from './graph.ts';
-import { captionText } from './labels.ts';
+import { type Caption, captionText } from './labels.ts';
 import { COLOURS } from './looks.ts';
 import { marksOf, type Overlay } from './marks.ts';
 import { printable, shorten } from './text.ts';
@@ -49,8 +49,8 @@ export function toMermaid(chart: Chart, { taken, open }: MermaidOptions = {}): s
   const transitions = edges
     .filter(({ from }) => from.role !== 'initial')
     .map(({ id, from, to, caption }) => {
-      const words = [marks.get(id)?.has('taken') && '✓', caption && shorten(captionText(caption), 120)];
-      const label = escape(words.filter(Boolean).join(' '));
+      const words = [marks.get(id)?.has('taken') && '✓', caption && captionLabel(caption)];
+      const label = words.filter(Boolean).join(' ');
       return `${from.id} --> ${to.id}${label && ` : ${label}`}`;
     });
 
@@ -69,8 +69,12 @@ export function toMermaid(chart: Chart, { taken, open }: MermaidOptions = {}): s
   return `stateDiagram-v2\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }
 
+function captionLabel({ event, guard, actions }: Caption): string {
+  return captionText({ event: escape(event), guard: escape(shorten(guard, 120)), actions: escape(actions) });
+}
+
 function labelOf({ name, steps, notes, children }: GraphNode): string {
-  const kinds = steps.map(({ kind, many }) => (many && children.length === 0 ? `${kind}, for each` : kind));
+  const kinds = steps.map(({ kind, many }) => (many && kind !== 'Fan-out' ? `${kind}, for each` : kind));
   const lines = [name.trim() ? name : JSON.stringify(name), ...kinds, ...notes.map(({ text }) => text)];
   // Mermaid leaves room for one line above a state's children.
   return lines.map(escape).join(children.length > 0 ? ' · ' : '<br>');
@@ -79,7 +83,7 @@ function labelOf({ name, steps, notes, children }: GraphNode): string {
 /** Writes as an entity whatever Mermaid, or the Markdown and HTML in its labels, could read as syntax. */
 function escape(text: string): string {
   const syntax =
-    /[^\p{L}\p{N}\p{M} _.,=·…✓≠≤≥×/()]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|(?<=direction)\s|(?<=^\d+)[.)]/giu;
+    /[^\p{L}\p{N}\p{M} _.,?=·…✓≠≤≥×/()]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|(?<=direction)\s|(?<=^\d+)[.)]/giu;
   return printable(text)
     .trim()
     .replace(syntax, (each) => `#${each.codePointAt(0)};`);

@@ -49,10 +49,11 @@ function towards(from: Point, to: Point, ahead: number, aside = 0): string {
 export function arrowShape(points: readonly Point[]): SvgElement[] {
   const [last, tip] = points.slice(-2);
   if (!last || !tip) return [];
-  const line = points.map((point, index) => {
-    const [before, after] = [points[index - 1], points[index + 1]];
-    if (!before) return `M${point.x} ${point.y}`;
-    if (!after) return `L${towards(point, before, HEAD)}`;
+  // Drawn from the head backwards, so that the dashes of arrows that share a line fall on each other.
+  const line = points.toReversed().map((point, index, all) => {
+    const [before, after] = [all[index - 1], all[index + 1]];
+    if (!before) return `M${towards(tip, last, HEAD)}`;
+    if (!after) return `L${point.x} ${point.y}`;
     const radius = Math.min(BEND, distance(before, point) / 2, distance(point, after) / 2);
     return `L${towards(point, before, radius)}Q${point.x} ${point.y} ${towards(point, after, radius)}`;
   });

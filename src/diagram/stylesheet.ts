@@ -76,7 +76,7 @@ ${looks.join('\n')}
 .k-error>.k-line{stroke-dasharray:4 3;stroke-width:1.1}
 .k-error>.k-label>rect{fill:var(--k-paper);stroke:var(--k-fault);stroke-opacity:.5}
 .k-error>.k-label>text{fill:var(--k-fault-ink)}
-.k-run .k-box[transform]:not(.visited),.k-run .k-arrow:not(.k-legend *,.taken,.uncovered)>path,.k-run .k-arrow:not(.taken,.uncovered) text{opacity:.4}
+.k-run .k-box[transform]:not(.visited),.k-run .k-arrow:not(.k-legend *,.taken,.uncovered)>path,.k-run .k-arrow:not(.taken,.uncovered) text{opacity:.5}
 .k-arrow.taken,.k-sample-taken{--k-own:var(--k-run)}
 .k-arrow.taken.k-error{--k-own:var(--k-bad)}
 .k-arrow.uncovered,.k-sample-uncovered{--k-own:var(--k-untested)}

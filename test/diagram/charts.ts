@@ -248,3 +248,21 @@ export function generated(seed: number, size: number, { nested = true, tangled =
   }
   return workflow({ name: `generated-${seed}`, machine: setup({ actors: all }).createMachine(root) }).chart;
 }
+
+/** Steps in a row, half of them in a frame, that all fail to the same state. */
+export function chain(size: number) {
+  const steps = (count: number, last: string) =>
+    Object.fromEntries(
+      Array.from({ length: count }, (_, index) => [
+        `step${index}`,
+        {
+          invoke: { src: 'load', onDone: index + 1 < count ? `step${index + 1}` : last, onError: '#broken' },
+        },
+      ]),
+    );
+  const inner = { initial: 'step0', states: steps(size / 2, '#end') };
+  const ends = { end: { id: 'end', type: 'final' }, broken: { id: 'broken', type: 'final', tags: 'failed' } };
+  const states = { ...steps(size / 2, 'inner'), inner, ...ends };
+  return workflow({ name: 'chain', machine: setup({ actors }).createMachine({ initial: 'step0', states }) })
+    .chart;
+}
