@@ -1,10 +1,16 @@
 import { Command, CommanderError } from 'commander';
 import { isKeelsonError, KeelsonError, messageOf } from '../core/errors.ts';
-import { defineCommands } from './commands.ts';
 import { EXIT } from './exit-status.ts';
 import { manifest } from './manifest.ts';
 import { styled, wrap } from './print/text.ts';
 import type { Terminal } from './terminal.ts';
+import { building } from './usage/building.ts';
+import { addCommand } from './usage/definition.ts';
+import { operating } from './usage/operating.ts';
+import { reading } from './usage/reading.ts';
+import { steering } from './usage/steering.ts';
+
+const GROUPS = { 'Build:': building, 'Run:': steering, 'Look:': reading, 'Operate:': operating };
 
 const EPILOGUE = `
 Start with \`keelson init\`. \`keelson <command> --help\` has examples.
@@ -31,7 +37,10 @@ export async function execute(argv: readonly string[], terminal: Terminal): Prom
     .configureOutput({ writeOut: collect, writeErr: collect, outputError: () => {} })
     .addHelpText('after', EPILOGUE)
     .exitOverride();
-  defineCommands(program, terminal, (ended) => (status = ended));
+  for (const [heading, definitions] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const each of definitions()) addCommand(program, each, terminal, (ended) => (status = ended));
+  }
   try {
     await program.parseAsync(argv, { from: 'user' });
     return status;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve, type Serving } from '../../../server/serve.ts';
 import type { Engine } from '../../core/engine.ts';
-import { messageOf } from '../../core/errors.ts';
+import { isKeelsonError, messageOf } from '../../core/errors.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { workflowFiles } from '../load/files.ts';
@@ -34,7 +34,7 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
       .catch((error: unknown) => (error instanceof Error ? error : new Error(messageOf(error))));
 
   const first = await load();
-  if ('code' in first && /^store_/.test(String(first.code))) throw first;
+  if (isKeelsonError(first) && first.code.startsWith('store_')) throw first;
   let current = first instanceof Error ? undefined : first;
   const stopping = terminal.host.interruption();
   const closing: Promise<void>[] = [];

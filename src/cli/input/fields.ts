@@ -58,7 +58,7 @@ async function fieldValue(key: string, given: string, target: Target, tools: Fie
   const shape = isItem ? wanted.item : wanted;
   const one = (value: unknown): unknown => (isItem ? [value] : value);
   const fromText = (text: string, name: string): unknown => {
-    const isWhole = isItem && (Array.isArray(tryJson(text)) || text.trim() === 'null');
+    const isWhole = isItem && (Array.isArray(tryJson(text)) || (text === 'null' && wanted.allows('null')));
     return isWhole ? JSON.parse(text) : one(typed(text, shape, name));
   };
   if (!given.startsWith('@') || given.startsWith('@@')) return fromText(given.replace(/^@/, ''), `-F ${key}`);

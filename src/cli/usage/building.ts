@@ -1,0 +1,32 @@
+import type { Definition } from './definition.ts';
+import * as flag from './flags.ts';
+
+export const building = (): Definition[] => [
+  {
+    usage: 'init',
+    summary: 'write a first workflow and its test',
+    options: [],
+    examples: ['init'],
+    load: async () => (await import('../commands/init.ts')).init,
+  },
+  {
+    usage: 'dev [path]',
+    summary: 'serve, and reload on save; offline if there is no key',
+    options: flag.serving(),
+    examples: ['dev', 'dev flows --port 0'],
+    load: async () => (await import('../commands/dev.ts')).dev,
+  },
+  {
+    usage: 'diagram [workflow]',
+    summary: "print a workflow's chart",
+    options: [
+      flag.option('--format <format>', 'what to print').choices(['svg', 'mermaid']).default('svg'),
+      flag.option('--run <run>', 'draw the path that this run took'),
+      flag.option('--open', 'draw the insides of children and fan-outs too'),
+      flag.machines(),
+      flag.db(),
+    ],
+    examples: ['diagram machines/refund.ts > refund.svg', 'diagram --run refund:T-17 --format mermaid'],
+    load: async () => (await import('../commands/diagram.ts')).diagram,
+  },
+];

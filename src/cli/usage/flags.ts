@@ -1,0 +1,76 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../../core/duration.ts';
+import { DEFAULT_DB, DEFAULT_MACHINES } from '../options.ts';
+
+/* The flags that several commands share, and the parsers of their values. */
+
+export const option = (flags: string, description: string): Option => new Option(flags, description);
+
+export const db = (): Option =>
+  option('--db <file|url>', 'a SQLite file or a postgres:// URL')
+    .env('KEELSON_DB')
+    .default(DEFAULT_DB)
+    .argParser((value) => value || DEFAULT_DB);
+
+export const machines = (): Option =>
+  option('--machines <path>', 'a workflow file, or a folder of them').default(DEFAULT_MACHINES);
+
+export const by = (): Option => option('--by <name>', 'who acted, for the log (default: your user name)');
+
+export const offline = (): Option => option('--offline', 'model steps answer with their offline functions');
+
+export const field = (what: string): Option =>
+  option('-F, --field <key=value>', `${what}; key=@file reads a file`).argParser(repeated);
+
+export const limit = (): Option => option('--limit <n>', 'the most to list').argParser(whole).default(50);
+
+export const cursor = (): Option => option('--cursor <cursor>', 'go on from the page before');
+
+export const grace = (): Option =>
+  option('--grace <duration>', 'how long effects may take to finish on shutdown (default: 25s)').argParser(
+    duration,
+  );
+
+export const acting = (): Option[] => [by(), machines(), db()];
+
+export const comment = (): Option => option('--comment <text>', 'a note for the log');
+
+export const workflowFilter = (): Option => option('--workflow <name>', 'only of this workflow');
+
+export const serving = (): Option[] => [
+  option('--port <n>', 'with 0 the system picks one (default: 4100)').env('PORT').argParser(whole),
+  option('--host <address>', 'any but loopback needs KEELSON_TOKENS (default: 127.0.0.1)'),
+  option('--allow-host <name>', 'a further host name to answer to').argParser(repeated),
+  option('--allow-origin <url>', 'a site whose pages may call the API').argParser(repeated),
+  offline(),
+  grace(),
+  db(),
+];
+
+export function repeated(value: string, before: readonly string[] = []): string[] {
+  return [...before, value];
+}
+
+export function whole(value: string): number {
+  if (/^\d{1,15}$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('It must be a whole number.');
+}
+
+/** A bare number is refused: `--older-than 30` must not mean 30 milliseconds. */
+export function duration(value: string): number {
+  const ms = parseDuration(value);
+  if (ms !== undefined) return ms;
+  throw new InvalidArgumentError('Write a duration with its unit, such as 30s, 5m, 2h or 30d.');
+}
+
+/** A duration ago, or an ISO 8601 time. A date alone is midnight here, as the times that are printed are local. */
+export function moment(value: string): Date {
+  const ago = parseDuration(value);
+  const day = /^\d{4}-\d\d-\d\d/.exec(value)?.[0];
+  const time = new Date(ago === undefined ? value.replace(/^.{10}$/, '$&T00:00') : Date.now() - ago);
+  const isReal = ago !== undefined || (day !== undefined && new Date(day).toJSON()?.startsWith(day));
+  if (isReal && !Number.isNaN(time.getTime())) return time;
+  throw new InvalidArgumentError(
+    'Write a time as 2027-01-31 or 2027-01-31T09:00Z, or how long ago, as 2h or 7d.',
+  );
+}

@@ -1,0 +1,39 @@
+import type { Definition } from './definition.ts';
+import * as flag from './flags.ts';
+
+export const operating = (): Definition[] => [
+  {
+    usage: 'serve [path]',
+    summary: 'serve the API and the studio, and work on runs',
+    options: flag.serving(),
+    examples: ['serve', 'serve --host 0.0.0.0 --db "$DATABASE_URL"'],
+    load: async () => (await import('../commands/serve.ts')).serve,
+  },
+  {
+    usage: 'worker [path]',
+    summary: 'work on runs, timers and schedules, with no server',
+    options: [flag.offline(), flag.grace(), flag.db()],
+    examples: ['worker --db "$DATABASE_URL"'],
+    load: async () => (await import('../commands/worker.ts')).worker,
+  },
+  {
+    usage: 'schedules [action] [name]',
+    summary: 'list, pause or resume schedules',
+    options: [flag.machines(), flag.db()],
+    examples: ['schedules', 'schedules pause morning-mail'],
+    load: async () => (await import('../commands/schedules.ts')).schedules,
+  },
+  {
+    usage: 'prune',
+    summary: 'remove finished runs, which frees their keys',
+    options: [
+      flag
+        .option('--older-than <duration>', 'only runs that ended longer ago than this')
+        .argParser(flag.duration)
+        .makeOptionMandatory(),
+      flag.db(),
+    ],
+    examples: ['prune --older-than 90d'],
+    load: async () => (await import('../commands/prune.ts')).prune,
+  },
+];
