@@ -1,0 +1,199 @@
+import { type Data, isRecord, own } from '../core/data.ts';
+import { formatDuration } from '../core/duration.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { stepOf, workflowAt } from '../kernel/lookup.ts';
+import type { Invocation, RunState } from '../kernel/state.ts';
+import { wakeAt } from '../kernel/time.ts';
+import { isOpenAsk, isWork, placeOf } from '../kernel/view.ts';
+import { numbered, placeLabel, sampleLabel } from './labels.ts';
+import { once } from './once.ts';
+import { editsOf, failuresOf, givenSamples, outputsOf } from './outcomes.ts';
+import type { Act, Choice } from './path.ts';
+import { clausesOf, type Clues } from './samples/clues.ts';
+import { type Samples, samplesOf } from './samples/from-schema.ts';
+
+/** A choice as the search sees it. */
+export type Option = {
+  readonly choice: Choice;
+  /** The same for this choice in every item of a fan-out. */
+  readonly key: string;
+  /** The state that takes it. Empty for time and for a cancel, which belong to no region. */
+  readonly lane: string;
+  /** Its data is a guess, so what follows from it proves nothing. */
+  readonly guessed: boolean;
+};
+
+type Draft = { readonly act: Act; readonly text: string; readonly guessed?: boolean };
+
+/** Lists what can happen next to a run of one workflow. */
+export class Choices {
+  readonly #workflow: Workflow;
+  readonly #clues: Clues;
+  readonly #cache = new Map<string, readonly Option[]>();
+  readonly #samples = new Map<unknown, Samples>();
+  /** By event, the states that have a transition for it. */
+  readonly #handlers = new Map<string, string[]>();
+
+  /** `workflow` has its real steps, whose timeouts and fallbacks say how they can fail. */
+  constructor(workflow: Workflow, clues: Clues) {
+    this.#workflow = workflow;
+    this.#clues = clues;
+    for (const { trigger, source } of workflow.chart.transitions) {
+      if (trigger.type === 'event') once(this.#handlers, trigger.event, () => []).push(source);
+    }
+  }
+
+  inputs(): { readonly input: Data; readonly label: string; readonly guessed: boolean }[] {
+    const { name, input: schema, samples, machine } = this.#workflow;
+    const given = givenSamples(schema, samples, `Workflow "${name}"`);
+    const { context } = machine.config;
+    if (!schema && given.length === 0 && (typeof context !== 'function' || context.length === 0)) {
+      return [{ input: undefined, label: 'start', guessed: false }];
+    }
+    const { values, guessed } = samplesOf(schema, given, 'input', this.#clues);
+    // A context that spreads its input wants an object, though it names no field.
+    const inputs = guessed && !schema && !values.some(isRecord) ? [{}, ...values] : values;
+    const labels = numbered(inputs.map((input) => this.#described('start', input, inputs, 'input')));
+    return inputs.map((input, index) => ({ input, label: labels[index] ?? '', guessed }));
+  }
+
+  at(run: RunState): Option[] {
+    if (run.ended) return [];
+    const lists = Object.values(run.tasks).flatMap((task) => {
+      const invocation = run.invocations[task.owner];
+      if (invocation && isOpenAsk(task)) return [this.#decisions(invocation)];
+      return invocation && isWork(task) ? [this.#results(invocation)] : [];
+    });
+    // Two visits to one step, the first an abandoned effect, share a list. A move goes to the older.
+    const steps = [...new Set(lists)].flat();
+    return [
+      ...steps,
+      ...run.accepts.flatMap((type) => this.#events(run, type)),
+      ...this.#time(run),
+      ...this.#cancel(run),
+    ];
+  }
+
+  #results(invocation: Invocation): readonly Option[] {
+    const { route, step, within } = invocation;
+    const key = `${route.join('/')} ${invocation.item?.join() ?? ''}`;
+    return once(this.#cache, key, () => {
+      const target = { ...placeOf(invocation), step };
+      const { traits } = stepOf(this.#workflow, { route, within });
+      const guards = workflowAt(this.#workflow, route.slice(0, -1))
+        .chart.transitions.filter(
+          ({ trigger }) => trigger.type === 'error' && trigger.invoke === route.at(-1),
+        )
+        .flatMap(({ guard }) => clausesOf(guard));
+      const errors = failuresOf(traits, guards.join()).map((error): Draft => ({
+        act: { type: 'error', ...target, error },
+        text: `fails with ${error.code}`,
+      }));
+      if (traits.approval) {
+        const ask: Draft = { act: { type: 'auto', ...target, approves: false }, text: 'asks a person' };
+        const auto: Draft = {
+          act: { type: 'auto', ...target, approves: true },
+          text: 'is approved automatically',
+        };
+        return stepOptions(invocation, [ask, auto, ...errors]);
+      }
+      const where = `Workflow "${this.#workflow.name}", step "${step}"`;
+      const { values, guessed } = once(this.#samples, traits, () => outputsOf(traits, where, this.#clues));
+      const outputs = values.map((output): Draft => ({
+        act: { type: 'output', ...target, output },
+        text: traits.gate ? 'passes' : this.#described('succeeds', output, values, 'output'),
+        guessed,
+      }));
+      return stepOptions(invocation, [...outputs, ...errors]);
+    });
+  }
+
+  #decisions(invocation: Invocation): readonly Option[] {
+    const target = { ...placeOf(invocation), step: invocation.step };
+    const { traits } = stepOf(this.#workflow, invocation);
+    const samples = traits.approval?.editable.length
+      ? once(this.#samples, traits, () => samplesOf(traits.input, [], 'value', this.#clues))
+      : undefined;
+    const edits = editsOf(traits, invocation.input, samples?.values ?? []).map((value): Draft => ({
+      act: { type: 'approve', ...target, value },
+      text: `is approved, edited (${sampleLabel(value, undefined, () => true)})`,
+      guessed: samples?.guessed,
+    }));
+    return stepOptions(invocation, [
+      { act: { type: 'approve', ...target }, text: 'is approved' },
+      ...edits,
+      { act: { type: 'reject', ...target }, text: 'is rejected' },
+    ]);
+  }
+
+  #events(run: RunState, descriptor: string): readonly Option[] {
+    const { events } = this.#workflow;
+    const lane = this.#handler(run, descriptor) ?? '';
+    return once(this.#cache, `${lane} on ${descriptor}`, () => {
+      const type = descriptor.replace(/\*$/, 'other');
+      const { values, guessed } = samplesOf(events && own(events, type), [], 'event', this.#clues);
+      // Nothing is guessed about an event whose payload no code reads.
+      const passedOn =
+        /\.\.\.event\b|[(,] ?event[,)]|=> event\b(?!\.)|\{[^{}]*\} = event\b(?!\.)|event: \{/.test(
+          this.#clues.code,
+        );
+      const labels = numbered(values.map((payload) => this.#described(`event ${type}`, payload, values, '')));
+      return values.map((payload, index): Option => {
+        const fields = isRecord(payload) ? payload : {};
+        const label = labels[index] ?? '';
+        const unsure = guessed && (Object.keys(fields).length > 0 || passedOn);
+        return {
+          choice: { type: 'event', event: { ...fields, type }, label },
+          key: `${lane} ${label}`,
+          lane,
+          guessed: unsure,
+        };
+      });
+    });
+  }
+
+  /** The innermost active state that has a transition for this event. */
+  #handler(run: RunState, event: string): string | undefined {
+    const active = run.frames[0]?.position.active ?? [];
+    return this.#handlers.get(event)?.findLast((source) => source === '' || active.includes(source));
+  }
+
+  #time(run: RunState): Option[] {
+    const at = wakeAt(run);
+    if (at === null) return [];
+    const ms = Math.max(0, at - run.updatedAt);
+    return [
+      {
+        choice: { type: 'time', ms, label: `${formatDuration(ms)} pass` },
+        key: 'time',
+        lane: '',
+        guessed: false,
+      },
+    ];
+  }
+
+  /** A cancel that the chart does not handle ends every run alike, so it is no path of its own. */
+  #cancel(run: RunState): Option[] {
+    if (run.cancelled || run.stopped || this.#handler(run, 'keelson.cancel') === undefined) return [];
+    return [
+      { choice: { type: 'cancel', label: 'the run is cancelled' }, key: 'cancel', lane: '', guessed: false },
+    ];
+  }
+
+  #described(verb: string, value: Data, among: readonly Data[], whole: string): string {
+    const detail = sampleLabel(value, among[0], (field) => this.#clues.about(field || whole) !== undefined);
+    return detail && among.length > 1 ? `${verb} (${detail})` : verb;
+  }
+}
+
+function stepOptions(invocation: Invocation, drafts: readonly Draft[]): Option[] {
+  const { state, route, step } = invocation;
+  const second = route.at(-1)?.endsWith(']') ? ` ${step}` : '';
+  const texts = numbered(drafts.map(({ text }) => text));
+  return drafts.map(({ act, guessed = false }, index) => ({
+    choice: { ...act, label: `${placeLabel(invocation)}${second} ${texts[index]}` },
+    key: `${state}${second} ${texts[index]}`,
+    lane: state,
+    guessed,
+  }));
+}

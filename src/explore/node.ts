@@ -1,0 +1,77 @@
+import type { Data } from '../core/data.ts';
+import type { RunState } from '../kernel/state.ts';
+import type { Fault } from './faults.ts';
+import type { Act, End, Move, Progress } from './path.ts';
+
+/** A point that the search reached, and the move that led to it. */
+export type Node = {
+  readonly parent: Node | undefined;
+  readonly start: Progress & { readonly input: Data; readonly label: string };
+  /** Absent at the start. */
+  readonly move: Move | undefined;
+  /** The `Option.key` of that move. */
+  readonly key: string;
+  /** Dropped from a node that the search does not go on from. */
+  run: RunState | undefined;
+  readonly control: string;
+  readonly depth: number;
+  /** The last node on this path with the same `control`, and how many there have been. */
+  readonly previous: Node | undefined;
+  readonly round: number;
+  /** Its data equals that of a node on its path with the same `control`: this one. */
+  readonly repeats: Node | undefined;
+  /** The sum of `detourOf` the moves on the way. */
+  readonly detours: number;
+  readonly guessed: boolean;
+  /** What the checks on the way were given. */
+  readonly checked: readonly Data[];
+  /** The region that moved last, and how often the path has left a region that could have gone on. */
+  readonly lane: string;
+  readonly switches: number;
+  /** Stands for the transitions on the way, when routes are told apart. */
+  readonly route: number;
+  readonly fault: Fault | undefined;
+  readonly end: End | undefined;
+};
+
+/** The nodes from the start to this one. */
+export function trail(node: Node): Node[] {
+  const nodes: Node[] = [];
+  for (let each: Node | undefined = node; each; each = each.parent) nodes.push(each);
+  return nodes.reverse();
+}
+
+export function labelsTo(node: Node): string[] {
+  return trail(node).map(({ move, start }) => move?.label ?? start.label);
+}
+
+export function progressAt({ move, start }: Node): Progress {
+  return move ?? start;
+}
+
+/**
+ * A path never runs an approval's `auto` rule, so it cannot know whether the rule would approve that value.
+ * It takes that way only where nothing else covers a transition.
+ */
+export const AUTOMATIC = 10_000;
+
+/** How far a move leaves the ordinary course of things. */
+export function detourOf(move: Act): number {
+  if (move.type === 'auto') return move.approves ? AUTOMATIC : 0;
+  if (move.type === 'error') return move.error.code === 'check_failed' ? 2 : 3;
+  return move.type === 'reject' || move.type === 'time' || move.type === 'cancel' ? 2 : 0;
+}
+
+/** The items after a fan-out's second behave like those before, so they get fewer choices. */
+export function isLateItem(move: Act | undefined): boolean {
+  return move !== undefined && 'item' in move && (move.item ?? []).some((index) => index > 1);
+}
+
+/** The states that a loop goes through, from its last two rounds. */
+export function loopName(node: Node): string {
+  const round = trail(node).slice((node.repeats ?? node.previous ?? node).depth);
+  const states = round.map((each) => progressAt(each).states.join(' + '));
+  return states
+    .filter((state, index) => index === 0 || index === states.length - 1 || state !== states[index - 1])
+    .join(' → ');
+}

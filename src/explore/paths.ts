@@ -1,0 +1,77 @@
+import type { Option } from './choices.ts';
+import type { Distances } from './distances.ts';
+import { numbered } from './labels.ts';
+import { detourOf, type Node, progressAt, trail } from './node.ts';
+import type { Path } from './path.ts';
+import { endOf } from './play.ts';
+import type { Stepper } from './stepper.ts';
+
+/** The most moves tried, and the most rounds made, to bring one path to an end. */
+const TRIES = 3000;
+const ROUNDS = 150;
+const NAMED_MOVES = 4;
+
+/**
+ * Brings each goal to the end of its run. A goal that `covers` transitions is passed over when earlier
+ * paths have taken them all; the deepest go first, since they take the most on their way.
+ */
+export function pathsThrough(
+  goals: readonly { readonly node: Node; readonly covers?: string }[],
+  stepper: Stepper,
+  distances: Distances,
+): Path[] {
+  const taken = new Set<string>();
+  const ends = new Set<Node>();
+  for (const { node, covers } of goals.toSorted(
+    (a, b) => Number(!!a.covers) - Number(!!b.covers) || b.node.depth - a.node.depth,
+  )) {
+    if (covers !== undefined && taken.has(covers)) continue;
+    const end = finish(node, stepper, distances);
+    ends.add(end);
+    for (const each of trail(end)) for (const id of progressAt(each).taken) taken.add(id);
+  }
+  const paths = [...ends]
+    .sort((a, b) => a.detours - b.detours || a.depth - b.depth)
+    .map((node) => toPath(node, stepper));
+  const names = numbered(paths.map(({ name }) => name));
+  return paths.map((path, index) => ({ ...path, name: names[index] ?? path.name }));
+}
+
+/** The plainest way on to an end, depth first. Where there is none, the path stops at `from`. */
+function finish(from: Node, stepper: Stepper, distances: Distances): Node {
+  if (from.end || from.fault) return from;
+  const ranked = (node: Node): Option[] => {
+    const costs = distances.get(node.control);
+    const cost = ({ key }: Option): number => costs?.get(key) ?? Number.MAX_SAFE_INTEGER;
+    return stepper.choices
+      .at(stepper.runAt(node))
+      .sort((a, b) => cost(a) - cost(b))
+      .reverse();
+  };
+  const stack = [{ node: from, options: ranked(from) }];
+  for (let tries = 0, top = stack[0]; top && tries < TRIES; tries++, top = stack.at(-1)) {
+    const option = top.options.pop();
+    const next = option && stepper.next(top.node, option);
+    if (!option) stack.pop();
+    if (!next || next.fault || next.repeats || next.round > from.round + ROUNDS) continue;
+    if (next.end) return next;
+    stack.push({ node: next, options: ranked(next) });
+  }
+  return from;
+}
+
+function toPath(node: Node, stepper: Stepper): Path {
+  const { input, label, taken, states } = node.start;
+  const moves = trail(node).flatMap(({ move }) => move ?? []);
+  const end = node.end ?? endOf(stepper.runAt(node));
+  // A plain success tells no path from another.
+  const telling = [
+    ...(label === 'start' ? [] : [label]),
+    ...moves
+      .filter((move) => detourOf(move) > 0 || !/ (succeeds|passes|asks a person)$/.test(move.label))
+      .map((move) => move.label),
+  ];
+  const shown = telling.length > NAMED_MOVES ? [telling[0], '…', ...telling.slice(1 - NAMED_MOVES)] : telling;
+  const name = `${shown.join(', ') || 'every step succeeds'} → ${end.state} (${end.outcome ?? end.status})`;
+  return { name, input, start: { taken, states }, moves, end };
+}

@@ -1,0 +1,85 @@
+import { type Data, equal } from '../core/data.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { validOutput } from '../core/function-step.ts';
+import type { Entry } from '../core/log.ts';
+import { type Ended, failed, succeeded, type Traits } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { advance } from '../kernel/advance.ts';
+import type { Change, Input, Refusal } from '../kernel/input.ts';
+import { scopeOf, stepOf } from '../kernel/lookup.ts';
+import type { RunState } from '../kernel/state.ts';
+import { innermost, isOpenAsk, isWork } from '../kernel/view.ts';
+import { placeLabel } from './labels.ts';
+import type { Act, End, Progress, Target } from './path.ts';
+import { withStandIns } from './stand-in.ts';
+
+/** Who decides every approval on a path. */
+export const PERSON = 'tester';
+
+const START = Date.UTC(2030, 0, 1);
+
+/** The workflow with steps that do nothing, for `begin` and `play`. */
+export function inert(workflow: Workflow): Workflow {
+  return withStandIns(workflow, () => () => failed('step_failed', 'Only moves give results here.'));
+}
+
+export function begin(workflow: Workflow, input: Data): Change | Refusal {
+  return advance(workflow, undefined, { type: 'start', id: 'path', input }, { now: START, prices: {} });
+}
+
+/** Makes one move on the kernel. The custom actions in the change are never run. */
+export function play(workflow: Workflow, run: RunState, act: Act): Change | Refusal {
+  const now = run.updatedAt + (act.type === 'time' ? act.ms : 0);
+  const input = inputFor(workflow, run, act);
+  return 'refused' in input ? input : advance(workflow, run, input, { now, prices: {} });
+}
+
+function inputFor(workflow: Workflow, run: RunState, act: Act): Input | Refusal {
+  if (act.type === 'time') return { type: 'tick' };
+  if (act.type === 'cancel') return { type: 'cancel' };
+  if (act.type === 'event') return { type: 'event', event: act.event };
+
+  const decides = act.type === 'approve' || act.type === 'reject';
+  for (const task of Object.values(run.tasks)) {
+    const invocation = run.invocations[task.owner];
+    if (!invocation || !isAt(invocation, act) || !(decides ? isOpenAsk(task) : isWork(task))) continue;
+    if (!decides)
+      return { type: 'result', task: task.id, result: resultOf(stepOf(workflow, invocation).traits, act) };
+    const value = act.type === 'approve' ? act.value : undefined;
+    return { type: 'decision', task: task.id, decision: act.type, by: PERSON, value };
+  }
+  const message = `"${placeLabel(act)}" is not waiting for ${decides ? 'a decision' : 'a result'} at this point.`;
+  return { refused: new KeelsonError('invalid_request', message) };
+}
+
+export function isAt(a: Target, b: Target): boolean {
+  return a.state === b.state && a.step === b.step && equal(a.item ?? [], b.item ?? []);
+}
+
+export function resultOf(traits: Traits, act: Extract<Act, { type: 'output' | 'error' | 'auto' }>): Ended {
+  if (act.type === 'error') return { type: 'failure', failure: act.error };
+  return act.type === 'auto' ? succeeded(act.approves) : validOutput(traits.output, act.output);
+}
+
+export function takenIn(log: readonly Entry[]): string[] {
+  return log.flatMap((entry) =>
+    entry.type === 'transition' ? entry.taken.map((id) => entry.scope + id) : [],
+  );
+}
+
+export function progressOf({ run, log }: Change): Progress {
+  const states = Object.values(run.frames).flatMap(({ route, position }) =>
+    innermost(position.active).map((path) => scopeOf(route) + path),
+  );
+  return { taken: takenIn(log), states: [...new Set(states)] };
+}
+
+export function endOf(run: RunState): End {
+  const working = Object.values(run.tasks).some(isWork);
+  return {
+    status: run.ended ? 'done' : working ? 'running' : 'waiting',
+    state: innermost(run.frames[0]?.position.active ?? []).join(', '),
+    outcome: run.ended?.outcome ?? null,
+    error: run.stopped?.error?.code ?? null,
+  };
+}

@@ -1,0 +1,46 @@
+import type { Data } from '../../core/data.ts';
+
+export function distinct(values: readonly Data[]): Data[] {
+  const byText = new Map<string, Data>();
+  for (const value of values) {
+    const text = String(JSON.stringify(value));
+    if (!byText.has(text)) byText.set(text, value);
+  }
+  return [...byText.values()];
+}
+
+const SPARSE_ROWS = 12;
+
+/**
+ * Rows with one value from each column: every first value; each other value by itself; and up to `most`
+ * from the product of the columns that matter. The first of those come again with all other columns at
+ * their second value, which is their emptiest.
+ */
+export function combinations(
+  columns: readonly (readonly Data[])[],
+  matters: (column: number) => boolean,
+  most: number,
+): Data[][] {
+  if (columns.some((column) => column.length === 0)) return [];
+  const first = columns.map((column) => column[0]);
+  const varied = (rows: readonly Data[][], index: number): Data[][] =>
+    (columns[index] ?? []).slice(1).flatMap((value) => rows.map((row) => row.with(index, value)));
+
+  let product = [first];
+  for (const index of columns.keys()) {
+    if (matters(index)) product = [...product, ...spread(varied(product, index), most)];
+  }
+  product = spread(product, most);
+  const sparse = spread(product, SPARSE_ROWS).map((row) =>
+    columns.map((column, index) => (matters(index) || column.length < 2 ? row[index] : column[1])),
+  );
+  const single = [...columns.keys()].flatMap((index) => varied([first], index));
+  return [first, ...single, ...product, ...sparse];
+}
+
+/** At most `most` of the rows, evenly spaced, with the first and the last among them. */
+function spread<Row>(rows: Row[], most: number): Row[] {
+  if (rows.length <= most) return rows;
+  const kept = new Set(Array.from({ length: most }, (_, n) => Math.round((n * (rows.length - 1)) / (most - 1))));
+  return rows.filter((_, index) => kept.has(index));
+}

@@ -1,0 +1,131 @@
+import type { AnyStateMachine } from 'xstate';
+import { type Data, isList, isRecord, toData } from '../core/data.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Entry } from '../core/log.ts';
+import type { Run } from '../core/run.ts';
+import { parse, type Schema } from '../core/schema.ts';
+import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Change, Refusal } from '../kernel/input.ts';
+import { stepOf } from '../kernel/lookup.ts';
+import type { RunState } from '../kernel/state.ts';
+import { view } from '../kernel/view.ts';
+import { Choices } from './choices.ts';
+import type { Act, Choice, End, Move, Progress } from './path.ts';
+import { begin, endOf, inert, isAt, play, progressOf } from './play.ts';
+import { readClues } from './samples/clues.ts';
+
+/** Where some moves lead. */
+export type Walk = Progress & {
+  readonly input: Data;
+  /** Sample inputs to start from instead. */
+  readonly inputs: readonly { readonly label: string; readonly input: Data }[];
+  readonly start: Progress;
+  readonly moves: readonly Move[];
+  readonly context: Data;
+  readonly end: End;
+  readonly run: Run;
+  readonly log: readonly Entry[];
+  /** What can happen next. Add one to `moves` to take it. */
+  readonly choices: readonly Choice[];
+};
+
+export type WalkRequest = {
+  readonly input?: unknown;
+  readonly moves?: readonly (Act & { readonly label?: string })[];
+};
+
+/** Plays moves from the start, and runs no step. They may have been through JSON. The input defaults to a sample. */
+export function walk(given: Workflow | AnyStateMachine, request: WalkRequest = {}): Walk {
+  const real = toWorkflow(given);
+  const workflow = inert(real);
+  const choices = new Choices(real, readClues(real));
+  const inputs = choices.inputs().map(({ label, input }) => ({ label, input }));
+  const input =
+    request.input === undefined ? inputs[0]?.input : revived(real.input, toData(request.input, 'input'));
+
+  let change = taken(begin(workflow, input), '');
+  const start = progressOf(change);
+  const log = [...change.log];
+  const moves = (request.moves ?? []).map((asked, index): Move => {
+    const where = `Move ${index + 1}: `;
+    const act = validAct(real, change.run, asked, where);
+    change = taken(play(workflow, change.run, act), where);
+    log.push(...change.log);
+    return { ...act, label: asked.label ?? act.type, ...progressOf(change) };
+  });
+
+  const { run } = change;
+  const open = choices.at(run).map(({ choice }) => choice);
+  return {
+    input,
+    inputs,
+    start,
+    moves,
+    taken: [start, ...moves].flatMap((each) => each.taken),
+    states: progressOf(change).states,
+    context: run.frames[0]?.position.context,
+    end: endOf(run),
+    run: view(run),
+    log,
+    choices: open.filter((choice) => !('refused' in play(workflow, run, choice))),
+  };
+}
+
+function taken(change: Change | Refusal, where: string): Change {
+  if (!('refused' in change)) return change;
+  const { code, message, details } = change.refused;
+  throw new KeelsonError(code, where + message, { details });
+}
+
+/** A move may come from a request, so its shape is not to be trusted. */
+function validAct(workflow: Workflow, run: RunState, act: Act, where: string): Act {
+  const refuse = (problem: string): never => {
+    throw new KeelsonError('invalid_request', `${where}${problem}`);
+  };
+  if (!isRecord(act)) return refuse('a move is one of the choices.');
+  if (act.type === 'cancel') return act;
+  if (act.type === 'time')
+    return act.ms >= 0 && act.ms < 1e14 && typeof act.ms === 'number'
+      ? act
+      : refuse('ms must be a number, 0 or more.');
+  if (act.type === 'event') {
+    if (!isRecord(act.event)) return refuse('event must be an object with a type.');
+    const { type, ...payload } = act.event;
+    const fields = revived(workflow.events?.[type], payload);
+    return { ...act, event: { ...(isRecord(fields) && fields), type } };
+  }
+  if (!['output', 'error', 'auto', 'approve', 'reject'].includes(act.type))
+    return refuse(`there is no move of type ${JSON.stringify(act.type)}.`);
+  const invocation = Object.values(run.invocations).findLast((each) => isAt(each, act));
+  if (!invocation) return refuse(`no step "${act.step}" is running in "${act.state}" at this point.`);
+  const { traits } = stepOf(workflow, invocation);
+  if (
+    act.type === 'error' &&
+    !(isRecord(act.error) && typeof act.error.code === 'string' && typeof act.error.message === 'string')
+  ) {
+    return refuse('error must have a code and a message.');
+  }
+  if (act.type === (traits.approval ? 'output' : 'auto'))
+    return refuse(`"${act.step}" takes no move of type "${act.type}".`);
+  if (act.type === 'output') return { ...act, output: revived(traits.output, act.output) };
+  if (act.type !== 'approve' || !isRecord(act.value) || !isRecord(invocation.input)) return act;
+  return parse(traits.input, { ...invocation.input, ...act.value }).ok
+    ? act
+    : { ...act, value: withDates(act.value) };
+}
+
+/** JSON turns a Date into text. This turns it back, if the schema wants that. */
+function revived(schema: Schema | undefined, value: Data): Data {
+  if (parse(schema, value).ok) return value;
+  const dated = withDates(value);
+  return parse(schema, dated).ok ? dated : value;
+}
+
+function withDates(value: Data): Data {
+  if (typeof value === 'string')
+    return /^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/.test(value) ? new Date(value) : value;
+  if (isList(value)) return value.map(withDates);
+  return isRecord(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, part]) => [key, withDates(part)]))
+    : value;
+}
