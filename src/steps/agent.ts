@@ -3,7 +3,7 @@ import { isRecord } from '../core/data.ts';
 import { attachedStep, type StepActor, type StepContext, toActor } from '../core/step.ts';
 import type { Verdict } from './check.ts';
 import { type AnswerContext, type AnswerOptions, modelStep } from './model/model-step.ts';
-import { badOption, countOption } from './options.ts';
+import { badOption, countOption, type Giving } from './options.ts';
 import type { Toolbox } from './tools/calls.ts';
 import type { ToolCall, ToolFunctions, Tools } from './tools/tool.ts';
 
@@ -28,7 +28,7 @@ export type AgentOptions<
   readonly offline?: (
     input: SchemaOutput<NoInfer<Input>>,
     ctx: StepContext & { readonly tools: ToolFunctions<NoInfer<Given>> },
-  ) => NoInfer<SchemaInput<Answer>> | Promise<NoInfer<SchemaInput<Answer>>>;
+  ) => Giving<NoInfer<SchemaInput<Answer>>>;
 };
 
 /** A model that calls tools in a loop, inside limits that it cannot change. Every turn and tool result is committed. */

@@ -23,7 +23,15 @@ export type StepOptions<Input extends ZodType, Sample = never> = {
 export type UserFunction<Input extends ZodType, Returns> = (
   input: SchemaOutput<Input>,
   ctx: StepContext,
-) => Returns | Promise<Returns>;
+) => Giving<Returns>;
+
+/**
+ * `Value`, or a promise of it. While a step's schemas are still being inferred, TypeScript would widen
+ * `{ kind: 'refund' }` to `{ kind: string }`. The intersection admits nothing new, and makes it keep literals.
+ */
+export type Giving<Value> = Value | (Value & Literals) | Promise<Value | (Value & Literals)>;
+
+type Literals = '' | 0 | false | readonly Literals[] | { readonly [key: string]: Literals };
 
 /** What `code` and `effect` share. */
 export type RunOptions<Input extends ZodType, Output extends ZodType> = StepOptions<

@@ -8,6 +8,7 @@ import {
   commonTraits,
   countOption,
   functionOption,
+  type Giving,
   schemaOption,
   type StepOptions,
   type UserFunction,
@@ -55,7 +56,7 @@ export type AnswerOptions<
     readonly finish?: (
       answer: SchemaOutput<NoInfer<Answer>>,
       ctx: AnswerContext<SchemaOutput<NoInfer<Input>>, Call>,
-    ) => NoInfer<SchemaInput<Output>> | Promise<NoInfer<SchemaInput<Output>>>;
+    ) => Giving<NoInfer<SchemaInput<Output>>>;
     /** A step with the same schemas, which runs when this one fails. Never an effect. */
     readonly fallback?: StepActor<NoInfer<SchemaInput<Input>>, NoInfer<SchemaOutput<Output>>>;
     /** Its output chooses the work that follows. */

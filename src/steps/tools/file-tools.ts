@@ -36,11 +36,15 @@ type WriteTools<StepInput> = {
   readonly delete_file: Tool<typeof Delete, string, StepInput>;
 };
 
+type FileTools<StepInput> = ReadTools<StepInput> & WriteTools<StepInput>;
+
 /** Tools to list, read and search the files of one folder and, with `writable`, to change some of them. */
 export function fileTools<StepInput = unknown>(
   options: FileToolsOptions<StepInput> & { readonly writable: Setting<readonly string[], StepInput> },
-): ReadTools<StepInput> & WriteTools<StepInput>;
-export function fileTools<StepInput = unknown>(options: FileToolsOptions<StepInput>): ReadTools<StepInput>;
+): FileTools<NoInfer<StepInput>>;
+export function fileTools<StepInput = unknown>(
+  options: FileToolsOptions<StepInput>,
+): ReadTools<NoInfer<StepInput>>;
 export function fileTools<StepInput>(
   options: FileToolsOptions<StepInput>,
 ): ReadTools<StepInput> & Partial<WriteTools<StepInput>> {

@@ -65,7 +65,7 @@ const Arguments = z.record(z.string(), z.unknown());
 /** Tools of an MCP server, each allowed by name. The server is first asked about them when an agent begins. */
 export function mcpTools<Name extends string, StepInput = unknown>(
   options: McpToolsOptions<Name, StepInput>,
-): Readonly<Record<Name, Tool<typeof Arguments, string, StepInput>>> {
+): Readonly<Record<NoInfer<Name>, Tool<typeof Arguments, string, NoInfer<StepInput>>>> {
   const allowed = isRecord(options.allow) ? Object.entries(options.allow) : [];
   if (allowed.length === 0 || !allowed.every(([, access]) => access === 'read' || access === 'write')) {
     throw badOption(

@@ -27,20 +27,20 @@ export type Tool<Args extends ZodType = ZodType, Output = unknown, StepInput = n
 
 export type Tools<StepInput = never> = Readonly<Record<string, Tool<ZodType, unknown, StepInput>>>;
 
+type OutputOf<One> = One extends Tool<ZodType, infer Output> ? Awaited<Output> : never;
+
 /** A call that succeeded, or a proposal that was accepted. Narrow it by `name`. */
 export type ToolCall<Given extends Tools = Tools> = {
   [Name in keyof Given & string]: {
     readonly name: Name;
     readonly input: SchemaOutput<Given[Name]['input']>;
-    readonly output: Awaited<ReturnType<Given[Name]['run']>>;
+    readonly output: OutputOf<Given[Name]>;
   };
 }[keyof Given & string];
 
 /** An agent's tools as its `offline` function calls them. A tool's error is thrown. */
 export type ToolFunctions<Given extends Tools> = {
-  readonly [Name in keyof Given]: (
-    args: SchemaInput<Given[Name]['input']>,
-  ) => Promise<Awaited<ReturnType<Given[Name]['run']>>>;
+  readonly [Name in keyof Given]: (args: SchemaInput<Given[Name]['input']>) => Promise<OutputOf<Given[Name]>>;
 };
 
 export type ToolOptions<Args extends ZodType, Output, StepInput> = {
@@ -67,7 +67,7 @@ export const MAX_RESULT = 50_000;
 /** A function that an agent may call. */
 export function tool<Args extends ZodType, Output, StepInput = unknown>(
   options: ToolOptions<Args, Output, StepInput>,
-): Tool<Args, Output, StepInput> {
+): Tool<NoInfer<Args>, NoInfer<Output>, NoInfer<StepInput>> {
   functionOption('tool', 'run', options.run);
   return {
     ...described('tool', options.description, options.input),
