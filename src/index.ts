@@ -21,6 +21,7 @@ export { proposal, type Tool, tool, type ToolContext } from './steps/tools/tool.
 
 // Running workflows.
 export { type Config, defineConfig } from './config.ts';
+export { createEngine, type EngineOptions } from './create-engine.ts';
 export type { Engine } from './core/engine.ts';
 export { sqlite } from './store/sqlite/index.ts';
 export type { Store } from './core/store.ts';

@@ -26,6 +26,7 @@ export type FailureCode =
   | 'cancelled'
   | 'chart_error'
   | 'state_too_large'
+  | 'run_corrupt'
   | 'stuck';
 
 /** What an invoke's `onError` receives as `event.error`. */

@@ -1,0 +1,128 @@
+import { type Data, type DataRecord, isList, own, seal } from '../data.ts';
+import { KeelsonError, messageOf } from '../errors.ts';
+import { hasKeys, isShareable, put } from './format.ts';
+
+/** Applies what `diff` wrote. The result is frozen and shares its unchanged parts with `before`. */
+export function patch(before: Data, text: string): Data {
+  try {
+    return new Reader(before).read(JSON.parse(text), before);
+  } catch (cause) {
+    // JSON.parse quotes the text, which is the user's data.
+    const reason = cause instanceof SyntaxError ? 'it is not JSON' : messageOf(cause);
+    throw new KeelsonError(
+      'run_corrupt',
+      `A stored change to this run cannot be read: ${reason}. Restore the database from a backup.`,
+      { cause },
+    );
+  }
+}
+
+class Reader {
+  readonly #before: Data;
+  readonly #shared: Data[] = [];
+
+  constructor(before: Data) {
+    this.#before = before;
+  }
+
+  read(part: Data, base: Data): Data {
+    if (isList(part)) return this.#operate(part, base);
+    if (hasKeys(part)) return this.#count(this.#assign({}, part, base));
+    if (typeof part === 'number' && !Number.isFinite(part)) throw new Error('a number is out of range');
+    return this.#count(part);
+  }
+
+  #count(value: Data): Data {
+    if (isShareable(value)) this.#shared.push(value);
+    return value;
+  }
+
+  #operate(part: readonly Data[], base: Data): Data {
+    const [tag, first] = part;
+    switch (tag) {
+      case undefined:
+        return undefined;
+      case '-0':
+        return -0;
+      case 'd':
+        return readDate(first);
+      case '=':
+        if (!isShareable(base)) throw new Error('it keeps a value that is not there');
+        return base;
+      case 'o':
+        return this.#count(this.#edit(base, first, part.slice(2)));
+      case 'l':
+        return this.#count(this.#list(part, base));
+      case '+': {
+        const rest = this.read(first, undefined);
+        if (typeof base !== 'string' || typeof rest !== 'string') throw new Error('it extends no string');
+        return this.#count(base + rest);
+      }
+      case '@':
+        return this.#count(this.#follow(part.slice(1)));
+      case 'b':
+        if (!isList(first) || part.length !== 3) throw new Error('a base is malformed');
+        return this.read(part[2], this.#follow(first));
+      default: {
+        if (typeof tag !== 'number') throw new Error('it holds an unknown operation');
+        const value = this.#shared[tag];
+        if (value === undefined) throw new Error('it repeats a value that it never gave');
+        return value;
+      }
+    }
+  }
+
+  #assign(record: Record<string, Data>, parts: DataRecord, base: Data): Data {
+    const old = hasKeys(base) ? base : undefined;
+    for (const key of Object.keys(parts)) put(record, key, this.read(parts[key], old && own(old, key)));
+    return seal(record);
+  }
+
+  #edit(base: Data, changes: Data, removed: readonly Data[]): Data {
+    if (!hasKeys(base) || !hasKeys(changes)) throw new Error('it changes a record that is not there');
+    const record = { ...base };
+    for (const key of removed) {
+      if (typeof key !== 'string' || !Object.hasOwn(record, key)) throw new Error('it removes a missing key');
+      delete record[key];
+    }
+    return this.#assign(record, changes, base);
+  }
+
+  #list(parts: readonly Data[], base: Data): Data {
+    const old = isList(base) ? base : [];
+    const list: Data[] = [];
+    let cursor = 0;
+    for (const part of parts.slice(1)) {
+      if (!isList(part) || part[0] !== '*') {
+        list.push(this.read(part, old[cursor++]));
+        continue;
+      }
+      const [, from, count] = part;
+      if (!isCount(from) || !isCount(count) || from + count > old.length) {
+        throw new Error('it keeps elements that are not there');
+      }
+      for (cursor = from; cursor < from + count; cursor++) list.push(old[cursor]);
+    }
+    return seal(list);
+  }
+
+  #follow(path: readonly Data[]): Data {
+    let value = this.#before;
+    for (const key of path) {
+      if (isList(value)) value = isCount(key) ? value[key] : undefined;
+      else value = hasKeys(value) && typeof key === 'string' ? own(value, key) : undefined;
+    }
+    if (!isShareable(value)) throw new Error('it refers to a value that is not there');
+    return value;
+  }
+}
+
+function isCount(value: Data): value is number {
+  return typeof value === 'number' && Number.isInteger(value) && value >= 0;
+}
+
+function readDate(time: Data): Date {
+  const date = new Date(typeof time === 'number' ? time : Number.NaN);
+  if (Number.isNaN(date.getTime())) throw new Error('a date is invalid');
+  return seal(date);
+}
