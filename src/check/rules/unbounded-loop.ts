@@ -1,0 +1,113 @@
+import { stepsIn } from '../../core/chart.ts';
+import type { FailureCode } from '../../core/failure.ts';
+import type { Finding } from '../../core/finding.ts';
+import type { Step } from '../../core/step.ts';
+import type { Graph, Move, Node } from '../graph/graph.ts';
+import { allMoves, type Component, components, movesOf, reach, wayTo } from '../graph/search.ts';
+import { completedBy, liesIn, type State } from '../graph/states.ts';
+import { error, nameOf, pathThrough } from '../report.ts';
+import type { Scope } from '../scope.ts';
+import { mayWait } from '../waits.ts';
+
+// The chart's own data decides these, so the chart may be counting.
+const CHART_CODES: readonly FailureCode[] = ['invalid_input', 'too_many_items', 'not_approved'];
+
+/**
+ * Cycles through a model step or an effect that the steps' results alone can keep going. Any guard on the
+ * way may be a counter, so such a cycle is left to the samples.
+ */
+export function unboundedLoops(scope: Scope): Finding[] {
+  const findings = new Map<State, Finding>();
+  for (const { moves } of endlessComponents(scope.graph)) {
+    const move = moves.find(({ signal }) => 'invoke' in signal && isCostly(signal.invoke.step));
+    if (!move || !('invoke' in move.signal)) continue;
+    const { owner: state, invoke } = move.signal;
+    const inside = new Set(moves);
+    const cycle = [move, ...movesOf(reach(move.to, (each) => inside.has(each)).get(move.from))];
+    const names = [...cycle, move].map(({ from }) => nameOf(scope, from.leaf)).join(' → ');
+    const limited = cycle.some(({ signal }) => signal.type === 'error' && signal.code === 'visit_limit');
+    const fix = limited
+      ? "An onError catches visit_limit and goes round again. Put a branch with failedWith('visit_limit') first, and let it leave the loop."
+      : `Give "${invoke.name}" maxVisits, or count the rounds in a guard.`;
+    const message = `Nothing bounds the loop ${names}, which runs "${invoke.name}" each time. ${fix}`;
+    const path = pathThrough(scope, [...wayTo(scope.graph, (node) => node === move.from), ...cycle]);
+    if (!findings.has(state)) findings.set(state, error('unbounded-loop', { scope, state, message, path }));
+  }
+  return [...findings.values()];
+}
+
+function isCostly(step: Step): boolean {
+  return stepsIn(step).some(({ traits }) => traits.model ?? traits.effect);
+}
+
+/** Dropping a move can split a component and so expose more, hence the rounds. */
+function endlessComponents(graph: Graph): Component[] {
+  const calm = new Set(graph.nodes.filter(isCalm));
+  let open = new Set(allMoves(graph).filter((move) => calm.has(move.from) && canRepeat(move)));
+  for (;;) {
+    const loops = components(graph, (move) => open.has(move)).filter(({ moves }) => moves.length > 0);
+    const kept = loops.flatMap((loop) => loop.moves.filter((move) => lasts(move, loop)));
+    if (kept.length === open.size) return loops;
+    open = new Set(kept);
+  }
+}
+
+/** Nothing but the result of its one step, or the outside, decides what happens here. */
+function isCalm({ leaf, moves }: Node): boolean {
+  if (leaf.chain.flatMap((state) => state.invokes).length > 1) return false;
+  return moves.every(({ signal, certainty, carried }) => {
+    if (signal.type === 'outside' || signal.type === 'cancel') return true;
+    if (carried) return signal.type === 'error' && signal.invoke.step.traits.maxVisits === undefined;
+    if (signal.type === 'always') return certainty === 'sure';
+    return signal.type !== 'raised' && signal.type !== 'overheard';
+  });
+}
+
+/** The move can be made again and again, with no wait. In the end a step with `maxVisits` only fails. */
+function canRepeat(move: Move): boolean {
+  const { signal, from, exits } = move;
+  if (move.certainty !== 'sure' || mayWait(move)) return false;
+  if (signal.type !== 'always' && !('owner' in signal && (signal.type === 'final' || exits(signal.owner)))) {
+    return false;
+  }
+  // Leaving a parallel state early restarts its other regions, whose bounds this leaf does not see.
+  const joined = signal.type === 'final' ? signal.owner : from.leaf;
+  if (
+    joined.chain
+      .slice(1)
+      .some(
+        (state) =>
+          state.type === 'parallel' &&
+          state.children.some((region) => !liesIn(joined, region) && exits(region)),
+      )
+  )
+    return false;
+  if (!('invoke' in signal)) return exits(from.leaf);
+
+  const { step } = signal.invoke;
+  const code = signal.type === 'error' ? signal.code : undefined;
+  if (step.traits.maxVisits !== undefined) return code === 'visit_limit';
+  if (code === 'visit_limit' || (code && CHART_CODES.includes(code))) return false;
+  return stepsIn(step).every((part) => !mayCount(part));
+}
+
+/** A child's guard may read a counter from its input, and the parts of a step may have bounds of their own. */
+function mayCount({ traits }: Step): boolean {
+  if (traits.child) return traits.child.chart.transitions.some(({ guard }) => guard && !guard.failedWith);
+  return [traits.fanOut?.each, traits.fallback].some((part) => part?.traits.maxVisits !== undefined);
+}
+
+/** No timer outlives the rounds and ends them, and every region that the move joins comes round too. */
+function lasts({ from, signal }: Move, { nodes, moves }: Component): boolean {
+  const outlives = ({ signal: other }: Move): boolean =>
+    other.type === 'after' &&
+    !moves.some((move) => liesIn(move.from.leaf, other.owner) && move.exits(other.owner));
+  if (from.moves.some(outlives)) return false;
+  if (signal.type !== 'final') return true;
+  const done = new Set(
+    [...nodes].flatMap(({ leaf }) => (leaf.type === 'final' ? [leaf, ...completedBy(leaf)] : [])),
+  );
+  const isDone = (state: State): boolean =>
+    state.type === 'parallel' ? state.children.every(isDone) : done.has(state);
+  return isDone(signal.owner);
+}

@@ -1,0 +1,89 @@
+import type { Chart, ChartAction } from '../core/chart.ts';
+import type { Invoke } from '../core/read-machine.ts';
+import { stateNodes } from '../core/state-nodes.ts';
+import type { Step } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { buildGraph, type Graph } from './graph/graph.ts';
+import { type Events, eventsOf, joinEvents } from './graph/signals.ts';
+import { readStates, type State } from './graph/states.ts';
+
+/** One chart of a workflow: its own, or a child's at one place where it is invoked. */
+export type Scope = {
+  readonly workflow: Workflow;
+  /** What a run puts in front of this chart's names. */
+  readonly prefix: string;
+  /** Where it is invoked. */
+  readonly parent?: Site;
+  readonly graph: Graph;
+  readonly sites: readonly Site[];
+};
+
+/** One `invoke`, with the charts that it runs. */
+export type Site = {
+  readonly scope: Scope;
+  readonly state: State;
+  readonly invoke: Invoke;
+  readonly children: readonly Scope[];
+};
+
+const known = new WeakMap<Workflow, Scope>();
+
+export function rootScope(workflow: Workflow): Scope {
+  const scope = known.get(workflow) ?? readScope(workflow, sentIn(workflow));
+  known.set(workflow, scope);
+  return scope;
+}
+
+/** The scope, and then those of all its children. */
+export function scopesIn(scope: Scope): Scope[] {
+  return [scope, ...scope.sites.flatMap((site) => site.children.flatMap(scopesIn))];
+}
+
+/** The steps that an invoke runs in its own chart: itself, its items and their fallbacks. */
+export function partsOf(step: Step): Step[] {
+  const inner = [step.traits.fanOut?.each, step.traits.fallback];
+  return [step, ...inner.flatMap((part) => (part ? partsOf(part) : []))];
+}
+
+function childrenOf(step: Step): Workflow[] {
+  return partsOf(step).flatMap(({ traits }) => traits.child ?? []);
+}
+
+function readScope(workflow: Workflow, sent: Events, parent?: Site): Scope {
+  const states = readStates(workflow);
+  const declared = workflow.events ? Object.keys(workflow.events) : 'any';
+  const graph = buildGraph(states, {
+    outside: parent ? [] : declared,
+    raised: joinEvents([sent, eventsOf(actionsIn(workflow.chart), 'xstate.raise')]),
+  });
+  const sites: Site[] = [];
+  const prefix = parent ? `${parent.scope.prefix}${parent.invoke.key}/` : '';
+  const scope = { workflow, prefix, parent, graph, sites };
+  for (const state of states.values()) {
+    for (const invoke of state.invokes) {
+      const children: Scope[] = [];
+      const site = { scope, state, invoke, children };
+      children.push(...childrenOf(invoke.step).map((child) => readScope(child, sent, site)));
+      sites.push(site);
+    }
+  }
+  return scope;
+}
+
+/** Whom a `sendTo` is for is not known before it runs, so any chart of the run may get it. */
+function sentIn(workflow: Workflow): Events {
+  // The chart does not list the actions of an `initial`, so they may send anything.
+  if (
+    stateNodes(workflow.machine).some((node) => node.type === 'compound' && node.initial.actions.length > 0)
+  )
+    return 'any';
+  const children = [...workflow.invokes.values()].flatMap(({ step }) => childrenOf(step));
+  return joinEvents([eventsOf(actionsIn(workflow.chart), 'xstate.sendTo'), ...children.map(sentIn)]);
+}
+
+function actionsIn({ states, transitions }: Chart): ChartAction[] {
+  return [
+    ...states.flatMap(({ entry, exit }) => [...entry, ...exit]),
+    ...transitions.flatMap(({ actions }) => actions),
+  ];
+}
