@@ -2,8 +2,11 @@
 export interface Clock {
   /** Milliseconds since 1970. */
   now(): number;
-  /** Calls `wake` once, after `ms`. Returns a function that cancels it. */
-  after(ms: number, wake: () => void): () => void;
+  /**
+   * Calls `wake` once, after `ms`. Returns a function that cancels it. A `routine` alarm, such as a poll,
+   * may ring late: a fake clock need not stop at each one on its way through a week.
+   */
+  after(ms: number, wake: () => void, routine?: boolean): () => void;
 }
 
 // setTimeout fires at once when asked for more than this, about 25 days.

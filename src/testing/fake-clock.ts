@@ -3,19 +3,27 @@ import { type Duration, milliseconds } from '../core/duration.ts';
 
 /** A clock that moves only when it is told to. */
 export interface FakeClock extends Clock {
-  /** Moves time on. Alarms ring in order, each at its own time, and promises settle between them. */
-  advance(duration: Duration): Promise<void>;
+  /**
+   * Moves time on. Alarms ring in order, each at its own time. Between them it awaits `settled`, which by
+   * default lets a few turns of the event loop pass.
+   */
+  advance(duration: Duration, settled?: () => Promise<unknown>): Promise<void>;
   /** Moves time on at once, as when a host sleeps. The alarms that it passed ring late, at the next `advance`. */
   jump(duration: Duration): void;
   /** When the next alarm is set for. */
   next(): number | undefined;
 }
 
-type Alarm = { readonly at: number; readonly wake: () => void };
+type Alarm = { readonly at: number; readonly wake: () => void; readonly routine: boolean };
 
 const START = Date.UTC(2030, 0, 1);
+// For this much of each advance, polls and lease renewals ring on time: enough for a takeover.
+const ROUTINE_MS = 20_000;
+const TURNS = 10;
 
-const turn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+async function someTurns(): Promise<void> {
+  for (let turn = 0; turn < TURNS; turn++) await new Promise((resolve) => setImmediate(resolve));
+}
 
 export function fakeClock(start: number | string | Date = START): FakeClock {
   let now = new Date(start).getTime();
@@ -25,8 +33,8 @@ export function fakeClock(start: number | string | Date = START): FakeClock {
   return {
     now: () => now,
     next: () => alarms[0]?.at,
-    after(ms, wake) {
-      const alarm = { at: now + Math.max(0, ms), wake };
+    after(ms, wake, routine = false) {
+      const alarm = { at: now + Math.max(0, ms), wake, routine };
       alarms.splice(alarms.findLastIndex(({ at }) => at <= alarm.at) + 1, 0, alarm);
       return () => {
         const index = alarms.indexOf(alarm);
@@ -36,14 +44,17 @@ export function fakeClock(start: number | string | Date = START): FakeClock {
     jump(duration) {
       now += milliseconds(duration, 'jump()', 'invalid_request');
     },
-    async advance(duration) {
+    async advance(duration, settled = someTurns) {
       const end = now + milliseconds(duration, 'advance()', 'invalid_request');
-      await turn();
+      const routineEnd = now + ROUTINE_MS;
+      await settled();
       for (let alarm = alarms[0]; alarm && alarm.at <= end; alarm = alarms[0]) {
+        const skips = alarm.at > Math.max(now, routineEnd);
+        const at = skips ? Math.min(alarms.find(({ routine }) => !routine)?.at ?? end, end) : alarm.at;
+        now = Math.max(now, at);
         alarms.shift();
-        now = Math.max(now, alarm.at);
         alarm.wake();
-        await turn();
+        await settled();
       }
       now = Math.max(now, end);
     },

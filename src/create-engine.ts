@@ -1,0 +1,31 @@
+import { systemClock } from './core/clock.ts';
+import type { Engine } from './core/engine.ts';
+import { jsonLogger } from './core/logger.ts';
+import { LocalEngine } from './engine/local/engine.ts';
+import type { Internals, LocalOptions } from './engine/local/host.ts';
+import type { CommonOptions, Filled } from './engine/options.ts';
+import { anthropic } from './model/anthropic.ts';
+import { PRICES } from './model/prices.ts';
+
+/** What `createEngine` takes. */
+export type EngineOptions = LocalOptions;
+
+/** Opens the store and starts working on its runs. Call `close` to stop. */
+export function createEngine(options: EngineOptions): Promise<Engine> {
+  return createLocalEngine(options);
+}
+
+/** As `createEngine`, with what tests and simulations need: `kill`, `idle` and chosen ids. */
+export async function createLocalEngine(options: EngineOptions, internals?: Internals): Promise<LocalEngine> {
+  return LocalEngine.open(withDefaults(options), internals);
+}
+
+export function withDefaults<Options extends CommonOptions>(options: Options): Filled<Options> {
+  return {
+    ...options,
+    model: options.model ?? anthropic(),
+    prices: { ...PRICES, ...options.prices },
+    clock: options.clock ?? systemClock,
+    logger: options.logger ?? jsonLogger('warn'),
+  };
+}

@@ -1,0 +1,100 @@
+import { prove } from '../check/prove.ts';
+import { stepsIn } from '../core/chart.ts';
+import { priceOf, type Prices } from '../core/cost.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Model } from '../core/model.ts';
+import { isMachine, isWorkflow, toWorkflow, type Workflow } from '../core/workflow.ts';
+import { badOption, type CommonOptions, type Filled } from './options.ts';
+import { loadTicks, type Ticks } from './ticks.ts';
+
+type Listed = { readonly workflow: Workflow; readonly models: readonly string[]; readonly ticks?: Ticks };
+
+/** The workflows that an engine has loaded, and the checks before it loads one or starts a run of one. */
+export class Catalog {
+  readonly workflows: readonly Workflow[];
+  readonly #listed: ReadonlyMap<string, Listed>;
+  readonly #model: Model;
+  readonly #prices: Prices;
+
+  static async load(options: Filled<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
+    if (!Array.isArray(options.workflows)) throw badOption('workflows must be a list, such as [refund].');
+    checkPrices(options.prices);
+    const listed = new Map<string, Listed>();
+    for (const [index, given] of options.workflows.entries()) {
+      if (!isWorkflow(given) && !isMachine(given)) {
+        throw badOption(`workflows[${index}] must come from workflow() or from XState's createMachine().`);
+      }
+      const workflow = toWorkflow(given);
+      if (listed.has(workflow.name)) {
+        const message = `Two workflows are named "${workflow.name}". Stored runs find theirs by name, so rename one.`;
+        throw new KeelsonError('invalid_workflow', message);
+      }
+      if (proofs) checkProofs(workflow);
+      const ticks = workflow.schedule && (await loadTicks(workflow.name, workflow.schedule));
+      listed.set(workflow.name, { workflow, models: modelsOf(workflow), ticks });
+    }
+    return new Catalog(listed, options);
+  }
+
+  private constructor(listed: ReadonlyMap<string, Listed>, { model, prices }: Filled<CommonOptions>) {
+    this.workflows = [...listed.values()].map(({ workflow }) => workflow);
+    this.#listed = listed;
+    this.#model = model;
+    this.#prices = prices;
+  }
+
+  find(name: string): Workflow | undefined {
+    return this.#listed.get(name)?.workflow;
+  }
+
+  get(name: string): Workflow {
+    const workflow = this.find(name);
+    if (workflow) return workflow;
+    const loaded = [...this.#listed.keys()].join(', ') || 'none';
+    const message = `No workflow named ${JSON.stringify(name)} is loaded here. Loaded: ${loaded}.`;
+    throw new KeelsonError('workflow_not_found', message);
+  }
+
+  /** When the workflow's schedule ticks, if it has one. */
+  ticks(name: string): Ticks | undefined {
+    return this.#listed.get(name)?.ticks;
+  }
+
+  /** Throws if a run that calls models would start in vain. */
+  checkOnline({ name, limits }: Workflow): void {
+    const models = this.#listed.get(name)?.models ?? [];
+    if (models.length === 0) return;
+    this.#model.ready?.();
+    const unpriced = limits.usd === null ? undefined : models.find((model) => !priceOf(this.#prices, model));
+    if (unpriced === undefined) return;
+    throw new KeelsonError(
+      'unknown_price',
+      `Workflow "${name}" has a budget in dollars, but its model "${unpriced}" has no price. Add prices: { '${unpriced}': { input, output } }, in dollars for a million tokens, or set budget.usd to Infinity.`,
+    );
+  }
+}
+
+function modelsOf(workflow: Workflow): string[] {
+  const steps = [...workflow.invokes.values()].flatMap(({ step, name }) =>
+    stepsIn(step).map((each) => workflow.substitute?.(each, name) ?? each),
+  );
+  return [...new Set(steps.flatMap(({ traits }) => traits.model?.name ?? []))];
+}
+
+function checkProofs(workflow: Workflow): void {
+  const errors = prove(workflow).filter(({ severity }) => severity === 'error');
+  if (errors.length === 0) return;
+  const lines = errors.map(({ rule, state, message }) => `${rule}${state && ` in "${state}"`}: ${message}`);
+  throw new KeelsonError('invalid_workflow', `Workflow "${workflow.name}" cannot run. ${lines.join(' ')}`, {
+    details: { findings: errors },
+  });
+}
+
+/** A rate that is not a number would make every comparison with a budget false. */
+function checkPrices(prices: Prices): void {
+  for (const [model, price] of Object.entries(prices)) {
+    const rates = [price?.input, price?.output, price?.cacheRead ?? 0, price?.cacheWrite ?? 0];
+    if (rates.every((rate) => Number.isFinite(rate) && rate >= 0)) continue;
+    throw badOption(`prices['${model}'] must be { input, output }, in dollars for a million tokens.`);
+  }
+}

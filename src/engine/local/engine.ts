@@ -1,0 +1,318 @@
+import type { Chart } from '../../core/chart.ts';
+import type { Prices } from '../../core/cost.ts';
+import { type Duration, milliseconds } from '../../core/duration.ts';
+import type {
+  ApprovalFilter,
+  CancelOptions,
+  Decision,
+  Engine,
+  OutsideEvent,
+  Page,
+  RetryOptions,
+  RunFilter,
+  ScheduleStatus,
+  SendOptions,
+  Settlement,
+  StartOptions,
+  WaitOptions,
+} from '../../core/engine.ts';
+import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import type { Entry, LiveText } from '../../core/log.ts';
+import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import type { Input } from '../../kernel/input.ts';
+import { view } from '../../kernel/view.ts';
+import { Catalog } from '../catalog.ts';
+import { newId } from '../ids.ts';
+import type { Filled } from '../options.ts';
+import {
+  approvalAddress,
+  approvalNotFound,
+  checkCount,
+  checkKey,
+  checkRepeat,
+  engineClosed,
+  snapshot,
+} from '../requests.ts';
+import { allQuiet } from './activity.ts';
+import type { Stored } from './document.ts';
+import { Feed } from './feed.ts';
+import { Host, type Internals, type LocalOptions } from './host.ts';
+import { Reader } from './reader.ts';
+import { Scheduler } from './scheduler.ts';
+import { drain } from './shutdown.ts';
+import type { Request } from './slot.ts';
+import { startUpgrades } from './upgrades.ts';
+import { Worker } from './worker.ts';
+
+/** The engine that works in this process, on a `Store`. */
+export class LocalEngine implements Engine {
+  readonly workflows: readonly Workflow[];
+  readonly prices: Prices;
+  readonly offline: boolean;
+  readonly #host: Host;
+  readonly #feed: Feed;
+  readonly #worker: Worker;
+  readonly #reader: Reader;
+  readonly #scheduler: Scheduler;
+  readonly #newId: (now: number) => string;
+  #unlisten: (() => void) | undefined;
+  #closed: Promise<void> | undefined;
+
+  static async open(options: Filled<LocalOptions>, internals: Internals = {}): Promise<LocalEngine> {
+    const host = new Host(options, await Catalog.load(options, internals), internals);
+    const engine = new LocalEngine(host, internals);
+    await host.store.open();
+    try {
+      await engine.#boot();
+    } catch (error) {
+      engine.kill();
+      await host.store.close();
+      throw error;
+    }
+    return engine;
+  }
+
+  private constructor(host: Host, internals: Internals) {
+    this.workflows = host.catalog.workflows;
+    this.prices = host.options.prices;
+    this.offline = host.options.offline ?? false;
+    this.#host = host;
+    this.#newId = internals.newId ?? newId;
+    this.#feed = new Feed(host);
+    this.#worker = new Worker(host, this.#feed);
+    this.#reader = new Reader(host, this.#feed, this.#worker);
+    this.#scheduler = new Scheduler(host, {
+      start: (workflow, input, key, scheduledAt) => this.#start(workflow, input, { key }, scheduledAt),
+      get: (id) => this.get(id),
+    });
+  }
+
+  async #boot(): Promise<void> {
+    const { store, mode, telemetry } = this.#host;
+    const { hooks, lease, poller } = this.#worker;
+    // Before any run can refer to it, by being started or upgraded.
+    for (const { chart } of this.workflows) {
+      const name = `chart:${chart.hash}`;
+      if (!(await store.item(name))) await store.putItem(name, { revision: 1, body: JSON.stringify(chart) });
+    }
+    await Promise.all([hooks.start(), telemetry.load()]);
+    this.#unlisten = store.listen?.((ids) => {
+      this.#feed.changed(ids);
+      poller.poll();
+    });
+    if (mode === 'none') return;
+    await lease.start();
+    poller.start();
+    if (mode !== 'all') return;
+    this.#scheduler.start();
+    startUpgrades(this.#host, this.#worker);
+  }
+
+  async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
+    const name = typeof workflow === 'string' ? workflow : workflow?.name;
+    return this.#start(this.#host.catalog.get(name), snapshot(input), options);
+  }
+
+  async #start(
+    workflow: Workflow,
+    input: unknown,
+    options: StartOptions,
+    scheduledAt?: number,
+  ): Promise<Run> {
+    const host = this.#host;
+    const { key, by, offline = this.offline } = options;
+    const { writer, poller } = this.#worker;
+    this.#checkOpen();
+    checkKey(key);
+    const caller = host.telemetry.caller();
+    const repeat = key === undefined ? undefined : await this.#repeat(workflow, key, input);
+    if (repeat) return repeat;
+
+    this.#checkOpen();
+    if (!offline) host.catalog.checkOnline(workflow);
+    if (writer.slots.size >= host.maxBacklog) {
+      const message = `This process has ${writer.slots.size} runs at work or in line, and maxBacklog is ${host.maxBacklog}. Try again later, or add workers.`;
+      throw new KeelsonError('overloaded', message);
+    }
+    const id = this.#newId(host.now());
+    const start: Input = { type: 'start', id, input, key, by, offline, scheduledAt };
+    poller.follow(id);
+    try {
+      return await committed((done) =>
+        writer.create(id, { done, apply: (edit, at) => edit.take(start, at, workflow.name) }, caller),
+      );
+    } catch (error) {
+      const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
+      const winner = raced ? await this.#repeat(workflow, key, input) : undefined;
+      if (winner) return winner;
+      throw error;
+    }
+  }
+
+  /** The run that an earlier start with this key made. */
+  async #repeat(workflow: Workflow, key: string, input: unknown): Promise<Run | undefined> {
+    const id = await this.#host.store.find(workflow.name, key);
+    if (id === undefined) return undefined;
+    const { run } = (await this.#reader.read(id)).doc;
+    checkRepeat(run, input);
+    this.#follow(id);
+    return view(run);
+  }
+
+  async get(id: string): Promise<Run> {
+    return view((await this.#reader.read(await this.#reader.resolve(id))).doc.run);
+  }
+
+  async runs(filter: RunFilter = {}): Promise<Page<RunSummary>> {
+    this.#checkReadable();
+    return this.#host.store.runs(filter);
+  }
+
+  async wait(id: string, options: WaitOptions = {}): Promise<Run> {
+    const runId = await this.#reader.resolve(id);
+    this.#follow(runId);
+    return view(await this.#reader.wait(runId, options));
+  }
+
+  async log(id: string, { after = 0, limit = 1000 } = {}): Promise<readonly Entry[]> {
+    const runId = await this.#reader.resolve(id);
+    return this.#reader.log(runId, checkCount('after', after, 0), checkCount('limit', limit, 1));
+  }
+
+  async *watch(
+    id: string,
+    { after = 0, signal }: { readonly after?: number; readonly signal?: AbortSignal } = {},
+  ): AsyncIterable<Entry | LiveText> {
+    yield* this.#reader.watch(await this.#reader.resolve(id), checkCount('after', after, 0), signal);
+  }
+
+  async chart(id: string, hash?: string): Promise<Chart> {
+    const { run } = (await this.#reader.read(await this.#reader.resolve(id))).doc;
+    const item = await this.#host.store.item(`chart:${hash ?? run.chart}`);
+    const chart: Chart | undefined = item && JSON.parse(item.body);
+    if (chart?.name === run.workflow) return chart;
+    const message = `Workflow "${run.workflow}" has no chart ${JSON.stringify(hash ?? run.chart)}. A run's earlier charts are in its run.upgraded entries.`;
+    throw new KeelsonError('not_found', message);
+  }
+
+  async send(id: string, event: OutsideEvent, { key, by }: SendOptions = {}): Promise<Run> {
+    checkKey(key);
+    return this.#apply(id, { type: 'event', event: snapshot(event), key, by });
+  }
+
+  async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
+    this.#checkReadable();
+    const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
+    return this.#host.store.approvals({ ...filter, runId });
+  }
+
+  async decide(approvalId: string, decision: Decision): Promise<Run> {
+    const { runId, task } = approvalAddress(approvalId);
+    try {
+      return await this.#apply(runId, { ...snapshot(decision), type: 'decision', task });
+    } catch (error) {
+      throw isKeelsonError(error) && error.code === 'run_not_found' ? approvalNotFound(approvalId) : error;
+    }
+  }
+
+  settle(id: string, settlement: Settlement): Promise<Run> {
+    return this.#apply(id, { ...snapshot(settlement), type: 'settle' });
+  }
+
+  cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+    return this.#apply(id, { ...options, type: 'cancel' });
+  }
+
+  retry(id: string, options: RetryOptions = {}): Promise<Run> {
+    return this.#apply(id, { ...options, type: 'retry' });
+  }
+
+  async #apply(id: string, input: Input): Promise<Run> {
+    const runId = await this.#reader.resolve(id);
+    this.#checkOpen();
+    this.#worker.poller.follow(runId);
+    return committed((done) =>
+      this.#worker.writer.submit(runId, { done, apply: (edit, at) => edit.take(input, at) }),
+    );
+  }
+
+  #follow(id: string): void {
+    const { poller } = this.#worker;
+    if (this.#host.mode !== 'own' || poller.follows(id)) return;
+    poller.follow(id);
+    poller.poll();
+  }
+
+  async schedules(): Promise<readonly ScheduleStatus[]> {
+    this.#checkReadable();
+    return this.#scheduler.statuses();
+  }
+
+  async pauseSchedule(workflow: string): Promise<ScheduleStatus> {
+    this.#checkOpen();
+    return this.#scheduler.setPaused(workflow, true);
+  }
+
+  async resumeSchedule(workflow: string): Promise<ScheduleStatus> {
+    this.#checkOpen();
+    return this.#scheduler.setPaused(workflow, false);
+  }
+
+  async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {
+    this.#checkOpen();
+    return this.#host.store.prune(this.#host.now() - milliseconds(olderThan, 'olderThan', 'invalid_request'));
+  }
+
+  async health(): Promise<void> {
+    this.#checkOpen();
+    await Promise.all([this.#host.store.item('health'), this.#worker.ready()]);
+  }
+
+  async close({ grace = 25_000 }: { readonly grace?: Duration } = {}): Promise<void> {
+    return (this.#closed ??= this.#close(milliseconds(grace, 'grace', 'invalid_request')));
+  }
+
+  async #close(grace: number): Promise<void> {
+    const host = this.#host;
+    if (host.phase === 'open') {
+      host.phase = 'closing';
+      await drain(host, this.#worker, grace);
+      this.kill();
+      // If the store is away, the lease lapses by itself.
+      if (host.mode !== 'none') await this.#worker.lease.release().catch(() => {});
+    }
+    await host.store.close();
+  }
+
+  /** For tests: stops dead, as a killed process does. It writes nothing more, and leaves the store open. */
+  kill(): void {
+    const { writer } = this.#worker;
+    this.#host.stop();
+    this.#unlisten?.();
+    for (const { attempts } of writer.slots.values())
+      for (const attempt of attempts.values()) attempt.abort();
+    writer.stop();
+    this.#feed.changed();
+  }
+
+  /** For tests: resolves when no read or commit is under way, and with `tasks` no step or hook either. */
+  idle({ tasks = true } = {}): Promise<void> {
+    const { chores, work } = this.#host;
+    return tasks ? allQuiet(chores, work) : allQuiet(chores);
+  }
+
+  #checkOpen(): void {
+    if (this.#host.phase !== 'open') throw engineClosed();
+  }
+
+  #checkReadable(): void {
+    if (this.#host.phase === 'stopped') throw engineClosed();
+  }
+}
+
+async function committed(submit: (done: NonNullable<Request['done']>) => void): Promise<Run> {
+  const outcome = await new Promise<Stored | KeelsonError>(submit);
+  if (isKeelsonError(outcome)) throw outcome;
+  return view(outcome.doc.run);
+}

@@ -1,0 +1,82 @@
+import type { Task } from '../../kernel/state.ts';
+import type { Concurrency } from '../options.ts';
+import type { Slot } from './slot.ts';
+
+/** Tasks that need the same kind of room. The runs take turns, in the order of the map. */
+type Lane = { readonly limit: number; running: number; readonly runs: Map<Slot, Task[]> };
+
+// After this many crashes a task runs alone, so that the next can only be its own doing.
+const SUSPECT_CRASHES = 2;
+
+/** Tasks that wait for room. A run with a thousand of them gets no more turns than a run with one. */
+export class Queue {
+  readonly #limits: Concurrency;
+  readonly #alone = lane(1);
+  readonly #functions = lane(Infinity);
+  readonly #models = new Map<string, Lane>();
+  /** The lane whose turn is next comes first. */
+  readonly #lanes = [this.#functions];
+  #running = 0;
+
+  constructor(limits: Concurrency) {
+    this.#limits = limits;
+  }
+
+  /** Replaces what a run waits for. It keeps its place. */
+  set(slot: Slot, tasks: readonly Task[]): void {
+    for (const each of [this.#alone, ...this.#lanes]) each.runs.get(slot)?.splice(0);
+    for (const task of tasks) {
+      const { runs } = this.#laneOf(task);
+      const list = runs.get(slot);
+      if (list) list.push(task);
+      else runs.set(slot, [task]);
+    }
+    for (const { runs } of [this.#alone, ...this.#lanes]) if (runs.get(slot)?.length === 0) runs.delete(slot);
+  }
+
+  /** The run whose turn it is, if there is room for one of its tasks. */
+  peek(): Slot | undefined {
+    return this.#open()?.runs.keys().next().value;
+  }
+
+  /** Gives room to the next task of the run that `peek` named. */
+  take(slot: Slot): Task | undefined {
+    const open = this.#open();
+    const tasks = open?.runs.get(slot);
+    if (!open || !tasks) return undefined;
+    const task = tasks.shift();
+    open.runs.delete(slot);
+    if (tasks.length > 0) open.runs.set(slot, tasks);
+    if (open !== this.#alone) this.#lanes.push(...this.#lanes.splice(this.#lanes.indexOf(open), 1));
+    open.running++;
+    this.#running++;
+    return task;
+  }
+
+  release(task: Task): void {
+    this.#laneOf(task).running--;
+    this.#running--;
+  }
+
+  #open(): Lane | undefined {
+    if (this.#alone.runs.size > 0) return this.#running === 0 ? this.#alone : undefined;
+    if (this.#alone.running > 0 || this.#running >= this.#limits.tasks) return undefined;
+    return this.#lanes.find(({ runs, running, limit }) => runs.size > 0 && running < limit);
+  }
+
+  #laneOf({ command, crashes }: Task): Lane {
+    if (crashes >= SUSPECT_CRASHES) return this.#alone;
+    if (command.type !== 'model') return this.#functions;
+    const { model } = command.request;
+    const known = this.#models.get(model);
+    if (known) return known;
+    const added = lane(this.#limits.calls(model));
+    this.#models.set(model, added);
+    this.#lanes.push(added);
+    return added;
+  }
+}
+
+function lane(limit: number): Lane {
+  return { limit, running: 0, runs: new Map() };
+}

@@ -1,0 +1,181 @@
+import { milliseconds } from '../../core/duration.ts';
+import type { WaitOptions } from '../../core/engine.ts';
+import { isKeelsonError } from '../../core/errors.ts';
+import type { Entry, LiveText } from '../../core/log.ts';
+import { atRest } from '../../core/run.ts';
+import type { RunState } from '../../kernel/state.ts';
+import { wakeAt } from '../../kernel/time.ts';
+import { isWork, summary } from '../../kernel/view.ts';
+import { parseKeyedId } from '../ids.ts';
+import { engineClosed, runNotFound } from '../requests.ts';
+import { type Cursor, forward, fromCheckpoint, load, type Stored } from './document.ts';
+import { type Feed, Subscription } from './feed.ts';
+import type { Host } from './host.ts';
+import type { Worker } from './worker.ts';
+
+const REVISIONS_AT_ONCE = 100;
+
+/** Reads runs and their logs. It shows only what is committed, and needs no workflow. */
+export class Reader {
+  readonly #host: Host;
+  readonly #feed: Feed;
+  readonly #worker: Worker;
+  /** Where the last page of a log ended, so that the next need not replay from the start. */
+  #bookmark: Cursor | undefined;
+
+  constructor(host: Host, feed: Feed, worker: Worker) {
+    this.#host = host;
+    this.#feed = feed;
+    this.#worker = worker;
+  }
+
+  /** The id of the run that `<workflow>:<key>` stands for. */
+  async resolve(id: string): Promise<string> {
+    if (this.#host.phase === 'stopped') throw engineClosed();
+    if (typeof id !== 'string') throw runNotFound(id);
+    const keyed = parseKeyedId(id);
+    const found = keyed ? await this.#host.store.find(keyed.workflow, keyed.key) : id;
+    if (found === undefined) throw runNotFound(id);
+    return found;
+  }
+
+  read(id: string, known = this.#worker.writer.slots.get(id)?.stored): Promise<Stored> {
+    return load(this.#host.store, id, this.#host.now(), known);
+  }
+
+  async wait(id: string, { until = 'rest', timeout, signal }: WaitOptions): Promise<RunState> {
+    const host = this.#host;
+    const subscription = new Subscription(false);
+    let late = false;
+    const giveUp = (): void => {
+      late = true;
+      subscription.changed();
+    };
+    const cancel =
+      timeout === undefined
+        ? undefined
+        : host.after(milliseconds(timeout, 'timeout', 'invalid_request'), giveUp);
+    const unsubscribe = this.#subscribe(id, subscription, signal);
+    try {
+      for (let known: Stored | undefined; ; await subscription.news()) {
+        signal?.throwIfAborted();
+        known = await this.#current(id, subscription, known);
+        const { run } = known.doc;
+        if (late || run.ended || (until === 'rest' && rests(run, host.now()))) return run;
+        this.#checkProgress(known);
+      }
+    } finally {
+      cancel?.();
+      unsubscribe();
+    }
+  }
+
+  /** With nobody else to do the work, waiting for a call that cannot be made here would never end. */
+  #checkProgress({ owner, doc }: Stored): void {
+    if (this.#host.mode !== 'own' || owner !== null) return;
+    const obstacles = Object.values(doc.run.tasks)
+      .filter(isWork)
+      .map((task) => this.#worker.obstacle(task));
+    if (obstacles.length > 0 && obstacles.every(Boolean)) throw obstacles[0];
+  }
+
+  async #current(id: string, subscription: Subscription, known: Stored | undefined): Promise<Stored> {
+    if (this.#host.phase === 'stopped') throw engineClosed();
+    const held = this.#worker.writer.slots.get(id)?.stored;
+    // The worker hears of changes to its own runs, and passes them on.
+    if (held?.owner === this.#host.workerId && !rests(held.doc.run, 0)) return held;
+    const { latest, unread } = subscription;
+    const newest = latest && latest.revision > (known?.revision ?? 0) ? latest : known;
+    subscription.unread = false;
+    if (newest && (!unread || newest !== known)) {
+      if (unread) subscription.changed();
+      return newest;
+    }
+    try {
+      return await this.read(id, newest);
+    } catch (error) {
+      if (newest && isOutage(error)) return newest;
+      throw error;
+    }
+  }
+
+  async log(id: string, after: number, limit: number): Promise<Entry[]> {
+    const entries: Entry[] = [];
+    for await (const cursor of this.#replay(id, await this.#seek(id, after), true)) {
+      for (const entry of cursor.doc.log) if (entry.seq > after) entries.push(entry);
+      if (entries.length < limit) continue;
+      this.#bookmark = cursor;
+      break;
+    }
+    return entries.slice(0, limit);
+  }
+
+  async *watch(id: string, after: number, signal?: AbortSignal): AsyncGenerator<Entry | LiveText> {
+    const subscription = new Subscription(true);
+    const unsubscribe = this.#subscribe(id, subscription, signal);
+    try {
+      let cursor = await this.#seek(id, after);
+      for (let seen = after, first = true; !signal?.aborted; first = false) {
+        if (this.#host.phase === 'stopped') throw engineClosed();
+        if (subscription.unread || (subscription.latest?.revision ?? 0) > (cursor?.revision ?? 0)) {
+          subscription.unread = false;
+          try {
+            for await (cursor of this.#replay(id, cursor, first)) {
+              for (const entry of cursor.doc.log) {
+                if (signal?.aborted) return;
+                if (entry.seq <= seen) continue;
+                yield* subscription.textBefore(entry.seq);
+                seen = entry.seq;
+                yield entry;
+              }
+            }
+          } catch (error) {
+            if (first || !isOutage(error)) throw error;
+          }
+        }
+        if (cursor?.doc.run.ended && !subscription.unread) return;
+        yield* subscription.textBefore(seen + 1);
+        await subscription.news();
+      }
+    } finally {
+      unsubscribe();
+    }
+  }
+
+  #subscribe(id: string, subscription: Subscription, signal: AbortSignal | undefined): () => void {
+    const unsubscribe = this.#feed.subscribe(id, subscription);
+    signal?.addEventListener('abort', subscription.notify);
+    return () => {
+      unsubscribe();
+      signal?.removeEventListener('abort', subscription.notify);
+    };
+  }
+
+  /** The latest revision at hand that loses no entry above `after`. Undefined is the very start. */
+  async #seek(id: string, after: number): Promise<Cursor | undefined> {
+    const row = await this.#host.store.read(id, { now: this.#host.now() });
+    if (!row) throw runNotFound(id);
+    if (row.checkpoint && row.checkpoint.seq <= after) return fromCheckpoint(id, row.checkpoint);
+    const doc = this.#bookmark?.doc;
+    return doc?.run.id === id && doc.run.seq - doc.log.length <= after ? this.#bookmark : undefined;
+  }
+
+  async *#replay(id: string, from: Cursor | undefined, inclusive: boolean): AsyncGenerator<Cursor> {
+    if (from && inclusive) yield from;
+    for (let cursor = from, more = true; more;) {
+      const revisions = await this.#host.store.history(id, cursor?.revision ?? 0, REVISIONS_AT_ONCE);
+      for (const revision of revisions) yield (cursor = forward(id, cursor, revision));
+      more = revisions.length === REVISIONS_AT_ONCE;
+    }
+  }
+}
+
+/** A run with an expiry or a timeout that is overdue is about to move. */
+function rests(run: RunState, now: number): boolean {
+  if (run.stranded === undefined && Object.values(run.tasks).some(isWork)) return false;
+  return atRest(summary(run), now) && (wakeAt(run) ?? Infinity) > now;
+}
+
+function isOutage(error: unknown): boolean {
+  return isKeelsonError(error) && error.code === 'store_unavailable';
+}

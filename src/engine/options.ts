@@ -1,0 +1,65 @@
+import type { AnyStateMachine } from 'xstate';
+import type { Clock } from '../core/clock.ts';
+import type { Prices } from '../core/cost.ts';
+import { own } from '../core/data.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Model } from '../core/model.ts';
+import type { Approval, Run } from '../core/run.ts';
+import type { Deps } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+
+/** What every kind of engine takes. */
+export type CommonOptions = {
+  /** Workflows, or bare machines, which are named by their id. */
+  readonly workflows: readonly (Workflow | AnyStateMachine)[];
+  /** What steps get as `ctx.deps`. */
+  readonly deps?: Deps;
+  /** Default: `anthropic()`. */
+  readonly model?: Model;
+  /** Added to the built-in prices, by model name. */
+  readonly prices?: Prices;
+  readonly clock?: Clock;
+  /** Default: warnings and errors, as JSON on standard error. */
+  readonly logger?: Logger;
+  /** New runs answer their model steps with each step's `offline` function. */
+  readonly offline?: boolean;
+  /** Called, at least once, when a person is asked. If it throws, it is called again later. */
+  readonly onApproval?: (approval: Approval) => unknown;
+  /** Called, at least once, when a run is done. If it throws, it is called again later. */
+  readonly onEnd?: (run: Run) => unknown;
+  /** Calls at once to each model: one number for all, or one for each name. Default 64. */
+  readonly modelConcurrency?: number | Readonly<Record<string, number>>;
+  /** Functions and model calls at once. Default 1,000. */
+  readonly concurrency?: number;
+};
+
+/** The options whose defaults come from outside this folder. */
+export type Filled<Options extends CommonOptions> = Options &
+  Required<Pick<CommonOptions, 'model' | 'prices' | 'clock' | 'logger'>>;
+
+export type Concurrency = { readonly tasks: number; readonly calls: (model: string) => number };
+
+const MODEL_CALLS = 64;
+const TASKS = 1000;
+
+export function toConcurrency({ concurrency = TASKS, modelConcurrency }: CommonOptions): Concurrency {
+  const tasks = limitOption('concurrency', concurrency, 1);
+  if (typeof modelConcurrency !== 'object' || modelConcurrency === null) {
+    const calls = limitOption('modelConcurrency', modelConcurrency ?? MODEL_CALLS, 1);
+    return { tasks, calls: () => calls };
+  }
+  for (const [model, calls] of Object.entries(modelConcurrency)) {
+    limitOption(`modelConcurrency['${model}']`, calls, 1);
+  }
+  return { tasks, calls: (model) => own(modelConcurrency, model) ?? MODEL_CALLS };
+}
+
+export function limitOption(name: string, value: number, least: number): number {
+  if (value === Infinity || (Number.isInteger(value) && value >= least)) return value;
+  throw badOption(`${name} must be a whole number, ${least} or more, not ${JSON.stringify(value)}.`);
+}
+
+export function badOption(problem: string): KeelsonError {
+  return new KeelsonError('invalid_config', `createEngine(): ${problem}`);
+}

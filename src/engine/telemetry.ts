@@ -1,0 +1,145 @@
+import type * as Api from '@opentelemetry/api';
+import { inputTokens } from '../core/cost.ts';
+import type { Entry, StepPlace } from '../core/log.ts';
+import type { ModelRequest } from '../core/model.ts';
+import type { Result } from '../core/step.ts';
+import type { RunState } from '../kernel/state.ts';
+import type { Job } from './perform.ts';
+
+/** The span that a run's later spans hang under, whichever process makes them. */
+export type TraceParent = Pick<Api.SpanContext, 'traceId' | 'spanId' | 'traceFlags'>;
+
+// Where every copy of the API registers its provider. Looking there spares loading the API for nothing.
+const REGISTRY = Symbol.for('opentelemetry.js.api.1');
+
+/** Spans for runs, steps and model calls. They hold names and counts, never inputs, prompts or answers. */
+export class Telemetry {
+  #api: typeof Api | undefined;
+  #loading: Promise<void> | undefined;
+
+  /** Loads the API if the host has registered a provider. */
+  load(): Promise<void> | undefined {
+    if (!Reflect.get(globalThis, REGISTRY)?.trace) return undefined;
+    return (this.#loading ??= import('@opentelemetry/api').then((api) => void (this.#api = api)));
+  }
+
+  /** The caller's span, to be the parent of a run that it starts. */
+  caller(): TraceParent | undefined {
+    return this.#api?.trace.getActiveSpan()?.spanContext();
+  }
+
+  /** Starts the span for one stretch of work on a run. Undefined when nobody collects spans. */
+  open(run: RunState, parent: TraceParent | undefined): RunTrace | undefined {
+    if (this.#api) return new RunTrace(this.#api, run, parent);
+    void this.load();
+    return undefined;
+  }
+}
+
+export class RunTrace {
+  readonly #api: typeof Api;
+  readonly #runId: string;
+  readonly #span: Api.Span;
+  readonly #steps = new Map<number, Api.Span>();
+
+  constructor(api: typeof Api, run: RunState, parent: TraceParent | undefined) {
+    this.#api = api;
+    this.#runId = run.id;
+    const attributes = {
+      'gen_ai.operation.name': 'invoke_workflow',
+      'gen_ai.workflow.name': run.workflow,
+      'keelson.run.offline': run.offline,
+    };
+    const under = parent && api.trace.wrapSpanContext(parent);
+    this.#span = this.#start(`invoke_workflow ${run.workflow}`, under, { attributes });
+  }
+
+  get parent(): TraceParent {
+    const { traceId, spanId, traceFlags } = this.#span.spanContext();
+    return { traceId, spanId, traceFlags };
+  }
+
+  /** Follows the entries of a commit. */
+  record(log: readonly Entry[]): void {
+    for (const entry of log) {
+      if (entry.type === 'step.started') this.#step(entry).setAttribute('keelson.step.kind', entry.kind);
+      else if (entry.type === 'step.finished' || entry.type === 'step.stopped') this.#endStep(entry);
+      else if (entry.type === 'step.failed') this.#endStep(entry, entry.error.code);
+      else if (entry.type === 'run.ended') {
+        this.#span.setAttributes({
+          'keelson.run.outcome': entry.outcome,
+          'keelson.run.ending': entry.ending,
+        });
+        if (entry.outcome === 'failed' || entry.error) this.#fail(this.#span, entry.error?.code ?? 'failed');
+      }
+    }
+  }
+
+  /** Runs a task inside its step's span, so that what it calls is traced there too. */
+  async around({ invocation, task }: Job, work: () => Promise<Result>): Promise<Result> {
+    const { context, trace, ROOT_CONTEXT } = this.#api;
+    const step = this.#step({ ...invocation, invocation: invocation.id });
+    const call = task.command.type === 'model' ? this.#startCall(task.command.request, step) : undefined;
+    const result = await context.with(trace.setSpan(ROOT_CONTEXT, call ?? step), work);
+    if (call) this.#endCall(call, result);
+    return result;
+  }
+
+  /** The run is done, or waits, or goes on elsewhere. */
+  close(): void {
+    for (const span of this.#steps.values()) span.end();
+    this.#steps.clear();
+    this.#span.end();
+  }
+
+  #step({ step, state, invocation }: StepPlace): Api.Span {
+    const attributes = { 'keelson.step.name': step, 'keelson.step.state': state };
+    const span = this.#steps.get(invocation) ?? this.#start(`step ${step}`, this.#span, { attributes });
+    this.#steps.set(invocation, span);
+    return span;
+  }
+
+  #endStep(place: StepPlace, error?: string): void {
+    const span = this.#step(place);
+    if (error) this.#fail(span, error);
+    span.end();
+    this.#steps.delete(place.invocation);
+  }
+
+  #startCall({ model, maxTokens, schema }: ModelRequest, step: Api.Span): Api.Span {
+    const attributes = {
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.provider.name': model.startsWith('claude') ? 'anthropic' : '_OTHER',
+      'gen_ai.request.model': model,
+      'gen_ai.request.max_tokens': maxTokens,
+      'gen_ai.output.type': schema ? 'json' : 'text',
+    };
+    return this.#start(`chat ${model}`, step, { kind: this.#api.SpanKind.CLIENT, attributes });
+  }
+
+  #endCall(span: Api.Span, result: Result): void {
+    if (result.type === 'answer') {
+      span.setAttributes({
+        'gen_ai.response.model': result.model,
+        'gen_ai.response.finish_reasons': [result.stop],
+        'gen_ai.usage.input_tokens': inputTokens(result.tokens),
+        'gen_ai.usage.output_tokens': result.tokens.output,
+        'gen_ai.usage.cache_read.input_tokens': result.tokens.cacheRead,
+        'gen_ai.usage.cache_creation.input_tokens': result.tokens.cacheWrite,
+      });
+    } else this.#fail(span, 'status' in result && result.status ? String(result.status) : result.type);
+    span.end();
+  }
+
+  #start(name: string, under: Api.Span | undefined, options: Api.SpanOptions): Api.Span {
+    const { trace, ROOT_CONTEXT } = this.#api;
+    const attributes = { ...options.attributes, 'keelson.run.id': this.#runId };
+    const context = under ? trace.setSpan(ROOT_CONTEXT, under) : ROOT_CONTEXT;
+    return trace.getTracer('keelson').startSpan(name, { ...options, attributes }, context);
+  }
+
+  /** Only the code: a failure's message may quote a prompt or an answer. */
+  #fail(span: Api.Span, code: string): void {
+    span.setAttribute('error.type', code).setStatus({ code: this.#api.SpanStatusCode.ERROR });
+  }
+}
