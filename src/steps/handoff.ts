@@ -1,7 +1,7 @@
 import { type core, type output as SchemaOutput, z, type ZodObject, type ZodType } from 'zod';
 import { type Issue, parse } from '../core/schema.ts';
 import type { Verdict } from './check.ts';
-import { schemaOption } from './options.ts';
+import { badOption, schemaOption } from './options.ts';
 
 type Shape = Readonly<Record<string, ZodType>>;
 
@@ -39,6 +39,12 @@ export function handoff<Fields extends Shape>(shape: Fields): Handoff<Fields> {
   const draft: Record<string, ZodType> = {};
   for (const [name, given] of Object.entries(shape)) {
     const field = schemaOption('handoff', name, given);
+    if ('coerce' in field.def && field.def.coerce) {
+      throw badOption(
+        'handoff',
+        `${name} uses z.coerce, which turns a blank into a value. Use the plain type.`,
+      );
+    }
     const required = !parse(field, undefined).ok && !parse(field, null).ok;
     whole[name] = required ? field.check(filled) : field;
     draft[name] = required ? orBlank(field) : field;

@@ -78,6 +78,11 @@ describe('reading', () => {
     ]);
   });
 
+  test('a search finds text with no-break spaces and decomposed accents', async () => {
+    const { use } = workspace({ 'menu.txt': 'cafe\u0301\u00A0au lait' });
+    expect((await use('search_files', { query: 'café au' })).matches).toHaveLength(1);
+  });
+
   test('a long file comes in pages that add up to it', async () => {
     const whole = Array.from({ length: 6000 }, (_, index) => `line ${index}`).join('\n');
     const { use } = workspace({ 'long.txt': whole });

@@ -102,7 +102,7 @@ test("a tool that reads the agent's input fits only an agent that has it", () =>
   const files = fileTools({ root: (input: { folder: string }) => input.folder });
   agent({ ...base, tools: { own } });
   agent({ ...base, tools: fileTools({ root: '.', writable: ['src'] }) });
-  agent({ ...base, tools: fileTools({ root: (_input, { deps }) => String(deps) }) });
+  agent({ ...base, tools: fileTools({ root: (_input, { deps }) => JSON.stringify(deps) }) });
   agent({ ...base, tools: mcpTools({ server: { command: 'shop' }, allow: { stock: 'read' } }) });
   agent({ ...base, input: z.object({ folder: z.string() }), tools: files });
   // @ts-expect-error A ticket has no folder.

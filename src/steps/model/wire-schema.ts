@@ -215,7 +215,7 @@ function adaptRecord(keys: DataRecord, values: DataRecord, walk: Walk): Wire {
   return {
     schema: { type: 'array', items: closedObject({ key: key.schema, value: field.schema }) },
     decode: (value) =>
-      isList(value) && value.every(isRecord)
+      isList(value) && value.every(isRecord) && value.every((entry) => typeof entry.key !== 'object')
         ? Object.fromEntries(value.map((entry) => [entry.key, field.decode(entry.value)]))
         : value,
   };

@@ -55,7 +55,7 @@ export async function search(
   query: string,
   signal: AbortSignal,
 ): Promise<Matches> {
-  const wanted = query.normalize().toLowerCase();
+  const wanted = query.normalize('NFKC').toLowerCase();
   const matches: Matches['matches'][number][] = [];
   const skipped: string[] = [];
   for await (const path of filesUnder(workspace, await readablePath(workspace, under))) {
@@ -65,7 +65,7 @@ export async function search(
       .catch(() => undefined);
     if (content === undefined && skipped.length < MOST_SKIPPED) skipped.push(path);
     for (const [index, text] of (content?.split('\n') ?? []).entries()) {
-      const at = text.normalize().toLowerCase().indexOf(wanted);
+      const at = text.normalize('NFKC').toLowerCase().indexOf(wanted);
       if (at < 0) continue;
       if (matches.length === MOST_MATCHES) return { matches, skipped, more: true };
       const from = text.length > EXCERPT ? Math.max(0, at - EXCERPT / 2) : 0;
