@@ -17,10 +17,3 @@ export function pendingMigrations(
     { details: { found, supported: migrations.length } },
   );
 }
-
-export function notOpen(where: string): KeelsonError {
-  return new KeelsonError(
-    'store_unavailable',
-    `${where} is not open. Call open() first, as createEngine does.`,
-  );
-}

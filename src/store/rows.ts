@@ -7,6 +7,9 @@ import type { Commit } from '../core/store.ts';
 /** Postgres cannot index a value of more than about 2,700 bytes. */
 const LONGEST_NAME = 256;
 
+/** How many runs `prune` removes in one transaction, so that commits never wait long for it. */
+export const PRUNE_BATCH = 200;
+
 /** Text as any database keeps it: NUL and lone surrogates are escaped. */
 export function escaped(text: string): string {
   return JSON.stringify(text).slice(1, -1);

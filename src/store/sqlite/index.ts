@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from 'better-sqlite3';
 import { KeelsonError } from '../../core/errors.ts';
-import type { Store } from '../../core/store.ts';
-import { notOpen } from '../format.ts';
+import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
 import { listApprovals, listRuns } from '../lists.ts';
 import { connect, describe, unavailable } from './connect.ts';
 import { type Leases, prepareLeases } from './leases.ts';
@@ -16,17 +15,12 @@ export type SqliteOptions = {
   readonly lockTimeout?: number;
 };
 
-export type SqliteStore = Store & {
-  /** Whether each commit is flushed to disk, as the open database itself reports it. */
-  fsyncs(): Promise<boolean>;
-};
-
 type Connection = Reads & Writes & Leases & { readonly db: Database };
 
 const SYNCHRONOUS_FULL = 2;
 
 /** Keeps runs in one file, which the processes of one host can share. `':memory:'` keeps them until `close`. */
-export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: SqliteOptions = {}): SqliteStore {
+export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: SqliteOptions = {}): DiskStore {
   // SQLite would take an empty path for a temporary database, and lose every run.
   if (typeof path !== 'string' || path.trim() === '') {
     throw new KeelsonError(
@@ -41,7 +35,6 @@ export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: Sqlit
     );
   }
   let connection: Connection | undefined;
-  let opening: Promise<void> | undefined;
 
   async function open(): Promise<void> {
     let db: Database | undefined;
@@ -50,7 +43,6 @@ export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: Sqlit
       connection = { db, ...prepareReads(db), ...prepareWrites(db, describe(path)), ...prepareLeases(db) };
     } catch (error) {
       db?.close();
-      opening = undefined;
       throw unavailable(path, error);
     }
   }
@@ -65,13 +57,10 @@ export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: Sqlit
   }
 
   return {
-    open: () => (opening ??= open()),
-    async close() {
-      // Whoever called `open` gets its failure.
-      await opening?.catch(() => {});
+    ...openOnce(open, () => {
       connection?.db.close();
-      connection = opening = undefined;
-    },
+      connection = undefined;
+    }),
     commit: (commits) => use(({ commit }) => commit(commits)),
     read: (id, { now, after }) => use(({ read }) => read(id, now, after)),
     history: (id, after, limit) => use(({ history }) => history(id, after, limit)),

@@ -1,10 +1,8 @@
 import type { Database } from 'better-sqlite3';
 import type { Commit, Item } from '../../core/store.ts';
 import { pendingMigrations } from '../format.ts';
-import { approvalRow, escaped, lookupKey, type RunRow, runRow } from '../rows.ts';
+import { approvalRow, escaped, lookupKey, PRUNE_BATCH, type RunRow, runRow } from '../rows.ts';
 import { MIGRATIONS } from './schema.ts';
-
-const PRUNE_BATCH = 200;
 
 export type Writes = {
   readonly commit: (commits: readonly Commit[]) => boolean[];
@@ -80,7 +78,9 @@ function prepareCommit(db: Database): (commit: Commit) => boolean {
     'UPDATE runs SET needs = ?, version = ?, owner = ?, wake_at = ?, retired_at = ? WHERE n = ?',
   );
   const append = db.prepare('INSERT INTO journal VALUES (?, ?, ?, ?)');
-  const checkpoint = db.prepare('INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)');
+  // REPLACE would write the new checkpoint before it frees the old one's pages, and the file would hold both.
+  const dropCheckpoint = db.prepare('DELETE FROM checkpoints WHERE run = ?');
+  const checkpoint = db.prepare('INSERT INTO checkpoints VALUES (?, ?, ?, ?)');
   const open = db.prepare(
     `INSERT INTO approvals (run, id, workflow, created_at, body) VALUES (?, @id, @workflow, @created_at, @body)
      ON CONFLICT (run, id) DO UPDATE SET body = excluded.body`,
@@ -106,7 +106,10 @@ function prepareCommit(db: Database): (commit: Commit) => boolean {
     const run = writeRun(runRow(commit));
     if (run === undefined) return false;
     append.run(run, commit.revision, commit.seq, commit.patch);
-    if (commit.checkpoint !== undefined) checkpoint.run(run, commit.revision, commit.seq, commit.checkpoint);
+    if (commit.checkpoint !== undefined) {
+      dropCheckpoint.run(run);
+      checkpoint.run(run, commit.revision, commit.seq, commit.checkpoint);
+    }
     for (const approval of commit.opened) open.run(run, approvalRow(approval));
     for (const id of commit.closed) close.run(run, id);
     return true;

@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import type { Pool, QueryResultRow } from 'pg';
+import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
+import {
+  clientConfig,
+  connect,
+  loadDriver,
+  type PostgresOptions,
+  readSettings,
+  unavailable,
+} from './connect.ts';
+import { listenTo } from './listener.ts';
+import { queries } from './queries.ts';
+
+export type { PostgresOptions };
+
+type Changed = (runIds: readonly string[]) => void;
+
+/** Keeps runs in a schema of a Postgres database, which any number of hosts can share. Needs the package `pg`. */
+export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
+  const settings = readSettings(urlOrOptions);
+  // Tells this store's own notifications from those of others.
+  const self = randomUUID();
+  const listeners = new Set<Changed>();
+  let connection: { readonly pool: Pool; readonly listen: () => () => Promise<void> } | undefined;
+  let stopListening: (() => Promise<void>) | undefined;
+
+  function heard(payload: string): void {
+    const [sender, ...runIds] = payload.split(' ');
+    if (sender !== self) for (const changed of listeners) changed(runIds);
+  }
+
+  function listenIfWanted(): void {
+    if (listeners.size > 0) stopListening ??= connection?.listen();
+  }
+
+  async function open(): Promise<void> {
+    const pg = await loadDriver();
+    const pool = await connect(pg, settings).catch((error: unknown) => {
+      throw unavailable(settings, error);
+    });
+    connection = {
+      pool,
+      listen: () => listenTo(settings.quoted, () => new pg.Client(clientConfig(settings)), heard),
+    };
+    listenIfWanted();
+  }
+
+  async function close(): Promise<void> {
+    const ending = [connection?.pool.end(), stopListening?.()];
+    connection = stopListening = undefined;
+    await Promise.all(ending.filter((promise) => promise !== undefined));
+  }
+
+  async function query<Row extends QueryResultRow>(sql: string, values: readonly unknown[]): Promise<Row[]> {
+    if (!connection) throw notOpen(settings.where);
+    try {
+      return (await connection.pool.query<Row>(sql, [...values])).rows;
+    } catch (error) {
+      throw unavailable(settings, error);
+    }
+  }
+
+  return {
+    ...openOnce(open, close),
+    ...queries(query, settings, self),
+    listen(changed) {
+      listeners.add(changed);
+      listenIfWanted();
+      return () => void listeners.delete(changed);
+    },
+    async fsyncs() {
+      const sql = `SELECT 1 WHERE current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'`;
+      return (await query(sql, [])).length === 1;
+    },
+  };
+}
