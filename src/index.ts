@@ -5,6 +5,7 @@ export type { Approved, Register, StepContext } from './core/step.ts';
 export type { Budget } from './core/budget.ts';
 export type { Duration } from './core/duration.ts';
 export { agent } from './steps/agent.ts';
+export { filled } from './core/filled.ts';
 export { decodeText } from './core/text.ts';
 export { approval } from './steps/approval.ts';
 export { check, type Verdict } from './steps/check.ts';

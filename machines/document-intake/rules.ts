@@ -1,4 +1,5 @@
 import { sha256 } from '../support/files.ts';
+import { oneLine, sentencesOf, termsOf, wordsOf } from '../support/text.ts';
 import type { Classification, Facts, Upload } from './schemas.ts';
 
 const FLAGS: Readonly<Record<string, RegExp>> = {
@@ -22,15 +23,6 @@ const LONGEST_QUOTE = 400;
 /** The same text, however its file was saved. */
 function plain(text: string): string {
   return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-}
-
-function wordsOf(text: string): string[] {
-  // Splitting on spaces would find one word in a page of Japanese.
-  const segmenter = new Intl.Segmenter('en', { granularity: 'word' });
-  const lines = text.match(/[^\n]{1,1000}/gu) ?? [];
-  return lines.flatMap((line) =>
-    [...segmenter.segment(line)].filter((each) => each.isWordLike).map((each) => each.segment),
-  );
 }
 
 export function inspect({ text, pdf }: Upload): Facts {
@@ -63,21 +55,16 @@ export function classifyByKeywords({ text }: Pick<Upload, 'text'>): Classificati
 
 /** Quotes the sentences that use the document's most frequent words. It writes none of its own. */
 export function keySentences(text: string): string {
-  const terms = (passage: string): string[] =>
-    wordsOf(passage.toLowerCase()).filter((word) => word.length > 4 || /[^\p{Script=Latin}\d]/u.test(word));
   const counts = new Map<string, number>();
-  for (const term of terms(text)) counts.set(term, (counts.get(term) ?? 0) + 1);
+  for (const term of termsOf(text)) counts.set(term, (counts.get(term) ?? 0) + 1);
 
-  const sentences = plain(text)
-    .split(/\n\s*\n|(?<=[.!?])\s+|(?<=[。！？])/)
-    .map((sentence, index) => ({
-      index,
-      sentence: sentence.replace(/\s+/g, ' ').trim().slice(0, LONGEST_QUOTE),
-    }))
-    .filter(({ sentence }) => sentence !== '');
+  const sentences = sentencesOf(text).map((sentence, index) => ({
+    index,
+    sentence: sentence.slice(0, LONGEST_QUOTE),
+  }));
   const scored = sentences.map((each) => ({
     ...each,
-    score: [...new Set(terms(each.sentence))].reduce(
+    score: [...new Set(termsOf(each.sentence))].reduce(
       (sum, term) => sum + Math.log(1 + (counts.get(term) ?? 0)),
       0,
     ),
@@ -95,7 +82,7 @@ export function fillTemplate(
 ): string {
   const { text, words, kind } = document;
   if (text === undefined) return `A PDF, filed as "${kind}" without a summary.`;
-  const opening = plain(text).replace(/\s+/g, ' ').trim();
+  const opening = oneLine(text);
   const total = /(?:total|amount due)[^\n\d$€£¥]{0,20}([$€£¥]? ?\d(?:[\d.,]*\d)?(?: ?[A-Z]{3}\b)?)/gi;
   const stated = kind === 'invoice' ? [...text.matchAll(total)].at(-1)?.[1] : undefined;
   return [

@@ -1,6 +1,7 @@
-import { createHash } from 'node:crypto';
-import { mkdir, rename, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
+import { decodeText } from 'keelson';
 
 /** Someone else's text as part of a file name: letters and digits of any script, and dashes. */
 export function safeName(text: string, fallback: string): string {
@@ -16,7 +17,23 @@ export function sha256(content: string | Uint8Array): string {
 /** The file appears whole or not at all, so writing it again after a crash is safe. */
 export async function writeWhole(path: string, content: string | Uint8Array): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
-  const partial = `${path}.${process.pid}.partial`;
+  const partial = `${path}.${randomUUID()}.partial`;
   await writeFile(partial, content, { flush: true });
   await rename(partial, path);
+}
+
+export async function readText(path: string): Promise<string> {
+  return decodeText(await readFile(path), path);
+}
+
+/** The files at any depth, hidden ones aside, relative to `folder` and in order. `setting` names it in an error. */
+export async function filesIn(folder: string, setting: string): Promise<string[]> {
+  const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch((cause: unknown) => {
+    throw new Error(`Cannot read the folder ${folder}. Set deps.${setting} in keelson.config.ts.`, { cause });
+  });
+  return entries
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(folder, join(entry.parentPath, entry.name)))
+    .filter((path) => !path.split(sep).some((name) => name.startsWith('.')))
+    .sort();
 }

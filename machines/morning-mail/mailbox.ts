@@ -1,0 +1,77 @@
+import { readFile, stat } from 'node:fs/promises';
+import { basename, extname, join, sep } from 'node:path';
+import { decodeText } from 'keelson';
+import PostalMime, { type Email } from 'postal-mime';
+import { z } from 'zod';
+import { filesIn, safeName, sha256, writeWhole } from '../support/files.ts';
+import { oneLine } from '../support/text.ts';
+
+/** Names a message in the mail folder. Its path is looked up each time, because a mail reader renames it. */
+export const MessageId = z.object({ id: z.string().regex(/^[0-9a-f]{16}$/) });
+
+export const Message = z.object({
+  from: z.string(),
+  subject: z.string(),
+  text: z.string(),
+  attachments: z.array(z.string()),
+});
+
+export type Message = z.infer<typeof Message>;
+
+const LONGEST_TEXT = 20_000;
+// Anything else, such as a program that calls itself an invoice, stays inside the saved message.
+const DOCUMENTS = new Set(['.pdf', '.xml', '.csv', '.txt', '.png', '.jpg', '.jpeg']);
+
+/** The path of each message, by its id. */
+export async function listMailbox(folder: string): Promise<Map<string, string>> {
+  const paths = new Map<string, string>();
+  for (const file of await filesIn(folder, 'mailFolder')) {
+    const inMaildir = ['new', 'cur'].includes(file.split(sep)[0] ?? '');
+    if (!inMaildir && !/\.eml$/i.test(file)) continue;
+    const path = join(folder, file);
+    // A Maildir name is unique, and the same but for its flags once the message is read. An .eml name may be used again.
+    const name = inMaildir ? basename(file).replace(/[:;!]2,\w*$/, '') : `${file} ${(await stat(path)).size}`;
+    paths.set(sha256(name).slice(0, 16), path);
+  }
+  return paths;
+}
+
+async function open(folder: string, id: string): Promise<{ bytes: Buffer; email: Email }> {
+  const path = (await listMailbox(folder)).get(id);
+  if (!path) throw new Error(`The message is no longer in ${folder}.`);
+  const bytes = await readFile(path);
+  // A message names its own charset, unless an editor has saved it again with a byte order mark.
+  const marked = /^(efbbbf|fffe|feff)/.test(bytes.toString('hex', 0, 3));
+  const raw = marked
+    ? decodeText(bytes, path).replace(/^(content-type:[^]*?charset=)"?utf-16\w*"?/gim, '$1utf-8')
+    : bytes;
+  const email = await PostalMime.parse(raw);
+  if (!email.from) throw new Error(`${path} is not a mail message: it has no From header.`);
+  return { bytes, email };
+}
+
+export async function readMessage(folder: string, id: string): Promise<Message> {
+  const { from, subject = '', text, html = '', attachments } = (await open(folder, id)).email;
+  const body = text ?? html.replace(/<(style|script)\b[^]*?<\/\1>|<[^<>]*>/gi, ' ');
+  return {
+    from: from?.address?.toLowerCase() ?? from?.name ?? '',
+    subject: oneLine(subject),
+    text: body.replace(/\r\n?/g, '\n').trim().slice(0, LONGEST_TEXT),
+    attachments: attachments.flatMap(({ filename }) => filename ?? []),
+  };
+}
+
+/** Saves the message and its documents in a folder of their own. No name of the sender's is used as it came. */
+export async function saveInvoice(folder: string, id: string, into: string): Promise<string[]> {
+  const { bytes, email } = await open(folder, id);
+  const files = new Map<string, string | Uint8Array>([['message.eml', bytes]]);
+  for (const [index, { filename, content }] of email.attachments.entries()) {
+    const extension = extname(filename ?? '').toLowerCase();
+    if (!filename || !DOCUMENTS.has(extension)) continue;
+    const name = `${index + 1}-${safeName(filename.slice(0, -extension.length), 'attachment')}${extension}`;
+    files.set(name, content instanceof ArrayBuffer ? new Uint8Array(content) : content);
+  }
+  const own = join(into, `${safeName(email.from?.address ?? '', 'unknown')}-${id}`);
+  for (const [name, content] of files) await writeWhole(join(own, name), content);
+  return [...files.keys()].map((name) => join(own, name));
+}

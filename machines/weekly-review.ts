@@ -1,0 +1,118 @@
+import { join } from 'node:path';
+import { check, code, effect, filled, llm, workflow } from 'keelson';
+import { assign, setup } from 'xstate';
+import { z } from 'zod';
+import { dayIn } from './support/days.ts';
+import { writeWhole } from './support/files.ts';
+import { settings, TIMEZONE } from './support/settings.ts';
+import { UNTRUSTED } from './support/text.ts';
+import { listLines, Note, readNotes, Review, toMarkdown, Week, weekToReview } from './weekly-review/notes.ts';
+
+const Request = z.object({
+  day: z.iso.date().optional().describe('The day to look back from. Default: today'),
+});
+const Notes = z.object({ notes: z.array(Note) });
+
+const collect = code({
+  input: Request,
+  output: Notes.extend({ week: Week }),
+  async run({ day }, { deps, now }) {
+    const week = weekToReview(day ?? dayIn(TIMEZONE, now));
+    return { week, notes: await readNotes(settings(deps).notesFolder, week) };
+  },
+});
+
+const sumUp = llm({
+  why: 'Notes are free text, and what matters in them takes a reader to see',
+  input: Notes,
+  output: Review,
+  model: 'claude-sonnet-5-6',
+  system: UNTRUSTED,
+  prompt: ({ notes }) =>
+    `${JSON.stringify(notes, null, 1)}\n\nSum up this week of notes for the person who wrote them.`,
+  offline: ({ notes }) => listLines(notes),
+});
+
+const checkDays = check({
+  input: z.object({ days: z.array(z.string()), review: Review }),
+  run({ days, review }) {
+    const stray = [...review.happened, ...review.open].find(({ day }) => !days.includes(day));
+    return stray
+      ? { pass: false, reason: `The review cites ${stray.day}, a day with no note.` }
+      : { pass: true };
+  },
+});
+
+const save = effect({
+  input: z.object({ week: Week, review: Review }),
+  output: z.object({ file: z.string() }),
+  idempotent: true,
+  async run({ week, review }, { deps }) {
+    const file = join(settings(deps).outFolder, 'reviews', `${week.monday}.md`);
+    await writeWhole(file, toMarkdown(week, review));
+    return { file };
+  },
+});
+
+type Context = { day?: string; notes: Note[]; week?: Week; review?: Review; file?: string };
+
+export default workflow({
+  name: 'weekly-review',
+  description: 'Sums up a week of dated notes, Monday to Sunday, in one report',
+  input: Request,
+  output: z.object({ week: Week, file: z.string().optional() }),
+  budget: { usd: 1 },
+  samples: [{ day: '2026-03-09' }],
+  schedule: {
+    cron: '0 18 * * 0',
+    timezone: TIMEZONE,
+    input: ({ scheduledAt }) => ({ day: dayIn(TIMEZONE, scheduledAt) }),
+  },
+  machine: setup({
+    types: {} as { input: z.infer<typeof Request>; context: Context },
+    actors: { collect, sumUp, checkDays, save },
+  }).createMachine({
+    context: ({ input }) => ({ ...input, notes: [] }),
+    output: ({ context }) => context,
+    initial: 'collecting',
+    states: {
+      collecting: {
+        invoke: {
+          src: 'collect',
+          input: ({ context }) => context,
+          onDone: [
+            {
+              guard: ({ event }) => event.output.notes.length === 0,
+              target: 'noNotes',
+              actions: assign(({ event }) => event.output),
+            },
+            { target: 'summingUp', actions: assign(({ event }) => event.output) },
+          ],
+        },
+      },
+      summingUp: {
+        invoke: {
+          src: 'sumUp',
+          input: ({ context }) => context,
+          onDone: { target: 'checking', actions: assign({ review: ({ event }) => event.output }) },
+        },
+      },
+      checking: {
+        invoke: {
+          src: 'checkDays',
+          input: ({ context }) => ({ ...filled(context), days: context.notes.map(({ day }) => day) }),
+          onDone: 'saving',
+        },
+      },
+      saving: {
+        invoke: {
+          src: 'save',
+          input: ({ context }) => filled(context),
+          onDone: { target: 'saved', actions: assign(({ event }) => event.output) },
+        },
+      },
+      saved: { type: 'final' },
+      noNotes: { type: 'final' },
+    },
+  }),
+});

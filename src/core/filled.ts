@@ -1,0 +1,7 @@
+/**
+ * Tells the type checker that earlier states have set a context's optional fields, which it cannot see.
+ * Nothing is taken on trust: the step's schema checks them in a run, and `keelson check` on every path.
+ */
+export function filled<Context extends object>(context: Context): Required<Context> {
+  return context as Required<Context>;
+}
