@@ -111,7 +111,7 @@ describe('faithfulness', () => {
         fc.infiniteStream(fc.noBias(fc.nat())),
         (values, numbers) => {
           const pick = (count) => numbers.next().value % count;
-          let live = { values, wide, byId: { ...wide } };
+          let live = { values, wide, byId: Object.fromEntries(wide.entries()) };
           let stored = patch(undefined, diff(undefined, live));
           for (let step = 0; step < 15; step++) {
             const parts = partsOf(pick(2) ? values : live);

@@ -30,6 +30,8 @@ export async function sql(text: string, values: unknown[] = [], url = postgresUr
 /** Options for `postgres()`, with a schema that is dropped when the current test ends. */
 export function freshSchema() {
   const schema = `test_${randomUUID().replaceAll('-', '')}`;
-  onTestFinished(async () => void (await sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`)));
+  onTestFinished(async () => {
+    await sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+  });
   return { url: postgresUrl, schema };
 }
