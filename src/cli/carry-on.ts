@@ -1,15 +1,13 @@
-import type { Config } from '../config.ts';
 import type { Engine } from '../core/engine.ts';
-import { KeelsonError } from '../core/errors.ts';
-import type { Run } from '../core/run.ts';
+import { isKeelsonError } from '../core/errors.ts';
+import type { Approval, Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { EXIT, exitStatusOf } from './exit-status.ts';
 import { loadConfig } from './load/config.ts';
 import { loadNamed } from './load/workflows.ts';
-import { missingKey, reachesModel } from './model-key.ts';
 import { commandLine, nextCommands } from './next.ts';
-import { withEngine, withRunReader } from './open-engine.ts';
-import type { Where } from './options.ts';
+import { openEngine, withRunReader } from './open-engine.ts';
+import type { CarryOptions } from './options.ts';
 import { lineLogger } from './print/logger.ts';
 import { headline, nextLines, standingLines } from './print/run.ts';
 import { layoutFor, Story } from './print/story.ts';
@@ -18,91 +16,98 @@ import { follow } from './progress.ts';
 import { placedSteps } from './steps.ts';
 import type { Terminal } from './terminal.ts';
 
-/** Does something to a run, and gives the run as it then is. `seen` is the last log entry from before. */
-type Act = (engine: Engine, config: Config) => Promise<{ readonly run: Run; readonly seen: number }>;
+/** The run that was acted on, and the `seq` of its last log entry from before. */
+type Acted = { readonly id: string; readonly seen: number };
+type Standing = { readonly run: Run; readonly approvals: readonly Approval[] };
 
-/**
- * Acts on a stored run with its workflow loaded, and then carries it on. With `stops`, it is only being
- * ended, which must be possible without a model's key.
- */
+// An effect that timed out may still answer, and leaving at once would lose the answer.
+const OVERDUE_GRACE = 5000;
+
+/** Acts on a stored run with its workflow loaded, and then carries it on. */
 export async function actOn(
   terminal: Terminal,
   id: string,
-  where: Where,
-  act: (engine: Engine, run: Run, workflow: Workflow) => Promise<Run>,
-  { stops = false } = {},
+  options: CarryOptions,
+  act: (engine: Engine, run: Run, workflow: Workflow) => Promise<unknown>,
 ): Promise<number> {
-  const before = await withRunReader(where.db, (reader) => reader.get(id));
-  const { workflow } = await loadNamed(where.machines, before.workflow);
-  return carryOn(terminal, workflow, where, async (engine, config) => {
-    if (!stops) requireKey(workflow, before, config);
-    return { run: await act(engine, before, workflow), seen: before.seq };
+  const run = await withRunReader(options.db, (reader) => reader.get(id));
+  const { workflow } = await loadNamed(options.machines, run.workflow);
+  return carryOn(terminal, workflow, options, async (engine) => {
+    await act(engine, run, workflow);
+    return { id: run.id, seen: run.seq };
   });
-}
-
-/** Refuses to carry a run on into a model step that would fail, or fall back, only because this shell has no key. */
-export function requireKey(workflow: Workflow, run: Run, config: Config): void {
-  const isOver = run.status === 'done' && !run.retryable;
-  if (isOver || run.offline || !reachesModel(workflow, run.states) || !missingKey(config)) return;
-  throw new KeelsonError(
-    'missing_api_key',
-    `Run ${run.id} has model steps ahead, and ANTHROPIC_API_KEY is not set. Set it: --offline is only for a new run. Nothing was changed.`,
-  );
 }
 
 /** Acts, works on the run until it is at rest, and prints it. Gives the exit status. */
 export async function carryOn(
   terminal: Terminal,
   workflow: Workflow,
-  where: Where,
-  act: Act,
+  options: CarryOptions,
+  act: (engine: Engine) => Promise<Acted>,
 ): Promise<number> {
   const config = { logger: lineLogger(terminal, 'warn'), ...(await loadConfig()) };
-  const line = commandLine(terminal, where);
-  const rested = await withEngine(
-    { db: where.db, worker: 'own', workflows: [workflow], config },
-    async (engine) => {
-      const {
-        run: { id },
-        seen,
-      } = await act(engine, config);
-      const run = await untilAtRest(terminal, engine, workflow, id, seen);
-      if (run) return { run, approvals: (await engine.approvals({ runId: id })).items };
-      terminal.note([
-        styled('yellow', 'Stopping. An effect in flight may finish first; Ctrl-C again does not wait.'),
-      ]);
-      terminal.note(nextLines([line('resume', id)]));
-      return id;
-    },
-  );
+  const line = commandLine(terminal, options);
+  const interrupted = terminal.host.interruption();
+  const engine = await openEngine({ db: options.db, worker: 'own', workflows: [workflow], config });
+  let standing: Standing;
+  let { grace } = options;
+  try {
+    const acted = await act(engine);
+    await untilAtRest(terminal, engine, workflow, acted, interrupted);
+    standing = await standingOf(engine, acted.id);
+    if (interrupted.aborted) {
+      const stopping =
+        'Stopping. An effect in flight may finish first; a second Ctrl-C does not wait for it.';
+      terminal.note([styled('yellow', stopping), ...nextLines([line('resume', acted.id)])]);
+    } else if (isUncertain(standing.run)) {
+      grace ??= OVERDUE_GRACE;
+      terminal.status(styled('dim', 'Waiting a moment for the late result of an effect'));
+    }
+  } finally {
+    await engine.close({ grace });
+  }
 
-  if (typeof rested === 'string') {
-    const run = await withRunReader(where.db, (reader) => reader.get(rested));
-    terminal.result(run, () => ['', `Run ${run.id} is saved, in ${run.state}.`]);
+  const { id, seq: seen } = standing.run;
+  if (interrupted.aborted || isUncertain(standing.run)) {
+    standing = await withRunReader(options.db, (reader) => standingOf(reader, id));
+  }
+  const { run, approvals } = standing;
+  if (interrupted.aborted) {
+    terminal.result(run, () => [`Run ${id} is saved, in ${run.state}.`]);
     return EXIT.interrupted;
   }
-  const { run, approvals } = rested;
+  if (run.seq > seen) return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen }));
+
   const troubled = run.error !== null || run.outcome === 'partial';
-  const next = [...nextCommands(run, line), ...(troubled ? [line('show', run.id)] : [])];
+  const next = [...nextCommands(run, line), ...(troubled ? [line('show', id)] : [])];
   terminal.result(run, () => [headline(run), ...standingLines(run, { approvals, next }, terminal.width)]);
   return exitStatusOf(run);
 }
 
-/** Undefined if the user interrupts first. */
+async function standingOf(engine: Engine, id: string): Promise<Standing> {
+  return { run: await engine.get(id), approvals: (await engine.approvals({ runId: id })).items };
+}
+
+function isUncertain(run: Run): boolean {
+  return run.waitingFor.some(({ type }) => type === 'settlement');
+}
+
+/** Also ends when the user interrupts, or when the run needs a key that this shell does not have. */
 async function untilAtRest(
   terminal: Terminal,
   engine: Engine,
   workflow: Workflow,
-  id: string,
-  seen: number,
-): Promise<Run | undefined> {
-  const interrupted = terminal.host.interruption();
+  { id, seen }: Acted,
+  interrupted: AbortSignal,
+): Promise<void> {
   const rested = new AbortController();
   const waiting = engine
     .wait(id, { signal: interrupted })
     .catch((error: unknown) => {
-      if (!interrupted.aborted) throw error;
-      return undefined;
+      if (interrupted.aborted) return;
+      // What was asked for is already done, so this must not read as a refusal.
+      if (!isKeelsonError(error) || error.code !== 'missing_api_key') throw error;
+      terminal.note([styled('yellow', KEYLESS)]);
     })
     .finally(() => rested.abort());
   const places = placedSteps(workflow).map(({ state }) => state);
@@ -116,6 +121,9 @@ async function untilAtRest(
       print: (lines) => terminal.note(lines),
       signal: rested.signal,
     }).then(() => terminal.note(['']));
-  const [run] = await Promise.all([waiting, progress]);
-  return interrupted.aborted ? undefined : run;
+  await Promise.all([waiting, progress]);
 }
+
+const KEYLESS =
+  'The run is saved, but its next step needs a model, and ANTHROPIC_API_KEY is not set here. ' +
+  'Set it and resume, or leave the run to a server that has it. --offline is only for a new run.';

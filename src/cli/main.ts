@@ -6,11 +6,12 @@ import { quote } from './shell.ts';
 import { type Output, Terminal } from './terminal.ts';
 
 const argv = process.argv.slice(2);
+let isReading = false;
 const unread = new AbortController();
 const stdout = claim(process.stdout, () => unread.abort());
 const stderr = claim(process.stderr, () => {});
 const terminal = new Terminal(
-  { stdin: () => process.stdin, stdout, stderr, command: command(), interruption, unread: unread.signal },
+  { stdin, stdout, stderr, command: command(), interruption, unread: unread.signal },
   wantsJson(argv),
 );
 
@@ -47,13 +48,19 @@ async function exit(status: number): Promise<never> {
   process.exit(status);
 }
 
+async function* stdin(): AsyncGenerator<Uint8Array> {
+  isReading = true;
+  yield* process.stdin;
+  isReading = false;
+}
+
 function interruption(): AbortSignal {
   const controller = new AbortController();
   let first = 0;
   const interrupt = (): void => {
     first ||= Date.now();
     // npm passes on a Ctrl-C that this process also got from the terminal, so one press can arrive twice.
-    if (Date.now() - first > 200) process.exit(130);
+    if (isReading || Date.now() - first > 200) process.exit(130);
     controller.abort();
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);

@@ -6,11 +6,7 @@ type Options = ActOptions & { readonly force?: boolean; readonly reason?: string
 
 export function cancel(terminal: Terminal, id: string, options: Options): Promise<number> {
   const { force, reason } = options;
-  return actOn(
-    terminal,
-    id,
-    options,
-    (engine, run) => engine.cancel(run.id, { force, reason, by: actor(options) }),
-    { stops: true },
+  return actOn(terminal, id, options, (engine, run) =>
+    engine.cancel(run.id, { force, reason, by: actor(options) }),
   );
 }

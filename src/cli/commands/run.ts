@@ -3,7 +3,7 @@ import { isKeelsonError } from '../../core/errors.ts';
 import type { Run } from '../../core/run.ts';
 import { parse } from '../../core/schema.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import { carryOn, requireKey } from '../carry-on.ts';
+import { carryOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
 import { loadOne } from '../load/workflows.ts';
 import { type ActOptions, actor } from '../options.ts';
@@ -22,16 +22,13 @@ export async function run(terminal: Terminal, target: string, options: Options):
   const given = { flag: '--input', json: options.input, fields: options.field, schema: workflow.input };
   const input = await readValue(terminal, given);
 
-  return carryOn(terminal, workflow, { ...options, machines: file }, async (engine, config) => {
+  return carryOn(terminal, workflow, { ...options, machines: file }, async (engine) => {
     const known = key === undefined ? undefined : await find(engine, `${workflow.name}:${key}`);
     const seen = known?.seq ?? 0;
-    if (known && known.status !== 'done') requireKey(workflow, known, config);
-    if (known && input === undefined) return { run: known, seen };
+    if (known && input === undefined) return { id: known.id, seen };
     const start = { key, offline: offline ?? known?.offline, by: actor(options) };
-    return {
-      run: await engine.start(workflow, input === undefined ? noInput(workflow) : input, start),
-      seen,
-    };
+    const { id } = await engine.start(workflow, input === undefined ? noInput(workflow) : input, start);
+    return { id, seen };
   });
 }
 

@@ -6,8 +6,8 @@ import type { Terminal } from '../terminal.ts';
 
 export async function serve(terminal: Terminal, path: string, options: ServerOptions): Promise<number> {
   const listening = listenOptions(options);
-  const { engine, logger } = await openWorker(terminal, path, options);
   const stopping = terminal.host.interruption();
+  const { engine, logger } = await openWorker(terminal, path, options);
   const stop = (): Promise<void> => engine.close({ grace: options.grace });
   const server = await listen({ ...listening, engine, logger }).catch(async (error: unknown) => {
     await stop();

@@ -3,8 +3,8 @@ import { aborted, openWorker, type WorkerOptions } from '../service.ts';
 import type { Terminal } from '../terminal.ts';
 
 export async function worker(terminal: Terminal, path: string, options: WorkerOptions): Promise<number> {
-  const { engine, logger } = await openWorker(terminal, path, options);
   const stopping = terminal.host.interruption();
+  const { engine, logger } = await openWorker(terminal, path, options);
   const { offline } = engine;
   const workflows = engine.workflows.map(({ name }) => name);
   terminal.result({ workflows, offline }, () => [

@@ -18,6 +18,10 @@ const OPTIONS: Record<keyof Config, true> = {
   offline: true,
   onApproval: true,
   onEnd: true,
+  concurrency: true,
+  modelConcurrency: true,
+  maxBacklog: true,
+  lease: true,
 };
 
 const ELSEWHERE = new Map([

@@ -34,6 +34,8 @@ type Visit = { kind: string; name: string; calls: number; tokens: number; usd: n
 export class Story {
   readonly #verbose: boolean;
   readonly #visits = new Map<number, Visit>();
+  /** The kind of each step that failed, which `retry` may take up again. */
+  readonly #failed = new Map<number, string>();
 
   constructor(verbose = false) {
     this.#verbose = verbose;
@@ -86,12 +88,18 @@ export class Story {
 
   #tellStep(entry: Extract<Entry, StepPlace>): Told | undefined {
     const name = placeName(entry);
-    const known = this.#visits.get(entry.invocation);
-    const visit = known ?? { kind: '', name, calls: 0, tokens: 0, usd: 0, models: new Set<string>() };
-    if (entry.type === 'step.started') {
-      visit.kind = entry.kind;
-      this.#visits.set(entry.invocation, visit);
-    }
+    const { invocation } = entry;
+    const kind = entry.type === 'step.started' ? entry.kind : (this.#failed.get(invocation) ?? '');
+    const visit = this.#visits.get(invocation) ?? {
+      kind,
+      name,
+      calls: 0,
+      tokens: 0,
+      usd: 0,
+      models: new Set(),
+    };
+    if (entry.type === 'step.started' || entry.type === 'model.called') this.#visits.set(invocation, visit);
+    if (entry.type === 'step.failed') this.#failed.set(invocation, visit.kind);
     if (entry.type === 'model.answered' || entry.type === 'model.failed') {
       visit.calls++;
       visit.tokens += inputTokens(entry.tokens) + entry.tokens.output;

@@ -27,11 +27,11 @@ export const limit = (): Option => option('--limit <n>', 'the most to list').arg
 export const cursor = (): Option => option('--cursor <cursor>', 'go on from the page before');
 
 export const grace = (): Option =>
-  option('--grace <duration>', 'how long effects may take to finish on shutdown (default: 25s)').argParser(
+  option('--grace <duration>', 'how long effects in flight get to finish before it exits').argParser(
     duration,
   );
 
-export const acting = (): Option[] => [by(), machines(), db()];
+export const acting = (): Option[] => [by(), grace(), machines(), db()];
 
 export const comment = (): Option => option('--comment <text>', 'a note for the log');
 

@@ -21,7 +21,7 @@ export const steering = (): Definition[] => [
   {
     usage: 'resume <run>',
     summary: 'carry on a run that was interrupted, or whose timer is due',
-    options: [flag.machines(), flag.db()],
+    options: [flag.grace(), flag.machines(), flag.db()],
     examples: ['resume refund:T-17'],
     load: async () => (await import('../commands/resume.ts')).resume,
   },
