@@ -26,6 +26,8 @@ export type LocalOptions = CommonOptions & {
 export type Internals = {
   /** With `false`, a workflow loads in spite of errors proved on its chart. */
   readonly proofs?: boolean;
+  /** With `false`, a chart's custom actions are not run. */
+  readonly actions?: boolean;
   readonly workerId?: string;
   readonly newId?: (now: number) => string;
 };
@@ -40,6 +42,7 @@ export class Host {
   readonly catalog: Catalog;
   readonly workerId: string;
   readonly mode: 'all' | 'own' | 'none';
+  readonly runsActions: boolean;
   readonly maxBacklog: number;
   readonly leaseMs: number;
   readonly pollMs: number;
@@ -63,6 +66,7 @@ export class Host {
     this.catalog = catalog;
     this.workerId = internals.workerId ?? `${process.pid}-${newId(this.now())}`;
     this.mode = worker;
+    this.runsActions = internals.actions ?? true;
     this.maxBacklog = limitOption('maxBacklog', maxBacklog, 0);
     this.leaseMs = milliseconds(lease, 'createEngine(): lease', 'invalid_config');
     if (this.leaseMs < SHORTEST_LEASE) throw badOption(`lease must be at least ${SHORTEST_LEASE} ms.`);

@@ -13,10 +13,11 @@ import type { Feed } from './feed.ts';
 import { Hooks } from './hooks.ts';
 import type { Host } from './host.ts';
 import { Lease } from './lease.ts';
+import type { Planner } from './planner.ts';
 import { Poller } from './poller.ts';
 import { Queue } from './queue.ts';
 import type { Slot } from './slot.ts';
-import { type Planner, Writer } from './writer.ts';
+import { Writer } from './writer.ts';
 
 /** Decides which runs this process owns, and carries out their tasks. */
 export class Worker implements Planner {
@@ -124,18 +125,15 @@ export class Worker implements Planner {
     });
   }
 
-  deal(editOf: (slot: Slot) => Edit | undefined): void {
+  next(): Slot | undefined {
     this.#term = this.lease.term;
-    if (this.#host.phase !== 'open') return;
-    for (let slot = this.#queue.peek(); slot; slot = this.#queue.peek()) {
-      const edit = editOf(slot);
-      if (!edit) this.withdraw(slot);
-      else if (edit.catchUp(this.#host.now())) this.plan(edit);
-      else {
-        const task = this.#queue.take(slot);
-        if (task) edit.launch(task);
-      }
-    }
+    return this.#host.phase === 'open' ? this.#queue.peek() : undefined;
+  }
+
+  deal(edit: Edit): void {
+    if (edit.catchUp(this.#host.now())) return this.plan(edit);
+    const task = this.#queue.take(edit.slot);
+    if (task) edit.launch(task);
   }
 
   committed(edit: Edit, { commit, stored }: Sealed): void {
@@ -143,24 +141,24 @@ export class Worker implements Planner {
     slot.unbegun = [];
     slot.trace?.record(edit.log);
     this.#reconcile(slot, stored, false);
-    for (const action of edit.actions) this.#act(slot, action);
+    if (this.#host.runsActions) for (const action of edit.actions) this.#act(slot, action);
     this.#feed.committed(stored);
     this.poller.expect(commit.wakeAt);
     this.hooks.call(slot, edit.deliveries);
-    if (launches.length === 0) return;
-    // After a lapse, another worker may already have declared these tasks lost.
-    if (this.#host.phase === 'open' && this.lease.holds() && this.lease.term === this.#term) {
-      for (const task of launches) this.#begin(slot, stored.doc.run, task);
-    } else {
-      this.#giveBack(edit, true);
-      void this.look(slot.id, true);
+    for (const [index, task] of launches.entries()) {
+      // After a lapse, another worker may already have declared the task lost.
+      if (this.#host.phase !== 'open' || !this.lease.holds() || this.lease.term !== this.#term) {
+        this.#giveBack(slot, launches.slice(index), true);
+        return void this.look(slot.id, true);
+      }
+      this.#begin(slot, stored.doc.run, task);
     }
   }
 
   abandoned(edit: Edit, perhaps: boolean): void {
     const { slot } = edit;
     this.withdraw(slot);
-    this.#giveBack(edit, perhaps);
+    this.#giveBack(slot, edit.launches, perhaps);
     if (!perhaps || !edit.mine) return;
     // If it was committed, the run is ours and no poll will name it. It may also land after we have looked.
     const look = (): void => void this.look(slot.id, true);
@@ -169,7 +167,7 @@ export class Worker implements Planner {
     slot.cancelLook = this.#host.after(this.#host.leaseMs, look);
   }
 
-  #giveBack({ slot, launches }: Edit, listed: boolean): void {
+  #giveBack(slot: Slot, launches: readonly Task[], listed: boolean): void {
     for (const task of launches) this.#release(task);
     if (listed) slot.unbegun = [...new Set([...slot.unbegun, ...launches.map(({ id }) => id)])];
   }
