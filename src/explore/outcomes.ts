@@ -54,9 +54,13 @@ export function failuresOf(traits: Traits, guards: string): Failure[] {
   return ordered.map((code) => sampleFailure(traits, code));
 }
 
+export function sampleMessage(code: FailureCode): string {
+  return `A sample ${code}.`;
+}
+
 /** A failure with the details that a real one of this code has. */
 export function sampleFailure(traits: Traits, code: FailureCode): Failure {
-  const failure = { code, message: `A sample ${code}.` };
+  const failure = { code, message: sampleMessage(code) };
   if (code === 'invalid_input' || code === 'invalid_output') {
     return { ...failure, details: { issues: [{ path: '', message: failure.message }] } };
   }

@@ -1,0 +1,26 @@
+import type { Entry } from '../core/log.ts';
+import type { Run } from '../core/run.ts';
+import { literal, variableFor } from './literal.ts';
+import { scenarioOf } from './scenario.ts';
+
+/**
+ * A stored run as the source of a vitest file, in which each step's recorded result is its stand-in.
+ * `entries` is the run's whole log, and `importPath` is what the file imports the workflow from.
+ */
+export function exportRun(run: Run, entries: readonly Entry[], importPath: string): string {
+  const { status, state, outcome, error } = run;
+  const { lines, helpers } = scenarioOf(run, entries);
+  const name = `${run.workflow} ${status === 'done' ? `ends ${outcome}` : 'waits'} in ${state}, as run ${run.id} did`;
+  const expected = { status, state, outcome, error: error && { code: error.code } };
+  return [
+    `import { ${helpers.join(', ')} } from 'keelson/testing';`,
+    "import { expect, test } from 'vitest';",
+    `import ${variableFor(run.workflow)} from ${literal(importPath)};`,
+    '',
+    `test(${literal(name)}, async () => {`,
+    ...lines.map((line) => `  ${line}`),
+    `  expect(scenario.run).toMatchObject(${literal(expected)});`,
+    '});',
+    '',
+  ].join('\n');
+}

@@ -1,0 +1,129 @@
+import { type Data, equal } from '../core/data.ts';
+import { formatDuration, parseDuration } from '../core/duration.ts';
+import type { Failure } from '../core/failure.ts';
+import type { Entry, StepPlace } from '../core/log.ts';
+import { placeLabel } from '../explore/labels.ts';
+import { once } from '../explore/once.ts';
+import { sampleMessage } from '../explore/outcomes.ts';
+import { PERSON } from '../explore/play.ts';
+import { literal } from './literal.ts';
+
+/** A step's result, or a call on the test's handle, as source. `running` had started and had no result yet. */
+export type Happening = { readonly running: readonly StepPlace[] } & (
+  | { readonly step: StepPlace; readonly result: string }
+  | { readonly call: string }
+);
+
+export type Retold = {
+  readonly happenings: readonly Happening[];
+  /** The steps that started, approvals aside. */
+  readonly names: ReadonlySet<string>;
+  /** By approval, the stand-in for its `auto` rule on each visit. */
+  readonly autos: ReadonlyMap<string, ReadonlyMap<number, string>>;
+  /** Some step never got a result. */
+  readonly unfinished: boolean;
+};
+
+const EARNED = ['invalid_input', 'not_approved', 'visit_limit'];
+
+/** Reads out of a log what came to the run from its steps and from outside. */
+export function retell(log: readonly Entry[]): Retold {
+  const happenings: Happening[] = [];
+  const names = new Set<string>();
+  const autos = new Map<string, Map<number, string>>();
+  const running = new Map<number, StepPlace>();
+  const asked = new Map<number, Data>();
+  let stopped = false;
+  const call = (text: string): void => void happenings.push({ call: text, running: [...running.values()] });
+  const end = (step: StepPlace, result: string | undefined, auto = result): void => {
+    const visits = autos.get(step.step);
+    if (visits?.get(step.invocation) === 'pending()') {
+      if (auto) visits.set(step.invocation, auto);
+      else visits.delete(step.invocation);
+    }
+    if (result && running.has(step.invocation))
+      happenings.push({ step, result, running: [...running.values()] });
+    running.delete(step.invocation);
+    asked.delete(step.invocation);
+  };
+  // Where steps took time, as in a real run, the test's clock differs, and only "the next timer" is safe.
+  const exact = log.every(
+    (entry, index) => index === 0 || entry.at === log[index - 1]?.at || isTimer(entry, log[index - 1]),
+  );
+
+  for (const [index, entry] of log.entries()) {
+    const before = log[index - 1];
+    if (before && isTimer(entry, before)) call(`advance(${exact ? duration(before, entry) : ''})`);
+    switch (entry.type) {
+      case 'step.started':
+        if (entry.kind === 'approval')
+          once(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
+        else if (entry.kind !== 'fanOut' && entry.kind !== 'workflow') {
+          running.set(entry.invocation, entry);
+          names.add(entry.step);
+        }
+        break;
+      case 'step.finished':
+        end(entry, literal(entry.output), 'true');
+        break;
+      case 'step.failed':
+        end(entry, failure(entry.error));
+        break;
+      case 'effect.late':
+        end(entry, entry.error ? failure(entry.error) : literal(entry.output));
+        break;
+      case 'step.stopped':
+        stopped = running.delete(entry.invocation) || stopped;
+        asked.delete(entry.invocation);
+        break;
+      case 'approval.requested':
+        end(entry, 'false');
+        asked.set(entry.invocation, entry.input);
+        break;
+      case 'approval.decided':
+        call(decision(entry, asked));
+        break;
+      case 'event.received':
+        call(`send(${literal(entry.event)})`);
+        break;
+      case 'run.cancelled':
+        call(entry.force ? 'cancel({ force: true })' : 'cancel()');
+        break;
+      default:
+    }
+  }
+  return { happenings, names, autos, unfinished: stopped || running.size > 0 };
+}
+
+/** Undefined for a failure that the kernel gave before the step could run, and will give again. */
+function failure({ code, message, details }: Failure): string | undefined {
+  if (message === sampleMessage(code)) return `fails(${literal(code)})`;
+  if (EARNED.includes(code)) return undefined;
+  return `fails(${[code, message, ...(details === undefined ? [] : [details])].map(literal).join(', ')})`;
+}
+
+/** A timer has no entry of its own. What it causes comes first in its commit, where nothing else can. */
+function isTimer(entry: Entry, before: Entry | undefined): boolean {
+  if (entry.at === before?.at) return entry.type === 'transition' && /^xstate\.after\.0\./.test(entry.event);
+  if (entry.type === 'transition') return true;
+  return entry.type === 'step.failed' && entry.error.code === 'approval_expired';
+}
+
+function duration(from: Entry, to: Entry): string {
+  const ms = Date.parse(to.at) - Date.parse(from.at);
+  return literal(parseDuration(formatDuration(ms)) === ms ? formatDuration(ms) : ms);
+}
+
+function decision(
+  entry: Extract<Entry, { type: 'approval.decided' }>,
+  asked: ReadonlyMap<number, Data>,
+): string {
+  const { by, comment, value, invocation } = entry;
+  const options = literal({
+    at: asked.size > 1 ? placeLabel(entry) : undefined,
+    by: by === PERSON ? undefined : by,
+    comment: comment ?? undefined,
+    value: equal(value, asked.get(invocation)) ? undefined : value,
+  });
+  return `${entry.decision}(${options === '{}' ? '' : options})`;
+}

@@ -1,0 +1,216 @@
+import type { Engine, StartOptions } from '../core/engine.ts';
+import type { Entry, StepPlace } from '../core/log.ts';
+import type { Model } from '../core/model.ts';
+import type { Run } from '../core/run.ts';
+import type { StepContext } from '../core/step.ts';
+import type { Store } from '../core/store.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { createLocalEngine, type EngineOptions } from '../create-engine.ts';
+import type { LocalEngine } from '../engine/local/engine.ts';
+import type { Internals } from '../engine/local/host.ts';
+import { placeLabel } from '../explore/labels.ts';
+import { sqlite } from '../store/sqlite/index.ts';
+import { type FakeClock, fakeClock } from './fake-clock.ts';
+
+export type RigOptions = Pick<EngineOptions, 'deps' | 'model' | 'prices'> & { readonly clock?: FakeClock };
+
+/** A step that waits for the test to give its result. */
+export type Held<Result> = StepPlace & { readonly resolve: (result: Result) => void };
+
+const noModel: Model = {
+  call: async ({ model }) => ({
+    type: 'rejected',
+    message: `A test calls no real model, here ${model}. Give this step a stand-in in steps, or pass model.`,
+    tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+  }),
+};
+
+// No clock jump outlasts it, so that only `restart` takes a run from its engine.
+const LEASE = 1e14;
+
+const CONTAINERS = new Set(['fanOut', 'workflow']);
+
+/** One run on the real engine, with a fake clock and a store in memory. It knows when the run has gone quiet. */
+export class Rig<Result> {
+  readonly clock: FakeClock;
+  readonly log: Entry[] = [];
+  readonly #options: RigOptions;
+  readonly #internals: Internals;
+  readonly #store = sqlite(':memory:');
+  /** By invocation: the steps that have started and not ended. */
+  readonly #open = new Map<number, StepPlace & { readonly kind: string }>();
+  /** By idempotency key. */
+  readonly #held = new Map<string, (result: Result) => void>();
+  #live: { workflow: Workflow; engine: LocalEngine; run: Run } | undefined;
+  #wakeAt: number | null = null;
+  #engines = 0;
+  #changes = 0;
+  #onChange = (): void => {};
+
+  constructor(options: RigOptions, internals: Internals = {}) {
+    this.#internals = internals;
+    this.#options = options;
+    this.clock = options.clock ?? fakeClock();
+  }
+
+  get engine(): Engine {
+    return this.#started().engine;
+  }
+
+  get run(): Run {
+    return this.#started().run;
+  }
+
+  /** The held steps, oldest first. */
+  get held(): Held<Result>[] {
+    return [...this.#open.values()].flatMap((place) => {
+      const key = `${this.run.id}-${place.invocation}`;
+      const resolve = this.#held.get(key);
+      return resolve
+        ? { ...place, resolve: (result: Result) => (this.#held.delete(key), resolve(result)) }
+        : [];
+    });
+  }
+
+  /** For a stand-in: waits until the test gives the result. */
+  hold({ idempotencyKey, signal }: StepContext): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const abort = (): void => {
+        if (this.#held.get(idempotencyKey) === resolve) this.#held.delete(idempotencyKey);
+        reject(signal.reason);
+      };
+      if (signal.aborted) return abort();
+      this.#held.set(idempotencyKey, resolve);
+      signal.addEventListener('abort', abort, { once: true });
+      this.#changed();
+    });
+  }
+
+  async start(workflow: Workflow, input: unknown, options: StartOptions = {}): Promise<Run> {
+    const engine = await this.#openEngine(workflow);
+    try {
+      this.#live = { workflow, engine, run: await engine.start(workflow.name, input, options) };
+    } catch (error) {
+      engine.kill();
+      await this.#store.close();
+      throw error;
+    }
+    return this.quiet();
+  }
+
+  /** Ends the engine with its steps in flight, and starts another that knows only what the store holds. */
+  async restart(how: 'kill' | 'close'): Promise<Run> {
+    const live = this.#started();
+    if (how === 'kill') {
+      live.engine.kill();
+      // As if the lease had lapsed, but with no time passing, which would move the run's timers.
+      await this.#store.lease(`test-${this.#engines}`, 0, this.clock.now());
+    } else await this.#shutDown(live.engine);
+    this.#held.clear();
+    live.engine = await this.#openEngine(live.workflow);
+    return this.quiet();
+  }
+
+  async #shutDown(engine: LocalEngine): Promise<void> {
+    const closed = engine.close({ grace: 0 });
+    // Even a grace of 0 is an alarm.
+    await this.clock.advance(0);
+    await closed;
+  }
+
+  /** Lets `ms` pass, or with none the time until the next timer. Each timer's work is done before the next fires. */
+  async advance(ms?: number): Promise<Run> {
+    const end = ms === undefined ? (this.#wakeAt ?? this.clock.now()) : this.clock.now() + ms;
+    do {
+      this.clock.jump(Math.max(0, Math.min(this.#wakeAt ?? end, end) - this.clock.now()));
+      await this.quiet();
+    } while (this.clock.now() < end);
+    return this.run;
+  }
+
+  /** Waits until nothing more happens by itself. The pause before a step's next attempt is skipped. */
+  async quiet(): Promise<Run> {
+    const live = this.#started();
+    for (;;) {
+      const changes = this.#changes;
+      await this.clock.advance(0, () => live.engine.idle({ tasks: false }));
+      await this.#read();
+      const now = this.clock.now();
+      if (changes !== this.#changes) continue;
+      if (this.#isBusy() || (this.#wakeAt ?? Infinity) <= now) {
+        await new Promise<void>((resolve) => (this.#onChange = resolve));
+      } else if (
+        this.#wakeAt !== null &&
+        live.run.waitingFor.some((wait) => wait.type === 'timer' && wait.retry)
+      ) {
+        this.clock.jump(this.#wakeAt - now);
+      } else return live.run;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#live?.engine.kill();
+    await this.#store.close();
+  }
+
+  #isBusy(): boolean {
+    const { status, waitingFor } = this.run;
+    if (status !== 'running') return false;
+    const resting = [
+      ...this.held,
+      ...waitingFor.flatMap((wait) => ('state' in wait && (wait.type !== 'timer' || wait.retry) ? wait : [])),
+    ].map(placeLabel);
+    const open = [...this.#open.values()].filter(({ kind }) => !CONTAINERS.has(kind)).map(placeLabel);
+    return this.#held.size === 0 || open.some((place) => count(open, place) > count(resting, place));
+  }
+
+  async #read(): Promise<void> {
+    const live = this.#started();
+    live.run = await live.engine.get(live.run.id);
+    while (this.log.length < live.run.seq) {
+      for (const entry of await live.engine.log(live.run.id, { after: this.log.length })) {
+        this.log.push(entry);
+        if (!('invocation' in entry)) continue;
+        const { type, state, item, step, invocation } = entry;
+        if (type === 'step.started')
+          this.#open.set(invocation, { state, item, step, invocation, kind: entry.kind });
+        else if (['step.finished', 'step.failed', 'step.stopped'].includes(type))
+          this.#open.delete(invocation);
+      }
+    }
+  }
+
+  #openEngine(workflow: Workflow): Promise<LocalEngine> {
+    const { deps, prices, model = noModel } = this.#options;
+    const store: Store = {
+      ...this.#store,
+      // The runs in it outlive each engine.
+      close: async () => {},
+      commit: async (commits) => {
+        const applied = await this.#store.commit(commits);
+        const last = commits.findLast((_, index) => applied[index]);
+        if (last) this.#wakeAt = last.wakeAt;
+        this.#changed();
+        return applied;
+      },
+    };
+    return createLocalEngine(
+      { workflows: [workflow], store, clock: this.clock, model, deps, prices, lease: LEASE },
+      { ...this.#internals, workerId: `test-${++this.#engines}` },
+    );
+  }
+
+  #changed(): void {
+    this.#changes++;
+    this.#onChange();
+  }
+
+  #started(): { workflow: Workflow; engine: LocalEngine; run: Run } {
+    if (!this.#live) throw new TypeError('The run has not started.');
+    return this.#live;
+  }
+}
+
+function count(texts: readonly string[], text: string): number {
+  return texts.filter((each) => each === text).length;
+}

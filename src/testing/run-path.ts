@@ -1,0 +1,154 @@
+import { equal } from '../core/data.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Entry } from '../core/log.ts';
+import type { Run } from '../core/run.ts';
+import type { Traits } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { faultFinder } from '../explore/faults.ts';
+import { placeLabel } from '../explore/labels.ts';
+import type { Act, End, Move, Path } from '../explore/path.ts';
+import { isAt, PERSON, resultOf, takenIn } from '../explore/play.ts';
+import { withStandIns } from '../explore/stand-in.ts';
+import { Rig } from './rig.ts';
+import { scenarioOf } from './scenario.ts';
+
+export type PathOptions = {
+  /** Must hold at the end of every path. It fails the path by throwing. */
+  readonly expect?: (run: Run, context: { readonly path: Path; readonly log: readonly Entry[] }) => unknown;
+  /** Also restarts the engine after every move's commit, and expects the same end. */
+  readonly crash?: boolean;
+};
+
+/** `message` has the cause, the path, and a `testRun` call that reproduces it. */
+export type PathFailure = { readonly reason: string; readonly message: string; readonly cause?: unknown };
+
+type Result = Parameters<typeof resultOf>[1];
+
+/** Takes one path on the real engine, with no step and no custom action run. Gives its failure, if it has one. */
+export async function runPath(
+  workflow: Workflow,
+  path: Path,
+  { expect, crash = false }: PathOptions,
+): Promise<PathFailure | undefined> {
+  // The engine would refuse a chart with a proved error, and hide which paths it breaks.
+  const rig = new Rig<Result>({}, { actions: false, proofs: false });
+  const standIn =
+    (traits: Traits) => async (_input: unknown, _args: unknown, ctx: Parameters<typeof rig.hold>[0]) =>
+      resultOf(traits, await rig.hold(ctx));
+  try {
+    await rig.start(
+      withStandIns(workflow, ({ traits }) => standIn(traits)),
+      path.input,
+    );
+    await follow(rig, workflow, path, crash);
+    await expect?.(rig.run, { path, log: rig.log });
+    return undefined;
+  } catch (cause) {
+    const reason = messageOf(cause);
+    const { lines } = scenarioOf({ workflow: workflow.name, input: path.input, offline: false }, rig.log);
+    const moves = ['start', ...path.moves.map(({ label }) => label)].map(
+      (label, index) => `${index + 1}. ${label}`,
+    );
+    const indented = (texts: readonly string[]): string => texts.map((text) => `  ${text}`).join('\n');
+    return {
+      reason,
+      cause,
+      message: `${reason}\n\nThe path:\n${indented(moves)}\n\nTo reproduce it:\n${indented(lines)}`,
+    };
+  } finally {
+    await rig.close();
+  }
+}
+
+async function follow(rig: Rig<Result>, workflow: Workflow, path: Path, crash: boolean): Promise<void> {
+  const faultIn = faultFinder(workflow);
+  const crashed = new Set<number>();
+  let read = 0;
+  let stopped = false;
+  const failOnFault = (act?: Act): void => {
+    const { error } = rig.run;
+    const fault = faultIn(rig.log.slice(read), stopped ? undefined : error, act);
+    if (fault) throw new Error(`${fault.rule} in "${fault.state}": ${fault.message}`);
+    read = rig.log.length;
+    stopped = error !== null;
+  };
+
+  failOnFault();
+  for (const move of path.moves) {
+    if (crash) {
+      // A step that is in flight at three crashes is rightly blamed for them. So each suffers one, and then shutdowns.
+      const fresh = rig.held.every(({ invocation }) => !crashed.has(invocation));
+      if (fresh) for (const { invocation } of rig.held) crashed.add(invocation);
+      await rig.restart(fresh ? 'kill' : 'close');
+    }
+    await make(rig, move);
+    failOnFault(move);
+  }
+  if (crash) await rig.restart('kill');
+
+  const { status, state, outcome, error } = rig.run;
+  const end: End = {
+    status: status !== 'done' && path.end.status !== 'done' ? path.end.status : status,
+    state,
+    outcome,
+    error: error?.code ?? null,
+  };
+  if (!equal(end, path.end))
+    throw new Error(`The run ended as ${JSON.stringify(end)}, not as ${JSON.stringify(path.end)}. ${SAME}`);
+  const taken = new Set(takenIn(rig.log));
+  const skipped = [path.start, ...path.moves].flatMap((each) => each.taken).find((id) => !taken.has(id));
+  if (skipped !== undefined) throw new Error(`The run did not take "${skipped}". ${SAME}`);
+}
+
+const SAME = 'Does a guard or an assign read the time, a random number or something outside the run?';
+
+async function make(rig: Rig<Result>, move: Move): Promise<unknown> {
+  const { id } = rig.run;
+  switch (move.type) {
+    case 'time':
+      return rig.advance(move.ms);
+    case 'event':
+      await rig.engine.send(id, move.event);
+      break;
+    case 'cancel':
+      await rig.engine.cancel(id);
+      break;
+    case 'approve':
+    case 'reject': {
+      const wait = rig.run.waitingFor.find(
+        (each) => each.type === 'approval' && placeLabel(each) === placeLabel(move),
+      );
+      if (wait?.type !== 'approval') throw notThere(rig.run, move);
+      const value = move.type === 'approve' ? move.value : undefined;
+      await rig.engine.decide(wait.id, { decision: move.type, by: PERSON, value });
+      break;
+    }
+    default:
+      await answer(rig, move);
+  }
+  return rig.quiet();
+}
+
+/** A crash leaves an effect that is not idempotent uncertain. The path then settles it, as a person would. */
+async function answer(rig: Rig<Result>, move: Result & Move): Promise<void> {
+  const doubt = rig.run.waitingFor.find((wait) => wait.type === 'settlement' && isAt(wait, move));
+  if (doubt?.type === 'settlement') {
+    const output = move.type === 'output' ? move.output : undefined;
+    await rig.engine.settle(rig.run.id, {
+      id: doubt.id,
+      applied: move.type === 'output',
+      output,
+      by: PERSON,
+    });
+    if (move.type === 'output') return;
+    await rig.quiet();
+  }
+  const held = rig.held.find((each) => isAt(each, move));
+  // An effect that was abandoned and not applied is not tried again.
+  if (!held && !doubt) throw notThere(rig.run, move);
+  held?.resolve(move);
+}
+
+function notThere({ status, state }: Run, { label }: Move): Error {
+  return new Error(`The next move is "${label}", but the run is ${status} in "${state}". ${SAME}`);
+}

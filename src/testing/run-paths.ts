@@ -1,0 +1,63 @@
+import type { AnyStateMachine } from 'xstate';
+import { KeelsonError } from '../core/errors.ts';
+import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import { chartsOf, isInside, transitionsIn } from '../explore/charts.ts';
+import { explore } from '../explore/explore.ts';
+import type { Coverage, ExploreOptions, Path } from '../explore/path.ts';
+import { type PathFailure, type PathOptions, runPath } from './run-path.ts';
+
+export type PathsOptions = ExploreOptions &
+  PathOptions & {
+    /** The ids of transitions that may stay uncovered. */
+    readonly allow?: readonly string[];
+  };
+
+export type PathResult = { readonly path: Path; readonly failure: PathFailure | null };
+
+export type PathsReport = {
+  readonly name: string;
+  readonly results: readonly PathResult[];
+  /** How many paths there are, and how many of them failed. */
+  readonly paths: number;
+  readonly failed: number;
+  readonly transitions: Coverage;
+  /** The missed transitions that neither `allow` nor a state's `meta.allow` excuses. */
+  readonly uncovered: Coverage['missed'];
+  readonly cut: string | null;
+};
+
+/** Takes every generated path on the real engine, one after another. */
+export async function runPaths(
+  given: Workflow | AnyStateMachine,
+  options: PathsOptions = {},
+): Promise<PathsReport> {
+  const workflow = toWorkflow(given);
+  const { paths, transitions, cut } = explore(workflow, options);
+  const uncovered = unexcused(workflow, transitions, options.allow);
+  const results: PathResult[] = [];
+  for (const path of paths) results.push({ path, failure: (await runPath(workflow, path, options)) ?? null });
+  const failed = results.filter(({ failure }) => failure).length;
+  return { name: workflow.name, results, paths: paths.length, failed, transitions, uncovered, cut };
+}
+
+export function unexcused(
+  workflow: Workflow,
+  { missed }: Coverage,
+  allow: readonly string[] = [],
+): Coverage['missed'] {
+  const sources = new Map(transitionsIn(workflow).map(({ id, source }) => [id, source]));
+  const unknown = allow.find((id) => !sources.has(id));
+  if (unknown !== undefined) {
+    const ids = missed.map(({ id }) => `"${id}"`).join(', ') || 'none';
+    throw new KeelsonError(
+      'invalid_request',
+      `allow names "${unknown}", which is no transition of "${workflow.name}". Uncovered: ${ids}.`,
+    );
+  }
+  const silenced = chartsOf(workflow).flatMap(({ scope, workflow: { chart } }) =>
+    chart.states.flatMap((state) => (state.allow['uncovered-transition'] ? scope + state.path : [])),
+  );
+  return missed.filter(
+    ({ id }) => !allow.includes(id) && !silenced.some((state) => isInside(sources.get(id) ?? '', state)),
+  );
+}

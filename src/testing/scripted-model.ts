@@ -1,0 +1,95 @@
+import { type Data, isRecord, toData } from '../core/data.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type {
+  Model,
+  ModelAnswer,
+  ModelFailure,
+  ModelRequest,
+  ModelResult,
+  Part,
+  Tokens,
+} from '../core/model.ts';
+
+/** One reply of a scripted model. `answer` is sent as JSON, and `text` as it is. */
+export type Reply = { readonly tokens?: Partial<Tokens> } & (
+  | { readonly answer: unknown }
+  | { readonly text: string; readonly stop?: ModelAnswer['stop'] }
+  | { readonly toolCalls: readonly { readonly name: string; readonly input: Data }[] }
+  | { readonly error: ModelFailure['type']; readonly retryAfter?: number }
+);
+
+export type ScriptedModel = Model & {
+  /** Every request so far, in order. */
+  readonly requests: readonly ModelRequest[];
+};
+
+const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+const BYTES_A_TOKEN = 4;
+
+/** A model that gives these replies in order, or the reply that a function picks for each request. */
+export function scriptedModel(
+  script: readonly Reply[] | ((request: ModelRequest, call: number) => Reply | Promise<Reply>),
+): ScriptedModel {
+  if (typeof script !== 'function') script.forEach(checkReply);
+  const requests: ModelRequest[] = [];
+  return {
+    requests,
+    async call(request, { onText }): Promise<ModelResult> {
+      const call = requests.push(request) - 1;
+      const reply =
+        typeof script === 'function' ? checkReply(await script(request, call), call) : script[call];
+      if (!reply)
+        return {
+          type: 'rejected',
+          message: `The script has no reply for call ${call + 1}.`,
+          tokens: NO_TOKENS,
+        };
+      if ('error' in reply) {
+        const { error: type, retryAfter, tokens } = reply;
+        return {
+          type,
+          message: `The scripted model is ${type}.`,
+          retryAfter,
+          tokens: { ...NO_TOKENS, ...tokens },
+        };
+      }
+      const content = contentOf(reply, call);
+      for (const part of content) if (part.type === 'text') onText?.(part.text);
+      const stop = 'toolCalls' in reply ? 'toolCalls' : ('stop' in reply && reply.stop) || 'end';
+      const used = {
+        input: tokensIn([request.system, request.messages]),
+        output: Math.min(tokensIn(content), request.maxTokens),
+      };
+      return {
+        type: 'answer',
+        model: request.model,
+        content,
+        stop,
+        tokens: { ...NO_TOKENS, ...used, ...reply.tokens },
+      };
+    },
+  };
+}
+
+function checkReply(reply: Reply, index: number): Reply {
+  if (isRecord(reply) && ['answer', 'text', 'toolCalls', 'error'].some((key) => key in reply)) return reply;
+  throw new KeelsonError(
+    'invalid_request',
+    `scriptedModel(): reply ${index + 1} needs answer, text, toolCalls or error, as in { answer: { kind: 'refund' } }.`,
+  );
+}
+
+function contentOf(reply: Exclude<Reply, { error: string }>, call: number): Part[] {
+  if ('answer' in reply) return [{ type: 'text', text: JSON.stringify(reply.answer) }];
+  if ('text' in reply) return [{ type: 'text', text: reply.text }];
+  return reply.toolCalls.map(({ name, input }, index) => ({
+    type: 'toolCall',
+    id: `call_${call}_${index}`,
+    name,
+    input: toData(input, 'input'),
+  }));
+}
+
+function tokensIn(value: unknown): number {
+  return Math.ceil(Buffer.byteLength(JSON.stringify(value)) / BYTES_A_TOKEN);
+}

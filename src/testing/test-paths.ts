@@ -1,0 +1,44 @@
+import type { AnyStateMachine } from 'xstate';
+import { KeelsonError } from '../core/errors.ts';
+import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import { explore } from '../explore/explore.ts';
+import { runPath } from './run-path.ts';
+import { type PathsOptions, unexcused } from './run-paths.ts';
+
+// Tests must be declared without waiting, so vitest is loaded here, and only inside one of its workers.
+const vitest = '__vitest_worker__' in globalThis ? await import('vitest') : undefined;
+
+/** A path's time grows with its length, and the default of five seconds suits only short ones. */
+const TIMEOUT = 60_000;
+
+/** Declares a vitest test for each path of the workflow, and one that every transition is covered. */
+export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptions = {}): void {
+  if (!vitest) {
+    throw new KeelsonError(
+      'missing_dependency',
+      'testPaths declares vitest tests, so call it in a file that vitest runs. Without vitest, use `keelson paths`.',
+    );
+  }
+  const { describe, test } = vitest;
+  const workflow = toWorkflow(given);
+  describe(`paths of ${workflow.name}`, () => {
+    const { paths, transitions, cut } = explore(workflow, options);
+    for (const path of paths) {
+      test(path.name, { timeout: TIMEOUT }, async () => {
+        const failure = await runPath(workflow, path, options);
+        if (failure) throw new Error(failure.message, { cause: failure.cause });
+      });
+    }
+    test(`cover ${transitions.covered} of ${transitions.total} transitions${cut ? ` (${cut})` : ''}`, () => {
+      const missed = unexcused(workflow, transitions, options.allow);
+      if (missed.length === 0 && paths.length > 0) return;
+      const lines = missed.map(({ id, hint }) => `  ${id}\n    ${hint}`);
+      const allow = `To leave them uncovered, pass allow: ${JSON.stringify(missed.map(({ id }) => id))}.`;
+      throw new Error(
+        missed.length > 0
+          ? `No path takes these transitions:\n${lines.join('\n')}\n${allow}`
+          : `There is no path. ${cut ?? ''}`,
+      );
+    });
+  });
+}

@@ -1,0 +1,122 @@
+import type { AnyStateMachine } from 'xstate';
+import { type Budget, toLimits } from '../core/budget.ts';
+import { type Duration, milliseconds } from '../core/duration.ts';
+import type { CancelOptions, Decision, OutsideEvent, Settlement } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { Entry } from '../core/log.ts';
+import type { Run } from '../core/run.ts';
+import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import { placeLabel } from '../explore/labels.ts';
+import { PERSON } from '../explore/play.ts';
+import { Rig, type RigOptions } from './rig.ts';
+import { type StandIn, withNamedStandIns } from './stand-ins.ts';
+
+export type TestRunOptions = RigOptions & {
+  readonly input?: unknown;
+  /** Stand-ins, by actor name, in children too. Every other step really runs. */
+  readonly steps?: Readonly<Record<string, StandIn>>;
+  /** Replaces these limits of the workflow's own budget. */
+  readonly budget?: Budget;
+  readonly offline?: boolean;
+};
+
+/** `at` is needed when several approvals are open: a state, such as `reviewing` or `each[2]`, or a step's name. */
+export type TestDecision = Omit<Decision, 'decision'> & { readonly at?: string };
+
+/** One run under test. Each method resolves, with the run, once nothing more happens by itself. */
+export type TestRun = {
+  readonly run: Run;
+  readonly log: readonly Entry[];
+  /** Lets time pass: this long, or else until the next timer. */
+  advance(duration?: Duration): Promise<Run>;
+  send(event: OutsideEvent): Promise<Run>;
+  approve(decision?: TestDecision): Promise<Run>;
+  reject(decision?: Omit<TestDecision, 'value'>): Promise<Run>;
+  /** Ends a `pending()` step, named by its state or its actor name, with an output or `fails()`. */
+  finish(at: string, result?: StandIn): Promise<Run>;
+  settle(settlement: Settlement): Promise<Run>;
+  cancel(options?: CancelOptions): Promise<Run>;
+  /** Kills the engine, with its steps in flight, and starts one that knows only what was stored. */
+  restart(): Promise<Run>;
+  /** Aborts the steps that still run and frees the store. A test need not call it: no real timer is set. */
+  close(): Promise<void>;
+};
+
+/** Starts one run on the real engine, in memory and on a fake clock, and waits until it has gone quiet. */
+export async function testRun(
+  given: Workflow | AnyStateMachine,
+  options: TestRunOptions = {},
+): Promise<TestRun> {
+  const { input, steps = {}, budget, offline } = options;
+  const real = toWorkflow(given);
+  const limits = toLimits(budget, real.limits, 'invalid_request');
+  const rig = new Rig<StandIn>(options);
+  await rig.start(
+    withNamedStandIns({ ...real, limits }, steps, (ctx) => rig.hold(ctx)),
+    input,
+    { offline },
+  );
+
+  const { id } = rig.run;
+  const after = async (change: Promise<unknown>): Promise<Run> => {
+    await change;
+    return rig.quiet();
+  };
+  const decide = async (
+    decision: Decision['decision'],
+    { at, by = PERSON, ...rest }: TestDecision = {},
+  ): Promise<Run> => {
+    const { items } = await rig.engine.approvals({ runId: id, limit: 200 });
+    const approval = pick(items, at, 'open approval', rig.run);
+    return after(rig.engine.decide(approval.id, { ...rest, decision, by }));
+  };
+  return {
+    get run() {
+      return rig.run;
+    },
+    log: rig.log,
+    advance: async (duration) =>
+      rig.advance(
+        duration === undefined ? undefined : milliseconds(duration, 'advance()', 'invalid_request'),
+      ),
+    send: (event) => after(rig.engine.send(id, event)),
+    approve: (decision) => decide('approve', decision),
+    reject: (decision) => decide('reject', decision),
+    async finish(at, result) {
+      pick(rig.held, at, 'pending step', rig.run).resolve(result);
+      return rig.quiet();
+    },
+    settle: (settlement) => after(rig.engine.settle(id, settlement)),
+    cancel: (cancelOptions) => after(rig.engine.cancel(id, cancelOptions)),
+    restart: () => rig.restart('kill'),
+    close: () => rig.close(),
+  };
+}
+
+/** The oldest that `at` names, or the only one there is. */
+function pick<Open extends Parameters<typeof placeLabel>[0] & { readonly step: string }>(
+  open: readonly Open[],
+  at: string | undefined,
+  what: string,
+  run: Run,
+): Open {
+  const namesOf = (each: Open): string[] => [
+    placeLabel(each),
+    each.state,
+    each.step,
+    `${placeLabel(each)} ${each.step}`,
+  ];
+  const found =
+    at === undefined
+      ? open.length === 1
+        ? open[0]
+        : undefined
+      : open.find((each) => namesOf(each).includes(at));
+  if (found) return found;
+  const stands = `The run is ${run.status} in "${run.state}"${run.error ? `: ${run.error.message}` : '.'}`;
+  const problem =
+    open.length === 0
+      ? `There is no ${what}. ${stands}`
+      : `Say which ${what} you mean${at ? `; "${at}" is none` : ', with at'}: ${open.map(placeLabel).join(', ')}.`;
+  throw new KeelsonError('invalid_request', problem);
+}
