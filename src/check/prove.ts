@@ -1,6 +1,11 @@
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { deadEnds } from './rules/dead-end.ts';
+import { selfJudging, uncheckedAgents } from './rules/evidence.ts';
+import { interruptibleEffects } from './rules/interruptible-effect.ts';
+import { largeCharts, missingWhys, mostlyAgents, tangledPrompts } from './rules/style.ts';
+import { swallowedFailures } from './rules/swallowed-failure.ts';
+import { unreviewedFields } from './rules/unreviewed-field.ts';
 import { unapprovedEffects } from './rules/unapproved-effect.ts';
 import { unboundedLoops } from './rules/unbounded-loop.ts';
 import { unreachableStates } from './rules/unreachable-state.ts';
@@ -12,6 +17,15 @@ const RULES: readonly ((scope: Scope) => Finding[])[] = [
   deadEnds,
   unboundedLoops,
   unapprovedEffects,
+  uncheckedAgents,
+  selfJudging,
+  swallowedFailures,
+  interruptibleEffects,
+  unreviewedFields,
+  tangledPrompts,
+  mostlyAgents,
+  largeCharts,
+  missingWhys,
 ];
 
 /** What the graph of a workflow and its children shows, errors first. It runs none of the user's code. */

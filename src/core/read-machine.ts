@@ -201,7 +201,7 @@ function readActions({ machine, where }: Reader, actions: readonly unknown[]): C
 }
 
 /** XState's built-in actions and guards are functions that carry their arguments as untyped fields. */
-function field(value: unknown, name: string): unknown {
+export function field(value: unknown, name: string): unknown {
   return (typeof value === 'object' && value !== null) || typeof value === 'function'
     ? Reflect.get(value, name)
     : undefined;

@@ -10,8 +10,13 @@ export function movesOf(trail: Trail): Move[] {
 }
 
 /** Every node that allowed moves lead to from `starts`, nearest first, with the shortest trail to it. */
-export function reach(starts: readonly Node[], allowed: (move: Move) => boolean): Map<Node, Trail> {
-  const trails = new Map<Node, Trail>(starts.map((node) => [node, undefined]));
+export function reach(
+  starts: readonly Node[] | Map<Node, Trail>,
+  allowed: (move: Move) => boolean,
+): Map<Node, Trail> {
+  const trails = new Map<Node, Trail>(
+    starts instanceof Map ? starts : starts.map((node) => [node, undefined]),
+  );
   for (const [node, before] of trails) {
     for (const move of node.moves) {
       if (!allowed(move)) continue;

@@ -1,24 +1,26 @@
 import { stepsIn } from '../../core/chart.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Move, Node } from '../graph/graph.ts';
-import { type Component, components, leadingTo } from '../graph/search.ts';
+import { type Component, components, leadingTo, reach } from '../graph/search.ts';
 import { areConcurrent, isBad, isInRegion, liesIn, type State } from '../graph/states.ts';
-import { error, list, quoted, warning } from '../report.ts';
+import { error, nameOf, quoted, warning } from '../report.ts';
 import type { Scope, Site } from '../scope.ts';
 import { mayWait } from '../waits.ts';
 
 /** Places from which a chart can never finish. One that goes on waiting for the outside may be meant to. */
 export function deadEnds(scope: Scope): Finding[] {
   if (!scope.graph.complete || !isAwaited(scope)) return [];
-  const trapped = traps(scope);
-  const stalled = scope.sites.filter(isStuckOnSuccess).map(({ state, invoke }) => {
+  const live = [...reach(scope.graph.start.to, goesOn).keys()];
+  const trapped = traps(scope, live);
+  const started = scope.sites.filter(({ state }) => live.some((node) => liesIn(node.leaf, state)));
+  const stalled = started.filter(isStuckOnSuccess).map(({ state, invoke }) => {
     const message = `When "${invoke.name}" succeeds, nothing leaves ${quoted(scope, state)} and the run is stuck. Give the invoke an onDone with a target.`;
     return error('dead-end', { scope, state, message });
   });
   return [...stalled, ...trapped.filter(({ state }) => !stalled.some((each) => each.state === state))];
 }
 
-// A cancel is no way to finish.
+// A cancel is no way to finish, and a cancelled run ends wherever its chart comes to rest.
 const goesOn = (move: Move): boolean => move.signal.type !== 'cancel';
 
 /** A child may idle, if its parent has another way to move on. */
@@ -46,7 +48,7 @@ function isStuckOnSuccess(site: Site): boolean {
   );
 }
 
-function traps(scope: Scope): Finding[] {
+function traps(scope: Scope, live: readonly Node[]): Finding[] {
   const { graph } = scope;
   const ends = graph.nodes.filter((node) => node.ends);
   const finishing = new Set([...leadingTo(graph, ends, goesOn)].map((node) => node.leaf));
@@ -56,7 +58,7 @@ function traps(scope: Scope): Finding[] {
 
   const findings = new Map<State, Finding>();
   for (const group of groups.filter(isClosed)) {
-    const leaves = graph.nodes.filter((node) => group.nodes.has(node)).map((node) => node.leaf);
+    const leaves = live.filter((node) => group.nodes.has(node)).map((node) => node.leaf);
     const [state] = leaves;
     if (!state || leaves.some((leaf) => finishing.has(leaf))) continue;
     const waits =
@@ -89,8 +91,8 @@ function runsLastingChild(leaves: readonly State[]): boolean {
 function explain(scope: Scope, state: State, leaves: readonly State[], { moves }: Component): string {
   const name = quoted(scope, state);
   if (moves.length > 0) {
-    const names = list(leaves.map((leaf) => quoted(scope, leaf)));
-    return `A run that enters ${name} stays in ${names} and can never reach a final state. Add a transition that leads out.`;
+    const names = [...leaves, state].map((leaf) => nameOf(scope, leaf)).join(' → ');
+    return `A run that enters ${name} stays in the loop ${names}, which can never reach a final state. Add a transition that leads out.`;
   }
   const parent = state.chain[1];
   if (state.type === 'final' && parent) {

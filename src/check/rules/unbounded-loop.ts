@@ -91,10 +91,10 @@ function canRepeat(move: Move): boolean {
   return stepsIn(step).every((part) => !mayCount(part));
 }
 
-/** A child's guard may read a counter from its input, and the parts of a step may have bounds of their own. */
+/** A child's guard may read a counter from its input, and a fallback may have a bound of its own. */
 function mayCount({ traits }: Step): boolean {
   if (traits.child) return traits.child.chart.transitions.some(({ guard }) => guard && !guard.failedWith);
-  return [traits.fanOut?.each, traits.fallback].some((part) => part?.traits.maxVisits !== undefined);
+  return traits.fallback?.traits.maxVisits !== undefined;
 }
 
 /** No timer outlives the rounds and ends them, and every region that the move joins comes round too. */

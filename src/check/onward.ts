@@ -1,0 +1,68 @@
+import { modelFamily } from '../core/cost.ts';
+import type { Step, Traits } from '../core/step.ts';
+import type { Move, Node } from './graph/graph.ts';
+import { allMoves, movesOf, reach, type Trail } from './graph/search.ts';
+import { isBad } from './graph/states.ts';
+import { describe } from './report.ts';
+import type { Scope, Site } from './scope.ts';
+
+/** A place that a run can get to after some move, and how. */
+export type Arrival = { readonly scope: Scope; readonly node: Node; readonly path: () => string[] };
+
+/** The moves that a result of this site's step can make. */
+export function resultMoves({ scope, invoke }: Site, type: 'done' | 'error'): Move[] {
+  return allMoves(scope.graph).filter(({ signal }) => signal.type === type && signal.invoke === invoke);
+}
+
+/** Where a run can go after the `first` moves. When a child ends well, it goes on in the parent. */
+export function onward(
+  scope: Scope,
+  first: readonly Move[],
+  allowed: (move: Move) => boolean,
+  before: () => string[] = () => [],
+): Arrival[] {
+  const isReal = (move: Move): boolean => move.certainty !== 'doubtful' && move.signal.type !== 'cancel';
+  const starts = new Map<Node, Trail>();
+  for (const move of first.filter(isReal)) {
+    for (const node of move.to) if (!starts.has(node)) starts.set(node, { move });
+  }
+  const arrivals = [...reach(starts, (move) => isReal(move) && allowed(move))].map(([node, trail]) => ({
+    scope,
+    node,
+    path: () => [...before(), ...describe(scope, movesOf(trail))],
+  }));
+  const end = arrivals.find(({ node }) => endsWell(node));
+  if (!end || !scope.parent) return arrivals;
+  const next = resultMoves(scope.parent, 'done').filter(allowed);
+  return [...arrivals, ...onward(scope.parent.scope, next, allowed, end.path)];
+}
+
+export function endsWell(node: Node): boolean {
+  return node.ends && !node.leaf.chain.some(isBad);
+}
+
+/** The whole run ends here, neither failed nor incomplete. */
+export function isGoodEnd({ scope, node }: Arrival): boolean {
+  return !scope.parent && endsWell(node);
+}
+
+/** The gate that a step is, or runs on each item. */
+export function gateOf({ traits }: Step): Traits | undefined {
+  if (traits.fanOut) return gateOf(traits.fanOut.each);
+  return traits.gate ? traits : undefined;
+}
+
+export function isSameModel(a: Traits, b: Traits): boolean {
+  return !!a.model && !!b.model && modelFamily(a.model.name) === modelFamily(b.model.name);
+}
+
+/** A model's output that needs evidence: not a judge's verdict, and not one that its own `until` passed. */
+export function isModelWork({ traits }: Step): boolean {
+  return traits.model !== undefined && !traits.gate && !traits.model.until;
+}
+
+/** Whether passing this step is always evidence for that work. An `auto` rule may skip the person. */
+export function vouchesFor(step: Step, work: Step): boolean {
+  const gate = gateOf(step);
+  return gate !== undefined && !gate.approval?.auto && !isSameModel(gate, work.traits);
+}

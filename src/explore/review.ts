@@ -1,0 +1,45 @@
+import { errorsFirst, prove } from '../check/prove.ts';
+import { withoutSilenced } from '../check/silence.ts';
+import { summarize, type Summary } from '../check/summary.ts';
+import type { Prices } from '../core/cost.ts';
+import type { Finding } from '../core/finding.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { explore } from './explore.ts';
+import type { Exploration, ExploreOptions } from './path.ts';
+
+export type ReviewOptions = ExploreOptions & { readonly prices: Prices };
+
+export type Review = {
+  /** Errors first. */
+  readonly findings: readonly Finding[];
+  readonly summary: Summary;
+  readonly exploration: Exploration;
+};
+
+/** All that `keelson check` says of a workflow: what its graph proves and what its samples show. */
+export function review(workflow: Workflow, { prices, ...options }: ReviewOptions): Review {
+  const exploration = explore(workflow, options);
+  const proved = prove(workflow);
+  const seen = withoutSilenced(workflow, exploration.findings).filter(
+    (finding) => !proved.some((proof) => repeats(finding, proof)),
+  );
+  const standing = proved.filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)));
+  return { findings: errorsFirst([...standing, ...seen]), summary: summarize(workflow, prices), exploration };
+}
+
+function isSamePlace(a: Finding, b: Finding): boolean {
+  return a.rule === b.rule && a.state === b.state;
+}
+
+/** The proof says the same, and is at least as severe. */
+function repeats(finding: Finding, proof: Finding): boolean {
+  if (finding.severity === 'error' && proof.severity === 'warning') return false;
+  if (isSamePlace(finding, proof)) return true;
+  // Each side may know a loop by another of its states.
+  return finding.rule === proof.rule && loopOf(proof).includes(finding.state);
+}
+
+/** The states of the loop that a proof's message names, if it is about one. */
+function loopOf({ message }: Finding): string[] {
+  return /the loop (.*?), which /.exec(message)?.[1]?.split(' → ') ?? [];
+}
