@@ -70,7 +70,7 @@ export function mustBeFilled(schema: core.$ZodType): boolean {
 
 /** A sentence that names the blank fields among these issues, if there are any. */
 export function blankFields(issues: readonly Issue[]): string | undefined {
-  const paths = issues.filter(({ message }) => message === BLANK).map(({ path }) => path);
+  const paths = [...new Set(issues.filter(({ message }) => message === BLANK).map(({ path }) => path))];
   return paths.length ? `${paths.join(', ')} ${paths.length > 1 ? 'are' : 'is'} blank.` : undefined;
 }
 
