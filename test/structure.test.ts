@@ -1,0 +1,79 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, normalize } from 'node:path';
+import { expect, test } from 'vitest';
+
+/** What each part may import, besides core and itself. docs/architecture.md draws the same picture. */
+const MAY_IMPORT = {
+  core: [],
+  steps: [],
+  kernel: [],
+  model: [],
+  store: [],
+  check: [],
+  diagram: [],
+  explore: ['kernel', 'check'],
+  engine: ['kernel', 'check'],
+  testing: ['kernel', 'explore', 'engine', 'store', 'entry'],
+  server: ['check', 'explore', 'diagram'],
+  entry: ['steps', 'model', 'store', 'engine'],
+  cli: [
+    'entry',
+    'steps',
+    'kernel',
+    'model',
+    'store',
+    'check',
+    'diagram',
+    'explore',
+    'engine',
+    'testing',
+    'server',
+  ],
+};
+
+const sourcesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((name) => /\.tsx?$/.test(name))
+    .map((name) => join(folder, name));
+
+const importsOf = (file) =>
+  [
+    ...readFileSync(file, 'utf8').matchAll(
+      /(?:^(?:import|export|\}) [^'\n]*?from |^import |\bimport\()'([^']+)'/gm,
+    ),
+  ].map(([, name]) => name);
+
+function partOf(file) {
+  const [top, folder, inside] = file.split('/');
+  if (top !== 'src') return top;
+  return inside ? folder : 'entry';
+}
+
+test('imports run one way', () => {
+  const wrong = [...sourcesIn('src'), ...sourcesIn('server')].flatMap((file) =>
+    importsOf(file)
+      .filter((name) => name.startsWith('.'))
+      .map((name) => normalize(join(dirname(file), name)))
+      .filter((target) => target !== 'package.json')
+      .filter((target) => !['core', partOf(file), ...MAY_IMPORT[partOf(file)]].includes(partOf(target)))
+      .map((target) => `${file} imports ${target}`),
+  );
+  expect(wrong).toEqual([]);
+});
+
+test('the workflows use public imports only', () => {
+  const reaching = sourcesIn('machines').flatMap(importsOf);
+  expect(reaching).toContain('keelson');
+  expect(reaching.filter((name) => /\b(src|server|dist)\//.test(name))).toEqual([]);
+});
+
+test('the kernel does no I/O and reads no clock', () => {
+  for (const file of sourcesIn('src/kernel')) {
+    expect(
+      importsOf(file).filter((name) => !name.startsWith('.') && name !== 'xstate'),
+      file,
+    ).toEqual([]);
+    const code = readFileSync(file, 'utf8').replace(/\/\/.*|\/\*[^]*?\*\//g, '');
+    expect(code, file).not.toMatch(/Date\.now|new Date\(\)|Math\.random|setTimeout|\bawait\b|process\./);
+  }
+});
