@@ -36,7 +36,6 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   stale_result: 409,
   state_too_large: 413,
   invalid_input: 422,
-  unknown_event: 422,
   key_reused: 422,
   not_durable: 422,
   overloaded: 429,
@@ -75,10 +74,16 @@ export function toProblem(error: unknown, logger: Logger, secrets: readonly stri
   return { ...head, detail: `${what} The server's log has the cause, under ${reference}.` };
 }
 
+// Hiding anything shorter would let a caller blank out ordinary words of the log.
+const SHORTEST_SECRET = 12;
+
 /** Takes stack frames, the passwords in URLs, API keys and `secrets` out of an error's message. */
 export function redact(message: string, secrets: readonly string[] = []): string {
   return secrets
-    .reduce((text, secret) => (secret ? text.replaceAll(secret, '[hidden]') : text), message)
+    .reduce(
+      (text, secret) => (secret.length >= SHORTEST_SECRET ? text.replaceAll(secret, '[hidden]') : text),
+      message,
+    )
     .replace(/\n +at .*/g, '')
     .replace(/(:\/\/[^\s:/@]*:)[^\s/]+@/g, '$1[hidden]@')
     .replace(/\bsk-ant-[\w-]+/g, '[hidden]');

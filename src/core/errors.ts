@@ -14,7 +14,6 @@ export type ErrorCode =
   | 'run_not_found'
   | 'approval_not_found'
   | 'schedule_not_found'
-  | 'unknown_event'
   // The run cannot do that now.
   | 'key_reused'
   | 'event_not_accepted'
