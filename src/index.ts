@@ -1,5 +1,5 @@
 // Writing a workflow.
-export { type Migrate, type Schedule, workflow, type Workflow } from './core/workflow.ts';
+export { type CancelEvent, type Migrate, type Schedule, workflow, type Workflow } from './core/workflow.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
 export type { Approved, Register, StepContext } from './core/step.ts';
 export type { Budget } from './core/budget.ts';

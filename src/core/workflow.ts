@@ -32,6 +32,9 @@ export type Schedule<Input = unknown> = {
   readonly missed?: 'once' | 'all' | 'skip';
 };
 
+/** What a chart gets when its run is cancelled. Add it to `types.events` to handle it. */
+export type CancelEvent = { readonly type: 'keelson.cancel'; readonly reason?: string; readonly by?: string };
+
 /** Brings a stored run up to date. `version` is the one it was stored under. */
 export type Migrate = (stored: {
   readonly version: number;

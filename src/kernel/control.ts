@@ -1,6 +1,8 @@
 import { toLimits } from '../core/budget.ts';
 import type { CancelOptions, RetryOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import type { Failure } from '../core/failure.ts';
+import type { CancelEvent } from '../core/workflow.ts';
 import type { Draft } from './draft.ts';
 import { frameHandles, sendToFrame } from './frames.ts';
 import { drain } from './jobs.ts';
@@ -24,7 +26,7 @@ export function cancel(draft: Draft, { force = false, reason, by }: CancelOption
   run.cancelled ??= { code: 'cancelled', message, state: stateOf(root) };
   draft.log({ type: 'run.cancelled', force, reason, by });
 
-  const event = { type: 'keelson.cancel', reason, by };
+  const event: CancelEvent = { type: 'keelson.cancel', reason, by };
   const compensates = !force && !draft.paused && handlesCancel(draft) && frameHandles(draft, root, event);
   run.stranded = undefined;
   if (!compensates) return endRun(draft, null);
@@ -38,6 +40,13 @@ function handlesCancel({ workflow }: Draft): boolean {
   return workflow.chart.transitions.some(
     ({ trigger }) => trigger.type === 'event' && trigger.event === 'keelson.cancel',
   );
+}
+
+/** A run that is stopped already keeps its own reason. */
+export function halt(draft: Draft, failure: Failure): void {
+  if (draft.run.stopped) return;
+  draft.run.stranded = undefined;
+  endRun(draft, { ...failure, state: stateOf(draft.frames.find(0)) });
 }
 
 export function retry(draft: Draft, { budget, by }: RetryOptions): void {

@@ -1,0 +1,97 @@
+import { spawnSync } from 'node:child_process';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { runPaths } from '../src/testing/run-paths.ts';
+import { review } from '../src/explore/review.ts';
+import { PRICES } from '../src/model/prices.ts';
+
+const PAGES = [
+  'README.md',
+  ...readdirSync('docs')
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const read = (path) => readFileSync(path, 'utf8');
+
+// Inside the project, so that the examples find its packages.
+mkdirSync('.keelson', { recursive: true });
+const scratch = mkdtempSync(resolve('.keelson/docs-'));
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+/** Each block marked `ts`, as a file. One that starts with a path in a comment is saved there, for others to import. */
+const examples = PAGES.flatMap((page) =>
+  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => {
+    const named = /^\/\/ ([\w./-]+\.ts)\n/.exec(code)?.[1];
+    const file = join(scratch, basename(page, '.md'), named ?? `example-${index + 1}.ts`);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, `${code}\nexport {};\n`);
+    return { page, file, code };
+  }),
+);
+
+test('the examples compile against the built package', () => {
+  // A page that declares its deps does so for a whole program, so it is compiled by itself.
+  const alone = new Set(
+    examples.filter(({ code }) => code.includes('interface Register')).map(({ page }) => page),
+  );
+  const programs = [
+    examples.filter(({ page }) => !alone.has(page)),
+    ...[...alone].map((page) => examples.filter((each) => each.page === page)),
+  ];
+  for (const program of programs) {
+    const config = {
+      extends: resolve('tsconfig.json'),
+      compilerOptions: { paths: {} },
+      include: [],
+      files: program.map(({ file }) => file),
+    };
+    writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify(config));
+    const { stdout, status } = spawnSync('npx', ['tsc', '-p', scratch], { encoding: 'utf8' });
+    expect([stdout, status]).toEqual(['', 0]);
+  }
+});
+
+const workflows = examples.filter(
+  ({ page, code }) => page !== 'docs/rules.md' && code.includes('export default workflow('),
+);
+
+test.each(workflows)('the workflow in $page has no findings, and its paths pass', async ({ file }) => {
+  const { default: workflow } = await import(file);
+  expect(review(workflow, { prices: PRICES }).findings).toEqual([]);
+  const { results } = await runPaths(workflow);
+  expect(results.length).toBeGreaterThan(0);
+  expect(results.filter(({ failure }) => failure)).toEqual([]);
+});
+
+test.each(PAGES)('the links in %s lead somewhere', (page) => {
+  const anchorsOf = (path) =>
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const prose = read(page).replace(/^```[^]*?^```$/gm, '');
+  const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('every error code is explained', () => {
+  const codes = ['errors', 'failure'].flatMap((name) =>
+    [...read(`src/core/${name}.ts`).matchAll(/^ {2}\| '(\w+)'/gm)].map(([, code]) => code),
+  );
+  expect(codes.length).toBeGreaterThan(40);
+  expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([]);
+});
