@@ -37,7 +37,12 @@ export function withReader<T>(db: string, use: (engine: Engine) => Promise<T>): 
 
 /** As `withReader`, for a command that is about one run. */
 export function withRunReader<T>(db: string, use: (engine: Engine) => Promise<T>): Promise<T> {
-  if (dbExists(db)) return withReader(db, use);
+  requireDb(db);
+  return withReader(db, use);
+}
+
+export function requireDb(db: string): void {
+  if (dbExists(db)) return;
   throw new KeelsonError(
     'run_not_found',
     `There is no database at ${db}. Give yours with --db or KEELSON_DB.`,

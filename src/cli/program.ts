@@ -36,13 +36,15 @@ export async function execute(argv: readonly string[], terminal: Terminal): Prom
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
     .configureOutput({ writeOut: collect, writeErr: collect, outputError: () => {} })
     .addHelpText('after', EPILOGUE)
+    .helpCommand(false)
     .exitOverride();
   for (const [heading, definitions] of Object.entries(GROUPS)) {
     program.commandsGroup(heading);
     for (const each of definitions()) addCommand(program, each, terminal, (ended) => (status = ended));
   }
   try {
-    await program.parseAsync(argv, { from: 'user' });
+    const [first, ...rest] = argv;
+    await program.parseAsync(first === 'help' ? [...rest, '--help'] : argv, { from: 'user' });
     return status;
   } catch (error) {
     if (!(error instanceof CommanderError)) return report(terminal, error);

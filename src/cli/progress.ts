@@ -54,6 +54,12 @@ export async function follow(
   }
 }
 
+/** A run and its log, as of one moment. */
+export async function readRun(engine: Engine, id: string): Promise<{ run: Run; log: Entry[] }> {
+  const run = await engine.get(id);
+  return { run, log: await logOf(engine, run) };
+}
+
 /** The log up to the moment at which `run` was read. */
 export async function logOf(engine: Engine, run: Run): Promise<Entry[]> {
   const log: Entry[] = [];

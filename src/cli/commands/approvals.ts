@@ -1,10 +1,11 @@
 import type { ApprovalFilter } from '../../core/engine.ts';
 import type { Approval } from '../../core/run.ts';
+import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
 import { withReader } from '../open-engine.ts';
 import { pageLines } from '../print/table.ts';
 import type { Line } from '../print/text.ts';
-import { fromNow, placeName, valueLines } from '../print/value.ts';
+import { fromNow, valueLines } from '../print/value.ts';
 import type { Terminal } from '../terminal.ts';
 
 export async function approvals(
@@ -15,7 +16,7 @@ export async function approvals(
   const columns: Record<string, (approval: Approval) => Line> = {
     APPROVAL: (approval) => approval.id,
     WORKFLOW: (approval) => approval.workflow,
-    STATE: placeName,
+    STATE: placeLabel,
     EXPIRES: ({ expiresAt }) => (expiresAt ? fromNow(expiresAt) : 'never'),
     VALUE: (approval) => valueLines(approval.input).join(', '),
   };

@@ -1,10 +1,10 @@
 import type { Decision, Engine } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { type Approval, parseWaitId, type Run } from '../../core/run.ts';
+import { placeLabel } from '../../explore/labels.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
 import { type ActOptions, actor } from '../options.ts';
-import { placeName } from '../print/value.ts';
 import { stepAt } from '../steps.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -54,7 +54,7 @@ function onlyApproval(run: Run): string {
       `Run ${run.id} has no open approval: it ${standing} in ${run.state}.`,
     );
   }
-  const choices = open.map((wait) => `\n  ${wait.id}  ${placeName(wait)}`);
+  const choices = open.map((wait) => `\n  ${wait.id}  ${placeLabel(wait)}`);
   throw new KeelsonError(
     'invalid_request',
     `Run ${run.id} has ${open.length} open approvals. Give one:${choices.join('')}`,

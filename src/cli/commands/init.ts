@@ -3,6 +3,8 @@ import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import { EXIT } from '../exit-status.ts';
+import { manifest } from '../manifest.ts';
+import { quote } from '../shell.ts';
 import { STARTER_FILE, STARTER_TEST, STARTER_WORKFLOW } from '../starter.ts';
 import { styled } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
@@ -20,7 +22,10 @@ export function init(terminal: Terminal): Promise<number> {
   const kept = Object.keys(FILES).filter((file) => !created.includes(file));
 
   const keelson = terminal.host.command;
-  const packages = ['keelson', 'xstate', 'zod'].filter((name) => !isInstalled(name));
+  // The test must import the Keelson that is running, so that is named by its folder.
+  const packages = ['keelson', 'xstate', 'zod']
+    .filter((name) => !isInstalled(name))
+    .map((name) => (name === 'keelson' ? quote(manifest().folder) : name));
   const installs = [
     ...(packages.length > 0 ? [`npm install ${packages.join(' ')}`] : []),
     // Later majors of vitest need a newer Node than Keelson does.

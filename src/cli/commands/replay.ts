@@ -6,14 +6,15 @@ import type { Failure } from '../../core/failure.ts';
 import type { Entry } from '../../core/log.ts';
 import { type Step, toActor } from '../../core/step.ts';
 import { type Workflow, workflow as define } from '../../core/workflow.ts';
+import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { loadNamed } from '../load/workflows.ts';
 import { withEngine, withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
 import { count, type Line, styled, wrap } from '../print/text.ts';
-import { dollars, placeName } from '../print/value.ts';
-import { logOf } from '../progress.ts';
+import { dollars } from '../print/value.ts';
+import { logOf, readRun } from '../progress.ts';
 import { stepAt } from '../steps.ts';
 import { suggest } from '../suggest.ts';
 import type { Terminal } from '../terminal.ts';
@@ -30,10 +31,7 @@ export async function replay(
   state: string,
   options: Options,
 ): Promise<number> {
-  const { run, log } = await withRunReader(options.db, async (engine) => {
-    const run = await engine.get(id);
-    return { run, log: await logOf(engine, run) };
-  });
+  const { run, log } = await withRunReader(options.db, (engine) => readRun(engine, id));
   const started = visitTo(state, log, options.visit);
   const before = resultOf(started, log);
   const { workflow } = await loadNamed(options.machines, run.workflow);
@@ -63,7 +61,7 @@ export async function replay(
     { run: run.id, state: started.state, item, input, before, after, same, changes, usage },
     () => [
       [
-        styled('bold', placeName(started)),
+        styled('bold', placeLabel(started)),
         `${mode}: ${same ? 'the same result' : count(changes.length, 'difference')}${cost}`,
       ],
       ...(same && after && 'error' in after
@@ -78,7 +76,7 @@ export async function replay(
 /** The recorded start of a step. In a fan-out's state that is an item's, because items are what does the work. */
 function visitTo(state: string, log: readonly Entry[], visit: number | undefined): Started {
   const all = log.filter((entry) => entry.type === 'step.started');
-  const there = all.filter((entry) => entry.state === state || placeName(entry) === state);
+  const there = all.filter((entry) => entry.state === state || placeLabel(entry) === state);
   const depth = there.reduce((most, { item = [] }) => Math.max(most, item.length), 0);
   const visits = there.filter(({ item = [] }) => item.length === depth);
   if (visits.length === 0) {

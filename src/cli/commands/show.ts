@@ -12,9 +12,10 @@ import { fromNow, valueLines } from '../print/value.ts';
 import { follow, logOf } from '../progress.ts';
 import type { Terminal } from '../terminal.ts';
 
-type Options = Where & { readonly follow?: boolean; readonly verbose?: boolean };
+type Options = Where & { readonly follow?: boolean; readonly verbose?: boolean; readonly test?: boolean };
 
-export function show(terminal: Terminal, id: string, options: Options): Promise<number> {
+export async function show(terminal: Terminal, id: string, options: Options): Promise<number> {
+  if (options.test) return (await import('./show-test.ts')).showTest(terminal, id, options);
   const { width } = terminal;
   const { verbose } = options;
   return withRunReader(options.db, async (engine) => {

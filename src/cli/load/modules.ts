@@ -17,6 +17,9 @@ const RUNNING_COPIES = {
   get 'keelson/testing'() {
     return import('../../testing/index.ts');
   },
+  get 'keelson/postgres'() {
+    return import('../../store/postgres/index.ts');
+  },
   get 'keelson/server'() {
     return import('../../../server/index.ts');
   },

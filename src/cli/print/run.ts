@@ -1,9 +1,10 @@
 import type { Data } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Approval, Ending, Evidence, Outcome, Run, Wait } from '../../core/run.ts';
+import { placeLabel } from '../../explore/labels.ts';
 import { field, labelled } from './table.ts';
 import { clip, count, type Line, styled } from './text.ts';
-import { dollars, fromNow, placeName, standing, valueLines } from './value.ts';
+import { dollars, fromNow, standing, valueLines } from './value.ts';
 
 const OUTCOMES: Record<Outcome, string> = {
   verified: 'evidence covers every model step',
@@ -41,7 +42,7 @@ export function standingLines(run: Run, { approvals, next, whole }: Extras, widt
   const meaning = run.outcome ? `: ${OUTCOMES[run.outcome]}` : '';
   const failures = run.failures.map(
     (failure) =>
-      `${failure.code} in ${placeName(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`,
+      `${failure.code} in ${placeLabel(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`,
   );
   const waits = run.waitingFor.map(waitText);
   const value = (label: string, data: Data): Line[] => field(label, valueLines(data, whole), width);
@@ -55,7 +56,7 @@ export function standingLines(run: Run, { approvals, next, whole }: Extras, widt
     ...field('Ended by', run.ending ? [ENDINGS[run.ending]] : [], width),
     ...field(
       'Error',
-      run.error ? [styled('red', `${run.error.code} in ${placeName(run.error)}`), run.error.message] : [],
+      run.error ? [styled('red', `${run.error.code} in ${placeLabel(run.error)}`), run.error.message] : [],
       width,
     ),
     ...list('Evidence', run.evidence.map(evidenceText)),
@@ -100,7 +101,7 @@ function approvalLines(approval: Approval, named: boolean, width: number, whole 
 function evidenceText(evidence: Evidence): string {
   const by = evidence.by ? ` by ${evidence.by}` : '';
   const what = evidence.kind === 'approval' ? 'approved' : `${evidence.kind} passed`;
-  return `${what}${by} in ${placeName(evidence)}`;
+  return `${what}${by} in ${placeLabel(evidence)}`;
 }
 
 function usageText({ usage, budget: { limits, used } }: Run): string {
@@ -114,11 +115,11 @@ function usageText({ usage, budget: { limits, used } }: Run): string {
 function waitText(wait: Wait): string {
   switch (wait.type) {
     case 'approval':
-      return `an approval in ${placeName(wait)}${wait.expiresAt ? `, which expires ${fromNow(wait.expiresAt)}` : ''}`;
+      return `an approval in ${placeLabel(wait)}${wait.expiresAt ? `, which expires ${fromNow(wait.expiresAt)}` : ''}`;
     case 'event':
       return `the event ${wait.event}`;
     case 'timer':
-      return `${wait.retry ? 'another attempt' : 'a timer'} in ${placeName(wait)}, due ${fromNow(wait.at)}`;
+      return `${wait.retry ? 'another attempt' : 'a timer'} in ${placeLabel(wait)}, due ${fromNow(wait.at)}`;
     case 'settlement':
       return `a person to find out whether ${wait.step} was applied (idempotency key ${wait.idempotencyKey})`;
     case 'migration':

@@ -3,9 +3,10 @@ import { isRecord } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Entry, StepPlace } from '../../core/log.ts';
 import type { Part } from '../../core/model.ts';
+import { placeLabel } from '../../explore/labels.ts';
 import { pad } from './table.ts';
 import { clip, count, type Line, type Span, styled, widthOf, wrap } from './text.ts';
-import { dollars, placeName, valueLines } from './value.ts';
+import { dollars, valueLines } from './value.ts';
 
 /** One thing that happened in a run. */
 export type Beat = {
@@ -77,7 +78,7 @@ export class Story {
       case 'transition': {
         // A step's own line already shows where its result led.
         if (!this.#verbose && /^xstate\.(init|done|error)/.test(entry.event)) return undefined;
-        const states = entry.states.map((state) => placeName({ ...entry, state: entry.scope + state }));
+        const states = entry.states.map((state) => placeLabel({ ...entry, state: entry.scope + state }));
         const cause = entry.event.startsWith('xstate.after.') ? 'a timer fired: ' : '';
         return told(cause ? 'moved' : 'aside', `${cause}now in ${states.join(', ')}`);
       }
@@ -87,7 +88,7 @@ export class Story {
   }
 
   #tellStep(entry: Extract<Entry, StepPlace>): Told | undefined {
-    const name = placeName(entry);
+    const name = placeLabel(entry);
     const { invocation } = entry;
     const kind = entry.type === 'step.started' ? entry.kind : (this.#failed.get(invocation) ?? '');
     const visit = this.#visits.get(invocation) ?? {

@@ -1,6 +1,6 @@
 import type { Page } from '../../core/engine.ts';
 import { quote } from '../shell.ts';
-import { clip, type Line, type Span, styled, textOf, widthOf, wrap } from './text.ts';
+import { clip, type Line, type Span, styled, textOf, widthOf, withText, wrap } from './text.ts';
 
 const GAP = 2;
 const NARROWEST = 8;
@@ -50,7 +50,7 @@ export function pad(spans: readonly Span[], width: number): Span[] {
   return [...spans, ' '.repeat(Math.max(0, width - widthOf(spans)))];
 }
 
-const LABEL = 10;
+const LABEL = 11;
 
 /** A label, and lines beside it that are printed as they are. */
 export function labelled(label: string, lines: readonly (readonly Span[])[]): Line[] {
@@ -59,8 +59,12 @@ export function labelled(label: string, lines: readonly (readonly Span[])[]): Li
 
 /** A label, and texts beside it that are wrapped to fit. */
 export function field(label: string, texts: readonly Span[], width: number): Line[] {
+  // Among several texts, an indent shows which lines go on from the one above.
+  const indent = texts.length > 1 ? '  ' : '';
   const lines = texts.flatMap((span) =>
-    wrap(textOf(span), width - LABEL).map((text) => [typeof span === 'string' ? text : { ...span, text }]),
+    wrap(textOf(span), width - LABEL - indent.length).map((text, index) => [
+      withText(span, index === 0 ? text : indent + text),
+    ]),
   );
   return labelled(label, lines);
 }

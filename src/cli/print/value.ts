@@ -1,6 +1,6 @@
 import { type Data, isRecord } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
-import type { Place, RunSummary } from '../../core/run.ts';
+import type { RunSummary } from '../../core/run.ts';
 import { count, type Span, type Style, styled } from './text.ts';
 
 const LONGEST = 400;
@@ -10,7 +10,7 @@ export function valueLines(value: Data, whole = false): string[] {
   const show = (part: Data): string => {
     const text = typeof part === 'string' && part !== '' ? part : (JSON.stringify(part) ?? 'nothing');
     if (whole) return text;
-    const line = text.slice(0, LONGEST).replace(/\s*\n\s*/g, ' ');
+    const line = text.slice(0, LONGEST).replace(/\s+/g, ' ').trim();
     return text.length > LONGEST ? `${line}… (${count(text.length, 'character')})` : line;
   };
   const fields = isRecord(value) ? Object.entries(value).filter(([, part]) => part !== undefined) : [];
@@ -29,11 +29,6 @@ export function fromNow(time: string): string {
   const ms = Math.round((Date.parse(time) - Date.now()) / 1000) * 1000;
   if (ms === 0) return 'now';
   return ms < 0 ? `${formatDuration(-ms)} ago` : `in ${formatDuration(ms)}`;
-}
-
-/** A state, with the fan-out item that it belongs to. */
-export function placeName({ state, item = [] }: Place): string {
-  return `${state || '(root)'}${item.map((index) => `[${index}]`).join('')}`;
 }
 
 const STYLES: Record<NonNullable<RunSummary['outcome']> | RunSummary['status'], Style> = {

@@ -17,6 +17,27 @@ export const building = (): Definition[] => [
     load: async () => (await import('../commands/dev.ts')).dev,
   },
   {
+    usage: 'check [path]',
+    summary: 'prove the charts, and sum each up for a reviewer',
+    options: [
+      flag.option('--db [file|url]', 'also say which stored runs would go on, migrate or be stranded'),
+      flag.option('-q, --quiet', 'print the findings without the summaries'),
+    ],
+    examples: ['check', 'check --quiet --db "$DATABASE_URL"'],
+    load: async () => (await import('../commands/check.ts')).check,
+  },
+  {
+    usage: 'paths [path]',
+    summary: 'run the generated paths, with no model and none of your steps',
+    options: [
+      flag.option('--list', 'print each path'),
+      flag.option('--all', 'take every simple path, not only enough to cover the transitions'),
+      flag.option('--crash', 'restart the engine after every commit'),
+    ],
+    examples: ['paths', 'paths machines/refund.ts --list'],
+    load: async () => (await import('../commands/paths.ts')).paths,
+  },
+  {
     usage: 'diagram [workflow]',
     summary: "print a workflow's chart",
     options: [

@@ -30,6 +30,7 @@ export const reading = (): Definition[] => [
     options: [
       flag.option('-f, --follow', 'keep telling it until the run ends'),
       flag.option('-v, --verbose', 'with every input, prompt, answer and output'),
+      flag.option('--test', 'print it as a vitest file instead').conflicts(['follow', 'verbose']),
       flag.machines(),
       flag.db(),
     ],

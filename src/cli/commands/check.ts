@@ -1,0 +1,45 @@
+import { statSync } from 'node:fs';
+import { review } from '../../explore/review.ts';
+import { PRICES } from '../../model/prices.ts';
+import { EXIT } from '../exit-status.ts';
+import { loadConfig } from '../load/config.ts';
+import { loadWorkflows } from '../load/workflows.ts';
+import { DEFAULT_DB } from '../options.ts';
+import { fitLines, reviewLines } from '../print/review.ts';
+import { count, styled } from '../print/text.ts';
+import type { Terminal } from '../terminal.ts';
+
+/** `db` is true when the flag has no value. */
+type Options = { readonly db?: string | true; readonly quiet?: boolean };
+
+export async function check(terminal: Terminal, path: string, { db, quiet }: Options): Promise<number> {
+  const loaded = await loadWorkflows(path);
+  const prices = { ...PRICES, ...(await loadConfig()).prices };
+  const runs =
+    db === undefined
+      ? undefined
+      : await (
+          await import('../stored-runs.ts')
+        ).fitStoredRuns(
+          db === true ? process.env.KEELSON_DB || DEFAULT_DB : db,
+          loaded.map(({ workflow }) => workflow),
+          statSync(path).isDirectory(),
+        );
+
+  const workflows = loaded.map(({ workflow, file }) => {
+    terminal.status(styled('dim', `Checking ${workflow.name}`));
+    const reviewed = review(workflow, { prices });
+    terminal.print(reviewLines(workflow.name, file, reviewed, terminal.width, quiet));
+    const { findings, summary, exploration } = reviewed;
+    const { transitions, cut } = exploration;
+    return { name: workflow.name, file, findings, summary, transitions, cut };
+  });
+
+  const findings = workflows.flatMap((each) => each.findings);
+  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  terminal.result({ workflows, runs }, () => [
+    `${count(workflows.length, 'workflow')}: ${count(errors, 'error')}, ${count(findings.length - errors, 'warning')}`,
+    ...(runs ? fitLines(runs, terminal.width) : []),
+  ]);
+  return errors > 0 || runs?.some(({ verdict }) => verdict === 'stranded') ? EXIT.failed : EXIT.ok;
+}

@@ -1,0 +1,53 @@
+import { isKeelsonError } from '../core/errors.ts';
+import type { RunSummary } from '../core/run.ts';
+import type { Store } from '../core/store.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { load } from '../engine/local/document.ts';
+import { type Fit, fit } from '../kernel/upgrade.ts';
+import { requireDb, storeAt } from './open-engine.ts';
+
+export type RunFit = Fit & Pick<RunSummary, 'id' | 'workflow' | 'state'>;
+
+const PAGE = 200;
+
+/**
+ * What these workflows would do with each unfinished run in a database. It reads the store with no
+ * engine, so that nothing is written. With `others`, a run of a workflow that is not among them is stranded.
+ */
+export async function fitStoredRuns(
+  db: string,
+  workflows: readonly Workflow[],
+  others: boolean,
+): Promise<RunFit[]> {
+  requireDb(db);
+  const store = await storeAt(db);
+  await store.open();
+  try {
+    const fits = new Map<string, RunFit>();
+    for (const status of ['running', 'waiting'] as const) {
+      for (let cursor: string | null | undefined; cursor !== null;) {
+        const page = await store.runs({ status, limit: PAGE, cursor });
+        for (const { id, workflow: name, state } of page.items) {
+          const workflow = workflows.find((each) => each.name === name);
+          if (workflow || others)
+            fits.set(id, { id, workflow: name, state, ...(await fitOne(store, id, workflow)) });
+        }
+        cursor = page.next;
+      }
+    }
+    return [...fits.values()];
+  } finally {
+    await store.close();
+  }
+}
+
+async function fitOne(store: Store, id: string, workflow: Workflow | undefined): Promise<Fit> {
+  if (!workflow) return { verdict: 'stranded', reason: 'Its workflow is not among these.' };
+  try {
+    return fit(workflow, (await load(store, id, Date.now())).doc.run);
+  } catch (error) {
+    if (isKeelsonError(error) && error.code === 'run_corrupt')
+      return { verdict: 'stranded', reason: error.message };
+    throw error;
+  }
+}
