@@ -6,17 +6,17 @@ const DETOUR = 25;
 export const GIVING_UP = 1e9;
 
 /** For each `control`, by `Option.key`, the cost of the cheapest way to an end that begins with that choice. */
-export type Distances = ReadonlyMap<string, ReadonlyMap<string, number>>;
+export type Distances = ReadonlyMap<number, ReadonlyMap<string, number>>;
 
 /** `isExit` picks the nodes, besides a run's end, where a way may stop. */
 export function distancesToEnd(
   nodes: readonly Node[],
   isExit: (node: Node) => boolean = () => false,
 ): Distances {
-  const arrivals = new Map<string, Map<string, Node>>();
-  const costs = new Map<string, Map<string, number>>();
-  const best = new Map<string, number>();
-  const changed = new Set<string>();
+  const arrivals = new Map<number, Map<number, Map<string, Node>>>();
+  const costs = new Map<number, Map<string, number>>();
+  const best = new Map<number, number>();
+  const changed = new Set<number>();
 
   const relax = ({ parent, move, key }: Node, rest: number): void => {
     if (!parent || !move) return;
@@ -28,15 +28,27 @@ export function distancesToEnd(
     changed.add(parent.control);
   };
 
+  const ends: [Node, number][] = [];
   for (const node of nodes) {
-    if (isExit(node)) relax(node, 0);
+    if (isExit(node)) ends.push([node, 0]);
     else if (node.fault) continue;
-    else if (node.end) relax(node, endCost(node));
-    else once(arrivals, node.control, () => new Map()).set(`${node.parent?.control} ${node.key}`, node);
+    else if (node.end) ends.push([node, endCost(node)]);
+    else if (node.parent)
+      once(
+        once(arrivals, node.control, () => new Map()),
+        node.parent.control,
+        () => new Map(),
+      ).set(node.key, node);
   }
-  for (const control of changed) {
-    changed.delete(control);
-    for (const node of arrivals.get(control)?.values() ?? []) relax(node, best.get(control) ?? Infinity);
+  // Cheap ends spread first, so that few costs are lowered twice.
+  for (const tier of [0, DETOUR, GIVING_UP]) {
+    for (const [node, cost] of ends) if (cost === tier) relax(node, cost);
+    for (const control of changed) {
+      changed.delete(control);
+      for (const from of arrivals.get(control)?.values() ?? []) {
+        for (const node of from.values()) relax(node, best.get(control) ?? Infinity);
+      }
+    }
   }
   return costs;
 }

@@ -1,6 +1,6 @@
 import { isInside } from './charts.ts';
 import type { Option } from './choices.ts';
-import { isLateItem, type Node } from './node.ts';
+import { isLateItem, itemOf, type Node } from './node.ts';
 import { once } from './once.ts';
 import type { Kept } from './sieve.ts';
 import type { Stepper } from './stepper.ts';
@@ -40,7 +40,11 @@ export class Expander {
     const found: Successor[] = [];
     let advanced = false;
     for (const region of regions) {
-      if (advanced && (node.switches >= this.#switches || kept.rank > 0)) break;
+      if (
+        advanced &&
+        (node.switches >= this.#switches || kept.rank > 0 || found.some((each) => itemOf(each.node.move) > 0))
+      )
+        break;
       const next = this.#tried(
         node,
         advanced ? { ...kept, thorough: false } : kept,
@@ -99,18 +103,26 @@ function fewerForLateItems(
 }
 
 /** The items of a fan-out are alike, so they go in order. */
-function firstItems(options: readonly Option[]): Option[] {
-  const fanOutOf = ({ lane }: Option): string => lane.split('/')[0] ?? '';
-  const itemOf = ({ choice }: Option): string | undefined =>
-    'item' in choice ? choice.item?.map((index) => String(index).padStart(9, '0')).join() : undefined;
-  const first = new Map<string, string>();
-  for (const option of options) {
-    const item = itemOf(option);
-    if (item !== undefined && item < (first.get(fanOutOf(option)) ?? 'none'))
-      first.set(fanOutOf(option), item);
+function firstItems(options: readonly Option[]): readonly Option[] {
+  const first = new Map<string, readonly number[]>();
+  const fanOutOf = (lane: string): string => (lane.includes('/') ? lane.slice(0, lane.indexOf('/')) : lane);
+  const isAfter = (a: readonly number[], b: readonly number[]): boolean =>
+    (a.map((index, depth) => index - (b[depth] ?? index)).find(Boolean) ?? 0) > 0;
+  for (const { choice, lane } of options) {
+    const item = 'item' in choice && choice.item;
+    if (
+      item &&
+      isAfter(
+        once(first, fanOutOf(lane), () => item),
+        item,
+      )
+    )
+      first.set(fanOutOf(lane), item);
   }
-  if (first.size === 0) return [...options];
-  return options.filter((option) => first.get(fanOutOf(option))?.startsWith(itemOf(option) ?? '') ?? true);
+  if (first.size === 0) return options;
+  return options.filter(
+    ({ choice, lane }) => !('item' in choice && isAfter(choice.item ?? [], first.get(fanOutOf(lane)) ?? [])),
+  );
 }
 
 /** How many keys two state paths have in common. */

@@ -27,13 +27,12 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   const searches = [first];
 
   // Each further search is made only if transitions are still missing that it could find.
-  const further = { ...limits, moves: limits.moves / 3 };
+  const further = { ...limits, moves: limits.moves / 3, rounds: limits.rounds * 10 };
   const wider = [
     () => first.narrow && search(stepper, { ...further, width: Infinity }),
     () =>
-      search(new Stepper(workflow, readClues(workflow, true)), {
+      search(new Stepper(workflow, readClues(workflow, true), stepper), {
         ...further,
-        rounds: limits.rounds * 10,
         switches: limits.switches + 1,
       }),
   ];
@@ -51,6 +50,10 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   const routes = firstOfEach(
     simple?.nodes ?? [],
     ({ end, fault, route, detours }) => end && !fault && detours < AUTOMATIC && `${route} ${end.state}`,
+  );
+  // A transition whose code throws is never taken, and has its finding already.
+  const threw = new Set(
+    faults.flatMap(({ node, finding }) => (node.end?.error === 'chart_error' ? finding.state : [])),
   );
   const total = transitionsIn(workflow).length;
   let paths: Path[] | undefined;
@@ -83,7 +86,7 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
       ...[...faults, ...unboundedLoops(workflow, nodes), ...traps(nodes, first.unfinished)].map(
         ({ finding }) => finding,
       ),
-      ...misses.flatMap((miss) => uncovered(workflow, miss)),
+      ...misses.flatMap((miss) => (threw.has(miss.transition.source) ? [] : uncovered(workflow, miss))),
     ],
     cut:
       nodes.length === 0

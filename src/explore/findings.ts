@@ -127,7 +127,7 @@ export function traps(nodes: readonly Node[], unfinished: readonly Node[]): Sigh
     !open.has(control) && Math.min(...(distances.get(control)?.values() ?? [])) >= GIVING_UP;
 
   const found = new Map<string, Sighting>();
-  const named = new Set<string>();
+  const named = new Set<number>();
   for (const node of nodes) {
     const { end, fault, previous, control, switches, move } = node;
     if (end || fault || switches > 0 || isLateItem(move) || named.has(control)) continue;

@@ -13,7 +13,8 @@ export type Node = {
   readonly key: string;
   /** Dropped from a node that the search does not go on from. */
   run: RunState | undefined;
-  readonly control: string;
+  /** Equal for nodes that stand in the same states and wait for the same things. */
+  readonly control: number;
   readonly depth: number;
   /** The last node on this path with the same `control`, and how many there have been. */
   readonly previous: Node | undefined;
@@ -64,7 +65,12 @@ export function detourOf(move: Act): number {
 
 /** The items after a fan-out's second behave like those before, so they get fewer choices. */
 export function isLateItem(move: Act | undefined): boolean {
-  return move !== undefined && 'item' in move && (move.item ?? []).some((index) => index > 1);
+  return itemOf(move) > 1;
+}
+
+/** How far into its fan-outs a move is: the highest of its items' indexes. */
+export function itemOf(move: Act | undefined): number {
+  return move && 'item' in move && move.item ? Math.max(...move.item) : 0;
 }
 
 /** The states that a loop goes through, from its last two rounds. */

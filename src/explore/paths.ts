@@ -6,9 +6,9 @@ import type { Path } from './path.ts';
 import { endOf } from './play.ts';
 import type { Stepper } from './stepper.ts';
 
-/** The most moves tried, and the most rounds made, to bring one path to an end. */
+/** The most moves tried to bring one path to an end. */
 const TRIES = 3000;
-const ROUNDS = 150;
+
 const NAMED_MOVES = 4;
 
 /**
@@ -53,7 +53,7 @@ function finish(from: Node, stepper: Stepper, distances: Distances): Node {
     const option = top.options.pop();
     const next = option && stepper.next(top.node, option);
     if (!option) stack.pop();
-    if (!next || next.fault || next.repeats || next.round > from.round + ROUNDS) continue;
+    if (!next || next.fault || next.repeats) continue;
     if (next.end) return next;
     stack.push({ node: next, options: ranked(next) });
   }

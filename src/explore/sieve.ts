@@ -1,5 +1,7 @@
+import { isList } from '../core/data.ts';
+import type { RunState } from '../kernel/state.ts';
 import { type Fact, factsOf } from './facts.ts';
-import { AUTOMATIC, isLateItem, type Node } from './node.ts';
+import { AUTOMATIC, isLateItem, itemOf, type Node } from './node.ts';
 import { once } from './once.ts';
 import type { Stepper } from './stepper.ts';
 
@@ -27,6 +29,7 @@ type Place = {
 // Up to here each round of a loop is a place of its own, so that all data gets through a short loop.
 const UNROLLED = 3;
 const VALUES = 16;
+const FAR_ITEM = 6;
 
 /**
  * Decides which nodes are worth going on from. Among nodes that stand at one place it keeps each that
@@ -34,11 +37,12 @@ const VALUES = 16;
  * read. So the work grows with the sum of the samples, where their product would explode.
  */
 export class Sieve {
-  /** A combination was turned away for want of width. */
+  /** A combination was turned away, or did not get through a long loop, for want of width. */
   narrow = false;
   /** A node whose loop was still changing when it ran out of rounds. */
   looping: Node | undefined;
   readonly #places = new Map<string, Place>();
+  readonly #far = new Set<string>();
   readonly #stepper: Stepper;
   readonly #limits: SieveLimits;
 
@@ -51,6 +55,7 @@ export class Sieve {
     const { width, routes } = this.#limits;
     if (!node.run || node.end || node.fault || node.repeats || (routes && node.round > UNROLLED))
       return undefined;
+    if (itemOf(node.move) >= FAR_ITEM) return this.#keepFar(node, node.run);
     const facts = factsOf(node.run, this.#stepper.clues, this.#stepper.isFinal);
     // A plain way to each state makes better paths, and one without guesses makes firm findings.
     const way = Number(node.detours > 0) + Number(node.detours >= AUTOMATIC);
@@ -69,11 +74,16 @@ export class Sieve {
     const late = isLateItem(node.move);
     const unseen = !place.combinations.has(combination);
     const combines = unseen && place.combinations.size < (late || node.switches > 0 ? 2 : width);
+    // With no limit on width, each combination goes round a long loop by itself.
+    if (width === Infinity && node.round >= UNROLLED) {
+      const counters = facts.filter(({ kind }) => kind !== undefined);
+      facts.push(...counters.map((fact) => ({ ...fact, name: `${fact.name} with ${combination}` })));
+    }
     const names = new Set(facts.map(({ name }) => name));
-    const lacks = place.common.some((name) => !names.has(name));
+    const lacks = node.round <= UNROLLED && place.common.some((name) => !names.has(name));
     // Another order is tried for what it does to control, and the usual order carries the data.
     if (!combines && !lacks && (node.switches > 0 || !facts.some((fact) => this.#isNew(place, fact, node)))) {
-      this.narrow ||= unseen && !late;
+      this.narrow ||= (unseen && !late) || node.round > UNROLLED;
       if (node.round >= this.#limits.rounds) this.looping ??= node;
       return undefined;
     }
@@ -86,7 +96,18 @@ export class Sieve {
     }
     const rank = place.kept[way] ?? 0;
     place.kept[way] = rank + 1;
-    return { rank, thorough: combines && !late && node.switches === 0 };
+    return { rank, thorough: combines && node.switches === 0 && !isPastFirstItem(node.run) };
+  }
+
+  /** Far into a fan-out, all that matters is to get a list of each length to its end, whole and failing. */
+  #keepFar({ control, move }: Node, { invocations }: RunState): Kept | undefined {
+    const lengths = Object.values(invocations).flatMap(({ input, memory }) =>
+      memory && isList(input) ? input.length : [],
+    );
+    const key = `${control} ${lengths.join()} ${move?.type === 'error'}`;
+    if (this.#far.has(key)) return undefined;
+    this.#far.add(key);
+    return { rank: 0, thorough: false };
   }
 
   #isNew({ values }: Place, { name, value, kind }: Fact, { round }: Node): boolean {
@@ -102,4 +123,12 @@ export class Sieve {
       (round > 0 && seen.size < rounds + VALUES) || (kinds?.has(kind) === false && kinds.size < 4 * VALUES)
     );
   }
+}
+
+/** A fan-out's first item has tried every sample. */
+function isPastFirstItem({ invocations }: RunState): boolean {
+  const items = Object.values(invocations).flatMap(({ item, tasks }) =>
+    item && tasks.length > 0 ? [item] : [],
+  );
+  return items.length > 0 && items.every((item) => item.some((index) => index > 0));
 }

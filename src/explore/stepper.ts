@@ -20,11 +20,12 @@ export class Stepper {
   moves = 0;
   readonly #workflow: Workflow;
   readonly #faultIn: FaultFinder;
-  // One copy of each text, so that comparing two is comparing references.
-  readonly #controls = new Map<string, string>();
+  readonly #controls: Map<string, number>;
   readonly #routes = new Map<string, number>();
 
-  constructor(workflow: Workflow, clues: Clues) {
+  /** Given an earlier stepper, it numbers controls as that one does. */
+  constructor(workflow: Workflow, clues: Clues, earlier?: Stepper) {
+    this.#controls = earlier ? earlier.#controls : new Map();
     this.clues = clues;
     this.choices = new Choices(workflow, clues);
     this.#workflow = inert(workflow);
@@ -96,7 +97,7 @@ export class Stepper {
   ): Node {
     const text = controlOf(run, this.isFinal);
     const known = this.#controls.has(text);
-    const control = once(this.#controls, text, () => text);
+    const control = once(this.#controls, text, () => this.#controls.size);
     let previous = known && !run.ended ? parent : undefined;
     while (previous && previous.control !== control) previous = previous.parent;
     const passed = log.flatMap((entry): Data[] =>

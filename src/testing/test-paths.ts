@@ -1,6 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
 import { KeelsonError } from '../core/errors.ts';
 import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import { withDefaults } from '../create-engine.ts';
+import { Catalog } from '../engine/catalog.ts';
 import { explore } from '../explore/explore.ts';
 import { runPath } from './run-path.ts';
 import { type PathsOptions, unexcused } from './run-paths.ts';
@@ -29,7 +31,9 @@ export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptio
         if (failure) throw new Error(failure.message, { cause: failure.cause });
       });
     }
-    test(`cover ${transitions.covered} of ${transitions.total} transitions${cut ? ` (${cut})` : ''}`, () => {
+    test(`cover ${transitions.covered} of ${transitions.total} transitions${cut ? ` (${cut})` : ''}`, async () => {
+      // Paths run in spite of errors proved on the chart, but a suite must not pass a workflow that cannot load.
+      await Catalog.load(withDefaults({ workflows: [workflow] }));
       const missed = unexcused(workflow, transitions, options.allow);
       if (missed.length === 0 && paths.length > 0) return;
       const lines = missed.map(({ id, hint }) => `  ${id}\n    ${hint}`);

@@ -19,7 +19,7 @@ export type Clues = {
 };
 
 const TOKEN =
-  /\/\/.*|\/\*[^]*?\*\/|(?<quote>['"`])(?<text>(?:\\.|(?!\k<quote>)[^\\])*)\k<quote>|(?<=[(=>!&|,:]\s*)\/(?<pattern>(?:\\.|[^\\/\n])+)\/[a-z]*|(?<name>[\p{L}_$][\p{L}\p{N}_$]*)|(?<number>-?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)/gu;
+  /\/\/.*|\/\*[^]*?\*\/|(?<quote>['"`])(?<text>(?:\\.|(?!\k<quote>)[^\\])*)\k<quote>|(?<=(?:^|[(=>!&|,:])\s*)\/(?<pattern>(?:\\.|[^\\/\n])+)\/[a-z]*|(?<name>[\p{L}_$][\p{L}\p{N}_$]*)|(?<number>-?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)/gu;
 const LONGEST_LIST = 2001;
 
 /** With `wide`, every field is taken to be compared with every literal, wherever it stands. */
