@@ -1,7 +1,8 @@
-import { type Choice, select } from './choices.ts';
-import { domainOf, enter, type Exits, exitsOf, type Memory, remember } from './entry.ts';
-import { ALWAYS, type Inbox, signalsAt } from './signals.ts';
-import { areConcurrent, completedBy, isInRegion, isLeaf, type State, type States } from './states.ts';
+import type { Choice } from './choices.ts';
+import { enter, type Exits, type Memory, remember } from './entry.ts';
+import { readOptions } from './options.ts';
+import type { Inbox } from './signals.ts';
+import { completedBy, isLeaf, type State, type States } from './states.ts';
 
 /*
  * The graph follows one leaf state at a time, never a whole configuration, so parallel regions add to its
@@ -35,9 +36,6 @@ export type Graph = {
   /** False when so many history states combine that some nodes were left without their moves. */
   readonly complete: boolean;
 };
-
-type Option = Choice & Pick<Move, 'exits' | 'carried'> & { readonly domain: State | undefined };
-type Options = { readonly options: readonly Option[]; readonly transient: boolean };
 
 const MAX_EXTRA_NODES = 5000;
 
@@ -82,47 +80,4 @@ function recall(memory: Memory, history: State): string | boolean {
   const leaf = memory.get(history);
   if (!leaf) return leaf === null;
   return (history.history === 'deep' ? leaf : (leaf.chain.at(-history.chain.length) ?? leaf)).path;
-}
-
-function readOptions(states: States, inbox: Inbox): Map<State, Options> {
-  const inRegions = [...states.values()].filter(isInRegion);
-  const leaves = [...states.values()].filter(isLeaf);
-  const own = new Map(leaves.map((leaf) => [leaf, ownOptions(states, leaf, inbox, inRegions)]));
-
-  // One option stands for all the error codes that take the same transition.
-  const leaving = new Map<string, [State, Option]>();
-  for (const leaf of inRegions) {
-    for (const option of own.get(leaf)?.options ?? []) {
-      const { signal, transition } = option;
-      const origin = 'owner' in signal ? signal.owner : states.get(transition.source);
-      if (origin) leaving.set(`${transition.id} ${signal.type} ${signal.event}`, [origin, option]);
-    }
-  }
-  for (const leaf of inRegions) {
-    const known = own.get(leaf);
-    if (!known) continue;
-    const carried = [...leaving.values()]
-      .filter(([origin, option]) => option.exits(leaf) && areConcurrent(leaf, origin))
-      .map(([, option]): Option => ({ ...option, carried: true, certainty: 'doubtful' }));
-    own.set(leaf, { ...known, options: [...known.options, ...carried] });
-  }
-  return own;
-}
-
-function ownOptions(states: States, leaf: State, inbox: Inbox, inRegions: readonly State[]): Options {
-  if (leaf.type === 'final' && leaf.chain.length <= 2 && leaf.chain[1]?.type !== 'parallel') {
-    return { options: [], transient: false };
-  }
-  const toOption = (choice: Choice): Option => {
-    const domain = domainOf(states, choice.transition);
-    return { ...choice, domain, exits: exitsOf(choice.transition, domain), carried: false };
-  };
-  const always = select(leaf, ALWAYS, inRegions);
-  const options = always.choices.map(toOption);
-  const transient = always.taken && options.length > 0 && options.every(({ exits }) => exits(leaf));
-  if (transient) return { options, transient };
-  for (const signal of signalsAt(leaf, inbox)) {
-    options.push(...select(leaf, signal, inRegions).choices.map(toOption));
-  }
-  return { options, transient };
 }

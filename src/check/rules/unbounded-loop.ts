@@ -25,7 +25,7 @@ export function unboundedLoops(scope: Scope): Finding[] {
     const inside = new Set(moves);
     const cycle = [move, ...movesOf(reach(move.to, (each) => inside.has(each)).get(move.from))];
     const names = [...cycle, move].map(({ from }) => nameOf(scope, from.leaf)).join(' → ');
-    const limited = cycle.some(({ signal }) => signal.type === 'error' && signal.code === 'visit_limit');
+    const limited = cycle.some(isOverLimit);
     const fix = limited
       ? "An onError catches visit_limit and goes round again. Put a branch with failedWith('visit_limit') first, and let it leave the loop."
       : `Give "${invoke.name}" maxVisits, or count the rounds in a guard.`;
@@ -36,14 +36,31 @@ export function unboundedLoops(scope: Scope): Finding[] {
   return [...findings.values()];
 }
 
+function isOverLimit({ signal }: Move): boolean {
+  return signal.type === 'error' && signal.code === 'visit_limit';
+}
+
 function isCostly(step: Step): boolean {
   return stepsIn(step).some(({ traits }) => traits.model ?? traits.effect);
 }
 
 /** Dropping a move can split a component and so expose more, hence the rounds. */
 function endlessComponents(graph: Graph): Component[] {
-  const calm = new Set(graph.nodes.filter(isCalm));
-  let open = new Set(allMoves(graph).filter((move) => calm.has(move.from) && canRepeat(move)));
+  const calm = new Set(
+    [...reach(graph.start.to, (move) => move.certainty !== 'doubtful').keys()].filter(isCalm),
+  );
+  const exhaustible = new Set(
+    components(graph, (move) => move.certainty === 'sure' && !isOverLimit(move))
+      .flatMap(({ moves }) => moves)
+      .map(({ from }) => from.leaf),
+  );
+  const isOpen = (move: Move): boolean =>
+    calm.has(move.from) &&
+    // What a history state restores depends on how the run came.
+    !move.transition.targets.some((path) => graph.states.get(path)?.type === 'history') &&
+    canRepeat(move) &&
+    (!isOverLimit(move) || exhaustible.has(move.from.leaf));
+  let open = new Set(allMoves(graph).filter(isOpen));
   for (;;) {
     const loops = components(graph, (move) => open.has(move)).filter(({ moves }) => moves.length > 0);
     const kept = loops.flatMap((loop) => loop.moves.filter((move) => lasts(move, loop)));
