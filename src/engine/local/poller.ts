@@ -9,6 +9,7 @@ export type Look = (id: string) => Promise<Stored | KeelsonError>;
 const BATCH = 250;
 const BROKEN_MS = 60_000;
 const LONGEST_REST = 5000;
+const LONGEST_REST_IF_OWNED = 500;
 
 /** Finds the runs that need this worker: timers that are due, work that nobody owns, and what the dead left. */
 export class Poller {
@@ -18,7 +19,9 @@ export class Poller {
   /** For `worker: 'own'`: the runs that it works on. */
   readonly #followed = new Set<string>();
   /** Runs that stay due because nothing can be done for them here, and when to try each again. */
-  readonly #shelved = new Map<string, { until: number; revision?: number; pause: number }>();
+  readonly #shelved = new Map<string, { readonly until: number; readonly pause: number }>();
+  /** The revision at which the last poll left each run. */
+  #seen = new Map<string, number>();
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
   #polling = false;
   #again = false;
@@ -85,7 +88,8 @@ export class Poller {
     const { store, catalog, workerId: worker } = this.#host;
     const now = this.#host.now();
     const limit = BATCH + this.#shelved.size;
-    const { ids, next } = await store.due({ worker, workflows: catalog.workflows, now, limit });
+    const workflows = catalog.workflows.map(({ name, version }) => ({ name, version }));
+    const { ids, next } = await store.due({ worker, workflows, now, limit });
     this.expect(next);
     if (ids.length < limit && this.#shelved.size > 0) {
       const due = new Set(ids);
@@ -93,20 +97,25 @@ export class Poller {
     }
     const fresh = ids.filter((id) => (this.#shelved.get(id)?.until ?? now) <= now);
     if (this.#host.phase !== 'open') return;
-    const outcomes = await Promise.all(fresh.map((id) => this.#visit(id)));
-    const failure = outcomes.find(isKeelsonError);
-    if (failure?.code === 'store_unavailable') throw failure;
+    const before = this.#seen;
+    this.#seen = new Map();
+    for (const id of ids) if (this.#shelved.has(id)) this.#seen.set(id, before.get(id) ?? 0);
+    const outcomes = await Promise.all(fresh.map((id) => this.#visit(id, before.get(id))));
+    const failure = outcomes.filter(isKeelsonError).find(({ code }) => code === 'store_unavailable');
+    if (failure) throw failure;
     if (ids.length === limit && fresh.length > 0) this.#again = true;
   }
 
   /** A run that comes back due and unchanged is visited less and less often. */
-  async #visit(id: string): Promise<Stored | KeelsonError> {
+  async #visit(id: string, lastSeen: number | undefined): Promise<Stored | KeelsonError> {
     const outcome = await this.#look(id);
     if (isKeelsonError(outcome)) return outcome;
-    const last = this.#shelved.get(id);
-    const stuck = last?.revision === outcome.revision && outcome.owner !== this.#host.workerId;
-    const pause = stuck ? Math.min(last.pause * 2 || 100, outcome.owner ? 500 : LONGEST_REST) : 0;
-    this.#shelved.set(id, { until: this.#host.now() + pause, revision: outcome.revision, pause });
+    this.#seen.set(id, outcome.revision);
+    if (outcome.revision === lastSeen) {
+      const longest = outcome.owner === null ? LONGEST_REST : LONGEST_REST_IF_OWNED;
+      const pause = Math.min((this.#shelved.get(id)?.pause ?? 50) * 2, longest);
+      this.#shelved.set(id, { until: this.#host.now() + pause, pause });
+    } else this.#shelved.delete(id);
     return outcome;
   }
 

@@ -14,6 +14,8 @@ import type { Host } from './host.ts';
 import type { Worker } from './worker.ts';
 
 const REVISIONS_AT_ONCE = 100;
+// Time for another worker, if there is one, to take on a run that this one cannot.
+const PICK_UP_MS = 1000;
 
 /** Reads runs and their logs. It shows only what is committed, and needs no workflow. */
 export class Reader {
@@ -73,6 +75,7 @@ export class Reader {
   /** With nobody else to do the work, waiting for a call that cannot be made here would never end. */
   #checkProgress({ owner, doc }: Stored): void {
     if (this.#host.mode !== 'own' || owner !== null) return;
+    if (this.#host.now() - doc.run.updatedAt < PICK_UP_MS) return;
     const obstacles = Object.values(doc.run.tasks)
       .filter(isWork)
       .map((task) => this.#worker.obstacle(task));

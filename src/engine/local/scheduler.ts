@@ -17,6 +17,8 @@ type State = {
   readonly recent: ScheduleStatus['recent'];
   /** Its runs that were not done when last seen, oldest first. */
   readonly open: readonly string[];
+  /** Its last run that ended badly, which a retry may yet make `previous`. */
+  readonly unsuccessful?: string;
   /** Its last successful run. */
   readonly previous?: string;
 };
@@ -132,15 +134,18 @@ export class Scheduler {
   async #settle(state: State): Promise<State> {
     const open: string[] = [];
     let { previous } = state;
-    for (const id of state.open) {
+    let unsuccessful: string | undefined;
+    for (const id of state.unsuccessful ? [state.unsuccessful, ...state.open] : state.open) {
       const run = await this.#find(id);
-      if (run && run.status !== 'done') open.push(id);
-      else if (run?.outcome === 'verified' || run?.outcome === 'unverified') {
+      if (!run) continue;
+      if (run.status !== 'done') open.push(id);
+      else if (run.outcome !== 'verified' && run.outcome !== 'unverified') unsuccessful = id;
+      else {
         const last = previous === undefined ? undefined : await this.#find(previous);
         if ((last?.scheduledAt ?? '') < (run.scheduledAt ?? '')) previous = id;
       }
     }
-    return { ...state, open, previous };
+    return { ...state, open, unsuccessful, previous };
   }
 
   /** The state after this tick, or undefined if it must wait. */

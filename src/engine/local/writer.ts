@@ -2,31 +2,11 @@ import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 import { Activity } from './activity.ts';
-import { load, type Stored } from './document.ts';
+import { load } from './document.ts';
 import type { Edit, Sealed } from './edit.ts';
 import { backoff, type Host } from './host.ts';
+import type { Planner } from './planner.ts';
 import { type Pending, type Request, Slot } from './slot.ts';
-
-/** What the writer asks of the worker. */
-export interface Planner {
-  /** Resolves when commits may be made, or is undefined if they may now. */
-  ready(): Promise<void> | undefined;
-  edit(slot: Slot): Edit;
-  /** Decides who owns the run after its requests, and puts its tasks in line. */
-  plan(edit: Edit): void;
-  /** Adds tasks that can begin now to their runs' edits. */
-  deal(editOf: (slot: Slot) => Edit | undefined): void;
-  committed(edit: Edit, sealed: Sealed): void;
-  /** The edit was not committed, or `perhaps` was. */
-  abandoned(edit: Edit, perhaps: boolean): void;
-  /** The run is about to be read, and is not to be dealt tasks meanwhile. */
-  withdraw(slot: Slot): void;
-  loaded(slot: Slot, stored: Stored): void;
-  /** The run cannot be worked on, and leaves memory. */
-  broken(slot: Slot, error: KeelsonError): void;
-  /** Whether the run stays in memory when nothing is pending. */
-  holds(slot: Slot): boolean;
-}
 
 /** One run's part in one flush. */
 type Round = {
@@ -75,13 +55,12 @@ export class Writer {
     this.#flushing = true;
     this.#host.background('A commit failed', async () => {
       try {
-        while (this.#wanted) {
-          await new Promise((resolve) => setImmediate(resolve));
-          this.#wanted = false;
-          await this.#flush();
-        }
+        await new Promise((resolve) => setImmediate(resolve));
+        this.#wanted = false;
+        await this.#flush();
       } finally {
         this.#flushing = false;
+        if (this.#wanted) this.wake();
       }
     });
   }
@@ -107,7 +86,9 @@ export class Writer {
     if (this.#host.phase === 'stopped') return this.#drop(slot, engineClosed());
     if (slot.busy) return;
     if (slot.pending.length === 0) {
-      if (!this.#planner.holds(slot)) this.#evict(slot);
+      // Its tasks have left the line, and only an edit puts them back.
+      if (slot.stale && this.#owns(slot)) this.#add(slot, { kept: true, apply: () => undefined });
+      else if (!this.#planner.holds(slot)) this.#evict(slot);
     } else if (slot.stale) void this.#host.chores.track(this.#load(slot));
     else {
       this.#dirty.add(slot);
@@ -143,17 +124,9 @@ export class Writer {
     }
     if (this.#host.phase === 'stopped') return;
 
-    const rounds = new Map<Slot, Round | undefined>();
-    const editOf = (slot: Slot): Edit | undefined => {
-      if (!rounds.has(slot)) rounds.set(slot, this.#begin(slot));
-      return rounds.get(slot)?.edit;
-    };
-    for (const slot of this.#takeDirty()) editOf(slot);
-    this.#planner.deal(editOf);
-
+    const rounds = this.#edit();
     const batch: { readonly round: Round; readonly sealed: Sealed }[] = [];
-    for (const round of rounds.values()) {
-      if (!round) continue;
+    for (const round of rounds) {
       try {
         const sealed = round.edit.seal();
         if (sealed) batch.push({ round, sealed });
@@ -183,17 +156,31 @@ export class Writer {
     return slots;
   }
 
-  #begin(slot: Slot): Round | undefined {
-    slot.busy = true;
-    const round: Round = { edit: this.#planner.edit(slot), pending: slot.pending.splice(0), refusals: [] };
-    try {
-      for (const pending of round.pending) round.refusals.push(this.#apply(round.edit, pending));
-      this.#planner.plan(round.edit);
-      return round;
-    } catch (thrown) {
-      this.#spoil(round, thrown);
-      return undefined;
-    }
+  /** Applies what is pending, and then gives the room that is free to the runs in line. */
+  #edit(): Iterable<Round> {
+    const rounds = new Map<Slot, Round>();
+    const work = (slot: Slot): void => {
+      const begun = rounds.get(slot);
+      const round: Round = begun ?? {
+        edit: this.#planner.edit(slot),
+        pending: slot.pending.splice(0),
+        refusals: [],
+      };
+      rounds.set(slot, round);
+      slot.busy = true;
+      try {
+        if (!begun) {
+          for (const pending of round.pending) round.refusals.push(this.#apply(round.edit, pending));
+          this.#planner.plan(round.edit);
+        } else this.#planner.deal(round.edit);
+      } catch (thrown) {
+        rounds.delete(slot);
+        this.#spoil(round, thrown);
+      }
+    };
+    for (const slot of this.#takeDirty()) work(slot);
+    for (let slot = this.#planner.next(); slot; slot = this.#planner.next()) work(slot);
+    return rounds.values();
   }
 
   #apply(edit: Edit, { request, at }: Pending): KeelsonError | undefined {
@@ -252,19 +239,20 @@ export class Writer {
     this.#planner.withdraw(slot);
     slot.busy = slot.stale = true;
     for (const { request } of told) request.done?.(error);
-    const owned = slot.stored?.owner === this.#host.workerId;
     const resume = (): void => {
       slot.busy = false;
-      // Its tasks have left the line, and only an edit puts them back.
-      if (owned && slot.pending.length === 0) this.#add(slot, { kept: true, apply: () => undefined });
-      else this.#next(slot);
+      this.#next(slot);
     };
-    if (slot.pending.length === 0 && !owned) return resume();
+    if (slot.pending.length === 0 && !this.#owns(slot)) return resume();
     this.retries.enter();
     this.#host.after(backoff(++slot.failures, 50, 1000), () => {
       resume();
       this.retries.leave();
     });
+  }
+
+  #owns({ stored }: Slot): boolean {
+    return stored?.owner === this.#host.workerId;
   }
 
   #spoil(round: Round, thrown: unknown): void {
