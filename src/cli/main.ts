@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { existsSync } from 'node:fs';
 import { basename, relative } from 'node:path';
+import { KeelsonError, messageOf } from '../core/errors.ts';
+import { thrownAt } from './load/origin.ts';
 import { execute, report, wantsJson } from './program.ts';
 import { quote } from './shell.ts';
 import { type Output, Terminal } from './terminal.ts';
@@ -22,7 +24,7 @@ process.stdout.write = process.stderr.write = (...args: unknown[]): boolean => {
   return Reflect.apply(writeToStderr, undefined, args);
 };
 
-process.on('uncaughtException', (error) => void exit(report(terminal, error)));
+process.on('uncaughtException', (error) => void exit(report(terminal, stray(error))));
 await exit(await execute(argv, terminal));
 
 /** Keeps the stream's own `write`. A reader that goes away, as `head` does, is no error. */
@@ -40,6 +42,14 @@ function claim(stream: NodeJS.WriteStream, closed: () => void): Output & { flush
       return stream.columns;
     },
   };
+}
+
+/** Mostly a promise that a step started and did not await, so the place in the user's code is what helps. */
+function stray(error: unknown): KeelsonError {
+  const { file, line } = thrownAt(error);
+  const where = file ? ` at ${relative('.', file)}:${line}` : '';
+  const message = `Nothing caught an error${where}: ${messageOf(error)}\nRuns are saved as of their last step.`;
+  return new KeelsonError('internal', message, { cause: error });
 }
 
 /** Exits outright, because a pool in a user's `deps` would keep the process alive. */

@@ -104,6 +104,8 @@ describe('-F', () => {
     write({ 'a.pdf': '%PDF-1.4', 'old.txt': Buffer.from('Café noir', 'latin1') });
     await expect(read({ fields: ['text=@a.pdf'], schema: Document })).rejects.toThrow('give it as pdf');
     await expect(read({ fields: ['id=@old.txt'], schema: Order })).rejects.toThrow('Save it as UTF-8');
+    write({ 'unmarked.txt': Buffer.from('plain', 'utf16le') });
+    await expect(read({ fields: ['id=@unmarked.txt'], schema: Order })).rejects.toThrow('Save it as UTF-8');
   });
 });
 

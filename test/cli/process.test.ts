@@ -56,6 +56,14 @@ test('--json is one value whatever a step prints, and the process ends whatever 
   expect(await reader.ended).toMatchObject({ status: 0, stderr: '' });
 });
 
+test("an error that escapes a step is reported with its place in the user's code", async () => {
+  const run = "() => new Promise(() => void Promise.reject(new Error('forgot to await')))";
+  project({ 'a.ts': oneStep('a', `code({ input: z.any(), output: z.any(), run: ${run} })`) });
+  const { status, stdout } = await start('run', 'a.ts', '--json').ended;
+  expect(JSON.parse(stdout).error.message).toContain('at a.ts:4: forgot to await');
+  expect(status).toBe(1);
+});
+
 test('Ctrl-C saves the run and says how to go on', async () => {
   project({ 'flows/slow.ts': SLOW });
   const { child, said, ended } = start('run', 'flows/slow.ts');

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { decodeText } from '../../core/text.ts';
@@ -77,10 +78,13 @@ async function fieldValue(key: string, given: string, target: Target, tools: Fie
   return one(bytes.toString('base64'));
 }
 
-/** A PDF need not hold a NUL, and UTF-16 with its mark is text although it does. */
+/** One sign alone may be text that is badly saved, which must be refused rather than passed on as base64. */
 function isBinary(bytes: Buffer): boolean {
   const start = bytes.toString('latin1', 0, 5);
-  return start === '%PDF-' || (bytes.includes(0) && !/^(\xff\xfe|\xfe\xff)/.test(start));
+  if (start === '%PDF-') return true;
+  if (/^(\xff\xfe|\xfe\xff)/.test(start)) return false;
+  const hasControls = bytes.some((byte) => (byte > 0 && byte < 9) || (byte > 13 && byte < 27));
+  return [bytes.includes(0), hasControls, !isUtf8(bytes)].filter(Boolean).length > 1;
 }
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;

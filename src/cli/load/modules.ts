@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { relative, resolve, sep } from 'node:path';
 import { createJiti } from 'jiti';
 import * as xstate from 'xstate';
 import * as zod from 'zod';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import * as keelson from '../../index.ts';
+import { thrownAt } from './origin.ts';
 
 /** What users' files get for these names: the copies that are running, wherever the files lie. */
 const RUNNING_COPIES = {
@@ -24,19 +24,6 @@ const RUNNING_COPIES = {
     return import('../../../server/index.ts');
   },
 };
-
-export const OWN_FOLDERS = ['../../', '../../../server/'].map((path) =>
-  fileURLToPath(new URL(path, import.meta.url)),
-);
-
-/** Whether a file is the user's own, and not a package's or ours. */
-export function isUsersFile(file: string): boolean {
-  return (
-    isAbsolute(file) &&
-    !file.split(/[\\/]/).includes('node_modules') &&
-    !OWN_FOLDERS.some((folder) => resolve(file).startsWith(folder))
-  );
-}
 
 /** A user's file's default export. If it will not load, the error names the file, the line and the cause. */
 export async function importDefault(file: string): Promise<unknown> {
@@ -79,18 +66,6 @@ function explain(error: unknown): Explanation {
   }
   // Compiled, an imported `name` reads `(0 , _module.name)`.
   return { ...thrownAt(error), cause: message.replace(/\(0 ?, _\w+\.(\w+)\)/g, '$1') };
-}
-
-/** The innermost place in the user's own code that the error passed through. */
-export function thrownAt(error: unknown): Pick<Explanation, 'file' | 'line'> {
-  const stack = error instanceof Error ? (error.stack ?? '') : '';
-  for (const [, place = '', line] of stack.matchAll(
-    /^\s+at (?:async )?(?:[^(/\n]*\()?(.+):(\d+):\d+\)?$/gm,
-  )) {
-    const file = place.startsWith('file:') ? fileURLToPath(place) : place;
-    if (isUsersFile(file)) return { file, line: Number(line) };
-  }
-  return {};
 }
 
 function readSource(file: string): string {

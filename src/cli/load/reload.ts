@@ -7,7 +7,7 @@ import { isRecord } from '../../core/data.ts';
 import { isKeelsonError } from '../../core/errors.ts';
 import { CONFIG_FILES } from './config.ts';
 import { isCandidate } from './files.ts';
-import { isUsersFile, OWN_FOLDERS } from './modules.ts';
+import { isUsersFile, OWN_FOLDERS } from './origin.ts';
 
 // jiti leaves plain JavaScript to Node, which never forgets a module. This hook, which runs on Node's
 // loader thread, gives the user's files a new URL for each load, and reports which were imported.

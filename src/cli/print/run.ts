@@ -107,7 +107,7 @@ function evidenceText(evidence: Evidence): string {
 function usageText({ usage, budget: { limits, used } }: Run): string {
   const work = [count(used.steps, 'step'), formatDuration(used.time)];
   if (usage.modelCalls === 0) return [...work, 'no model calls'].join(' · ');
-  const tokens = `${usage.inputTokens.toLocaleString('en-US')} in, ${count(usage.outputTokens, 'token')} out`;
+  const tokens = `${count(usage.inputTokens, 'token')} in, ${usage.outputTokens.toLocaleString('en-US')} out`;
   const cost = `${dollars(usage.usd)}${limits.usd === null ? '' : ` of ${dollars(limits.usd)}`}`;
   return [...work, count(usage.modelCalls, 'model call'), tokens, cost].join(' · ');
 }
