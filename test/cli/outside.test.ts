@@ -30,7 +30,9 @@ describePostgres('the command line on Postgres', () => {
     project({ 'machines/order.ts': ORDER });
     const name = `cli_${randomUUID().replaceAll('-', '')}`;
     await sql(`CREATE DATABASE ${name}`);
-    onTestFinished(async () => void (await sql(`DROP DATABASE ${name} WITH (FORCE)`)));
+    onTestFinished(async () => {
+      await sql(`DROP DATABASE ${name} WITH (FORCE)`);
+    });
     const url = new URL(postgresUrl);
     url.pathname = `/${name}`;
     vi.stubEnv('KEELSON_DB', url.href);
