@@ -62,8 +62,11 @@ export function interrupt(draft: Draft, ids: readonly number[], crashed: boolean
     const crashes = task.crashes + (crashed ? 1 : 0);
     if (task.effect === 'once') doubt(draft, task, 'crash');
     else if (crashes >= MAX_CRASHES) blamed.push(id);
-    // An effect that has started is seen through, even in a stopped run. A stranded one has no code for it.
-    else renewTask(draft, task, draft.run.stranded === undefined ? { crashes } : { crashes, status: 'held' });
+    else {
+      // An effect that has started is seen through, even in a stopped run. A stranded one has no code for it.
+      const held = draft.run.stranded !== undefined && ({ status: 'held' } as const);
+      renewTask(draft, task, { crashes, ...(task.effect && { repeats: true }), ...held });
+    }
   }
   restartDeadlines(draft);
   for (const id of blamed) {

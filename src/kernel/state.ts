@@ -105,6 +105,8 @@ export type Task = {
   readonly crashes: number;
   /** Set on an effect's task, which is never aborted because its state was left. */
   readonly effect?: 'idempotent' | 'once';
+  /** It repeats an attempt at an effect that was cut off, and may have been applied. */
+  readonly repeats?: true;
   readonly reserved?: WorstCase;
   /** A result that came while the run could not go on. */
   readonly result?: Result;

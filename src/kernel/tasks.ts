@@ -55,8 +55,9 @@ export function renewTask(draft: Draft, task: Task, changes: Partial<Task> = {})
 
 /** An effect that a driver may have started, and whose result is not known yet. */
 export function isEffectInFlight(draft: Draft, task: Task): boolean {
-  if (!task.effect) return false;
-  return task.status === 'uncertain' || (task.status === 'active' && task.id <= draft.base.counter);
+  if (!task.effect || task.result) return false;
+  if (task.status === 'uncertain' || task.repeats) return true;
+  return task.status === 'active' && draft.base.tasks[task.id]?.status === 'active';
 }
 
 /** Holds a task while the run cannot go on. An effect in flight is left to finish. */

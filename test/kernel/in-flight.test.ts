@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { createMachine } from 'xstate';
+import { z } from 'zod';
+import { effect } from 'keelson';
+import { chain, drive } from '../support/kernel.ts';
+
+const paying = (options, state = {}) => {
+  const { initial, states } = chain(['pay']);
+  const pay = effect({ input: z.any(), output: z.string(), run: () => 'receipt', ...options });
+  return createMachine(
+    { id: 'test', initial, states: { ...states, pay: { ...states.pay, ...state } } },
+    { actors: { pay } },
+  );
+};
+
+test('an idempotent effect that a crash cut off is seen through, though its state is left at once', async () => {
+  const flow = drive(paying({ idempotent: true }, { after: { '1m': 'done' } }));
+  flow.sleep('1h');
+  flow.crash();
+  expect(flow.run).toMatchObject({ status: 'running', state: 'done' });
+  expect(await flow.work()).toMatchObject({ outcome: 'partial', failures: [{ code: 'effect_abandoned' }] });
+});
