@@ -37,6 +37,12 @@ export function landEffect(draft: Draft, task: Task, ended: Ended): void {
   if (draft.run.stopped) recordAbandoned(draft, invocation, ended);
 }
 
+/** An attempt that is given up may still land, and the log should then say so. */
+export function expectLate(draft: Draft, task: Task): void {
+  const { state, item, step, id } = draft.invocations.get(task.owner);
+  draft.run.overdue = { ...draft.run.overdue, [task.id]: { id, state, item, step } };
+}
+
 export function logLate(draft: Draft, invocation: StepName, ended: Ended): void {
   const result = ended.type === 'value' ? { output: ended.value } : { error: ended.failure };
   draft.logStep(invocation, { type: 'effect.late', ...result });
@@ -72,6 +78,8 @@ export function settle(draft: Draft, { applied, output, id, by }: Settlement): v
   }
   draft.logStep(invocation, { type: 'effect.settled', id: waitId(draft.run.id, task.id), applied, by });
   if (parsed) return landEffect(draft, task, succeeded(parsed.value));
+  // The person may be wrong.
+  expectLate(draft, task);
   if (invocation.abandoned) {
     draft.logStep(invocation, { type: 'step.stopped' });
     return forget(draft, task);

@@ -184,7 +184,7 @@ export type RunState = {
   readonly eventKeys: Readonly<Record<string, string>>;
   readonly decisions: ById<string>;
 
-  /** By task, attempts at idempotent effects that timed out. Only the log wants their results. */
+  /** By task, attempts at effects that were given up. Only the log wants their results. */
   readonly overdue?: ById<StepName>;
 
   readonly cancelled?: RunError;

@@ -1,7 +1,7 @@
 import { formatDuration } from '../core/duration.ts';
 import { failed, succeeded } from '../core/step.ts';
 import type { Draft } from './draft.ts';
-import { doubt, landEffect } from './effects.ts';
+import { doubt, expectLate, landEffect } from './effects.ts';
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
 import { overBudget } from './ledger.ts';
@@ -100,8 +100,6 @@ function timeOut(draft: Draft, invocation: Invocation): void {
   if (!effect) return fail(draft, invocation.id, failure);
   if (effect.effect === 'once') return doubt(draft, effect, 'timeout');
 
-  // The attempt may still land, and the log should then say so.
-  const { state, item, step, id } = invocation;
-  draft.run.overdue = { ...draft.run.overdue, [effect.id]: { id, state, item, step } };
+  expectLate(draft, effect);
   landEffect(draft, effect, { type: 'failure', failure });
 }

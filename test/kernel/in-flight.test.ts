@@ -20,3 +20,13 @@ test('an idempotent effect that a crash cut off is seen through, though its stat
   expect(flow.run).toMatchObject({ status: 'running', state: 'done' });
   expect(await flow.work()).toMatchObject({ outcome: 'partial', failures: [{ code: 'effect_abandoned' }] });
 });
+
+test('the result of an attempt that was settled as not applied is still logged', () => {
+  const flow = drive(paying({ timeout: '1s' }));
+  const [first] = flow.tasks();
+  flow.pass('1s');
+  flow.apply({ type: 'settle', applied: false });
+  flow.apply({ type: 'result', task: first.id, result: { type: 'value', value: 'after all' } });
+  expect(flow.entries('effect.late')).toMatchObject([{ output: 'after all' }]);
+  expect(flow.run.state).toBe('pay');
+});
