@@ -4,7 +4,7 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { CancelEvent } from '../core/workflow.ts';
 import type { Draft } from './draft.ts';
-import { frameHandles, sendToFrame } from './frames.ts';
+import { frameHandles, noteEndedSteps, sendToFrame } from './frames.ts';
 import { drain } from './jobs.ts';
 import { deliverKeptResults, restartDeadlines } from './results.ts';
 import { endRun, stateOf, stopSteps } from './stop.ts';
@@ -33,6 +33,7 @@ export function cancel(draft: Draft, { force = false, reason, by }: CancelOption
   sendToFrame(draft, 0, event);
   // A handler that leaves no state, or only one region, stops nothing by itself.
   stopSteps(draft, Object.values(root.invoked));
+  noteEndedSteps(draft, 0, draft.workflow);
 }
 
 /** A wildcard that happens to match is no plan to compensate. */

@@ -97,13 +97,24 @@ function apply(draft: Draft, before: Frame, workflow: Workflow, event: string, s
     for (const request of requests) carryOut(draft, id, workflow, request, sends);
     draft.jobs.push(...sends.flatMap((send) => send() ?? []));
   });
-  if (!step.done) return;
+  if (!step.done) return noteEndedSteps(draft, id, workflow);
 
   const frame = draft.frames.get(id);
   const output = inChart(frame, event, () => freeze(step.output, 'output'));
   if (id === 0) return finishRun(draft, frame, output);
   stopFrame(draft, frame);
   draft.jobs.push({ type: 'close', frame: id, output });
+}
+
+export function noteEndedSteps(draft: Draft, id: number, workflow: Workflow): void {
+  const frame = draft.frames.get(id);
+  let ended: Record<string, string> | undefined;
+  for (const [key, each] of Object.entries(frame.invoked)) {
+    const invocation = draft.invocations.find(each);
+    if (!invocation || invocation.abandoned)
+      ended = { ...ended, [key]: workflow.invokes.get(key)?.name ?? key };
+  }
+  if (ended || frame.ended) draft.frames.update(id, { ended });
 }
 
 function carryOut(

@@ -32,6 +32,8 @@ export type Frame = {
   readonly version: number;
   /** By key, the invocation of each invoke of an active state; 0 once it has ended. */
   readonly invoked: Readonly<Record<string, number>>;
+  /** By key, the steps that have ended in states that are still active, so that an upgrade starts none again. */
+  readonly ended?: Readonly<Record<string, string>>;
   /** The tasks that hold its delayed events. */
   readonly timers: readonly number[];
   /** The `after` timers of active states that have fired, so that an upgrade does not set them again. */

@@ -162,3 +162,20 @@ test('migrate is given nested and parallel states as XState writes them', () => 
   expect(fit(version(config, { version: 2, migrate }), flow.state).verdict).toBe('migrates');
   expect(migrate.mock.calls[0][0].state).toEqual({ 'a.b': 'review', idle: {} });
 });
+
+const rename = (from, to) => ({
+  version: 2,
+  migrate: ({ state, context }) => ({ state: state === from ? to : state, context }),
+});
+const only = (key, state) => ({ initial: key, states: { [key]: state, done: { type: 'final' } } });
+const paying = { src: 'pay', input: ({ context }) => context };
+
+test('a step that has ended, and a timer that has fired, stay so when their state is renamed', async () => {
+  const state = { invoke: paying, after: { '1h': { actions: 'remind' } }, on: { SHIPPED: 'done' } };
+  const flow = drive(version(only('paying', state)), { amount: 5 });
+  await flow.work();
+  flow.pass('2h');
+  flow.deploy(version(only('charging', state), rename('paying', 'charging')));
+  expect(flow.apply({ type: 'tick' }).start).toEqual([]);
+  expect(flow.run).toMatchObject({ state: 'charging', waitingFor: [{ type: 'event' }] });
+});
