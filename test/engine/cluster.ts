@@ -34,7 +34,7 @@ export function cluster(start?) {
     logged,
     settle,
     advance: (duration) => clock.advance(duration, settle),
-    async open(workflows, options = {}) {
+    open: async (workflows, options = {}) => {
       const own = { ...store, close: async () => {} };
       const logger = { info: note, warn: note, error: note };
       const engine = await createLocalEngine({

@@ -44,7 +44,7 @@ describe('leases', () => {
     expect((await other.get(pay.id)).waitingFor).toMatchObject([{ type: 'settlement' }]);
     steps.calls[0].end('stale');
     effects.calls[0].end('receipt');
-    stale.store.lease = store.lease;
+    stale.store.lease = store.lease.bind(store);
     await advance('3s');
     steps.calls[1].end('fresh');
     expect((await other.wait(step.id)).output).toBe('fresh');
@@ -57,7 +57,7 @@ describe('leases', () => {
     const workflow = flow({ pay: write(held.run) });
     const [paused, other] = [await open(workflow), await open(workflow, { worker: 'none' })];
     paused.store.commit = async (commits) => {
-      paused.store.commit = store.commit;
+      paused.store.commit = store.commit.bind(store);
       const applied = await store.commit(commits);
       clock.jump('10s');
       // Any input makes it notice that the owner is dead.
