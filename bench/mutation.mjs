@@ -37,7 +37,7 @@ for (const file of readdirSync(here('../machines')).filter((name) => name.endsWi
     if (remark || flags.list) {
       const { broken, found } = result;
       console.log(
-        `${remark ?? 'ok'}: ${original.name}, ${mutant.name}: breaks [${broken}], found [${found}]`,
+        `${remark ?? 'ok'}: ${original.name}, ${mutant.name}: breaks [${broken.join()}], found [${found.join()}]`,
       );
     }
   }

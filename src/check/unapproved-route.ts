@@ -1,7 +1,7 @@
 import { approvalFor, type Need, sitesAround } from './grants.ts';
 import type { Graph, Move, Node } from './graph/graph.ts';
 import { movesOf, type Trail } from './graph/search.ts';
-import { type Events, eventsOf } from './graph/signals.ts';
+import { type Events, eventsOf, type Signal } from './graph/signals.ts';
 import { areConcurrent, liesIn, type State } from './graph/states.ts';
 import type { Site } from './scope.ts';
 
@@ -48,10 +48,26 @@ export function unapprovedRoute(need: Need, site: Site, approvers: readonly Site
     if (had === Infinity) continue;
     const count = Math.max(0, had - users.filter((user) => usesUp(move, user)).length) + grantsBy(need, move);
     const trail = { move, before: before.trail };
-    if (count === 0 && starts(move)) return movesOf(trail);
+    if (count === 0 && starts(move) && isWithinVisits(movesOf(trail), site)) return movesOf(trail);
     arrive(move, { count, trail });
   }
   return undefined;
+}
+
+/** No step on the route, the site's own included, runs more often than its `maxVisits` lets it. */
+function isWithinVisits(route: readonly Move[], site: Site): boolean {
+  const visits = [
+    site.invoke,
+    ...route.flatMap(({ signal }) => ('invoke' in signal && hasStarted(signal) ? signal.invoke : [])),
+  ];
+  return visits.every(
+    ({ name, step }) =>
+      visits.filter((each) => each.name === name).length <= (step.traits.maxVisits ?? Infinity),
+  );
+}
+
+function hasStarted(signal: Signal): boolean {
+  return signal.type !== 'error' || !['invalid_input', 'visit_limit', 'not_approved'].includes(signal.code);
 }
 
 /** The sites that use up the same approvals. A fan-out uses elements, so it may come back for the rest. */
@@ -73,8 +89,10 @@ function nextMoves(node: Node, arrival: Arrival): Move[] {
   });
 }
 
-/** An event raised on the way may move the chart on before any step starts here. */
+/** An event raised on the way, or another region's `always`, may move the chart on before any step starts here. */
 function isHurried(node: Node, arrival: Arrival): boolean {
+  if (arrival.to.some(({ transient, moves }) => transient && moves.every(({ exits }) => exits(node.leaf))))
+    return true;
   const raised = raisedBy(arrival);
   return node.moves.some(
     ({ signal }) => signal.type === 'raised' && (raised === 'any' || raised.includes(signal.event)),
@@ -102,8 +120,7 @@ function usesUp({ from, signal, exits }: Move, { state, invoke }: Site): boolean
   if (!liesIn(from.leaf, state) || !exits(state)) return false;
   // These can follow the entry at once, and then the effect never starts.
   if (['always', 'raised', 'final'].includes(signal.type)) return false;
-  if (signal.type !== 'error' || signal.invoke !== invoke) return true;
-  return !['invalid_input', 'visit_limit', 'not_approved'].includes(signal.code);
+  return signal.type !== 'error' || signal.invoke !== invoke || hasStarted(signal);
 }
 
 /** What the regions of a finished state hold together. Adding errs on the side of too many. */

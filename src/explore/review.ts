@@ -1,4 +1,6 @@
 import { errorsFirst, prove } from '../check/prove.ts';
+import { runawayLoop } from '../check/rules/unbounded-loop.ts';
+import { rootScope, scopesIn } from '../check/scope.ts';
 import { withoutSilenced } from '../check/silence.ts';
 import { summarize, type Summary } from '../check/summary.ts';
 import type { Prices } from '../core/cost.ts';
@@ -20,11 +22,22 @@ export type Review = {
 export function review(workflow: Workflow, { prices, ...options }: ReviewOptions): Review {
   const exploration = explore(workflow, options);
   const proved = prove(workflow);
-  const seen = withoutSilenced(workflow, exploration.findings).filter(
-    (finding) => !proved.some((proof) => repeats(finding, proof)),
-  );
+  const seen = withoutSilenced(workflow, [
+    ...exploration.findings,
+    ...runaways(workflow, exploration),
+  ]).filter((finding) => !proved.some((proof) => repeats(finding, proof)));
   const standing = proved.filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)));
   return { findings: errorsFirst([...standing, ...seen]), summary: summarize(workflow, prices), exploration };
+}
+
+/** The loop that cut the search short, if no finding of the samples has named it already. */
+function runaways(workflow: Workflow, { cut, findings }: Exploration): Finding[] {
+  const states = /^The loop (.*) was still going/.exec(cut ?? '')?.[1]?.split(/ [→+] /);
+  if (!cut || !states) return [];
+  if (findings.some(({ rule, state }) => rule === 'unbounded-loop' && states.includes(state))) return [];
+  return scopesIn(rootScope(workflow))
+    .flatMap((scope) => runawayLoop(scope, states, cut))
+    .map((finding) => ({ ...finding, basis: 'samples' }));
 }
 
 function isSamePlace(a: Finding, b: Finding): boolean {

@@ -80,6 +80,18 @@ test('each approval serves once', () => {
   ).toEqual([]);
 });
 
+test('a second visit that maxVisits refuses needs no approval', () => {
+  const onError = { guard: failedWith('step_failed'), target: 'wait' };
+  const states = {
+    a: step('review', 'paying'),
+    paying: step('pay', 'end', onError),
+    wait: { on: { GO: 'paying' } },
+    end: final,
+  };
+  const visits = (maxVisits) => unapproved(states, { actors: { pay: make.pay({ maxVisits }) } });
+  expect([visits(1), visits(2)]).toEqual([[], ['paying']]);
+});
+
 test('history counts only where it can restore the effect', () => {
   const states = (pausing) => ({
     p: nest({

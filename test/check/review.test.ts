@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fromCallback } from 'xstate';
+import { assign, fromCallback } from 'xstate';
 import { notDurableFinding } from '../../src/check/not-durable.ts';
 import { review } from '../../src/explore/review.ts';
 import { KeelsonError } from '../../src/index.ts';
@@ -17,6 +17,16 @@ test('what is both proved and seen is said once, as proved', () => {
   expect(found(flow({ a: step('work', 'b'), b: {} }))).toEqual(['error dead-end b graph']);
   const loop = { a: step('write', 'b'), b: step('save', 'c'), c: step('verify', 'end', 'a'), end: final };
   expect(found(flow(loop))).toEqual(['error unbounded-loop a graph']);
+});
+
+test('a counter that never meets its guard is a warning, and one that does is nothing', () => {
+  const counting = (last) => {
+    const count = { target: 'b', actions: assign({ round: ({ context }) => context.round + 2 }) };
+    const b = { always: [{ guard: last, target: 'end' }, 'a'] };
+    return found(flow({ a: step('write', count), b, end: final }));
+  };
+  expect(counting(({ context }) => context.round === 3)).toContain('warning unbounded-loop a samples');
+  expect(counting(({ context }) => context.round === 4)).toEqual([]);
 });
 
 test('errors come first, from either side', () => {

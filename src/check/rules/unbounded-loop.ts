@@ -5,7 +5,7 @@ import type { Step } from '../../core/step.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, type Component, components, movesOf, reach, wayTo } from '../graph/search.ts';
 import { completedBy, liesIn, type State } from '../graph/states.ts';
-import { error, nameOf, pathThrough } from '../report.ts';
+import { error, nameOf, pathThrough, warning } from '../report.ts';
 import type { Scope } from '../scope.ts';
 import { mayWait } from '../waits.ts';
 
@@ -34,6 +34,26 @@ export function unboundedLoops(scope: Scope): Finding[] {
     if (!findings.has(state)) findings.set(state, error('unbounded-loop', { scope, state, message, path }));
   }
   return [...findings.values()];
+}
+
+/**
+ * A warning for a loop through these states that samples could not bring to an end, unless it is paced, has
+ * `maxVisits`, or runs neither a model nor an effect. Its guard may only count very high.
+ */
+export function runawayLoop(scope: Scope, states: readonly string[], seen: string): Finding[] {
+  const isFree = (move: Move): boolean =>
+    !mayWait(move) &&
+    (!('invoke' in move.signal) ||
+      move.signal.invoke.step.traits.maxVisits === undefined ||
+      isOverLimit(move));
+  for (const { signal } of components(scope.graph, isFree).flatMap(({ moves }) => moves)) {
+    if (!('invoke' in signal) || !isCostly(signal.invoke.step)) continue;
+    const name = nameOf(scope, signal.owner);
+    if (!states.some((state) => state === name || state.startsWith(`${name}/`))) continue;
+    const message = `${seen} Give "${signal.invoke.name}" maxVisits, or check the guard that should end it.`;
+    return [warning('unbounded-loop', { scope, state: signal.owner, message })];
+  }
+  return [];
 }
 
 function isOverLimit({ signal }: Move): boolean {
