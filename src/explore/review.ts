@@ -1,4 +1,6 @@
+import { resultMoves } from '../check/onward.ts';
 import { errorsFirst, prove } from '../check/prove.ts';
+import { warning } from '../check/report.ts';
 import { runawayLoop } from '../check/rules/unbounded-loop.ts';
 import { rootScope, scopesIn } from '../check/scope.ts';
 import { withoutSilenced } from '../check/silence.ts';
@@ -25,6 +27,7 @@ export function review(workflow: Workflow, { prices, ...options }: ReviewOptions
   const seen = withoutSilenced(workflow, [
     ...exploration.findings,
     ...runaways(workflow, exploration),
+    ...idleFanOuts(workflow, exploration),
   ]).filter((finding) => !proved.some((proof) => repeats(finding, proof)));
   const standing = proved.filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)));
   return { findings: errorsFirst([...standing, ...seen]), summary: summarize(workflow, prices), exploration };
@@ -38,6 +41,21 @@ function runaways(workflow: Workflow, { cut, findings }: Exploration): Finding[]
   return scopesIn(rootScope(workflow))
     .flatMap((scope) => runawayLoop(scope, states, cut))
     .map((finding) => ({ ...finding, basis: 'samples' }));
+}
+
+/** Fan-outs that finished, but never with an item. Their child's states are not reached, so no miss names them. */
+function idleFanOuts(workflow: Workflow, { transitions }: Exploration): Finding[] {
+  const missed = new Set(transitions.missed.map(({ id }) => id));
+  return scopesIn(rootScope(workflow)).flatMap(({ parent, prefix, workflow: { chart } }): Finding[] => {
+    if (!parent?.invoke.step.traits.fanOut || chart.transitions.length === 0) return [];
+    const { scope, state, invoke } = parent;
+    const finished = resultMoves(parent, 'done').some(
+      ({ transition }) => !missed.has(scope.prefix + transition.id),
+    );
+    if (!finished || !chart.transitions.every(({ id }) => missed.has(prefix + id))) return [];
+    const message = `No path takes a transition of "${chart.name}", because "${invoke.name}" never ran an item. Check that its input is assigned, or add a sample that fills it.`;
+    return [{ ...warning('uncovered-transition', { scope, state, message }), basis: 'samples' }];
+  });
 }
 
 function isSamePlace(a: Finding, b: Finding): boolean {

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { assign, fromCallback } from 'xstate';
 import { notDurableFinding } from '../../src/check/not-durable.ts';
 import { review } from '../../src/explore/review.ts';
-import { KeelsonError } from '../../src/index.ts';
+import { fanOut, KeelsonError } from '../../src/index.ts';
 import { final, flow, make, maybe, step } from './charts.ts';
 
 const found = (definition) =>
@@ -27,6 +27,14 @@ test('a counter that never meets its guard is a warning, and one that does is no
   };
   expect(counting(({ context }) => context.round === 3)).toContain('warning unbounded-loop a samples');
   expect(counting(({ context }) => context.round === 4)).toEqual([]);
+});
+
+test('a fan-out that never gets an item leaves its child untested', () => {
+  const actors = { all: fanOut({ each: flow({ a: step('work', 'end'), end: final }), max: 2 }) };
+  const over = (input) =>
+    found(flow({ a: { invoke: { src: 'all', input, onDone: 'end' } }, end: final }, { actors }));
+  expect(over([])).toEqual(['warning uncovered-transition a samples']);
+  expect(over([{}])).toEqual([]);
 });
 
 test('errors come first, from either side', () => {
