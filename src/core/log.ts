@@ -87,7 +87,7 @@ type StepEntry =
   | {
       readonly type: 'effect.uncertain';
       readonly id: string;
-      readonly reason: 'crash' | 'timeout' | 'invalid_output';
+      readonly reason: 'crash' | 'timeout' | 'invalid_output' | 'upgrade';
     }
   | { readonly type: 'effect.settled'; readonly id: string; readonly applied: boolean; readonly by?: string }
   /** The result of an attempt that had timed out. */

@@ -3,6 +3,7 @@ import type { CancelOptions, RetryOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { CancelEvent } from '../core/workflow.ts';
+import { adoptEffects } from './adopt-effects.ts';
 import type { Draft } from './draft.ts';
 import { frameHandles, noteEndedSteps, sendToFrame } from './frames.ts';
 import { drain } from './jobs.ts';
@@ -28,12 +29,19 @@ export function cancel(draft: Draft, { force = false, reason, by }: CancelOption
 
   const event: CancelEvent = { type: 'keelson.cancel', reason, by };
   const compensates = !force && !draft.paused && handlesCancel(draft) && frameHandles(draft, root, event);
-  run.stranded = undefined;
+  if (run.stranded !== undefined) return endStranded(draft);
   if (!compensates) return endRun(draft, null);
   sendToFrame(draft, 0, event);
   // A handler that leaves no state, or only one region, stops nothing by itself.
   stopSteps(draft, Object.values(root.invoked));
   noteEndedSteps(draft, 0, draft.workflow);
+}
+
+/** A run that is over needs no chart, so it is stranded no more. */
+function endStranded(draft: Draft): void {
+  draft.run.stranded = undefined;
+  endRun(draft, null);
+  adoptEffects(draft);
 }
 
 /** A wildcard that happens to match is no plan to compensate. */

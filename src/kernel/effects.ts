@@ -1,17 +1,20 @@
 import type { Settlement } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import type { StepEntry } from '../core/log.ts';
 import { waitId } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import { type Ended, succeeded } from '../core/step.ts';
 import type { Draft } from './draft.ts';
 import { recordFailure } from './evidence.ts';
-import { stepOf } from './lookup.ts';
+import { findStep } from './lookup.ts';
 import type { Invocation, StepName, Task } from './state.ts';
 import { resume } from './steps.ts';
 import { removeTask, renewTask } from './tasks.ts';
 
+type Doubt = Extract<StepEntry, { type: 'effect.uncertain' }>['reason'];
+
 /** An effect that cannot safely run again now waits for its late result, or for a person. */
-export function doubt(draft: Draft, task: Task, reason: 'crash' | 'timeout' | 'invalid_output'): void {
+export function doubt(draft: Draft, task: Task, reason: Doubt): void {
   draft.tasks.update(task.id, { status: 'uncertain' });
   const invocation = draft.invocations.update(task.owner, { deadline: undefined });
   draft.logStep(invocation, { type: 'effect.uncertain', id: waitId(draft.run.id, task.id), reason });
@@ -70,8 +73,9 @@ export function settle(draft: Draft, { applied, output, id, by }: Settlement): v
     throw new KeelsonError('invalid_request', 'applied must be true or false.');
   const task = uncertainTask(draft, id);
   const invocation = draft.invocations.get(task.owner);
-  const { traits } = stepOf(draft.workflow, invocation);
-  const parsed = applied ? parse(traits.output, output) : undefined;
+  // The step of an abandoned effect may be gone.
+  const traits = findStep(draft.workflow, invocation)?.traits;
+  const parsed = applied ? parse(traits?.output, output) : undefined;
   if (parsed && !parsed.ok) {
     const message = `Give the output that "${invocation.step}" would have returned: ${parsed.message}`;
     throw new KeelsonError('invalid_input', message, { details: { issues: parsed.issues } });
@@ -84,8 +88,9 @@ export function settle(draft: Draft, { applied, output, id, by }: Settlement): v
     draft.logStep(invocation, { type: 'step.stopped' });
     return forget(draft, task);
   }
-  renewTask(draft, task, { status: draft.paused ? 'held' : 'active', crashes: 0 });
-  if (traits.timeout !== undefined && !draft.paused) {
+  const effect = traits?.effect?.idempotent ? 'idempotent' : 'once';
+  renewTask(draft, task, { status: draft.paused ? 'held' : 'active', crashes: 0, effect });
+  if (traits?.timeout !== undefined && !draft.paused) {
     draft.invocations.update(invocation.id, { deadline: draft.now + traits.timeout });
   }
 }

@@ -86,6 +86,9 @@ function rebind(
 /** Whether starting this step afresh could apply an effect twice. */
 function hasActed(draft: Draft, invocation: Invocation): boolean {
   if (invocation.tasks.some((id) => draft.tasks.get(id).effect)) return true;
+  const jobs = draft.run.stopped?.pending ?? [];
+  if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
+    return true;
   const frame = draft.frames.find(invocation.id);
   const inside = frame
     ? Object.values(frame.invoked).flatMap((id) => draft.invocations.find(id) ?? [])

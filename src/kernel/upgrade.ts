@@ -1,8 +1,9 @@
 import { isRecord, toData } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { adoptEffects } from './adopt-effects.ts';
 import { Draft } from './draft.ts';
-import { findStep, scopeOf, workflowAt } from './lookup.ts';
+import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
 import { misfit, statesMisfit, storedValue } from './misfit.ts';
 import { rebindSteps } from './rebind.ts';
@@ -54,13 +55,7 @@ function upgrade(draft: Draft): void {
   // A chart that is over only waits for its effects.
   const over = run.stopped !== undefined && run.stopped.pending === undefined;
   const migrated = !over && upgradeFrame(draft, draft.frames.get(0));
-  for (const invocation of draft.invocations.all()) {
-    if (invocation.abandoned && !findStep(workflow, invocation)?.traits.effect) {
-      throw new Error(
-        `Effect "${invocation.step}" has not ended, and its state "${invocation.state}" is gone. Bring it back until it has.`,
-      );
-    }
-  }
+  adoptEffects(draft);
   const states = innermost(draft.frames.get(0).position.active);
   draft.log({
     type: 'run.upgraded',

@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { approval, effect, workflow } from 'keelson';
@@ -178,4 +178,61 @@ test('a step that has ended, and a timer that has fired, stay so when their stat
   flow.deploy(version(only('charging', state), rename('paying', 'charging')));
   expect(flow.apply({ type: 'tick' }).start).toEqual([]);
   expect(flow.run).toMatchObject({ state: 'charging', waitingFor: [{ type: 'event' }] });
+});
+
+describe('an effect in flight', () => {
+  const pay = (options) => ({ pay: effect({ input: Refund, output: z.string(), run, ...options }) });
+  const idempotent = pay({ idempotent: true });
+  const leaving = (key) => ({
+    initial: key,
+    states: {
+      [key]: { invoke: paying, on: { SKIP: 'idle' } },
+      idle: { on: { GO: 'done' } },
+      done: { type: 'final' },
+    },
+  });
+
+  test('whose state was left is finished by the state of another name', async () => {
+    const flow = drive(version(leaving('paying'), {}, idempotent), { amount: 5 });
+    flow.send('SKIP');
+    flow.deploy(version(leaving('charging'), {}, idempotent));
+    flow.crash();
+    flow.send('GO');
+    expect((await flow.work()).failures).toMatchObject([{ details: { output: 'receipt' } }]);
+  });
+
+  test('whose step is gone is settled by a person, and no other step runs in its place', () => {
+    const flow = drive(version(leaving('paying'), {}, idempotent), { amount: 5 });
+    flow.send('SKIP');
+    const { states } = leaving('paying');
+    const other = { ...states, paying: { invoke: { ...paying, src: 'charge' } } };
+    flow.deploy(version({ initial: 'paying', states: other }, {}, { charge: idempotent.pay }));
+    flow.send('GO');
+    expect(flow.run.waitingFor).toMatchObject([{ type: 'settlement', step: 'pay' }]);
+    flow.apply({ type: 'settle', applied: false });
+    expect(flow.run.status).toBe('done');
+  });
+
+  test('is not repeated by code that no longer calls it idempotent', () => {
+    const flow = drive(version(leaving('paying'), {}, idempotent), { amount: 5 });
+    flow.deploy(version(leaving('paying')));
+    flow.crash();
+    expect(flow.run).toMatchObject({ status: 'waiting', waitingFor: [{ type: 'settlement' }, {}] });
+  });
+
+  test.each([false, true])('lets a stranded run be cancelled (idempotent: %s)', (idempotent) => {
+    const flow = drive(version(leaving('paying'), {}, pay({ idempotent })), { amount: 5 });
+    flow.deploy(version(chain(['extra'])));
+    flow.crash();
+    flow.apply({ type: 'cancel' });
+    flow.apply({ type: 'settle', applied: true, output: 'receipt' });
+    expect(flow.run).toMatchObject({ outcome: 'incomplete', failures: [{ code: 'effect_abandoned' }] });
+  });
+
+  test('that returned nonsense keeps migrate from starting it afresh', async () => {
+    const flow = drive(version(leaving('paying'), {}, pay({ run: () => 7 })), { amount: 5 });
+    await flow.work();
+    flow.deploy(version(leaving('paying'), rename('paying', 'idle')));
+    expect(() => flow.apply({ type: 'retry' })).toThrow(refusal('needs_migration', 'has started an effect'));
+  });
 });
