@@ -1,5 +1,7 @@
+import { equal } from '../core/data.ts';
 import type { Settlement } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { asEnded } from '../core/function-step.ts';
 import type { StepEntry } from '../core/log.ts';
 import { waitId } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
@@ -49,6 +51,20 @@ export function expectLate(draft: Draft, task: Task): void {
 export function logLate(draft: Draft, invocation: StepName, ended: Ended): void {
   const result = ended.type === 'value' ? { output: ended.value } : { error: ended.failure };
   draft.logStep(invocation, { type: 'effect.late', ...result });
+}
+
+/** Lists an effect's kept result that the chart will now never take, unless the run's stop has listed it. */
+export function abandonResult(draft: Draft, { id, owner, effect, result }: Task): void {
+  if (!effect || !result) return;
+  const invocation = draft.invocations.get(owner);
+  const listed = draft.run.failures.some(
+    ({ code, step, after, attempt }) =>
+      code === 'effect_abandoned' &&
+      step === invocation.step &&
+      after >= id &&
+      equal(attempt?.input, invocation.input),
+  );
+  if (!listed) recordAbandoned(draft, { ...invocation, abandoned: true }, asEnded(result));
 }
 
 function recordAbandoned(draft: Draft, invocation: Invocation, ended: Ended): void {

@@ -1,5 +1,6 @@
 import type { RunError } from '../core/run.ts';
 import type { Draft } from './draft.ts';
+import { abandonResult } from './effects.ts';
 import { handOverWork } from './evidence.ts';
 import { scopeOf } from './lookup.ts';
 import type { Frame, Invocation, Job } from './state.ts';
@@ -24,6 +25,7 @@ export function stopInvocation(draft: Draft, invocation: Invocation): void {
 export function stopInside(draft: Draft, invocation: Invocation): void {
   for (const id of invocation.tasks) {
     const task = draft.tasks.get(id);
+    abandonResult(draft, task);
     if (!isEffectInFlight(draft, task)) dropTask(draft, task);
   }
   const frame = draft.frames.find(invocation.id);

@@ -236,3 +236,12 @@ describe('an effect in flight', () => {
     expect(() => flow.apply({ type: 'retry' })).toThrow(refusal('needs_migration', 'has started an effect'));
   });
 });
+
+test('a kept result is listed as abandoned when its stranded run is cancelled', () => {
+  const flow = drive(version(chain(['pay'])), { amount: 5 });
+  const [task] = flow.tasks();
+  flow.deploy(version(chain(['extra'])));
+  flow.apply({ type: 'result', task: task.id, result: { type: 'value', value: 'receipt' } });
+  flow.apply({ type: 'cancel' });
+  expect(flow.run.failures).toMatchObject([{ code: 'effect_abandoned', details: { output: 'receipt' } }]);
+});
