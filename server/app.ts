@@ -4,20 +4,23 @@ import { z } from 'zod';
 import { KeelsonError } from '../src/core/errors.ts';
 import { openApi } from './openapi.ts';
 import { type Env, operation } from './operation.ts';
+import { prefixOf } from './prefix.ts';
 import { HttpError } from './problem.ts';
 import { reply, replyError } from './reply.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { diagramRoutes } from './routes/diagrams.ts';
 import { logRoutes } from './routes/log.ts';
+import { pathRoutes } from './routes/paths.ts';
 import { runRoutes } from './routes/runs.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
 import { statusRoutes } from './routes/status.ts';
 import { workflowRoutes } from './routes/workflows.ts';
 import type { Service } from './service.ts';
-import { prefixOf, studioFiles } from './studio-files.ts';
+import { studioFiles } from './studio-files.ts';
 
 const api = new Hono<Env>()
   .route('/', workflowRoutes)
+  .route('/', pathRoutes)
   .route('/', runRoutes)
   .route('/', logRoutes)
   .route('/', diagramRoutes)

@@ -2,9 +2,9 @@ import type { RouterRoute } from 'hono/types';
 import { toJSONSchema, type z } from 'zod';
 import type { JsonSchema } from '../src/core/schema.ts';
 import type { Workflow } from '../src/core/workflow.ts';
-import { jsonSchemaOf } from './json-schema.ts';
+import { jsonSchemaOf } from './schemas/json-schema.ts';
 import { type Operation, operationOf } from './operation.ts';
-import { named } from './replies.ts';
+import { named } from './schemas/replies.ts';
 import { type Definition, definitionOf } from './routes/workflows.ts';
 
 type Json = Record<string, unknown>;

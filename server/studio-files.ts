@@ -1,10 +1,10 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Context, MiddlewareHandler } from 'hono';
-import { basePath } from 'hono/route';
+import type { MiddlewareHandler } from 'hono';
 import { getMimeType } from 'hono/utils/mime';
 import type { Env } from './operation.ts';
+import { prefixOf } from './prefix.ts';
 
 /** dist/studio/, whether this file runs from dist/server/ or from its source. */
 export const BUILT_STUDIO = new URL(
@@ -39,11 +39,6 @@ const NOT_BUILT = `<!doctype html>
 <p>The API works without them: see <a href="openapi.json">its description</a> and <a href="v1/workflows">the workflows</a>.
 </html>
 `;
-
-/** Where the app is mounted: empty at the root, and otherwise without a slash at the end. */
-export function prefixOf(c: Context): string {
-  return basePath(c).replace(/\/$/, '');
-}
 
 /** Serves the files in `folder`, which hold no data and so need no sign-in. Any other path is passed on. */
 export function studioFiles(folder: URL): MiddlewareHandler<Env> {

@@ -2,7 +2,7 @@ import type { Context } from 'hono';
 import type { z } from 'zod';
 import type { Run } from '../src/core/run.ts';
 import type { Env } from './operation.ts';
-import type { WaitQuery } from './requests.ts';
+import type { WaitQuery } from './schemas/requests.ts';
 
 /** Does `act`, and gives its run: at once, or as `?wait=` asks. */
 export async function actAndWait(

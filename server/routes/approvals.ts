@@ -4,14 +4,14 @@ import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { withDates } from '../dates.ts';
+import { withDates } from '../schemas/dates.ts';
 import { entriesOf } from '../entries.ts';
-import { jsonSchemaOf } from '../json-schema.ts';
+import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { LIMITS } from '../limits.ts';
 import { type Env, operation } from '../operation.ts';
-import * as replies from '../replies.ts';
+import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
-import { ApprovalsQuery, Decision, WaitQuery } from '../requests.ts';
+import { ApprovalsQuery, Decision, WaitQuery } from '../schemas/requests.ts';
 import { actAndWait } from '../wait.ts';
 import { innermost, invokesIn, loadedWorkflow, stepAt } from '../workflows.ts';
 

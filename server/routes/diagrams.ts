@@ -5,9 +5,9 @@ import type { Layout } from '../../src/diagram/layout.ts';
 import { type Taken, takenFrom } from '../../src/diagram/taken.ts';
 import { entriesOf } from '../entries.ts';
 import { type Env, operation } from '../operation.ts';
-import * as replies from '../replies.ts';
+import * as replies from '../schemas/replies.ts';
 import { type Reply, reply, replyText } from '../reply.ts';
-import { ChartQuery, DiagramQuery, RunDiagramQuery } from '../requests.ts';
+import { ChartQuery, DiagramQuery, RunDiagramQuery } from '../schemas/requests.ts';
 import { workflowNamed } from '../workflows.ts';
 
 const diagram = { scopes: ['read'], reply: replies.Layout, media: ['image/svg+xml', 'text/plain'] } as const;

@@ -3,9 +3,9 @@ import type { Engine, Page } from '../../src/core/engine.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { LIMITS } from '../limits.ts';
 import { type Env, operation } from '../operation.ts';
-import { LogPage } from '../replies.ts';
+import { LogPage } from '../schemas/replies.ts';
 import { reply, replyStream, replyStreamOver, type ServerEvent, wantsStream } from '../reply.ts';
-import { LogQuery, ResumeHeader } from '../requests.ts';
+import { LogQuery, ResumeHeader } from '../schemas/requests.ts';
 
 export const logRoutes = new Hono<Env>().get(
   '/v1/runs/:id/log',
@@ -54,6 +54,7 @@ async function* logEvents(
   signal: AbortSignal,
 ): AsyncIterable<ServerEvent> {
   const speaking = new Map<number, number>();
+  let last = after;
   for await (const item of engine.watch(id, { after, signal })) {
     if (item.type === 'text') {
       const { type: _type, text: _text, ...call } = item;
@@ -64,11 +65,12 @@ async function* logEvents(
       if (item.type === 'step.finished' || item.type === 'step.failed' || item.type === 'step.stopped') {
         speaking.delete(item.invocation);
       }
+      last = item.seq;
       yield { id: item.seq, data: item };
     }
   }
   if (signal.aborted) return;
   // A watch also ends when its engine closes, and then the client has to come back.
-  const { status, outcome } = await engine.get(id);
-  if (status === 'done') yield { event: 'end', data: { outcome } };
+  const { status, outcome, seq } = await engine.get(id);
+  if (status === 'done' && last >= seq) yield { event: 'end', data: { outcome } };
 }

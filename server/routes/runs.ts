@@ -1,12 +1,12 @@
 import { Hono } from 'hono';
 import { own } from '../../src/core/data.ts';
 import type { Engine, OutsideEvent, Settlement } from '../../src/core/engine.ts';
-import { withDates } from '../dates.ts';
+import { withDates } from '../schemas/dates.ts';
 import { type Env, operation } from '../operation.ts';
-import * as replies from '../replies.ts';
+import { prefixOf } from '../prefix.ts';
+import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
-import * as requests from '../requests.ts';
-import { prefixOf } from '../studio-files.ts';
+import * as requests from '../schemas/requests.ts';
 import { actAndWait } from '../wait.ts';
 import { loadedWorkflow, stepAt, workflowNamed } from '../workflows.ts';
 

@@ -1,6 +1,6 @@
 import { Hono } from 'hono';
 import { type Env, operation } from '../operation.ts';
-import { Schedule, SchedulePage } from '../replies.ts';
+import { Schedule, SchedulePage } from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 
 export const scheduleRoutes = new Hono<Env>()

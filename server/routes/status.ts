@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { KeelsonError } from '../../src/core/errors.ts';
 import { type Env, operation } from '../operation.ts';
-import { Caller, ServerStatus } from '../replies.ts';
+import { Caller, ServerStatus } from '../schemas/replies.ts';
 import { reply, replyStream, type ServerEvent, wantsStream } from '../reply.ts';
 import type { Service } from '../service.ts';
 

@@ -2,11 +2,12 @@ import { Hono } from 'hono';
 import type { Limits } from '../../src/core/budget.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
-import { jsonSchemaOf } from '../json-schema.ts';
+import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { type Env, operation } from '../operation.ts';
-import { WorkflowDetail, WorkflowPage } from '../replies.ts';
+import { WorkflowDetail, WorkflowPage } from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
-import { WorkflowQuery } from '../requests.ts';
+import { WorkflowQuery } from '../schemas/requests.ts';
+import { reviewOf } from '../reviews.ts';
 import { invokesIn, workflowNamed } from '../workflows.ts';
 
 export type Definition = {
@@ -46,13 +47,14 @@ export const workflowRoutes = new Hono<Env>()
       const { engine } = c.get('keelson');
       const workflow = workflowNamed(engine, c.req.param('name'));
       const { samples, chart } = workflow;
+      const review = c.req.valid('query').review === 'false' ? null : await reviewOf(workflow, engine.prices);
       return reply(c, {
         ...definitionOf(workflow),
         samples,
         chart,
         steps: stepsOf(workflow),
-        findings: null,
-        summary: null,
+        findings: review && review.findings,
+        summary: review && review.summary,
       });
     },
   );

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { SCOPES } from './tokens.ts';
+import { SCOPES } from '../tokens.ts';
 
 // Replies, as the OpenAPI document describes them. Tests hold real replies against these.
 
@@ -105,10 +105,8 @@ export const Run = name(
 );
 
 export const RunPage = page('RunPage', RunSummary);
-export const LogPage = page(
-  'LogPage',
-  name('Entry', z.looseObject({ seq: count, at: time, type: z.string() })),
-);
+const Entry = name('Entry', z.looseObject({ seq: count, at: time, type: z.string() }));
+export const LogPage = page('LogPage', Entry);
 
 const Approval = name(
   'Approval',
@@ -193,6 +191,38 @@ export const WorkflowDetail = name(
       .nullable(),
     summary: z.looseObject({}).nullable(),
   }),
+);
+
+const Choice = name('Choice', z.looseObject({ type: z.string(), label: z.string() }));
+const Progress = z.object({ taken: strings, states: strings });
+const route = {
+  input: data,
+  start: Progress,
+  moves: z.array(name('Move', Choice.extend(Progress.shape))),
+  end: z.object({
+    status: Status,
+    state: z.string(),
+    outcome: Outcome.nullable(),
+    error: z.string().nullable(),
+  }),
+};
+
+export const Paths = name(
+  'Paths',
+  z.object({
+    paths: z.array(z.looseObject({ name: z.string(), ...route })),
+    transitions: z.object({
+      covered: count,
+      total: count,
+      missed: z.array(z.looseObject({ id: z.string(), hint: z.string() })),
+    }),
+    cut: z.string().nullable().describe('Which bound ended the search early, if one did.'),
+  }),
+);
+
+export const Walk = name(
+  'Walk',
+  z.looseObject({ ...route, ...Progress.shape, run: Run, log: z.array(Entry), choices: z.array(Choice) }),
 );
 
 export const Layout = name('Layout', z.looseObject({ width: z.number(), height: z.number() }));

@@ -1,5 +1,5 @@
 import { type core, safeParse, z } from 'zod';
-import { isRecord, own } from '../src/core/data.ts';
+import { isRecord, own } from '../../src/core/data.ts';
 
 const IsoTime = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type Duration, parseDuration } from '../src/core/duration.ts';
-import { type LimitName, LIMITS } from './limits.ts';
+import { type Duration, parseDuration } from '../../src/core/duration.ts';
+import { type LimitName, LIMITS } from '../limits.ts';
 import { Outcome, Status } from './replies.ts';
 
 // The parts of requests. Objects are strict, so that a mistyped field or filter is never ignored.
@@ -140,4 +140,13 @@ export const Decision = z.strictObject({
   decision: z.enum(['approve', 'reject']),
   comment: z.string().optional(),
   value: z.unknown().optional().describe('The editable fields to change.'),
+});
+
+export const Walk = z.strictObject({
+  input: z.unknown().optional().describe('By default, a sample.'),
+  moves: z
+    .array(z.looseObject({ type: z.string() }))
+    .refine((moves) => moves.length <= LIMITS.walkMoves, { params: { limit: 'walkMoves' } })
+    .optional()
+    .describe('Each is one of the `choices` that the moves before it gave.'),
 });

@@ -1,5 +1,5 @@
 import { toJSONSchema } from 'zod';
-import type { JsonSchema, Schema } from '../src/core/schema.ts';
+import type { JsonSchema, Schema } from '../../src/core/schema.ts';
 
 /** A user's schema as JSON Schema: what it takes (`input`) or gives (`output`). A Date is ISO 8601 text. */
 export function jsonSchemaOf(schema: Schema | undefined, io: 'input' | 'output'): JsonSchema | null {

@@ -1,0 +1,44 @@
+import { Hono } from 'hono';
+import type { WalkRequest } from '../../src/explore/walk.ts';
+import { withDates } from '../schemas/dates.ts';
+import { type Env, operation } from '../operation.ts';
+import * as replies from '../schemas/replies.ts';
+import { reply } from '../reply.ts';
+import * as requests from '../schemas/requests.ts';
+import { reviewOf } from '../reviews.ts';
+import { workflowNamed } from '../workflows.ts';
+
+export const pathRoutes = new Hono<Env>()
+  .get(
+    '/v1/workflows/:name/paths',
+    operation({
+      id: 'getPaths',
+      summary: "List a workflow's generated paths, and what they cover",
+      scopes: ['read'],
+      reply: replies.Paths,
+    }),
+    async (c) => {
+      const { engine } = c.get('keelson');
+      const { exploration } = await reviewOf(workflowNamed(engine, c.req.param('name')), engine.prices);
+      const { paths, transitions, cut } = exploration;
+      return reply(c, { paths, transitions, cut });
+    },
+  )
+  .post(
+    '/v1/workflows/:name/walk',
+    operation({
+      id: 'walk',
+      summary: 'Step through a chart by hand. No step runs, and nothing is stored',
+      scopes: ['read'],
+      json: requests.Walk,
+      reply: replies.Walk,
+    }),
+    async (c) => {
+      const workflow = workflowNamed(c.get('keelson').engine, c.req.param('name'));
+      const { input, moves } = c.req.valid('json');
+      const { walk } = await import('../../src/explore/walk.ts');
+      // walk checks each move's fields itself.
+      const request = { input: withDates(workflow.input, input), moves } as WalkRequest;
+      return reply(c, walk(workflow, request));
+    },
+  );
