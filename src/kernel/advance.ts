@@ -3,7 +3,7 @@ import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import { waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { decide, isRepeatedDecision, toApproval } from './approvals.ts';
-import { cancel, retry } from './control.ts';
+import { cancel, halt, retry } from './control.ts';
 import { Draft } from './draft.ts';
 import { settle } from './effects.ts';
 import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
@@ -56,7 +56,9 @@ function isRepeat(run: RunState, input: Later): boolean {
 
 function change(workflow: Workflow, run: RunState, input: Later, env: Env): Change {
   const blank = (): Draft => new Draft(workflow, run, env);
-  const draft = run.ended && input.type !== 'retry' ? blank() : upgraded(blank);
+  // A halt runs none of the chart, not even for a timer that is due: that may be what the driver cannot carry.
+  const still = input.type === 'halt' || (run.ended !== undefined && input.type !== 'retry');
+  const draft = still ? blank() : upgraded(blank);
   const blocked = draft.outdated || draft.run.stranded !== undefined;
   if (blocked && !canBeKept(input)) throw needsMigration(draft);
 
@@ -65,20 +67,21 @@ function change(workflow: Workflow, run: RunState, input: Later, env: Env): Chan
   if (working && !idle) draft.run.time += draft.now - run.updatedAt;
   // A lost task was lost before any timer that has come due since.
   if (idle) move(draft, () => interrupt(draft, input.tasks, input.crashed));
-  if (!blocked && !run.ended) {
+  if (!blocked && !run.ended && !still) {
     move(draft, () => deliverKeptResults(draft));
     move(draft, () => fireAlarms(draft, draft.entries.length > 0 || idle ? draft.toState() : run));
   }
   move(draft, () => take(draft, input));
   if (!draft.outdated) conclude(draft);
 
-  const moved = draft.entries.length > 0 || draft.tasks.touched.size > 0 || (idle && working);
+  const halted = input.type === 'halt' && !run.stopped;
+  const moved = draft.entries.length > 0 || draft.tasks.touched.size > 0 || (idle && working) || halted;
   return moved ? toChange(draft, input.type === 'result' ? input.task : undefined) : unchanged(run);
 }
 
 /** Inputs that need none of the chart. */
 function canBeKept({ type }: Later): boolean {
-  return type === 'result' || type === 'interrupted' || type === 'tick' || type === 'cancel';
+  return ['result', 'interrupted', 'tick', 'cancel', 'halt'].includes(type);
 }
 
 function needsMigration({ run, workflow, outdated }: Draft): KeelsonError {
@@ -105,6 +108,8 @@ function take(draft: Draft, input: Later): void {
       return cancel(draft, input);
     case 'retry':
       return retry(draft, input);
+    case 'halt':
+      return halt(draft, input.failure);
     case 'tick':
     case 'interrupted':
   }

@@ -62,6 +62,7 @@ export class Draft {
   readonly base: RunState;
   readonly now: number;
   readonly prices: Prices;
+  readonly started: Env['started'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
   readonly frames: Table<Frame>;
   readonly invocations: Table<Invocation>;
@@ -79,6 +80,7 @@ export class Draft {
     // Clocks differ between workers, and a run's time never goes back.
     this.now = Math.max(env.now, base.updatedAt);
     this.prices = env.prices;
+    this.started = env.started;
     this.run = { ...base, updatedAt: this.now };
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);

@@ -9,6 +9,7 @@ import type {
   StartOptions,
 } from '../core/engine.ts';
 import type { KeelsonError } from '../core/errors.ts';
+import type { Failure } from '../core/failure.ts';
 import type { Entry } from '../core/log.ts';
 import type { Approval } from '../core/run.ts';
 import type { Result } from '../core/step.ts';
@@ -28,6 +29,8 @@ export type Input =
   | ({ readonly type: 'settle' } & Settlement)
   | ({ readonly type: 'cancel' } & CancelOptions)
   | ({ readonly type: 'retry' } & RetryOptions)
+  /** The driver cannot carry the run any further. No transition catches this. */
+  | { readonly type: 'halt'; readonly failure: Failure }
   /** Only time has passed, or the code has changed. */
   | { readonly type: 'tick' }
   /**
@@ -36,7 +39,12 @@ export type Input =
    */
   | { readonly type: 'interrupted'; readonly tasks: readonly number[]; readonly crashed: boolean };
 
-export type Env = { readonly now: number; readonly prices: Prices };
+export type Env = {
+  readonly now: number;
+  readonly prices: Prices;
+  /** The tasks that may have begun, if the driver can tell. An effect that has not is dropped like any task. */
+  readonly started?: readonly number[];
+};
 
 /** To be committed together. When `run` is the state that came in, there is nothing to commit. */
 export type Change = {

@@ -57,7 +57,8 @@ export function renewTask(draft: Draft, task: Task, changes: Partial<Task> = {})
 export function isEffectInFlight(draft: Draft, task: Task): boolean {
   if (!task.effect || task.result) return false;
   if (task.status === 'uncertain' || task.repeats) return true;
-  return task.status === 'active' && draft.base.tasks[task.id]?.status === 'active';
+  const offered = task.status === 'active' && draft.base.tasks[task.id]?.status === 'active';
+  return offered && (draft.started?.includes(task.id) ?? true);
 }
 
 /** Holds a task while the run cannot go on. An effect in flight is left to finish. */

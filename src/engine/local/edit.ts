@@ -96,7 +96,11 @@ export class Edit {
 
   #advance(input: Input, now: number, name = this.run?.workflow ?? ''): KeelsonError | undefined {
     const { catalog, options } = this.#host;
-    const change = advance(catalog.get(name), this.run, input, { now, prices: options.prices });
+    const change = advance(catalog.get(name), this.run, input, {
+      now,
+      prices: options.prices,
+      started: this.started,
+    });
     if ('refused' in change) return change.refused;
     if (change.run === this.run) return undefined;
     this.#addNotices(change, now);
