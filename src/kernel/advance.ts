@@ -72,7 +72,7 @@ function change(workflow: Workflow, run: RunState, input: Later, env: Env): Chan
     move(draft, () => fireAlarms(draft, draft.entries.length > 0 || idle ? draft.toState() : run));
   }
   move(draft, () => take(draft, input));
-  if (!draft.outdated) conclude(draft);
+  conclude(draft);
 
   const halted = input.type === 'halt' && !run.stopped;
   const moved = draft.entries.length > 0 || draft.tasks.touched.size > 0 || (idle && working) || halted;

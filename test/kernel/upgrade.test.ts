@@ -245,3 +245,12 @@ test('a kept result is listed as abandoned when its stranded run is cancelled', 
   flow.apply({ type: 'cancel' });
   expect(flow.run.failures).toMatchObject([{ code: 'effect_abandoned', details: { output: 'receipt' } }]);
 });
+
+test('old code ends a stopped run of a newer version when its last effect lands', () => {
+  const flow = drive(version(chain(['pay']), { version: 2 }), { amount: 5 });
+  const [task] = flow.tasks();
+  flow.apply({ type: 'cancel' });
+  flow.deploy(version(chain(['pay'])));
+  flow.apply({ type: 'result', task: task.id, result: { type: 'value', value: 'receipt' } });
+  expect(flow.run.status).toBe('done');
+});
