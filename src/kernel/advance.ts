@@ -63,7 +63,7 @@ function change(workflow: Workflow, run: RunState, input: Later, env: Env): Chan
   if (blocked && !canBeKept(input)) throw needsMigration(draft);
 
   const idle = input.type === 'interrupted';
-  const working = Object.values(run.tasks).some(isWork);
+  const working = run.stranded === undefined && Object.values(run.tasks).some(isWork);
   if (working && !idle) draft.run.time += draft.now - run.updatedAt;
   // A lost task was lost before any timer that has come due since.
   if (idle) move(draft, () => interrupt(draft, input.tasks, input.crashed));

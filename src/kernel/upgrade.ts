@@ -7,6 +7,7 @@ import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
 import { misfit, statesMisfit, storedValue } from './misfit.ts';
 import { rebindSteps } from './rebind.ts';
+import { restartDeadlines } from './results.ts';
 import type { Frame, Position, RunState } from './state.ts';
 import { addTask, dropTask, holdTask, releaseTasks } from './tasks.ts';
 import { innermost, isWork } from './view.ts';
@@ -68,8 +69,9 @@ function upgrade(draft: Draft): void {
   const wasStranded = run.stranded !== undefined;
   Object.assign(run, { chart: workflow.chart.hash, version: workflow.version, stranded: undefined });
   if (!run.stopped) {
-    if (wasStranded) releaseTasks(draft);
-    return;
+    if (!wasStranded) return;
+    releaseTasks(draft);
+    return restartDeadlines(draft);
   }
   for (const task of draft.tasks.all()) holdTask(draft, task);
   if (run.stopped.pending)

@@ -254,3 +254,15 @@ test('old code ends a stopped run of a newer version when its last effect lands'
   flow.apply({ type: 'result', task: task.id, result: { type: 'value', value: 'receipt' } });
   expect(flow.run.status).toBe('done');
 });
+
+test('time spent stranded counts against no timeout and no budget', async () => {
+  const actors = { extra: anyStep(undefined, { timeout: '1m' }) };
+  const config = { type: 'parallel', states: { a: chain(['extra']), b: chain(['pay']) } };
+  const flow = drive(version(config, {}, actors), { amount: 5 });
+  flow.deploy(version(config, { version: 2 }, actors));
+  flow.apply({ type: 'tick' });
+  flow.sleep('1d');
+  flow.deploy(version(config, { version: 2, migrate: (stored) => stored }, actors));
+  flow.apply({ type: 'tick' });
+  expect(await flow.work()).toMatchObject({ outcome: 'unverified', budget: { used: { time: 0 } } });
+});
