@@ -1,0 +1,153 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { isRecord } from '../../../src/core/data.ts';
+import type { Decision } from '../../../src/core/engine.ts';
+import type { ApprovalDetail } from '../../routes/approvals.ts';
+import { useMay } from '../api/caller.ts';
+import { api, type ApiError, post, toApiError } from '../api/client.ts';
+import { Fields } from '../form/fields.tsx';
+import { fieldOf, shapeOf } from '../form/shape.ts';
+import { useForm } from '../form/use-form.ts';
+import { Dialog } from '../ui/dialog.tsx';
+import { words } from '../ui/format.ts';
+import { Icon } from '../ui/icon.tsx';
+import { Notice, Refusal } from '../ui/states.tsx';
+import { editableShape, editsIn } from './edits.ts';
+import { PlainValue } from './plain-value.tsx';
+import { TimeLeft } from './time-left.tsx';
+
+type Verdict = Decision['decision'];
+type Props = {
+  approval: ApprovalDetail;
+  onDecided: (decision: Verdict) => void;
+  onClosed: (why: ApiError) => void;
+};
+
+export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
+  const { id, workflow, why, input, schema } = approval;
+  const mayApprove = useMay('approve');
+  const shape = shapeOf(schema);
+  const editable = editableShape(shape, mayApprove ? approval : { input, editable: [] });
+  const form = useForm(editable, input);
+  const [comment, setComment] = useState('');
+  const [confirming, setConfirming] = useState<Verdict>();
+  const edits = editsIn(editable, input, form.fields.draft);
+  const edited = Object.keys(edits).length > 0;
+  const fixed = isRecord(input)
+    ? Object.entries(input).filter(([name]) => !fieldOf(editable, name))
+    : undefined;
+
+  const decide = async (decision: Verdict): Promise<void> => {
+    const value = decision === 'approve' && edited ? edits : undefined;
+    try {
+      await post(api(['approvals', id]), { decision, value, comment: comment.trim() || undefined });
+      onDecided(decision);
+    } catch (thrown) {
+      setConfirming(undefined);
+      if (toApiError(thrown).code !== 'approval_closed') throw thrown;
+      onClosed(toApiError(thrown));
+    }
+  };
+
+  return (
+    <>
+      <header class="stack tight">
+        <h2>{words(workflow)}</h2>
+        {why && <p>{why}</p>}
+        <TimeLeft approval={approval} />
+      </header>
+      <section class="card stack tight">
+        <h3>If you approve</h3>
+        <Consequences approval={approval} />
+      </section>
+      {fixed?.length !== 0 && (
+        <section class="card stack tight">
+          <h3>What you are approving</h3>
+          <PlainValue value={fixed ? Object.fromEntries(fixed) : input} shape={shape} />
+        </section>
+      )}
+      {editable.fields.length > 0 && (
+        <section class="card stack tight">
+          <h3>You can change these first</h3>
+          <Fields {...form.fields} label="Changes" />
+        </section>
+      )}
+      {mayApprove ? (
+        <>
+          <label class="card field">
+            <span>
+              Comment <span class="optional">optional</span>
+            </span>
+            <textarea
+              rows={2}
+              value={comment}
+              onInput={({ currentTarget }) => setComment(currentTarget.value)}
+            />
+          </label>
+          <footer class="decide">
+            <Refusal error={form.error} />
+            <button type="button" class="button large" onClick={() => setConfirming('reject')}>
+              <Icon name="close" />
+              Reject
+            </button>
+            <button
+              type="button"
+              class="button primary large"
+              onClick={() => form.read() && setConfirming('approve')}
+            >
+              <Icon name="tick" />
+              Approve
+            </button>
+          </footer>
+        </>
+      ) : (
+        <Notice tone="info" icon="approval">
+          You can read this request, but your sign-in does not let you decide it.
+        </Notice>
+      )}
+      {confirming && (
+        <Dialog
+          title={`${words(confirming)} this request?`}
+          confirm={`Yes, ${confirming}`}
+          danger={confirming === 'reject'}
+          busy={form.busy}
+          onConfirm={() => form.perform(() => decide(confirming))}
+          onClose={() => setConfirming(undefined)}
+        >
+          {confirming === 'approve' ? (
+            <Consequences approval={approval} />
+          ) : (
+            <p>What was asked for will not be done.</p>
+          )}
+          {confirming === 'approve' && edited && (
+            <div class="well stack tight">
+              <h3>With your changes</h3>
+              <PlainValue value={edits} shape={shape} />
+            </div>
+          )}
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+function Consequences({ approval: { effects } }: { approval: ApprovalDetail }): VNode {
+  if (effects.length === 0) return <p>The work goes on, with these details.</p>;
+  return (
+    <ul class="stack tight">
+      {effects.map(({ step, why, irreversible }) => (
+        <li key={step} class="stack tight">
+          <p>
+            The step <strong>{words(step)}</strong> is carried out, with exactly these details.
+          </p>
+          {why && <p>{why}</p>}
+          {irreversible && (
+            <Notice tone="warn">
+              <strong>This cannot be undone.</strong>
+            </Notice>
+          )}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,24 @@
+import { type Data, type DataRecord, equal, isRecord, own } from '../../../src/core/data.ts';
+import type { Approval } from '../../../src/core/run.ts';
+import { type Draft, fromDraft, partOf, toDraft } from '../form/draft.ts';
+import type { Shape } from '../form/shape.ts';
+
+/** The part of an approval's shape that a person may change. A field that has a value cannot be left out. */
+export function editableShape(
+  whole: Shape,
+  { input, editable }: Pick<Approval, 'input' | 'editable'>,
+): Shape & { kind: 'object' } {
+  const asked = isRecord(input) ? input : {};
+  const fields = (whole.kind === 'object' ? whole.fields : [])
+    .filter(({ name }) => editable.includes(name))
+    .map((field) => ({ ...field, required: own(asked, field.name) !== undefined }));
+  return { kind: 'object', fields, schema: {}, nullable: false };
+}
+
+/** Only the fields that were touched: a control may not give back exactly what it was given. */
+export function editsIn(shape: Shape, input: Data, draft: Draft): DataRecord {
+  const untouched = toDraft(shape, input);
+  const { value } = fromDraft(shape, draft);
+  const fields = Object.entries(isRecord(value) ? value : {});
+  return Object.fromEntries(fields.filter(([name]) => !equal(partOf(draft, name), partOf(untouched, name))));
+}

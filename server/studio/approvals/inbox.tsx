@@ -1,0 +1,68 @@
+import './approvals.css';
+import type { VNode } from 'preact';
+import { type Data, isList, isRecord } from '../../../src/core/data.ts';
+import type { Approval } from '../../../src/core/run.ts';
+import { usePages } from '../api/use-pages.ts';
+import { href } from '../route.ts';
+import { count, revealed, words } from '../ui/format.ts';
+import { useTitle } from '../ui/page.tsx';
+import { Empty, Pending } from '../ui/states.tsx';
+import { Request } from './request.tsx';
+import { TimeLeft } from './time-left.tsx';
+
+const PREVIEW_FIELDS = 3;
+const PREVIEW_CHARACTERS = 120;
+
+export function Inbox({ id }: { id?: string }): VNode {
+  const { data: approvals, error, more } = usePages<Approval>('approvals');
+  useTitle('Approvals');
+  const next = approvals?.find((approval) => approval.id !== id);
+  return (
+    <div class={id === undefined ? 'inbox' : 'inbox reading'}>
+      <section class="requests stack" aria-labelledby="inbox-title">
+        <h1 id="inbox-title">Approvals</h1>
+        {!approvals && <Pending error={error} what="the requests" />}
+        {approvals?.length === 0 && (
+          <Empty icon="inbox" title="Nothing to approve">
+            <p>When something needs a decision, it appears here.</p>
+          </Empty>
+        )}
+        <ul class="stack tight">
+          {approvals?.map((approval) => (
+            <li key={approval.id}>
+              <a
+                class="card request-card"
+                href={href(['approvals', approval.id])}
+                aria-current={approval.id === id}
+              >
+                <strong>{words(approval.workflow)}</strong>
+                <span class="clamp">{preview(approval.input)}</span>
+                <TimeLeft approval={approval} />
+              </a>
+            </li>
+          ))}
+        </ul>
+        {more && (
+          <button type="button" class="button" onClick={more}>
+            Show more
+          </button>
+        )}
+      </section>
+      {id !== undefined && <Request key={id} id={id} next={next?.id} />}
+    </div>
+  );
+}
+
+/** Enough to tell one request from another. */
+function preview(input: Data): string {
+  if (isList(input)) return count(input.length, 'item');
+  const short = (value: Data): string | undefined =>
+    typeof value === 'string' || typeof value === 'number'
+      ? revealed(String(value).slice(0, PREVIEW_CHARACTERS))
+      : undefined;
+  if (!isRecord(input)) return short(input) ?? '';
+  return Object.entries(input)
+    .flatMap(([name, value]) => (short(value) ? `${words(name)}: ${short(value)}` : []))
+    .slice(0, PREVIEW_FIELDS)
+    .join(' · ');
+}

@@ -1,0 +1,180 @@
+import './chart.css';
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
+import { draw } from '../../../src/diagram/draw.ts';
+import type { Box, Layout } from '../../../src/diagram/geometry.ts';
+import { LOOKS } from '../../../src/diagram/looks.ts';
+import type { Overlay } from '../../../src/diagram/marks.ts';
+import type { Resource } from '../api/use-resource.ts';
+import { amend, useRoute } from '../route.ts';
+import { theme } from '../shell/theme.ts';
+import { useStore } from '../store.ts';
+import { IconButton } from '../ui/icon.tsx';
+import { Pending } from '../ui/states.tsx';
+import { Legend } from './legend.tsx';
+import { OpenTarget, type Pin, PinMark, toNode } from './picture.tsx';
+import { childrenAround } from './states.ts';
+import { useViewport } from './use-viewport.ts';
+
+const ZOOM_STEP = 1.25;
+const MOVES: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
+
+type Props = {
+  overlay?: Overlay;
+  /** By state. One in a closed child goes on the child. */
+  pins?: ReadonlyMap<string, Pin>;
+  selected?: string;
+  onSelect: (state: string) => void;
+};
+
+/** A statechart to pan, zoom and pick states from. `children` go below it. */
+export function Chart({
+  layout,
+  children,
+  ...props
+}: Props & { layout: Resource<Layout>; children?: ComponentChildren }): VNode {
+  return (
+    <section class="chart" aria-label="Chart">
+      {layout.data ? (
+        <Canvas layout={layout.data} {...props} />
+      ) : (
+        <Pending error={layout.error} what="the chart" />
+      )}
+      {children}
+    </section>
+  );
+}
+
+function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { layout: Layout }): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const colours = useStore(theme);
+  const allOpen = useRoute().query.get('open') === '*';
+  const { taken, uncovered } = overlay;
+  const states = useMemo(() => inReadingOrder(layout), [layout]);
+  const shownAs = (state: string): Box | undefined =>
+    [state, ...childrenAround(state).toReversed()].map((each) => states.get(each)).find(Boolean);
+
+  const picture = useMemo(() => {
+    const svg = draw(layout, { taken, uncovered, legend: false, theme: colours });
+    const tabStop = selected !== undefined && states.has(selected) ? selected : states.keys().next().value;
+    const seen = new Set<Box>();
+    const node = toNode(svg, ({ attributes }) => {
+      const state = states.get(String(attributes['data-state'] ?? '\0'));
+      // An opened fan-out and its item share a name.
+      if (!state || seen.has(state)) return undefined;
+      seen.add(state);
+      const marks = String(attributes.class).match(/(?<= )(active|failed)\b/g) ?? [];
+      return {
+        role: 'button',
+        tabindex: state.state === tabStop ? 0 : -1,
+        'aria-pressed': state.state === selected,
+        'aria-label': [state.state || layout.name, state.look && LOOKS[state.look].label, ...marks]
+          .filter(Boolean)
+          .join(', '),
+      };
+    });
+    return {
+      node,
+      width: Number(svg.attributes.width),
+      height: Number(svg.attributes.height),
+      viewBox: String(svg.attributes.viewBox),
+    };
+  }, [layout, taken, uncovered, colours, selected]);
+  const { scale, zoom, fit } = useViewport(box, picture);
+
+  const elementOf = (state: string | undefined): SVGElement | null | undefined =>
+    state === undefined ? null : box.current?.querySelector(`.k-box[data-state="${CSS.escape(state)}"]`);
+  const followed = selected ?? taken?.active?.at(-1);
+  useEffect(() => {
+    if (followed !== undefined) bringIntoView(box.current, elementOf(shownAs(followed)?.state));
+  }, [followed, layout]);
+
+  const toggle = ({ opens = [], opened }: Box): void => {
+    const open = layout.boxes.flatMap((each) => (each.opened ? (each.opens ?? []) : []));
+    amend({ open: opened ? open.filter((key) => !opens.includes(key)) : [...open, ...opens] });
+  };
+  const onClick = ({ target }: MouseEvent): void => {
+    const { state, toggles } = dataAt(target);
+    const toggled = layout.boxes.find(({ id }) => id === toggles);
+    if (toggled) toggle(toggled);
+    else if (state !== undefined) onSelect(state);
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const { state } = dataAt(event.target);
+    const at = state === undefined ? undefined : states.get(state);
+    const [move, names] = [MOVES[event.key], [...states.keys()]];
+    if (event.key === '+' || event.key === '=') zoom(ZOOM_STEP);
+    else if (event.key === '-') zoom(1 / ZOOM_STEP);
+    else if (event.key === '0') fit();
+    else if (state === undefined) return;
+    else if (move) elementOf(names[names.indexOf(state) + move])?.focus();
+    else if (event.key === 'Enter' || event.key === ' ') onSelect(state);
+    else if (event.key === 'o' && at?.opens) toggle(at);
+    else return;
+    event.preventDefault();
+  };
+
+  return (
+    <>
+      <div class="canvas">
+        <div class="viewport" ref={box} onClick={onClick} onKeyDown={onKeyDown}>
+          <div
+            class="picture"
+            style={{ width: `${picture.width * scale}px`, height: `${picture.height * scale}px` }}
+          >
+            {picture.node}
+            <svg class="over" viewBox={picture.viewBox} aria-hidden="true">
+              {layout.boxes.map((each) => each.opens && <OpenTarget key={each.id} box={each} />)}
+              {[...(pins ?? [])].map(([state, pin]) => {
+                const on = shownAs(state);
+                const hidden = on?.state !== state && (pin.tone === 'info' || pins?.has(on?.state ?? state));
+                return on && !hidden && <PinMark key={`pin ${state}`} box={on} pin={pin} />;
+              })}
+            </svg>
+          </div>
+        </div>
+        <div class="tools" role="group" aria-label="View">
+          <IconButton icon="plus" label="Zoom in" onClick={() => zoom(ZOOM_STEP)} />
+          <IconButton icon="minus" label="Zoom out" onClick={() => zoom(1 / ZOOM_STEP)} />
+          <IconButton icon="fit" label="Fit the chart" onClick={fit} />
+          {layout.boxes.some(({ opens }) => opens) && (
+            <IconButton
+              icon="many"
+              label="Open all children and fan-outs"
+              pressed={allOpen}
+              onClick={() => amend({ open: allOpen ? undefined : '*' })}
+            />
+          )}
+        </div>
+      </div>
+      <Legend layout={layout} overlay={overlay} />
+    </>
+  );
+}
+
+/** The box of each state, from top to bottom. */
+function inReadingOrder({ boxes }: Layout): Map<string, Box> {
+  const states = new Map<string, Box>();
+  for (const box of boxes.toSorted((a, b) => a.y - b.y || a.x - b.x)) {
+    if (box.state !== undefined && !states.has(box.state)) states.set(box.state, box);
+  }
+  return states;
+}
+
+function dataAt(target: EventTarget | null): DOMStringMap {
+  const marked = target instanceof Element && target.closest<SVGElement>('[data-state], [data-toggles]');
+  return marked ? marked.dataset : {};
+}
+
+/** Not `scrollIntoView`, which would move the page too. */
+function bringIntoView(box: HTMLElement | null, element: Element | null | undefined): void {
+  if (!box || !element) return;
+  const [frame, it] = [box.getBoundingClientRect(), element.getBoundingClientRect()];
+  if (it.top >= frame.top && it.bottom <= frame.bottom && it.left >= frame.left && it.right <= frame.right)
+    return;
+  box.scrollBy(
+    it.x - frame.x + (it.width - frame.width) / 2,
+    it.y - frame.y + Math.min(0, it.height - frame.height) / 2,
+  );
+}

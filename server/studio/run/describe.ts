@@ -1,0 +1,79 @@
+import { type Data, isRecord } from '../../../src/core/data.ts';
+import type { Entry } from '../../../src/core/log.ts';
+import { placeName } from '../ui/format.ts';
+
+const NOTES: Readonly<Record<string, string>> = {
+  repair: 'asks the model to repair its answer',
+  retry: 'will call the model again',
+  until: 'ran its check',
+  verdicts: 'gave its verdicts',
+};
+
+/** An entry of the log, in one line. */
+export function describe(entry: Entry): string {
+  return 'invocation' in entry ? `${placeName(entry)} ${happening(entry)}` : happening(entry);
+}
+
+function named(data: Data, field: string): string {
+  const name = isRecord(data) ? data[field] : undefined;
+  return typeof name === 'string' ? name : '';
+}
+
+/** What happened. For a step's entry, its name goes in front. */
+export function happening(entry: Entry): string {
+  const by = 'by' in entry && entry.by ? ` by ${entry.by}` : '';
+  switch (entry.type) {
+    case 'run.started':
+      return `Started${by}`;
+    case 'run.cancelled':
+      return `Cancelled${by}${entry.reason ? `: ${entry.reason}` : ''}`;
+    case 'run.retried':
+      return `Retried${by}`;
+    case 'run.stranded':
+      return 'No longer fits its workflow';
+    case 'run.upgraded':
+      return entry.migrated ? `Migrated to version ${entry.version}` : 'Went on under new code';
+    case 'run.ended':
+      return `Ended: ${entry.outcome}`;
+    case 'event.received':
+      return `${named(entry.event, 'type')} sent${by}`;
+    case 'event.emitted':
+      return `Emitted ${named(entry.event, 'type')}`;
+    case 'transition':
+      return `Now in ${entry.states.map((state) => placeName({ state: entry.scope + state, item: entry.item })).join(', ')}`;
+    case 'step.started':
+      return 'started';
+    case 'step.finished':
+      return 'finished';
+    case 'step.failed':
+      return `failed: ${entry.error.code}`;
+    case 'step.stopped':
+      return 'was stopped';
+    case 'step.retrying':
+      return `will try again after ${entry.error.code}`;
+    case 'step.fallback':
+      return `falls back after ${entry.error.code}`;
+    case 'step.interrupted':
+      return `was cut off by a ${entry.crashed ? 'crash' : 'shutdown'}`;
+    case 'step.note':
+      return entry.note === 'tool' ? `used ${named(entry.data, 'name')}` : (NOTES[entry.note] ?? entry.note);
+    case 'model.called':
+      return `called ${entry.model}`;
+    case 'model.answered':
+      return 'got an answer';
+    case 'model.failed':
+      return `got no answer (${entry.status ?? entry.reason})`;
+    case 'approval.requested':
+      return 'asked a person';
+    case 'approval.decided':
+      return `was ${entry.decision === 'approve' ? 'approved' : 'rejected'}${by}`;
+    case 'evidence':
+      return 'counts as evidence';
+    case 'effect.uncertain':
+      return `may or may not have been applied (${entry.reason})`;
+    case 'effect.settled':
+      return `was settled as ${entry.applied ? '' : 'not '}applied${by}`;
+    case 'effect.late':
+      return 'gave its result late';
+  }
+}

@@ -1,0 +1,117 @@
+import type { VNode } from 'preact';
+import { formatDuration } from '../../../src/core/duration.ts';
+import type { Entry } from '../../../src/core/log.ts';
+import { stepCaption } from '../../../src/diagram/labels.ts';
+import { invokeAt, type States } from '../chart/states.ts';
+import { amend, hrefWith, useRoute } from '../route.ts';
+import { dollars } from '../ui/format.ts';
+import { Icon, LookIcon } from '../ui/icon.tsx';
+import { LongList } from '../ui/long-list.tsx';
+import { Tabs } from '../ui/page.tsx';
+import { describe } from './describe.ts';
+import type { Visit } from './visits.ts';
+
+type Props = {
+  entries: readonly Entry[];
+  at: number;
+  visits: readonly Visit[];
+  picked?: Visit;
+  states: States;
+};
+
+/** What a run has done, as its steps or as its whole log. */
+export function History({ entries, at, visits, picked, states }: Props): VNode {
+  const showsLog = useRoute().query.get('list') === 'log';
+  const [start = 0, now = 0] = [entries[0], entries[at - 1]].map((entry) => Date.parse(entry?.at ?? ''));
+  const tabs = [
+    { label: 'Steps', href: hrefWith({ list: undefined }), current: !showsLog },
+    { label: 'Log', href: hrefWith({ list: 'log' }), current: showsLog },
+  ];
+  return (
+    <section class="history" aria-label="History">
+      <Tabs label="History" tabs={tabs} />
+      {showsLog ? (
+        <LongList
+          key="log"
+          label="Log"
+          items={entries}
+          rowHeight={28}
+          current={at - 1}
+          row={(entry) => <EntryRow entry={entry} at={at} start={start} />}
+        />
+      ) : visits.length === 0 ? (
+        <p class="empty">No step has started.</p>
+      ) : (
+        <LongList
+          key="steps"
+          label="Steps"
+          items={visits}
+          rowHeight={44}
+          current={picked && visits.indexOf(picked)}
+          row={(visit) => <VisitRow {...{ visit, states, start, now }} picked={visit === picked} />}
+        />
+      )}
+    </section>
+  );
+}
+
+function EntryRow({ entry, at, start }: { entry: Entry; at: number; start: number }): VNode {
+  const text = describe(entry);
+  return (
+    <button
+      type="button"
+      class={`entry ${entry.seq > at ? 'muted' : ''}`}
+      title={text}
+      aria-current={entry.seq === at}
+      onClick={() => amend({ at: entry.seq, step: undefined })}
+    >
+      <span class="muted figure">{entry.seq}</span>
+      <span class="name">{text}</span>
+      <span class="muted figure">+{formatDuration(Date.parse(entry.at) - start)}</span>
+    </button>
+  );
+}
+
+export function VisitIcon({ visit, states }: { visit: Visit; states: States }): VNode {
+  const step = invokeAt(states, visit)?.step;
+  if (visit.kind === 'fanOut') return <Icon name="many" />;
+  return <LookIcon look={step ? stepCaption(step, undefined).look : 'code'} />;
+}
+
+type RowProps = { visit: Visit; states: States; picked: boolean; start: number; now: number };
+
+function VisitRow({ visit, states, picked, start, now }: RowProps): VNode {
+  const { state, item, parent, depth, status, startedAt, ms, usd } = visit;
+  const share = (time: number): string => `${(100 * time) / Math.max(1, now - start)}%`;
+  const isItem = parent?.state === state;
+  const name = isItem
+    ? `item ${item?.at(-1)}`
+    : parent
+      ? state.slice(parent.state.length).replace(/^(\[\d+\])?\//, '')
+      : state;
+  return (
+    <button
+      type="button"
+      class={`visit is-${status}`}
+      aria-current={picked}
+      onClick={() => amend({ step: picked ? undefined : visit.invocation })}
+    >
+      <span class="title" style={{ paddingLeft: `${Math.min(depth, 5) * 12}px` }}>
+        <VisitIcon visit={visit} states={states} />
+        <span class="name">{name || visit.step}</span>
+        {status !== 'finished' && <span class="state">{status}</span>}
+        <span class="muted figure">
+          {[usd > 0 && dollars(usd), ms !== undefined && formatDuration(ms)].filter(Boolean).join(' · ')}
+        </span>
+      </span>
+      <span class="track">
+        <span
+          style={{
+            left: `min(${share(startedAt - start)}, 100% - 4px)`,
+            width: share(ms ?? now - startedAt),
+          }}
+        />
+      </span>
+    </button>
+  );
+}

@@ -1,0 +1,185 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { formatDuration } from '../../../src/core/duration.ts';
+import type { Entry } from '../../../src/core/log.ts';
+import type { Evidence, Place, Run } from '../../../src/core/run.ts';
+import type { States } from '../chart/states.ts';
+import { amend, hrefWith } from '../route.ts';
+import { count, dollars, placeName } from '../ui/format.ts';
+import { Icon, LookIcon } from '../ui/icon.tsx';
+import { Detail, Facts, Fold, Meter, Section } from '../ui/section.tsx';
+import { Value, ValueSection } from '../ui/value.tsx';
+import { describe } from './describe.ts';
+import { Verdict } from './verdict.tsx';
+import { lastOf, type Visit } from './visits.ts';
+import { Waits } from './waits.tsx';
+
+const LISTED = 8;
+
+const EVIDENCE: Readonly<Record<Evidence['kind'], string>> = {
+  check: 'Check passed',
+  until: 'The agent’s check passed',
+  judge: 'Judge passed',
+  approval: 'Approved',
+};
+
+export const BUDGET = [
+  ['usd', 'Cost', dollars],
+  ['modelCalls', 'Model calls', figure],
+  ['tokens', 'Tokens', figure],
+  ['steps', 'Steps', figure],
+  ['time', 'Working time', formatDuration],
+] as const;
+
+function figure(amount: number): string {
+  return amount.toLocaleString('en');
+}
+
+type Props = { run: Run; visits: readonly Visit[]; speech: ReadonlyMap<number, string>; states: States };
+
+export function Summary({ run, visits, speech, states }: Props): VNode {
+  const speaking = visits.filter(({ invocation, status }) => status === 'running' && speech.has(invocation));
+  const { limits, used } = run.budget;
+  return (
+    <>
+      <Verdict run={run} />
+      {speaking.slice(0, 3).map((visit) => (
+        <Section key={visit.invocation} title={`${placeName(visit)} is answering`}>
+          <p class="well text speech">{speech.get(visit.invocation)?.slice(-400)}</p>
+        </Section>
+      ))}
+      <Waits run={run} states={states} />
+      <EvidenceList run={run} visits={visits} />
+      <Failures run={run} visits={visits} />
+      <Section title="Budget">
+        <div class="meters">
+          {BUDGET.map(([name, label, show]) => {
+            const limit = limits[name];
+            const text = limit === null ? show(used[name]) : `${show(used[name])} of ${show(limit)}`;
+            const tone = limit !== null && used[name] > limit * 0.9 ? 'warn' : '';
+            return <Meter key={name} label={label} used={used[name]} of={limit} text={text} tone={tone} />;
+          })}
+        </div>
+      </Section>
+      {run.output !== null && <ValueSection title="Output" value={run.output} />}
+      <ValueSection title="Input" value={run.input} />
+      <Section title="Stored state">
+        <Facts rows={{ Key: run.key, Version: run.version }} />
+        <Fold summary="Context">
+          <div class="well">
+            <Value value={run.context} />
+          </div>
+        </Fold>
+      </Section>
+    </>
+  );
+}
+
+/** A link to the latest visit at `place` that has an entry of this type. */
+function VisitLink(props: {
+  place: Place;
+  type: 'evidence' | 'step.failed';
+  visits: readonly Visit[];
+  children: ComponentChildren;
+}): VNode {
+  const { place, type, visits, children } = props;
+  const visit = visits.findLast(
+    (each) => each.state === place.state && placeName(each) === placeName(place) && lastOf(each, type),
+  );
+  return (
+    <a class="pick" href={hrefWith({ step: visit?.invocation })}>
+      {children}
+    </a>
+  );
+}
+
+/** The first few of a list, and the rest when asked for. */
+function Picks<Item>({ items, row }: { items: readonly Item[]; row: (item: Item) => VNode }): VNode {
+  const list = (part: readonly Item[]): VNode => (
+    <ul class="picks">
+      {part.map((item) => (
+        <li>{row(item)}</li>
+      ))}
+    </ul>
+  );
+  return (
+    <>
+      {list(items.slice(0, LISTED))}
+      {items.length > LISTED && (
+        <Fold summary={`${items.length - LISTED} more`}>{list(items.slice(LISTED))}</Fold>
+      )}
+    </>
+  );
+}
+
+function EvidenceList({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode {
+  const row = (evidence: Evidence): VNode => (
+    <VisitLink place={evidence} type="evidence" visits={visits}>
+      <LookIcon look={evidence.kind === 'until' ? 'check' : evidence.kind} />
+      <span class="name">{placeName(evidence)}</span>
+      <span class="muted">
+        {EVIDENCE[evidence.kind]}
+        {evidence.by && ` by ${evidence.by}`}
+      </span>
+    </VisitLink>
+  );
+  return (
+    <Section title="Evidence">
+      {run.evidence.length > 0 ? (
+        <Picks items={run.evidence} row={row} />
+      ) : (
+        <p class="muted">None. Only a passed check, a judge or a person’s approval counts.</p>
+      )}
+      {run.outcome === 'unverified' && run.evidence.length > 0 && (
+        <p class="muted">This does not cover every model step.</p>
+      )}
+    </Section>
+  );
+}
+
+function Failures({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode | null {
+  if (run.failures.length === 0) return null;
+  return (
+    <Section title="Failures along the way">
+      <Picks
+        items={run.failures}
+        row={(failure) => (
+          <VisitLink place={failure} type="step.failed" visits={visits}>
+            <Icon
+              name={failure.cleared ? 'retry' : 'failed'}
+              colour={failure.cleared ? undefined : 'var(--bad)'}
+            />
+            <span class="name">{placeName(failure)}</span>
+            <span class="muted">{failure.cleared ? 'Made good' : 'Not made good'}</span>
+            <span class="under muted clamp">
+              {failure.code}: {failure.message}
+            </span>
+          </VisitLink>
+        )}
+      />
+    </Section>
+  );
+}
+
+/** The run as it was at an earlier entry of its log. */
+export function Moment({ entry, visits }: { entry: Entry; visits: readonly Visit[] }): VNode {
+  const { seq, at, ...body } = entry;
+  const outer = visits.filter(({ parent }) => !parent);
+  const total = (name: 'usd' | 'calls'): number => outer.reduce((sum, visit) => sum + visit[name], 0);
+  return (
+    <Detail title="Looking back" icon={<Icon name="clock" />} quiet onClose={() => amend({ at: undefined })}>
+      <Section title={`Entry ${figure(seq)}`}>
+        <p class="why">{describe(entry)}</p>
+        <Facts
+          rows={{
+            Time: new Date(at).toLocaleString(),
+            'Until then': `${count(visits.length, 'step')}, ${count(total('calls'), 'model call')}, ${dollars(total('usd'))}`,
+            Step: 'invocation' in entry && (
+              <a href={hrefWith({ step: entry.invocation })}>{placeName(entry)}</a>
+            ),
+          }}
+        />
+      </Section>
+      <ValueSection title="Recorded" value={body} />
+    </Detail>
+  );
+}

@@ -1,0 +1,60 @@
+import type { VNode } from 'preact';
+import { formatDuration } from '../../../src/core/duration.ts';
+import { stepCaption } from '../../../src/diagram/labels.ts';
+import { invokeAt, type States } from '../chart/states.ts';
+import { amend } from '../route.ts';
+import { count, dollars, placeName, words } from '../ui/format.ts';
+import { Detail, Facts, Section } from '../ui/section.tsx';
+import { Notice } from '../ui/states.tsx';
+import { Text, ValueSection } from '../ui/value.tsx';
+import { VisitIcon } from './history.tsx';
+import { Transcript } from './transcript.tsx';
+import { lastOf, type Visit } from './visits.ts';
+
+export function VisitDetail({
+  visit,
+  states,
+  speech,
+}: {
+  visit: Visit;
+  states: States;
+  speech?: string;
+}): VNode {
+  const { status, ms, calls, tokens, usd, entries } = visit;
+  const step = invokeAt(states, visit)?.step;
+  const started = lastOf(visit, 'step.started');
+  const finished = status === 'finished' ? lastOf(visit, 'step.finished') : undefined;
+  const error = status === 'failed' ? lastOf(visit, 'step.failed')?.error : undefined;
+  const notes = (name: string): number =>
+    entries.filter((entry) => entry.type === 'step.note' && entry.note === name).length;
+  return (
+    <Detail
+      title={placeName(visit)}
+      icon={<VisitIcon visit={visit} states={states} />}
+      onClose={() => amend({ step: undefined })}
+    >
+      <Section title={step ? stepCaption(step, visit.step).kind : visit.step}>
+        {step?.why && <p class="why">{step.why}</p>}
+        <Facts
+          rows={{
+            Status: words(status),
+            Time: ms !== undefined && formatDuration(ms),
+            Cost: calls > 0 && `${dollars(usd)} for ${count(calls, 'call')}, ${count(tokens, 'token')}`,
+            Repairs: notes('repair') || false,
+            'Tool calls': notes('tool') || false,
+          }}
+        />
+        {error && (
+          <Notice tone="bad" icon="failed">
+            <strong>{error.code}</strong>
+            <Text text={error.message} />
+          </Notice>
+        )}
+      </Section>
+      {started && <ValueSection title="Input" value={started.input} />}
+      <Transcript entries={entries} speech={status === 'running' ? speech : undefined} />
+      {finished && <ValueSection title="Output" value={finished.output} />}
+      {error?.details !== undefined && <ValueSection title="Error details" value={error.details} />}
+    </Detail>
+  );
+}

@@ -1,0 +1,90 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Run, Wait } from '../../../src/core/run.ts';
+import { useMay } from '../api/caller.ts';
+import type { States } from '../chart/states.ts';
+import { href } from '../route.ts';
+import { placeName } from '../ui/format.ts';
+import { Section } from '../ui/section.tsx';
+import { Notice } from '../ui/states.tsx';
+import { When } from '../ui/time.tsx';
+import { SettleDialog } from './dialogs.tsx';
+
+const LISTED = 20;
+
+export function Waits({ run, states }: { run: Run; states: States }): VNode | null {
+  const waits = run.waitingFor.filter((wait) => wait.type !== 'event');
+  const events = run.waitingFor.flatMap((wait) => (wait.type === 'event' ? wait.event : []));
+  if (run.waitingFor.length === 0) return null;
+  return (
+    <Section title="Waiting for">
+      {waits.slice(0, LISTED).map((wait, index) => (
+        <Waiting key={'id' in wait ? wait.id : index} wait={wait} run={run} states={states} />
+      ))}
+      {waits.length > LISTED && <p class="muted">And {waits.length - LISTED} more.</p>}
+      {events.length > 0 && (
+        <Notice tone="info" icon="send">
+          An event: <code>{events.join(', ')}</code>
+        </Notice>
+      )}
+    </Section>
+  );
+}
+
+function Waiting({
+  wait,
+  run,
+  states,
+}: {
+  wait: Exclude<Wait, { type: 'event' }>;
+  run: Run;
+  states: States;
+}): VNode {
+  const [settling, setSettling] = useState(false);
+  const mayRun = useMay('run');
+  switch (wait.type) {
+    case 'approval':
+      return (
+        <Notice tone="info" icon="approval">
+          <p>
+            A person’s decision in <strong>{placeName(wait)}</strong>
+            {wait.expiresAt && (
+              <>
+                . It expires <When at={wait.expiresAt} />
+              </>
+            )}
+            .
+          </p>
+          <a class="button primary" href={href(['approvals', wait.id])}>
+            Review
+          </a>
+        </Notice>
+      );
+    case 'timer':
+      return (
+        <Notice tone="info" icon="clock">
+          {wait.retry ? 'Another attempt at' : 'A timer in'} <strong>{placeName(wait)}</strong>, due{' '}
+          <When at={wait.at} />.
+        </Notice>
+      );
+    case 'migration':
+      return <Notice tone="warn">A migration. {wait.reason}</Notice>;
+    case 'settlement':
+      return (
+        <Notice tone="warn">
+          <p>
+            The effect <strong>{wait.step}</strong> in {placeName(wait)} was cut off, and may or may not have
+            been applied. It will not run again until someone says which.
+          </p>
+          {mayRun && (
+            <button type="button" class="button primary" onClick={() => setSettling(true)}>
+              Settle
+            </button>
+          )}
+          {settling && (
+            <SettleDialog run={run} wait={wait} states={states} onClose={() => setSettling(false)} />
+          )}
+        </Notice>
+      );
+  }
+}

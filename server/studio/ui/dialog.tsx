@@ -1,0 +1,48 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+
+type Props = {
+  title: string;
+  /** The words on the button that goes ahead. */
+  confirm: string;
+  danger?: boolean;
+  busy: boolean;
+  onConfirm: () => void;
+  onClose: () => void;
+  children: ComponentChildren;
+};
+
+/** A modal form. It is open for as long as it is rendered. */
+export function Dialog({ title, confirm, danger, busy, onConfirm, onClose, children }: Props): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const id = useId();
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    // Closing, unlike removing, gives the focus back.
+    return () => element?.close();
+  }, []);
+  return (
+    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+      <form
+        class="stack"
+        noValidate
+        onSubmit={(event) => {
+          event.preventDefault();
+          onConfirm();
+        }}
+      >
+        <h2 id={id}>{title}</h2>
+        {children}
+        <footer>
+          <button type="button" class="button" onClick={onClose}>
+            Go back
+          </button>
+          <button class={`button ${danger ? 'danger' : 'primary'}`} aria-busy={busy}>
+            {confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}

@@ -1,0 +1,74 @@
+import type { Place } from '../../../src/core/run.ts';
+
+const SPANS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${amount.toLocaleString('en')} ${amount === 1 ? noun : plural}`;
+}
+
+/** Cents, or two significant digits of anything smaller: a model call often costs less. */
+export function dollars(usd: number): string {
+  if (usd === 0) return '$0';
+  const digits = usd < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
+}
+
+/** A length of time in words, rounded down: `2 days 3 hours`. */
+export function span(ms: number, units = 1): string {
+  const first = SPANS.findIndex(([, size]) => ms >= size);
+  if (first < 0) return 'less than a minute';
+  return SPANS.slice(first, first + units)
+    .map(
+      ([unit, size], index) =>
+        [unit, Math.floor((ms % (SPANS[first + index - 1]?.[1] ?? Infinity)) / size)] as const,
+    )
+    .filter(([, amount]) => amount > 0)
+    .map(([unit, amount]) => count(amount, unit))
+    .join(' ');
+}
+
+export function relative(at: string, now: number): string {
+  const ahead = Date.parse(at) - now;
+  // The two clocks may differ a little.
+  if (ahead > -60_000 && ahead < 5000) return 'just now';
+  return ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+}
+
+export function moment(at: string, timeZone?: string): string {
+  return new Date(at).toLocaleString(undefined, {
+    weekday: 'short',
+    day: 'numeric',
+    month: 'short',
+    year: 'numeric',
+    hour: '2-digit',
+    minute: '2-digit',
+    timeZone,
+  });
+}
+
+/** A name from code, for people who do not read it: `refundAmount` is `Refund amount`. */
+export function words(name: string): string {
+  const spaced = name
+    .replace(/(\p{Ll}|\d)(\p{Lu})/gu, '$1 $2')
+    .replace(/[_-]+/g, ' ')
+    .replace(/ \p{Lu}\p{Ll}/gu, (start) => start.toLowerCase())
+    .replace(/\b(id|url|pdf|iban|usd|eur|vat)\b/gi, (initials) => initials.toUpperCase())
+    .trim();
+  return spaced.charAt(0).toUpperCase() + spaced.slice(1) || name;
+}
+
+export function placeName({ state, item = [] }: Place): string {
+  return (state || 'the whole chart') + item.map((index) => `[${index}]`).join('');
+}
+
+/** Spells out the characters that reverse text, with which a value could pass for another. */
+export function revealed(text: string): string {
+  return text.replace(
+    /[\u202a-\u202e\u2066-\u2069]/g,
+    (mark) => `[U+${mark.charCodeAt(0).toString(16).toUpperCase()}]`,
+  );
+}
