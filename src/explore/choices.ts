@@ -160,7 +160,8 @@ export class Choices {
 
   #time(run: RunState): Option[] {
     const at = wakeAt(run);
-    if (at === null) return [];
+    // A stopped run only waits for its effects, and time would merely make them uncertain.
+    if (at === null || run.stopped) return [];
     const ms = Math.max(0, at - run.updatedAt);
     return [
       {

@@ -1,7 +1,7 @@
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { chartsOf, isInside, itemStep, transitionsIn } from './charts.ts';
-import { labelsTo, type Node, progressAt } from './node.ts';
+import { AUTOMATIC, isPlainer, itemOf, labelsTo, type Node, progressAt } from './node.ts';
 import { clausesOf } from './samples/clues.ts';
 
 type Transition = ReturnType<typeof transitionsIn>[number];
@@ -9,14 +9,27 @@ type Transition = ReturnType<typeof transitionsIn>[number];
 /** A transition that no path takes. `nearest` is a node in its state, if any got there. */
 export type Miss = { readonly transition: Transition; readonly nearest: Node | undefined };
 
-/** For each transition that was taken, the node that took it by the plainest way. */
+/**
+ * What a path that comes this way covers: its transitions, and how its step ended. Without the latter,
+ * an empty list would cover a fan-out and no item would ever run.
+ */
+export function covers(node: Node): readonly string[] {
+  const { move, fault, detours } = node;
+  const { taken } = progressAt(node);
+  if (!move || !('step' in move) || move.type === 'auto' || fault || detours >= AUTOMATIC) return taken;
+  const edited = move.type === 'approve' && move.value !== undefined;
+  const several = itemOf(move) > 0 && move.type === 'output' ? [`${move.state.split('/')[0]} several`] : [];
+  return [...taken, `${move.state} ${move.step} ${move.type} ${edited}`, ...several];
+}
+
+/** For each thing that was covered, the node that covered it by the plainest way. */
 export function witnessesIn(nodes: readonly Node[]): Map<string, Node> {
   const witnesses = new Map<string, Node>();
-  const oddness = ({ detours, switches, guessed }: Node): number => detours + switches + Number(guessed);
+
   for (const node of nodes) {
-    for (const id of progressAt(node).taken) {
+    for (const id of covers(node)) {
       const known = witnesses.get(id);
-      if (!known || (!node.fault && oddness(node) < oddness(known))) witnesses.set(id, node);
+      if (!known || (!node.fault && isPlainer(node, known))) witnesses.set(id, node);
     }
   }
   return witnesses;

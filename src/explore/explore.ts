@@ -5,8 +5,9 @@ import { toWorkflow, type Workflow } from '../core/workflow.ts';
 import { chartsOf, transitionsIn } from './charts.ts';
 import { hintFor, type Miss, missesIn, uncovered, witnessesIn } from './coverage.ts';
 import { distancesToEnd } from './distances.ts';
-import { faultsIn, traps, unboundedLoops } from './findings.ts';
-import { AUTOMATIC, loopName, type Node } from './node.ts';
+import { faultsIn } from './findings.ts';
+import { endless, traps, unboundedLoops } from './loops.ts';
+import { AUTOMATIC, isPlainer, loopName, type Node } from './node.ts';
 import { once } from './once.ts';
 import type { Exploration, ExploreOptions, Path } from './path.ts';
 import { pathsThrough } from './paths.ts';
@@ -26,20 +27,11 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   const first = search(stepper, limits);
   const searches = [first];
 
-  // Each further search is made only if transitions are still missing that it could find.
-  const further = { ...limits, moves: limits.moves / 3, rounds: limits.rounds * 10 };
-  const wider = [
-    () => first.narrow && search(stepper, { ...further, width: Infinity }),
-    () =>
-      search(new Stepper(workflow, readClues(workflow, true), stepper), {
-        ...further,
-        switches: limits.switches + 1,
-      }),
-  ];
   let seen = survey(workflow, searches);
-  for (const widen of wider) {
-    const next = seen.misses.some(({ nearest }) => nearest) && first.unfinished.length === 0 && widen();
-    if (next) seen = survey(workflow, (searches.push(next), searches));
+  for (const further of furtherSearches(workflow, stepper, limits, first)) {
+    if (!seen.misses.some(({ nearest }) => nearest)) break;
+    searches.push(further());
+    seen = survey(workflow, searches);
   }
 
   const { nodes, faults, witnesses, misses } = seen;
@@ -55,6 +47,7 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   const threw = new Set(
     faults.flatMap(({ node, finding }) => (node.end?.error === 'chart_error' ? finding.state : [])),
   );
+  const stuck = traps(nodes, first.unfinished);
   const total = transitionsIn(workflow).length;
   let paths: Path[] | undefined;
   return {
@@ -68,7 +61,7 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
       const failing = faults.flatMap(({ node, finding }) => (finding.severity === 'error' ? node : []));
       const goals = [
         ...[...(simple ? routes.slice(0, MOST_SIMPLE_PATHS) : endings), ...failing].map((node) => ({ node })),
-        ...[...witnesses].map(([covers, node]) => ({ node, covers })),
+        ...[...witnesses].map(([purpose, node]) => ({ node, purpose })),
       ];
       const start = nodes.slice(0, goals.length === 0 ? 1 : 0).filter(({ fault }) => !fault);
       return (paths ??= pathsThrough(
@@ -83,9 +76,11 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
       missed: misses.map((miss) => ({ id: miss.transition.id, hint: hintFor(workflow, miss) })),
     },
     findings: [
-      ...[...faults, ...unboundedLoops(workflow, nodes), ...traps(nodes, first.unfinished)].map(
-        ({ finding }) => finding,
-      ),
+      ...[
+        ...faults,
+        ...unboundedLoops(workflow, nodes),
+        ...(stuck.length > 0 ? stuck : endless(searches.findLast(({ looping }) => looping)?.looping, misses)),
+      ].map(({ finding }) => finding),
       ...misses.flatMap((miss) => (threw.has(miss.transition.source) ? [] : uncovered(workflow, miss))),
     ],
     cut:
@@ -96,6 +91,26 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
             ? `There are more simple paths than the ${Math.min(routes.length, MOST_SIMPLE_PATHS)} listed.`
             : null)),
   };
+}
+
+/** Searches that may find what the first one missed, the cheapest first. */
+function furtherSearches(
+  workflow: Workflow,
+  stepper: Stepper,
+  limits: SearchLimits,
+  first: Search,
+): (() => Search)[] {
+  // One that ran out of moves never got to the far states. A lean one does.
+  if (first.unfinished.length > 0)
+    return [() => search(stepper, { ...limits, width: 1, values: 1, switches: 0 })];
+  const further = { ...limits, moves: limits.moves / 3, rounds: limits.rounds * 10 };
+  const everyCombination = (): Search => search(stepper, { ...further, width: Infinity });
+  const moreSamples = (): Search =>
+    search(new Stepper(workflow, readClues(workflow, true), stepper), {
+      ...further,
+      switches: limits.switches + 1,
+    });
+  return first.narrow ? [everyCombination, moreSamples] : [moreSamples];
 }
 
 function limitsFor(
@@ -120,6 +135,7 @@ function limitsFor(
   return {
     width: Math.max(3, Math.min(24, Math.floor(200 / states))),
     rounds: Math.ceil(Math.max(100, ...visits, ...bounds)) + 2,
+    values: 16,
     routes: false,
     switches: orders === 'all' ? Infinity : 1,
     moves: limit,
@@ -142,12 +158,19 @@ function survey(workflow: Workflow, searches: readonly Search[]): Survey {
   return { nodes, faults, witnesses, misses: missesIn(workflow, nodes, witnesses) };
 }
 
-/** For each key, the first of the nodes with the fewest detours. */
+/** For each key, the first of the plainest nodes. */
 function firstOfEach(nodes: readonly Node[], keyOf: (node: Node) => string | false | undefined): Node[] {
   const found = new Map<string, Node>();
   for (const node of nodes) {
     const key = keyOf(node);
-    if (key && once(found, key, () => node).detours > node.detours) found.set(key, node);
+    if (
+      key &&
+      isPlainer(
+        node,
+        once(found, key, () => node),
+      )
+    )
+      found.set(key, node);
   }
   return [...found.values()];
 }

@@ -54,7 +54,8 @@ export function faultFinder(workflow: Workflow): FaultFinder {
       if (code === 'invalid_output') return brokenSchema({ ...entry.error, state }, undefined);
       if (code === 'invalid_input') break;
     }
-    return error && isOwn(error) ? stoppedBy(error) : undefined;
+    const fault = error && isOwn(error) ? stoppedBy(error) : undefined;
+    return fault?.message.includes('Infinite loop detected') ? eventlessLoop(workflow, fault) : fault;
   };
 }
 
@@ -68,6 +69,28 @@ function stoppedBy(error: RunError): Fault | undefined {
     rule: isRecord(details) && details.cause === 'not_durable' ? 'not-durable' : 'chart-throws',
     state,
     message,
+  };
+}
+
+/** XState says that its microsteps did not end, but not where. The chart's circles of `always` do. */
+function eventlessLoop(workflow: Workflow, fault: Fault): Fault {
+  const eventless = transitionsIn(workflow).filter(({ trigger }) => trigger.type === 'always');
+  const after = (state: string): string[] =>
+    eventless.flatMap(({ source, scope, targets }) =>
+      source !== state ? [] : targets.length > 0 ? targets.map((target) => scope + target) : source,
+    );
+  const circles = (state: string): boolean => {
+    const reached = new Set(after(state));
+    for (const each of reached) for (const next of after(each)) reached.add(next);
+    return reached.has(state);
+  };
+  const states = [...new Set(eventless.map(({ source }) => source))].filter(circles);
+  const [state] = states;
+  if (state === undefined) return fault;
+  return {
+    ...fault,
+    state,
+    message: `The always transitions of ${states.map((each) => `"${each}"`).join(', ')} go round without end. Check that a guard lets them stop.`,
   };
 }
 

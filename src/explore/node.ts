@@ -1,4 +1,4 @@
-import type { Data } from '../core/data.ts';
+import { type Data, isList } from '../core/data.ts';
 import type { RunState } from '../kernel/state.ts';
 import type { Fault } from './faults.ts';
 import type { Act, End, Move, Progress } from './path.ts';
@@ -24,6 +24,8 @@ export type Node = {
   /** The sum of `detourOf` the moves on the way. */
   readonly detours: number;
   readonly guessed: boolean;
+  /** The longest list that a fan-out on the way was given. */
+  readonly items: number;
   /** What the checks on the way were given. */
   readonly checked: readonly Data[];
   /** The region that moved last, and how often the path has left a region that could have gone on. */
@@ -61,6 +63,20 @@ export function detourOf(move: Act): number {
   if (move.type === 'auto') return move.approves ? AUTOMATIC : 0;
   if (move.type === 'error') return move.error.code === 'check_failed' ? 2 : 3;
   return move.type === 'reject' || move.type === 'time' || move.type === 'cancel' ? 2 : 0;
+}
+
+/** Whether `a` makes a path that is easier to read, and quicker to take, than `b`. */
+export function isPlainer(a: Node, b: Node): boolean {
+  const oddness = ({ detours, switches, guessed, items }: Node): number =>
+    detours + switches + Number(guessed) + Math.max(0, items - 1) / 2;
+  return oddness(a) < oddness(b);
+}
+
+/** The lengths of the lists that fan-outs are working through. */
+export function listLengths({ invocations }: RunState): number[] {
+  return Object.values(invocations).flatMap(({ input, memory }) =>
+    memory && isList(input) ? input.length : [],
+  );
 }
 
 /** The items after a fan-out's second behave like those before, so they get fewer choices. */

@@ -1,7 +1,8 @@
 import type { Option } from './choices.ts';
+import { covers } from './coverage.ts';
 import type { Distances } from './distances.ts';
 import { numbered } from './labels.ts';
-import { detourOf, type Node, progressAt, trail } from './node.ts';
+import { detourOf, type Node, trail } from './node.ts';
 import type { Path } from './path.ts';
 import { endOf } from './play.ts';
 import type { Stepper } from './stepper.ts';
@@ -12,23 +13,23 @@ const TRIES = 3000;
 const NAMED_MOVES = 4;
 
 /**
- * Brings each goal to the end of its run. A goal that `covers` transitions is passed over when earlier
- * paths have taken them all; the deepest go first, since they take the most on their way.
+ * Brings each goal to the end of its run. One with a `purpose` is passed over when earlier paths
+ * have covered that; the deepest go first, since they take the most on their way.
  */
 export function pathsThrough(
-  goals: readonly { readonly node: Node; readonly covers?: string }[],
+  goals: readonly { readonly node: Node; readonly purpose?: string }[],
   stepper: Stepper,
   distances: Distances,
 ): Path[] {
   const taken = new Set<string>();
   const ends = new Set<Node>();
-  for (const { node, covers } of goals.toSorted(
-    (a, b) => Number(!!a.covers) - Number(!!b.covers) || b.node.depth - a.node.depth,
+  for (const { node, purpose } of goals.toSorted(
+    (a, b) => Number(!!a.purpose) - Number(!!b.purpose) || b.node.depth - a.node.depth,
   )) {
-    if (covers !== undefined && taken.has(covers)) continue;
+    if (purpose !== undefined && taken.has(purpose)) continue;
     const end = finish(node, stepper, distances);
     ends.add(end);
-    for (const each of trail(end)) for (const id of progressAt(each).taken) taken.add(id);
+    for (const each of trail(end)) for (const id of covers(each)) taken.add(id);
   }
   const paths = [...ends]
     .sort((a, b) => a.detours - b.detours || a.depth - b.depth)

@@ -1,13 +1,14 @@
-import { isList } from '../core/data.ts';
 import type { RunState } from '../kernel/state.ts';
 import { type Fact, factsOf } from './facts.ts';
-import { AUTOMATIC, isLateItem, itemOf, type Node } from './node.ts';
+import { AUTOMATIC, isLateItem, itemOf, listLengths, type Node } from './node.ts';
 import { once } from './once.ts';
 import type { Stepper } from './stepper.ts';
 
 export type SieveLimits = {
   /** How many combinations of the values that guards read go on from one place. */
   readonly width: number;
+  /** How many values of one field go on from one place. */
+  readonly values: number;
   /** How often a loop goes round while a value that a guard reads keeps changing. */
   readonly rounds: number;
   /** Whether two routes to one state are two places. */
@@ -28,8 +29,9 @@ type Place = {
 
 // Up to here each round of a loop is a place of its own, so that all data gets through a short loop.
 const UNROLLED = 3;
-const VALUES = 16;
+const KINDS = 64;
 const FAR_ITEM = 6;
+const LONG_LIST = 20;
 
 /**
  * Decides which nodes are worth going on from. Among nodes that stand at one place it keeps each that
@@ -55,7 +57,11 @@ export class Sieve {
     const { width, routes } = this.#limits;
     if (!node.run || node.end || node.fault || node.repeats || (routes && node.round > UNROLLED))
       return undefined;
-    if (itemOf(node.move) >= FAR_ITEM) return this.#keepFar(node, node.run);
+    if (
+      itemOf(node.move) >= FAR_ITEM ||
+      (node.move && 'item' in node.move && listLengths(node.run).some((length) => length > LONG_LIST))
+    )
+      return this.#keepFar(node, node.run);
     const facts = factsOf(node.run, this.#stepper.clues, this.#stepper.isFinal);
     // A plain way to each state makes better paths, and one without guesses makes firm findings.
     const way = Number(node.detours > 0) + Number(node.detours >= AUTOMATIC);
@@ -99,12 +105,9 @@ export class Sieve {
     return { rank, thorough: combines && node.switches === 0 && !isPastFirstItem(node.run) };
   }
 
-  /** Far into a fan-out, all that matters is to get a list of each length to its end, whole and failing. */
-  #keepFar({ control, move }: Node, { invocations }: RunState): Kept | undefined {
-    const lengths = Object.values(invocations).flatMap(({ input, memory }) =>
-      memory && isList(input) ? input.length : [],
-    );
-    const key = `${control} ${lengths.join()} ${move?.type === 'error'}`;
+  /** Far into a fan-out, or in a long one, all that matters is to get a list of each length to its end, whole and failing. */
+  #keepFar({ control, move }: Node, run: RunState): Kept | undefined {
+    const key = `${control} ${listLengths(run).join()} ${move?.type === 'error'}`;
     if (this.#far.has(key)) return undefined;
     this.#far.add(key);
     return { rank: 0, thorough: false };
@@ -114,14 +117,13 @@ export class Sieve {
     const seen = values.get(name);
     if (!seen) return round <= UNROLLED;
     if (seen.has(value)) return false;
-    if (seen.size < VALUES) return true;
+    const { values: most, rounds } = this.#limits;
+    if (seen.size < most) return true;
     if (kind === undefined) return false;
-    const { rounds } = this.#limits;
+
     if (round >= rounds) return false;
     const kinds = values.get(`${name} kind`);
-    return (
-      (round > 0 && seen.size < rounds + VALUES) || (kinds?.has(kind) === false && kinds.size < 4 * VALUES)
-    );
+    return (round > 0 && seen.size < rounds + most) || (kinds?.has(kind) === false && kinds.size < KINDS);
   }
 }
 

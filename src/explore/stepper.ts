@@ -6,7 +6,7 @@ import { chartsOf } from './charts.ts';
 import { Choices, type Option } from './choices.ts';
 import { controlOf } from './facts.ts';
 import { type FaultFinder, faultFinder } from './faults.ts';
-import { detourOf, isLateItem, type Node } from './node.ts';
+import { detourOf, isLateItem, listLengths, type Node } from './node.ts';
 import { once } from './once.ts';
 import { begin, endOf, inert, play, progressOf } from './play.ts';
 import type { Clues } from './samples/clues.ts';
@@ -109,6 +109,7 @@ export class Stepper {
       parent,
       run,
       control,
+      items: Math.max(parent?.items ?? 0, ...listLengths(run)),
       depth: parent ? parent.depth + 1 : 0,
       previous,
       round: previous ? previous.round + 1 : 0,

@@ -104,7 +104,8 @@ function failure({ code, message, details }: Failure): string | undefined {
 
 /** A timer has no entry of its own. What it causes comes first in its commit, where nothing else can. */
 function isTimer(entry: Entry, before: Entry | undefined): boolean {
-  if (entry.at === before?.at) return entry.type === 'transition' && /^xstate\.after\.0\./.test(entry.event);
+  if (entry.at === before?.at)
+    return entry.type === 'transition' && entry.event.startsWith('xstate.after.0.');
   if (entry.type === 'transition') return true;
   return entry.type === 'step.failed' && entry.error.code === 'approval_expired';
 }

@@ -33,6 +33,7 @@ describe('paths', () => {
       `${refunds}, reviewing is rejected → declined (failed)`,
       `${refunds}, 3d pass → lapsed (incomplete)`,
       'triaging fails with model_refused → triaging (failed)',
+      `${refunds}, reviewing fails with step_failed → declined (failed)`,
       `${refunds}, reviewing is approved, paying fails with step_failed → paying (failed)`,
     ]);
   });
@@ -317,7 +318,9 @@ describe('no branch stays hidden', () => {
       },
     };
     const { findings, cut } = explore(chain(60, last));
-    expect(findings).toMatchObject([{ rule: 'missing-input', state: 's60', message: /note/ }]);
+    expect(findings).toMatchObject([
+      { rule: 'missing-input', state: 's60', message: expect.stringMatching(/note/) },
+    ]);
     expect(cut).toBeNull();
   });
 });
@@ -395,7 +398,12 @@ describe('findings', () => {
 
   test('an edit that the chart drops is an unapproved effect', () => {
     expect(explore(refund({ review: { editable: ['amount'] } })).findings).toMatchObject([
-      { rule: 'unapproved-effect', severity: 'error', state: 'paying', message: /amount differs/ },
+      {
+        rule: 'unapproved-effect',
+        severity: 'error',
+        state: 'paying',
+        message: expect.stringMatching(/amount differs/),
+      },
     ]);
   });
 
@@ -430,6 +438,27 @@ describe('findings', () => {
     expect(exploration.cut).toMatch(/The loop a → b → a was still going/);
   });
 
+  test('an endless counter is named though an error leads out of it, or it has no step at all', () => {
+    const routing = {
+      always: [
+        { guard: ({ context }) => context.n < 0, target: 'c' },
+        { target: 'b', actions: count },
+      ],
+    };
+    const through = (b) =>
+      explore(flow({ context: { n: 0 }, states: { a: routing, b, c: final } }, { s: step() })).findings[0];
+    expect(through({ invoke: { src: 's', onDone: 'a', onError: 'c' } })).toMatchObject({
+      rule: 'unbounded-loop',
+      severity: 'warning',
+      message: expect.stringMatching(/never took "a:always:0"/),
+    });
+    expect(through({ always: 'a' })).toMatchObject({
+      rule: 'chart-throws',
+      state: 'a',
+      message: expect.stringMatching(/"a", "b" go round/),
+    });
+  });
+
   test('a branch that no sample takes is listed, with what to add', () => {
     const onDone = [
       { guard: ({ event }) => event.output.n % 97 === 41 && event.output.n > 1e7, target: 'b' },
@@ -447,6 +476,12 @@ describe('findings', () => {
 
   test('a limit that stops the search is reported', () => {
     expect(explore(chain(10), { limit: 20 }).cut).toMatch(/Raise limit/);
+  });
+
+  test('a search that runs out of moves is followed by a lean one, which reaches the far states', () => {
+    const { cut, transitions } = explore(regions(5), { orders: 'all', limit: 1000 });
+    expect(cut).toMatch(/Raise limit/);
+    expect(transitions.missed).toEqual([]);
   });
 
   test('after a step with no schema there are only warnings, and no failing path', async () => {
@@ -573,6 +608,36 @@ describe('no false alarm', () => {
       ),
     );
     expect(paths.map(({ end }) => end.error)).toContain('cancelled');
+  });
+
+  test('for effects that are still in flight when their fan-out is stopped', async () => {
+    const Item = z.object({ id: z.string() });
+    const Items = z.array(Item).max(10);
+    const input = ({ context }) => context.items;
+    const paths = await expectClean(
+      flow(
+        {
+          context: ({ input: items }) => ({ items }),
+          states: {
+            review: { invoke: { src: 'review', input, onDone: 'send' } },
+            send: { invoke: { src: 'all', input, onDone: 'done' }, on: { 'keelson.cancel': 'done' } },
+            done: final,
+          },
+        },
+        {
+          review: approval({ input: Items, covers: ['all'] }),
+          all: fanOut({
+            max: 10,
+            each: effect({ input: Item, output: z.object({}), irreversible: true, run: never }),
+          }),
+        },
+        { input: Items },
+      ),
+    );
+    const lengths = paths.flatMap(({ input: items, end }) =>
+      end.outcome === 'verified' ? items.length : [],
+    );
+    expect(lengths).toEqual([0, 2]);
   });
 
   test('for a tight budget, an unpriced model and a timer longer than the budget', async () => {

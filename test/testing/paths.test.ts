@@ -24,7 +24,7 @@ describe('runPaths', () => {
     const report = await runPaths(refund());
     expect(report).toMatchObject({
       name: 'refund',
-      paths: 6,
+      paths: 7,
       failed: 0,
       transitions: { covered: 6, total: 6 },
     });

@@ -117,7 +117,7 @@ describe('the handle', () => {
 describe('stand-ins', () => {
   test("pass the step's schema", async () => {
     const { run } = await testRun(refund(), { input, steps: { triage: { kind: 'gift', amount: 1 } } });
-    expect(run.error).toMatchObject({ code: 'invalid_output', message: /kind/ });
+    expect(run.error).toMatchObject({ code: 'invalid_output', message: expect.stringMatching(/kind/) });
   });
 
   test('may be a function of the input, or a failure', async () => {
@@ -236,7 +236,7 @@ describe('the scripted model', () => {
   test('without one, no real model is called', async () => {
     expect((await testRun(refund(), { input })).run.error).toMatchObject({
       code: 'model_rejected',
-      message: /stand-in/,
+      message: expect.stringMatching(/stand-in/),
     });
   });
 });
