@@ -12,15 +12,11 @@ const TRIES = 3000;
 
 const NAMED_MOVES = 4;
 
-/**
- * Brings each goal to the end of its run. One with a `purpose` is passed over when earlier paths
- * have covered that; the deepest go first, since they take the most on their way.
- */
-export function pathsThrough(
-  goals: readonly { readonly node: Node; readonly purpose?: string }[],
-  stepper: Stepper,
-  distances: Distances,
-): Path[] {
+/** A node that a path must pass. One with a `purpose` is passed over when earlier paths have covered that. */
+export type Goal = { readonly node: Node; readonly purpose?: string };
+
+/** Brings each goal to the end of its run. The deepest go first, since they cover the most on their way. */
+export function pathsThrough(goals: readonly Goal[], stepper: Stepper, distances: Distances): Path[] {
   const taken = new Set<string>();
   const ends = new Set<Node>();
   for (const { node, purpose } of goals.toSorted(

@@ -57,11 +57,7 @@ export class Sieve {
     const { width, routes } = this.#limits;
     if (!node.run || node.end || node.fault || node.repeats || (routes && node.round > UNROLLED))
       return undefined;
-    if (
-      itemOf(node.move) >= FAR_ITEM ||
-      (node.move && 'item' in node.move && listLengths(node.run).some((length) => length > LONG_LIST))
-    )
-      return this.#keepFar(node, node.run);
+    if (isFar(node, node.run)) return this.#keepFar(node, node.run);
     const facts = factsOf(node.run, this.#stepper.clues, this.#stepper.isFinal);
     // A plain way to each state makes better paths, and one without guesses makes firm findings.
     const way = Number(node.detours > 0) + Number(node.detours >= AUTOMATIC);
@@ -105,7 +101,7 @@ export class Sieve {
     return { rank, thorough: combines && node.switches === 0 && !isPastFirstItem(node.run) };
   }
 
-  /** Far into a fan-out, or in a long one, all that matters is to get a list of each length to its end, whole and failing. */
+  /** All that matters here is to get a list of each length to its end, whole and failing. */
   #keepFar({ control, move }: Node, run: RunState): Kept | undefined {
     const key = `${control} ${listLengths(run).join()} ${move?.type === 'error'}`;
     if (this.#far.has(key)) return undefined;
@@ -133,4 +129,10 @@ function isPastFirstItem({ invocations }: RunState): boolean {
     item && tasks.length > 0 ? [item] : [],
   );
   return items.length > 0 && items.every((item) => item.some((index) => index > 0));
+}
+
+/** Far into a fan-out, or anywhere in a long one. */
+function isFar({ move }: Node, run: RunState): boolean {
+  if (!move || !('item' in move)) return false;
+  return itemOf(move) >= FAR_ITEM || listLengths(run).some((length) => length > LONG_LIST);
 }

@@ -1,4 +1,5 @@
 import type { Engine, StartOptions } from '../core/engine.ts';
+import { KeelsonError } from '../core/errors.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import type { Model } from '../core/model.ts';
 import type { Run } from '../core/run.ts';
@@ -28,6 +29,7 @@ const noModel: Model = {
 // No clock jump outlasts it, so that only `restart` takes a run from its engine.
 const LEASE = 1e14;
 
+const MOST_INSTANT_TIMERS = 500;
 const CONTAINERS = new Set(['fanOut', 'workflow']);
 
 /** One run on the real engine, with a fake clock and a store in memory. It knows when the run has gone quiet. */
@@ -43,6 +45,8 @@ export class Rig<Result> {
   readonly #held = new Map<string, (result: Result) => void>();
   #live: { workflow: Workflow; engine: LocalEngine; run: Run } | undefined;
   #wakeAt: number | null = null;
+  /** How many commits in a row have left a timer that was already due. */
+  #instant = 0;
   #engines = 0;
   #changes = 0;
   #onChange = (): void => {};
@@ -133,7 +137,7 @@ export class Rig<Result> {
     const live = this.#started();
     for (;;) {
       const changes = this.#changes;
-      await this.clock.advance(0, () => live.engine.idle({ tasks: false }));
+      await this.clock.advance(0, () => this.#settled());
       await this.#read();
       const now = this.clock.now();
       if (changes !== this.#changes) continue;
@@ -151,6 +155,15 @@ export class Rig<Result> {
   async close(): Promise<void> {
     this.#live?.engine.kill();
     await this.#store.close();
+  }
+
+  async #settled(): Promise<void> {
+    await this.#started().engine.idle({ tasks: false });
+    if (this.#instant < MOST_INSTANT_TIMERS) return;
+    throw new KeelsonError(
+      'limit_exceeded',
+      `${this.#instant} timers in a row were due at once, so the run would never rest. Look for a loop of \`after: 0\` near "${this.run.state}".`,
+    );
   }
 
   #isBusy(): boolean {
@@ -190,6 +203,7 @@ export class Rig<Result> {
         const applied = await this.#store.commit(commits);
         const last = commits.findLast((_, index) => applied[index]);
         if (last) this.#wakeAt = last.wakeAt;
+        this.#instant = (this.#wakeAt ?? Infinity) <= this.clock.now() ? this.#instant + 1 : 0;
         this.#changed();
         return applied;
       },

@@ -73,6 +73,12 @@ describe('the handle', () => {
     await expect(scenario.send({ type: 'stop' })).rejects.toMatchObject({ code: 'event_not_accepted' });
   });
 
+  test('gives up on timers that never let the run rest', async () => {
+    const go = { always: [{ guard: () => false, target: 'done' }, { target: 'wait' }] };
+    const subject = flow({ states: { wait: { after: { 0: 'go' } }, go, done: final } });
+    await expect(testRun(subject)).rejects.toMatchObject({ code: 'limit_exceeded' });
+  });
+
   test('cancels', async () => {
     const scenario = await testRun(refund(), { input, steps: { triage: pending() } });
     expect(await scenario.cancel()).toMatchObject({ outcome: 'incomplete', error: { code: 'cancelled' } });
