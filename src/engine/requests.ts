@@ -18,6 +18,11 @@ export function approvalNotFound(id: string): KeelsonError {
   return new KeelsonError('approval_not_found', message);
 }
 
+export function chartNotFound(run: RunState, hash: string | undefined): KeelsonError {
+  const message = `Workflow "${run.workflow}" has no chart ${JSON.stringify(hash ?? run.chart)}. A run's earlier charts are in its run.upgraded entries.`;
+  return new KeelsonError('not_found', message);
+}
+
 export function engineClosed(): KeelsonError {
   return new KeelsonError('engine_closed', 'This engine is closing or closed. Use another.');
 }

@@ -9,6 +9,8 @@ import type { Job } from './perform.ts';
 /** The span that a run's later spans hang under, whichever process makes them. */
 export type TraceParent = Pick<Api.SpanContext, 'traceId' | 'spanId' | 'traceFlags'>;
 
+type Traced = Pick<RunState, 'id' | 'workflow' | 'offline'>;
+
 // Where every copy of the API registers its provider. Looking there spares loading the API for nothing.
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
@@ -29,7 +31,7 @@ export class Telemetry {
   }
 
   /** Starts the span for one stretch of work on a run. Undefined when nobody collects spans. */
-  open(run: RunState, parent: TraceParent | undefined): RunTrace | undefined {
+  open(run: Traced, parent: TraceParent | undefined): RunTrace | undefined {
     if (this.#api) return new RunTrace(this.#api, run, parent);
     void this.load();
     return undefined;
@@ -42,7 +44,7 @@ export class RunTrace {
   readonly #span: Api.Span;
   readonly #steps = new Map<number, Api.Span>();
 
-  constructor(api: typeof Api, run: RunState, parent: TraceParent | undefined) {
+  constructor(api: typeof Api, run: Traced, parent: TraceParent | undefined) {
     this.#api = api;
     this.#runId = run.id;
     const attributes = {

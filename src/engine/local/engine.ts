@@ -28,18 +28,20 @@ import type { Filled } from '../options.ts';
 import {
   approvalAddress,
   approvalNotFound,
+  chartNotFound,
   checkCount,
   checkKey,
   checkRepeat,
   engineClosed,
   snapshot,
 } from '../requests.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { allQuiet } from './activity.ts';
 import type { Stored } from './document.ts';
 import { Feed } from './feed.ts';
 import { Host, type Internals, type LocalOptions } from './host.ts';
 import { Reader } from './reader.ts';
-import { Scheduler } from './scheduler.ts';
+import { startSchedules, storeScheduler } from './schedules.ts';
 import { drain } from './shutdown.ts';
 import type { Request } from './slot.ts';
 import { startUpgrades } from './upgrades.ts';
@@ -82,7 +84,7 @@ export class LocalEngine implements Engine {
     this.#feed = new Feed(host);
     this.#worker = new Worker(host, this.#feed);
     this.#reader = new Reader(host, this.#feed, this.#worker);
-    this.#scheduler = new Scheduler(host, {
+    this.#scheduler = storeScheduler(host, {
       start: (workflow, input, key, scheduledAt) => this.#start(workflow, input, { key }, scheduledAt),
       get: (id) => this.get(id),
     });
@@ -105,7 +107,7 @@ export class LocalEngine implements Engine {
     await lease.start();
     poller.start();
     if (mode !== 'all') return;
-    this.#scheduler.start();
+    startSchedules(this.#host, this.#scheduler);
     startUpgrades(this.#host, this.#worker);
   }
 
@@ -192,8 +194,7 @@ export class LocalEngine implements Engine {
     const item = await this.#host.store.item(`chart:${hash ?? run.chart}`);
     const chart: Chart | undefined = item && JSON.parse(item.body);
     if (chart?.name === run.workflow) return chart;
-    const message = `Workflow "${run.workflow}" has no chart ${JSON.stringify(hash ?? run.chart)}. A run's earlier charts are in its run.upgraded entries.`;
-    throw new KeelsonError('not_found', message);
+    throw chartNotFound(run, hash);
   }
 
   async send(id: string, event: OutsideEvent, { key, by }: SendOptions = {}): Promise<Run> {

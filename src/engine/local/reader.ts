@@ -1,15 +1,13 @@
 import { milliseconds } from '../../core/duration.ts';
 import type { WaitOptions } from '../../core/engine.ts';
-import { isKeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
-import { atRest } from '../../core/run.ts';
 import type { RunState } from '../../kernel/state.ts';
-import { wakeAt } from '../../kernel/time.ts';
-import { isWork, summary } from '../../kernel/view.ts';
+import { isWork } from '../../kernel/view.ts';
 import { parseKeyedId } from '../ids.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
+import { isOutage, rests, Subscription } from '../waiting.ts';
 import { type Cursor, forward, fromCheckpoint, load, type Stored } from './document.ts';
-import { type Feed, Subscription } from './feed.ts';
+import type { Feed } from './feed.ts';
 import type { Host } from './host.ts';
 import type { Worker } from './worker.ts';
 
@@ -47,7 +45,7 @@ export class Reader {
 
   async wait(id: string, { until = 'rest', timeout, signal }: WaitOptions): Promise<RunState> {
     const host = this.#host;
-    const subscription = new Subscription(false);
+    const subscription = new Subscription<Stored>(false);
     let late = false;
     const giveUp = (): void => {
       late = true;
@@ -82,7 +80,7 @@ export class Reader {
     if (obstacles.length > 0 && obstacles.every(Boolean)) throw obstacles[0];
   }
 
-  async #current(id: string, subscription: Subscription, known: Stored | undefined): Promise<Stored> {
+  async #current(id: string, subscription: Subscription<Stored>, known: Stored | undefined): Promise<Stored> {
     if (this.#host.phase === 'stopped') throw engineClosed();
     const held = this.#worker.writer.slots.get(id)?.stored;
     // The worker hears of changes to its own runs, and passes them on.
@@ -114,7 +112,7 @@ export class Reader {
   }
 
   async *watch(id: string, after: number, signal?: AbortSignal): AsyncGenerator<Entry | LiveText> {
-    const subscription = new Subscription(true);
+    const subscription = new Subscription<Stored>(true);
     const unsubscribe = this.#subscribe(id, subscription, signal);
     try {
       let cursor = await this.#seek(id, after);
@@ -145,7 +143,7 @@ export class Reader {
     }
   }
 
-  #subscribe(id: string, subscription: Subscription, signal: AbortSignal | undefined): () => void {
+  #subscribe(id: string, subscription: Subscription<Stored>, signal: AbortSignal | undefined): () => void {
     const unsubscribe = this.#feed.subscribe(id, subscription);
     signal?.addEventListener('abort', subscription.notify);
     return () => {
@@ -171,14 +169,4 @@ export class Reader {
       more = revisions.length === REVISIONS_AT_ONCE;
     }
   }
-}
-
-/** A run with an expiry or a timeout that is overdue is about to move. */
-function rests(run: RunState, now: number): boolean {
-  if (run.stranded === undefined && Object.values(run.tasks).some(isWork)) return false;
-  return atRest(summary(run), now) && (wakeAt(run) ?? Infinity) > now;
-}
-
-function isOutage(error: unknown): boolean {
-  return isKeelsonError(error) && error.code === 'store_unavailable';
 }

@@ -5,6 +5,7 @@ import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
 import { toConcurrency } from '../options.ts';
 import { perform } from '../perform.ts';
+import { Queue } from '../queue.ts';
 import { Activity } from './activity.ts';
 import { Attempt } from './attempt.ts';
 import type { Stored } from './document.ts';
@@ -15,7 +16,6 @@ import type { Host } from './host.ts';
 import { Lease } from './lease.ts';
 import type { Planner } from './planner.ts';
 import { Poller } from './poller.ts';
-import { Queue } from './queue.ts';
 import type { Slot } from './slot.ts';
 import { Writer } from './writer.ts';
 
@@ -29,7 +29,7 @@ export class Worker implements Planner {
   readonly effects = new Activity();
   readonly #host: Host;
   readonly #feed: Feed;
-  readonly #queue: Queue;
+  readonly #queue: Queue<Slot>;
   /** The lease's term when the flush under way began. */
   #term = 0;
 

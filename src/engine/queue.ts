@@ -1,19 +1,18 @@
-import type { Task } from '../../kernel/state.ts';
-import type { Concurrency } from '../options.ts';
-import type { Slot } from './slot.ts';
+import type { Task } from '../kernel/state.ts';
+import type { Concurrency } from './options.ts';
 
 /** Tasks that need the same kind of room. The runs take turns, in the order of the map. */
-type Lane = { readonly limit: number; running: number; readonly runs: Map<Slot, Task[]> };
+type Lane<Slot> = { readonly limit: number; running: number; readonly runs: Map<Slot, Task[]> };
 
 // After this many crashes a task runs alone, so that the next can only be its own doing.
 const SUSPECT_CRASHES = 2;
 
 /** Tasks that wait for room. A run with a thousand of them gets no more turns than a run with one. */
-export class Queue {
+export class Queue<Slot> {
   readonly #limits: Concurrency;
-  readonly #alone = lane(1);
-  readonly #functions = lane(Infinity);
-  readonly #models = new Map<string, Lane>();
+  readonly #alone = lane<Slot>(1);
+  readonly #functions = lane<Slot>(Infinity);
+  readonly #models = new Map<string, Lane<Slot>>();
   /** The lane whose turn is next comes first. */
   readonly #lanes = [this.#functions];
   #running = 0;
@@ -58,25 +57,25 @@ export class Queue {
     this.#running--;
   }
 
-  #open(): Lane | undefined {
+  #open(): Lane<Slot> | undefined {
     if (this.#alone.runs.size > 0) return this.#running === 0 ? this.#alone : undefined;
     if (this.#alone.running > 0 || this.#running >= this.#limits.tasks) return undefined;
     return this.#lanes.find(({ runs, running, limit }) => runs.size > 0 && running < limit);
   }
 
-  #laneOf({ command, crashes }: Task): Lane {
+  #laneOf({ command, crashes }: Task): Lane<Slot> {
     if (crashes >= SUSPECT_CRASHES) return this.#alone;
     if (command.type !== 'model') return this.#functions;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;
-    const added = lane(this.#limits.calls(model));
+    const added = lane<Slot>(this.#limits.calls(model));
     this.#models.set(model, added);
     this.#lanes.push(added);
     return added;
   }
 }
 
-function lane(limit: number): Lane {
+function lane<Slot>(limit: number): Lane<Slot> {
   return { limit, running: 0, runs: new Map() };
 }

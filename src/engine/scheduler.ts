@@ -1,11 +1,12 @@
-import { isoTime } from '../../core/clock.ts';
-import type { ScheduleStatus } from '../../core/engine.ts';
-import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
-import type { Run } from '../../core/run.ts';
-import type { Schedule, Workflow } from '../../core/workflow.ts';
-import { engineClosed } from '../requests.ts';
-import { type DueTick, dueTick, tickKey, type Ticks, upcoming } from '../ticks.ts';
-import type { Host } from './host.ts';
+import { isoTime } from '../core/clock.ts';
+import type { ScheduleStatus } from '../core/engine.ts';
+import { isKeelsonError, KeelsonError, messageOf } from '../core/errors.ts';
+import type { Logger } from '../core/logger.ts';
+import type { Run } from '../core/run.ts';
+import type { Item } from '../core/store.ts';
+import type { Schedule, Workflow } from '../core/workflow.ts';
+import type { Catalog } from './catalog.ts';
+import { type DueTick, dueTick, tickKey, type Ticks, upcoming } from './ticks.ts';
 
 /** What is stored for a schedule. Every field name here is part of the storage format. */
 type State = {
@@ -23,43 +24,47 @@ type State = {
   readonly previous?: string;
 };
 
-type Scheduled = { readonly workflow: Workflow; readonly schedule: Schedule; readonly ticks: Ticks };
+export type Scheduled = { readonly workflow: Workflow; readonly schedule: Schedule; readonly ticks: Ticks };
 
 /** What the scheduler asks of the engine. */
-export type Runs = {
+export type Keeper = {
+  readonly catalog: Catalog;
+  readonly logger: Logger;
+  now(): number;
+  isOpen(): boolean;
+  /** What is stored for a workflow's schedule. */
+  read(workflow: string): Promise<Item | undefined>;
+  /** Applies only on top of the revision before. */
+  write(workflow: string, item: Item): Promise<boolean>;
+  /** The id of the run with this key. */
+  find(workflow: string, key: string): Promise<string | undefined>;
   start(workflow: Workflow, input: unknown, key: string, scheduledAt: number): Promise<Run>;
   get(id: string): Promise<Run>;
 };
 
+/** How often to look again for a tick that had to be left for later. */
+export const RECHECK_MS = 1000;
 const RECENT = 20;
 const UPCOMING = 5;
-// How often to look for what another process, or a run's end, has changed.
-const RECHECK_MS = 1000;
 const PASSING = new Set(['store_unavailable', 'overloaded', 'engine_closed']);
 
 /** Starts one run for each tick. Any number of processes may: the run's key lets only one through. */
 export class Scheduler {
-  readonly #host: Host;
-  readonly #runs: Runs;
+  readonly #keeper: Keeper;
   /** When this process last had no tick due, by workflow. */
   readonly #looked = new Map<string, number>();
 
-  constructor(host: Host, runs: Runs) {
-    this.#host = host;
-    this.#runs = runs;
-  }
-
-  start(): void {
-    for (const scheduled of this.#all()) this.#keep(scheduled);
+  constructor(keeper: Keeper) {
+    this.#keeper = keeper;
   }
 
   statuses(): Promise<ScheduleStatus[]> {
-    return Promise.all(this.#all().map(async (each) => this.#status(each, (await this.#read(each)).state)));
+    return Promise.all(this.all().map(async (each) => this.#status(each, (await this.#read(each)).state)));
   }
 
   /** Ticks that pass during a pause are not made up for. */
   async setPaused(name: string, paused: boolean): Promise<ScheduleStatus> {
-    const scheduled = this.#all().find(({ workflow }) => workflow.name === name);
+    const scheduled = this.all().find(({ workflow }) => workflow.name === name);
     if (!scheduled) {
       throw new KeelsonError(
         'schedule_not_found',
@@ -69,20 +74,20 @@ export class Scheduler {
     for (;;) {
       const { state, revision } = await this.#read(scheduled);
       if (state.paused === paused) return this.#status(scheduled, state);
-      const next = { ...state, paused, handled: Math.max(state.handled, this.#host.now()) };
+      const next = { ...state, paused, handled: Math.max(state.handled, this.#keeper.now()) };
       if (await this.#write(scheduled, next, revision)) return this.#status(scheduled, next);
     }
   }
 
-  #all(): Scheduled[] {
-    return this.#host.catalog.workflows.flatMap((workflow) => {
-      const ticks = this.#host.catalog.ticks(workflow.name);
+  all(): Scheduled[] {
+    return this.#keeper.catalog.workflows.flatMap((workflow) => {
+      const ticks = this.#keeper.catalog.ticks(workflow.name);
       return ticks && workflow.schedule ? { workflow, schedule: workflow.schedule, ticks } : [];
     });
   }
 
   #status({ workflow, schedule, ticks }: Scheduled, { paused, recent }: State): ScheduleStatus {
-    const next = paused ? [] : upcoming(ticks, this.#host.now(), UPCOMING).map(isoTime);
+    const next = paused ? [] : upcoming(ticks, this.#keeper.now(), UPCOMING).map(isoTime);
     return {
       workflow: workflow.name,
       cron: schedule.cron,
@@ -93,38 +98,25 @@ export class Scheduler {
     };
   }
 
-  #keep(scheduled: Scheduled): void {
-    const host = this.#host;
-    if (host.phase !== 'open') return;
-    host.background(`The schedule of "${scheduled.workflow.name}" failed`, async () => {
-      const began = host.now();
-      let behind = true;
-      try {
-        behind = await this.#catchUp(scheduled);
-        if (!behind) this.#looked.set(scheduled.workflow.name, began);
-      } finally {
-        const next = scheduled.ticks.after(began) ?? Infinity;
-        const pause = Math.min(next - host.now(), behind ? RECHECK_MS : Infinity);
-        if (pause < Infinity) host.after(pause, () => this.#keep(scheduled), behind && pause === RECHECK_MS);
-      }
-    });
-  }
-
   /** Deals with every tick that is due. Says whether one had to be left for later. */
-  async #catchUp(scheduled: Scheduled): Promise<boolean> {
-    const host = this.#host;
-    while (host.phase === 'open') {
+  async catchUp(scheduled: Scheduled): Promise<boolean> {
+    const keeper = this.#keeper;
+    const began = keeper.now();
+    while (keeper.isOpen()) {
       const { state, revision, fresh } = await this.#read(scheduled);
       const tick = state.paused
         ? undefined
-        : dueTick(scheduled.ticks, scheduled.schedule, state.handled, host.now());
-      if (!tick && !fresh) return false;
+        : dueTick(scheduled.ticks, scheduled.schedule, state.handled, keeper.now());
+      if (!tick && !fresh) {
+        this.#looked.set(scheduled.workflow.name, began);
+        return false;
+      }
       const next = tick ? await this.#fire(scheduled, await this.#settle(state), tick) : state;
       if (!next) return true;
       const [last] = next.recent;
       if ((await this.#write(scheduled, next, revision)) && tick && last?.skipped) {
         const fields = { workflow: scheduled.workflow.name, scheduledAt: last.at, reason: last.skipped };
-        host.options.logger.warn(fields, 'A tick of a schedule was skipped');
+        keeper.logger.warn(fields, 'A tick of a schedule was skipped');
       }
     }
     return false;
@@ -158,25 +150,25 @@ export class Scheduler {
       open: what.runId === undefined ? state.open : [...state.open, what.runId],
     });
     const key = tickKey(at);
-    const existing = await this.#host.store.find(workflow.name, key);
+    const existing = await this.#keeper.find(workflow.name, key);
     if (existing !== undefined) return after({ runId: existing });
     if (skipped) return after({ skipped });
 
     const last = state.open.at(-1);
     if (last !== undefined && schedule.overlap !== 'allow') {
       // A tick from before that run began did not overlap it: ticks that are made up for go one by one.
-      const began = Date.parse((await this.#runs.get(last)).createdAt);
+      const began = Date.parse((await this.#keeper.get(last)).createdAt);
       if (schedule.missed === 'all' && at <= began) return undefined;
       return after({ skipped: `overlap: run ${last} was not done` });
     }
     try {
       const previous = state.previous === undefined ? undefined : await this.#find(state.previous);
       const input = await schedule.input?.({ scheduledAt: new Date(at), previous });
-      return after({ runId: (await this.#runs.start(workflow, input, key, at)).id });
+      return after({ runId: (await this.#keeper.start(workflow, input, key, at)).id });
     } catch (error) {
       if (isKeelsonError(error) && PASSING.has(error.code)) throw error;
       // Another process may have started it meanwhile, with an input that differs.
-      const runId = await this.#host.store.find(workflow.name, key);
+      const runId = await this.#keeper.find(workflow.name, key);
       return after(runId === undefined ? { skipped: `failed to start: ${messageOf(error)}` } : { runId });
     }
   }
@@ -184,7 +176,7 @@ export class Scheduler {
   /** Undefined for a run that was pruned or cannot be read. */
   async #find(id: string): Promise<Run | undefined> {
     try {
-      return await this.#runs.get(id);
+      return await this.#keeper.get(id);
     } catch (error) {
       if (isKeelsonError(error) && ['run_not_found', 'run_corrupt'].includes(error.code)) return undefined;
       throw error;
@@ -195,20 +187,19 @@ export class Scheduler {
     workflow,
     schedule,
   }: Scheduled): Promise<{ state: State; revision: number; fresh: boolean }> {
-    const item = await this.#host.store.item(`schedule:${workflow.name}`);
+    const item = await this.#keeper.read(workflow.name);
     const stored: State | undefined = item && JSON.parse(item.body);
     const revision = item?.revision ?? 0;
     const pattern = `${schedule.cron} ${schedule.timezone}`;
     if (stored?.pattern === pattern) return { state: stored, revision, fresh: false };
     // While old and new workers overlap, each still keeps the ticks since it last looked.
-    const handled = Math.max(stored?.handled ?? 0, this.#looked.get(workflow.name) ?? this.#host.now());
+    const handled = Math.max(stored?.handled ?? 0, this.#looked.get(workflow.name) ?? this.#keeper.now());
     const state = { paused: false, recent: [], open: [], ...stored, pattern, handled };
     return { state, revision, fresh: true };
   }
 
   async #write({ workflow }: Scheduled, state: State, revision: number): Promise<boolean> {
-    if (this.#host.phase === 'stopped') throw engineClosed();
     const item = { revision: revision + 1, body: JSON.stringify(state) };
-    return this.#host.store.putItem(`schedule:${workflow.name}`, item);
+    return this.#keeper.write(workflow.name, item);
   }
 }

@@ -1,0 +1,39 @@
+import { engineClosed } from '../requests.ts';
+import { type Keeper, RECHECK_MS, type Scheduled, Scheduler } from '../scheduler.ts';
+import type { Host } from './host.ts';
+
+/** A scheduler that keeps its state in the store. */
+export function storeScheduler(host: Host, runs: Pick<Keeper, 'start' | 'get'>): Scheduler {
+  return new Scheduler({
+    ...runs,
+    catalog: host.catalog,
+    logger: host.options.logger,
+    now: () => host.now(),
+    isOpen: () => host.phase === 'open',
+    read: (workflow) => host.store.item(`schedule:${workflow}`),
+    async write(workflow, item) {
+      if (host.phase === 'stopped') throw engineClosed();
+      return host.store.putItem(`schedule:${workflow}`, item);
+    },
+    find: (workflow, key) => host.store.find(workflow, key),
+  });
+}
+
+/** Wakes the scheduler for each tick. */
+export function startSchedules(host: Host, scheduler: Scheduler): void {
+  function keep(scheduled: Scheduled): void {
+    if (host.phase !== 'open') return;
+    host.background(`The schedule of "${scheduled.workflow.name}" failed`, async () => {
+      const began = host.now();
+      let behind = true;
+      try {
+        behind = await scheduler.catchUp(scheduled);
+      } finally {
+        const next = scheduled.ticks.after(began) ?? Infinity;
+        const pause = Math.min(next - host.now(), behind ? RECHECK_MS : Infinity);
+        if (pause < Infinity) host.after(pause, () => keep(scheduled), behind && pause === RECHECK_MS);
+      }
+    });
+  }
+  for (const scheduled of scheduler.all()) keep(scheduled);
+}
