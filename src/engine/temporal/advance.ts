@@ -1,0 +1,159 @@
+import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import type { Failure } from '../../core/failure.ts';
+import { diff, patch } from '../../core/patch.ts';
+import { waitId } from '../../core/run.ts';
+import { failed, type Result } from '../../core/step.ts';
+import type { Input } from '../../kernel/input.ts';
+import { isWork } from '../../kernel/view.ts';
+import { runNotFound } from '../requests.ts';
+import { type Base, Edit, isRecalled, type Sealed } from './edit.ts';
+import type { Host } from './host.ts';
+import { type Advanced, MAX_BYTES, type News, type Refused, type Request } from './protocol.ts';
+
+export type Outcome = { readonly reply: Advanced; readonly edit: Edit; readonly sealed?: Sealed };
+
+const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+
+export function tooLarge(what: string, bytes?: number): Failure & { readonly code: 'state_too_large' } {
+  return {
+    code: 'state_too_large',
+    message: `${what} ${bytes === undefined ? 'is too large' : `takes ${megabytes(bytes)}`}, and a run on Temporal can hold ${megabytes(MAX_BYTES)}. Keep large values in files or a database, and pass their names.`,
+  };
+}
+
+/** Gives the kernel as much of the news as fits into one revision. It throws if another worker must do that. */
+export function advanceRun(host: Host, base: Base, news: readonly News[], idle: boolean): Outcome {
+  const { run } = base.doc;
+  const workflow = host.catalog.get(run.workflow);
+  if (run.version > workflow.version && news.some(({ type }) => type !== 'request')) {
+    throw new Error(`Run ${run.id} needs a worker with version ${run.version} of "${run.workflow}".`);
+  }
+  const attempt = (apply: (edit: Edit) => (KeelsonError | undefined)[]): Outcome => {
+    const edit = new Edit(host, workflow, base);
+    const refusals = apply(edit).map((error) => (error ? toRefused(error) : null));
+    const sealed = edit.seal();
+    const unbegun = news
+      .slice(0, refusals.length)
+      .flatMap((each) => (each.type === 'unbegun' ? each.task : []));
+    // A task that was put on hold and released again within this revision is among its launches already.
+    const started = new Set(sealed?.commit.start.map(({ task }) => task));
+    const again = edit.launches(unbegun, 0).filter(({ task }) => !started.has(task));
+    return {
+      edit,
+      sealed,
+      reply: { type: 'advanced', refusals, again, wake: edit.wake, commit: sealed?.commit },
+    };
+  };
+  const fits = ({ sealed }: Outcome): boolean => sealed?.excess === undefined;
+
+  let outcome = attempt((edit) => takeAll(host, edit, news, idle));
+  while (!fits(outcome) && outcome.reply.refusals.length > 1) {
+    const half = news.slice(0, Math.floor(outcome.reply.refusals.length / 2));
+    outcome = attempt((edit) => takeAll(host, edit, half, idle));
+  }
+  const [first] = news;
+  if (fits(outcome) || !first) return outcome;
+
+  const failure = tooLarge("The run's state", outcome.sealed?.excess);
+  if (first.type === 'request') return attempt(() => [new KeelsonError(failure.code, failure.message)]);
+  // An effect's result is recorded all the same, if it fits by itself.
+  outcome = attempt((edit) => [edit.take({ type: 'halt', failure }) ?? take(host, edit, first, idle)]);
+  if (fits(outcome)) return outcome;
+  return attempt((edit) => [halt(edit, failure, 'task' in first ? first.task : undefined)]);
+}
+
+function takeAll(host: Host, edit: Edit, news: readonly News[], idle: boolean): (KeelsonError | undefined)[] {
+  const refusals: (KeelsonError | undefined)[] = [];
+  for (const each of news) {
+    // Together, or the first would let the others time out.
+    if (each.type === 'lost') interrupt(edit, news, each.crashed);
+    refusals.push(take(host, edit, each, idle));
+    // `onEnd` is told of this revision, so a retry must not share it.
+    if (edit.ended) break;
+  }
+  return refusals;
+}
+
+function interrupt(edit: Edit, news: readonly News[], crashed: boolean): void {
+  const lost = news.flatMap((each) => (each.type === 'lost' && each.crashed === crashed ? each.task : []));
+  const tasks = lost.filter((id) => edit.run?.tasks[id] && isWork(edit.run.tasks[id]));
+  if (tasks.length > 0) edit.take({ type: 'interrupted', tasks, crashed });
+}
+
+/** Gives a refusal only for a request: nobody waits to hear that other news came too late. */
+function take(host: Host, edit: Edit, news: News, idle: boolean): KeelsonError | undefined {
+  switch (news.type) {
+    case 'request':
+      return takeRequest(host, edit, news);
+    case 'result': {
+      // The step's activity wrote it from a `Result`.
+      const result = patch(undefined, news.result) as Result;
+      edit.take({ type: 'result', task: news.task, result }, Math.min(news.at, host.now()));
+      break;
+    }
+    case 'oversized':
+      if (edit.run?.tasks[news.task]) halt(edit, tooLarge("A step's result", news.bytes), news.task);
+      break;
+    case 'lost':
+      interrupt(edit, [news], news.crashed);
+      break;
+    case 'unbegun':
+      takeUnbegun(edit, news.task, idle);
+      break;
+    case 'full':
+      halt(edit, tooLarge("The run's state"));
+      break;
+    case 'cancelled':
+      edit.take({ type: 'cancel', by: 'Temporal' });
+      break;
+    case 'tick':
+      edit.take({ type: 'tick' });
+  }
+  return undefined;
+}
+
+function takeRequest(host: Host, edit: Edit, { runId, input, expires }: Request): KeelsonError | undefined {
+  // A key that was freed and used again has the same Temporal workflow id.
+  if (runId !== edit.run?.id) return runNotFound(runId);
+  if (Date.now() > expires) {
+    const message = `The request to run ${runId} reached a worker too late, and was not applied. Try again, and check that the hosts' clocks agree.`;
+    return new KeelsonError('store_unavailable', message);
+  }
+  try {
+    // The caller's engine wrote it from an `Input`.
+    return edit.take(patch(undefined, input) as Input & Record<string, never>);
+  } catch (cause) {
+    if (isKeelsonError(cause)) return cause;
+    host.report('An input could not be applied', cause, { runId });
+    return new KeelsonError('internal', `Run ${runId} could not be advanced: ${messageOf(cause)}`);
+  }
+}
+
+function takeUnbegun(edit: Edit, id: number, idle: boolean): void {
+  const { run } = edit;
+  const task = run?.tasks[id];
+  if (!run || !task) return;
+  const recalled = isRecalled(run, task);
+  if (recalled && task.effect === 'idempotent') {
+    edit.take({ type: 'result', task: id, result: failed('step_failed', 'it had not begun') });
+  } else if (recalled || task.status === 'uncertain') {
+    // The kernel had to take it for in flight, and now it is known not to have been applied.
+    if (recalled) edit.take({ type: 'interrupted', tasks: [id], crashed: false });
+    edit.take({ type: 'settle', id: waitId(run.id, id), applied: false, by: 'Temporal' });
+  } else {
+    // Either also brings the run up to this code, which may be why a worker turned the task down.
+    edit.take(idle ? { type: 'interrupted', tasks: [], crashed: false } : { type: 'tick' });
+  }
+}
+
+/** A stopped run waits for its effects, so the task whose result cannot be kept ends with the failure. */
+function halt(edit: Edit, failure: Failure, task?: number): undefined {
+  edit.take({ type: 'halt', failure });
+  if (task === undefined) return;
+  const message = `it returned, so it may have been applied, but its result was not kept. ${failure.message}`;
+  edit.take({ type: 'result', task, result: { type: 'failure', failure: { ...failure, message } } });
+}
+
+function toRefused({ code, message, details }: KeelsonError): Refused {
+  return { code, message, details: diff(undefined, details) };
+}

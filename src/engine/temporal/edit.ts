@@ -1,0 +1,178 @@
+import { randomUUID } from 'node:crypto';
+import type { KeelsonError } from '../../core/errors.ts';
+import type { Entry } from '../../core/log.ts';
+import { diff } from '../../core/patch.ts';
+import type { Approval } from '../../core/run.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { advance } from '../../kernel/advance.ts';
+import type { Input } from '../../kernel/input.ts';
+import type { Invocation, RunState, Task } from '../../kernel/state.ts';
+import { wakeAt } from '../../kernel/time.ts';
+import { isWork, view } from '../../kernel/view.ts';
+import type { TraceParent } from '../telemetry.ts';
+import type { Host } from './host.ts';
+import { listingOf } from './listing.ts';
+import { type Commit, type Launch, MAX_BYTES, type Notice, type Wake } from './protocol.ts';
+import type { Document } from './revisions.ts';
+
+/** All that a worker needs to carry out a task. */
+export type Assignment = {
+  readonly run: Pick<RunState, 'id' | 'workflow' | 'chart' | 'offline' | 'seq'>;
+  readonly invocation: Invocation;
+  readonly task: Task;
+  readonly trace?: TraceParent;
+};
+
+export type Base = { readonly doc: Document; readonly revision: number; readonly size: number };
+
+/** `excess` is the size in bytes of what Temporal would not take. */
+export type Sealed = { readonly commit: Commit; readonly doc: Document; readonly excess?: number };
+
+const INLINE_JOB = 8000;
+const INLINE_JOBS = 64_000;
+// Measuring a state takes time, so one that is near the limit may grow by this much between measurements.
+const SLACK = 100_000;
+
+/** What a value takes as a payload. */
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+/** Undefined if the task is not to be carried out. */
+export function assignment(
+  { run, trace }: Pick<Document, 'run' | 'trace'>,
+  id: number,
+): Assignment | undefined {
+  const task = run.tasks[id];
+  const invocation = task && isWork(task) && run.invocations[task.owner];
+  if (!invocation) return undefined;
+  const { workflow, chart, offline, seq } = run;
+  const bare = { ...invocation, memory: undefined };
+  return { run: { id: run.id, workflow, chart, offline, seq }, invocation: bare, task, trace };
+}
+
+/** An effect that the chart no longer wants. If it has begun it is seen through, and if not it must not begin. */
+export function isRecalled(run: RunState, task: Task): boolean {
+  if (!task.effect || task.repeats || !isWork(task)) return false;
+  return (
+    run.invocations[task.owner]?.abandoned === true || (run.stopped !== undefined && task.effect === 'once')
+  );
+}
+
+/** The next revision of one run, while it is made. */
+export class Edit {
+  run: RunState | undefined;
+  trace: TraceParent | undefined;
+  readonly log: Entry[] = [];
+  readonly actions: (() => unknown)[] = [];
+  readonly #host: Host;
+  readonly #workflow: Workflow;
+  readonly #base: Base | undefined;
+  readonly #start = new Set<number>();
+  readonly #stop: number[] = [];
+  #approvals: readonly Approval[];
+
+  constructor(host: Host, workflow: Workflow, base?: Base) {
+    this.#host = host;
+    this.#workflow = workflow;
+    this.#base = base;
+    this.run = base?.doc.run;
+    this.trace = base?.doc.trace;
+    this.#approvals = base?.doc.approvals ?? [];
+  }
+
+  /** The run was not done before this revision, and is now. */
+  get ended(): boolean {
+    return this.run?.ended !== undefined && this.run.ended !== this.#base?.doc.run.ended;
+  }
+
+  get wake(): Wake {
+    const at = this.run ? wakeAt(this.run) : null;
+    return at === null ? null : { at, after: at - this.#host.now() };
+  }
+
+  take(input: Input, now = this.#host.now()): KeelsonError | undefined {
+    // What this revision starts cannot have begun. Of the rest, only Temporal knows.
+    const started =
+      this.#start.size > 0 ? Object.keys(this.#base?.doc.run.tasks ?? {}).map(Number) : undefined;
+    const { prices } = this.#host.options;
+    const change = advance(this.#workflow, this.run, input, { now, prices, started });
+    if ('refused' in change) return change.refused;
+    const { run, log, actions, start, stop, opened, closed } = change;
+    this.run = run;
+    for (const entry of log) this.log.push(entry);
+    for (const action of actions) this.actions.push(action);
+    for (const task of stop) if (!this.#start.delete(task)) this.#stop.push(task);
+    for (const { id } of start) this.#start.add(id);
+    if (opened.length > 0 || closed.length > 0) {
+      const gone = new Set(closed);
+      this.#approvals = [...this.#approvals.filter(({ id }) => !gone.has(id)), ...opened];
+    }
+    return undefined;
+  }
+
+  /** Those of the tasks that are still to be carried out. */
+  launches(tasks: Iterable<number>, room = INLINE_JOBS): Launch[] {
+    const { run, trace } = this;
+    const launches: Launch[] = [];
+    for (const id of tasks) {
+      const job = run && assignment({ run, trace }, id);
+      if (!job) continue;
+      const { step, state, deadline } = job.invocation;
+      const text = room > 0 ? diff(undefined, job) : '';
+      room -= text.length;
+      launches.push({
+        task: id,
+        step,
+        state,
+        ...(job.task.effect && { effect: true }),
+        ...(deadline !== undefined && { timeout: deadline - this.#host.now() }),
+        ...(text && text.length <= INLINE_JOB && { job: text }),
+      });
+    }
+    return launches;
+  }
+
+  /** Undefined if nothing has changed. */
+  seal(): Sealed | undefined {
+    const { run, log, trace } = this;
+    const base = this.#base;
+    if (!run || run === base?.doc.run) return undefined;
+    const doc: Document = { run, log, approvals: this.#approvals, ...(trace && { trace }) };
+    const patch = diff(base?.doc, doc);
+    const estimate = (base?.size ?? 0) + bytesOf(patch);
+    const measured = estimate > MAX_BYTES + SLACK ? bytesOf(diff(undefined, doc)) : undefined;
+    const commit: Commit = {
+      revision: (base?.revision ?? 0) + 1,
+      mark: randomUUID(),
+      patch,
+      since: run.seq - log.length,
+      size: measured ?? estimate,
+      start: this.launches(this.#start),
+      stop: [
+        ...this.#stop,
+        ...Object.values(run.tasks).flatMap((task) => (isRecalled(run, task) ? task.id : [])),
+      ],
+      notices: this.#notices(),
+      wake: this.wake,
+      listing: listingOf(doc),
+      over: run.ended !== undefined && !view(run).retryable,
+    };
+    // A run that is stopped for good needs no further execution, so only its patch has to fit.
+    const final = run.stopped !== undefined && run.stopped.pending === undefined;
+    if (!final && measured !== undefined && measured > MAX_BYTES) return { commit, doc, excess: measured };
+    const bytes = bytesOf(commit);
+    return bytes > MAX_BYTES + 4 * SLACK ? { commit, doc, excess: bytes } : { commit, doc };
+  }
+
+  #notices(): Notice[] {
+    const { onApproval, onEnd } = this.#host.options;
+    // A process that does no work may lack hooks that the workers have.
+    const unsure = this.#host.mode !== 'all';
+    const before = this.#base?.doc.approvals ?? [];
+    const known = new Set(before === this.#approvals ? [] : before.map(({ id }) => id));
+    const asked = before === this.#approvals || !(onApproval || unsure) ? [] : this.#approvals;
+    const notices = asked.filter(({ id }) => !known.has(id)).map(({ id }): Notice => ({ approval: id }));
+    return this.ended && (onEnd || unsure) ? [...notices, {}] : notices;
+  }
+}

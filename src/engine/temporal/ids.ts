@@ -1,0 +1,28 @@
+import { hash } from 'node:crypto';
+import { newId, parseKeyedId } from '../ids.ts';
+import { runNotFound } from '../requests.ts';
+
+const RUN_ID = /^(?:(k[\da-f]{24})-)?[\da-z]{22}$/;
+
+/** A run in Temporal. `runId` is absent when it was named by its key. */
+export type Target = { readonly given: string; readonly workflowId: string; readonly runId?: string };
+
+/** Temporal keeps workflow ids unique, so a key is one. */
+function idOfKey(taskQueue: string, workflow: string, key: string): string {
+  return `k${hash('sha256', JSON.stringify([taskQueue, workflow, key])).slice(0, 24)}`;
+}
+
+/** A key can be freed and used again, and that run needs idempotency keys of its own: so its id has more. */
+export function newRunId(now: number, taskQueue: string, workflow: string, key: string | undefined): string {
+  return key === undefined ? newId(now) : `${idOfKey(taskQueue, workflow, key)}-${newId(now)}`;
+}
+
+/** Takes a run's id, or `<workflow>:<key>`. */
+export function targetOf(taskQueue: string, given: string): Target {
+  if (typeof given !== 'string') throw runNotFound(given);
+  const keyed = parseKeyedId(given);
+  if (keyed) return { given, workflowId: idOfKey(taskQueue, keyed.workflow, keyed.key) };
+  const match = RUN_ID.exec(given);
+  if (!match) throw runNotFound(given);
+  return { given, workflowId: match[1] ?? given, runId: given };
+}

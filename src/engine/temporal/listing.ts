@@ -1,0 +1,57 @@
+import { digest } from '../../core/digest.ts';
+import { diff, patch } from '../../core/patch.ts';
+import type { RunSummary } from '../../core/run.ts';
+import { summary } from '../../kernel/view.ts';
+import type { Listing } from './protocol.ts';
+import type { Document } from './revisions.ts';
+
+const MAX_SUMMARY = 16_000;
+// Temporal takes 2 KB for one search attribute, and its SQL stores 255 characters for a keyword.
+const MAX_TAG_BYTES = 1800;
+const MAX_STATE = 200;
+
+/** Stands in for the tags of a run's states when they are too many. */
+export const MANY_STATES = 'states:many';
+/** The run has approvals that were asked at different times. */
+export const SEVERAL_ASKS = 'asks:several';
+
+/** Text that is not plain goes in as its digest, so that a tag is safe in any query. */
+export function tag(
+  kind: 'workflow' | 'status' | 'outcome' | 'state' | 'needs' | 'chart',
+  text: string,
+): string {
+  return `${kind}:${/^[\w.-]{1,60}$/.test(text) ? text : digest(text)}`;
+}
+
+/** The paths of a run's active states, and of the states around them. */
+export function statesAround({ states }: RunSummary): Set<string> {
+  const around = (path: string): string[] =>
+    path.split('.').map((_part, index, parts) => parts.slice(0, index + 1).join('.'));
+  return new Set(states.flatMap(around));
+}
+
+export function listingOf({ run, approvals }: Document): Listing {
+  const shown = summary(run);
+  const tags = [tag('workflow', run.workflow), tag('status', shown.status), tag('chart', run.chart)];
+  if (shown.outcome) tags.push(tag('outcome', shown.outcome));
+  for (const type of new Set(shown.waitingFor.map((wait) => wait.type))) tags.push(tag('needs', type));
+  const askedAt = approvals[0]?.createdAt;
+  if (askedAt !== approvals.at(-1)?.createdAt) tags.push(SEVERAL_ASKS);
+  const all = [...tags, ...[...statesAround(shown)].map((path) => tag('state', path))];
+  const text = diff(undefined, shown);
+  return {
+    status: shown.status,
+    state: shown.state.slice(0, MAX_STATE),
+    tags: JSON.stringify(all).length <= MAX_TAG_BYTES ? all : [...tags, MANY_STATES],
+    createdAt: run.createdAt,
+    askedAt: askedAt === undefined ? null : Date.parse(askedAt),
+    summary: text.length <= MAX_SUMMARY ? text : null,
+  };
+}
+
+export function summaryIn(memo: Readonly<Record<string, unknown>> | undefined): RunSummary | undefined {
+  // Only `listingOf` writes this memo.
+  return typeof memo?.keelson === 'string' && memo.keelson
+    ? (patch(undefined, memo.keelson) as RunSummary)
+    : undefined;
+}

@@ -1,0 +1,201 @@
+import type { WorkflowExecutionInfo } from '@temporalio/client';
+import type { ApprovalFilter, Page, RunFilter } from '../../core/engine.ts';
+import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
+import { summary } from '../../kernel/view.ts';
+import { checkCount } from '../requests.ts';
+import type { Cursor } from './history.ts';
+import type { Host } from './host.ts';
+import { MANY_STATES, SEVERAL_ASKS, statesAround, summaryIn, tag } from './listing.ts';
+import { ATTRIBUTES } from './protocol.ts';
+
+const DEFAULT_LIMIT = 50;
+const WINDOW = 200;
+const READS_AT_ONCE = 20;
+const END_OF_TIME = 8.64e15;
+
+type Order = typeof ATTRIBUTES.createdAt | typeof ATTRIBUTES.askedAt;
+
+/** An item's place in a list. */
+type Position = readonly [time: number, id: string];
+
+export const tagged = (text: string): string => `${ATTRIBUTES.tags.name} = '${text}'`;
+
+/** The current execution of each run of this task queue that meets the conditions, in no useful order. */
+export function executions(host: Host, where: readonly string[]): AsyncGenerator<WorkflowExecutionInfo> {
+  const ours = [`TaskQueue = '${host.settings.taskQueue}'`, "ExecutionStatus != 'ContinuedAsNew'"];
+  const query = [...ours, ...where].join(' AND ');
+  return (async function* () {
+    const pages = host.server.client.workflow.list({ query, pageSize: WINDOW + 1 })[Symbol.asyncIterator]();
+    for (;;) {
+      const { done, value } = await host.server.call(() => pages.next());
+      if (done) return;
+      yield value;
+    }
+  })();
+}
+
+/**
+ * Temporal's SQL stores cannot sort by a search attribute. So this splits the time from `from` up to `to`
+ * into windows that one page holds, and gives them in order: runs newest first, approvals oldest first.
+ */
+async function* windows(
+  host: Host,
+  where: readonly string[],
+  order: Order,
+  [from, to]: readonly [number, number],
+): AsyncGenerator<WorkflowExecutionInfo[]> {
+  if (from >= to) return;
+  const found: WorkflowExecutionInfo[] = [];
+  const within = [...where, `${order.name} >= ${from}`, `${order.name} < ${to}`];
+  for await (const info of executions(host, within)) if (found.push(info) > WINDOW && to - from > 1) break;
+  const newestFirst = order === ATTRIBUTES.createdAt;
+  found.sort((a, b) => (timeIn(a, order) - timeIn(b, order)) * (newestFirst ? -1 : 1));
+  const middle = found[WINDOW / 2];
+  if (!middle || found.length <= WINDOW || to - from === 1) return yield found;
+
+  // A page holds the latest executions, so its middle is a good guess only for the newest.
+  const guess = newestFirst ? timeIn(middle, order) : Math.floor((from + timeIn(middle, order)) / 2);
+  const split = Math.max(from + 1, guess);
+  const halves = [[from, split] as const, [split, to] as const];
+  for (const half of newestFirst ? halves.reverse() : halves) yield* windows(host, where, order, half);
+}
+
+function timeIn(info: WorkflowExecutionInfo, order: Order): number {
+  return info.typedSearchAttributes.get(order) ?? 0;
+}
+
+/** Undefined for a run that is gone, which lists learn late. */
+export async function current(
+  host: Host,
+  { workflowId }: WorkflowExecutionInfo,
+): Promise<Cursor | undefined> {
+  try {
+    return await host.history.latest({ given: workflowId, workflowId });
+  } catch (error) {
+    if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
+    throw error;
+  }
+}
+
+export async function summaryOf(host: Host, info: WorkflowExecutionInfo): Promise<RunSummary | undefined> {
+  const listed = ['RUNNING', 'COMPLETED'].includes(info.status.name) ? summaryIn(info.memo) : undefined;
+  const cursor = listed ? undefined : await current(host, info);
+  return cursor ? summary(cursor.doc.run) : listed;
+}
+
+export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunSummary>> {
+  const { workflow, status, outcome, state, needs, since, until } = filter;
+  const page = new Pager<RunSummary>('runs', filter, -1, ({ createdAt, id }) => [Date.parse(createdAt), id]);
+  const where: string[] = [];
+  // A terminated run's tags are those of its last moment.
+  const orTerminated = (text: string): string => `(${tagged(text)} OR ExecutionStatus = 'Terminated')`;
+  if (workflow !== undefined) where.push(tagged(tag('workflow', workflow)));
+  if (status !== undefined) where.push(orTerminated(tag('status', status)));
+  if (outcome !== undefined) where.push(orTerminated(tag('outcome', outcome)));
+  if (needs !== undefined) where.push(tagged(tag('needs', needs)));
+  if (state !== undefined) where.push(`(${tagged(tag('state', state))} OR ${tagged(MANY_STATES)})`);
+  const matches = (run: RunSummary): boolean =>
+    (workflow ?? run.workflow) === run.workflow &&
+    (status ?? run.status) === run.status &&
+    (outcome ?? run.outcome) === run.outcome &&
+    (needs === undefined || run.waitingFor.some(({ type }) => type === needs)) &&
+    (state === undefined || statesAround(run).has(state));
+
+  const to = Math.min(timeOf(until, 'until') ?? END_OF_TIME, (page.after?.[0] ?? END_OF_TIME) + 1);
+  for await (const found of windows(host, where, ATTRIBUTES.createdAt, [timeOf(since, 'since') ?? 0, to])) {
+    const runs = await Promise.all(found.map((info) => summaryOf(host, info)));
+    page.add(runs.filter((run) => run !== undefined).filter(matches));
+    if (page.beyond) break;
+  }
+  return page.result();
+}
+
+export async function listApprovals(host: Host, filter: ApprovalFilter): Promise<Page<Approval>> {
+  const { workflow, runId } = filter;
+  const page = new Pager<Approval>('approvals', filter, 1, (approval) => [
+    Date.parse(approval.createdAt),
+    `${approval.runId}.${String(parseWaitId(approval.id)?.task).padStart(15, '0')}`,
+  ]);
+  const add = (cursor: Cursor | undefined): void =>
+    page.add(cursor?.doc.approvals.filter((each) => (workflow ?? each.workflow) === each.workflow) ?? []);
+  if (runId !== undefined) {
+    add(await host.history.latest(host.target(runId)));
+    return page.result();
+  }
+
+  const order = ATTRIBUTES.askedAt;
+  const where = ["ExecutionStatus = 'Running'"];
+  if (workflow !== undefined) where.push(tagged(tag('workflow', workflow)));
+  // A run is listed by its oldest approval, and may have later ones.
+  if (page.after) where.push(`(${order.name} >= ${page.after[0]} OR ${tagged(SEVERAL_ASKS)})`);
+  for await (const found of windows(host, where, order, [0, END_OF_TIME])) {
+    for (let [first] = found; first; [first] = found) {
+      if (page.beyond && page.beyond[0] < timeIn(first, order)) return page.result();
+      const cursors = await Promise.all(found.splice(0, READS_AT_ONCE).map((info) => current(host, info)));
+      for (const cursor of cursors) add(cursor);
+    }
+  }
+  return page.result();
+}
+
+function timeOf(date: Date | undefined, name: string): number | undefined {
+  if (date === undefined) return undefined;
+  if (date instanceof Date && !Number.isNaN(date.getTime())) return Math.max(0, date.getTime());
+  throw new KeelsonError('invalid_request', `${name} is not a valid time. Give a Date.`);
+}
+
+/** Collects the items that follow a cursor, and keeps the first few in order. */
+class Pager<Item extends { readonly id: string }> {
+  readonly after: Position | undefined;
+  readonly #list: string;
+  readonly #limit: number;
+  readonly #direction: 1 | -1;
+  readonly #positionOf: (item: Item) => Position;
+  #items: Item[] = [];
+
+  constructor(list: string, paging: RunFilter, direction: 1 | -1, positionOf: (item: Item) => Position) {
+    this.#list = list;
+    this.#limit = checkCount('limit', paging.limit ?? DEFAULT_LIMIT, 1);
+    this.#direction = direction;
+    this.#positionOf = positionOf;
+    this.after = paging.cursor === undefined ? undefined : this.#read(paging.cursor);
+  }
+
+  /** The place of the first item that does not fit on the page, once there is one. */
+  get beyond(): Position | undefined {
+    const item = this.#items[this.#limit];
+    return item && this.#positionOf(item);
+  }
+
+  add(items: readonly Item[]): void {
+    const { after } = this;
+    const later = items.filter((item) => !after || this.#compare(this.#positionOf(item), after) > 0);
+    // While a run goes on as a new execution, Temporal may list both.
+    const unique = new Map([...this.#items, ...later].map((item) => [item.id, item]));
+    this.#items = [...unique.values()]
+      .sort((a, b) => this.#compare(this.#positionOf(a), this.#positionOf(b)))
+      .slice(0, this.#limit + 1);
+  }
+
+  result(): Page<Item> {
+    const items = this.#items.slice(0, this.#limit);
+    const last = this.beyond && items.at(-1);
+    const text = last && [this.#list, ...this.#positionOf(last)].join(' ');
+    return { items, next: text ? Buffer.from(text).toString('base64url') : null };
+  }
+
+  #compare([timeA, idA]: Position, [timeB, idB]: Position): number {
+    return (timeA - timeB || Number(idA > idB) - Number(idA < idB)) * this.#direction;
+  }
+
+  #read(cursor: string): Position {
+    const [, list, time, id] =
+      /^(\w+) (\d{1,15}) (\S+)$/.exec(Buffer.from(cursor, 'base64url').toString()) ?? [];
+    if (list === this.#list && id) return [Number(time), id];
+    throw new KeelsonError(
+      'invalid_request',
+      `The cursor is not one from a list of ${this.#list}. Pass the previous page's "next" unchanged, or no cursor.`,
+    );
+  }
+}

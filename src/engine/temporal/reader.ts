@@ -1,0 +1,126 @@
+import { setTimeout } from 'node:timers/promises';
+import { milliseconds } from '../../core/duration.ts';
+import type { WaitOptions } from '../../core/engine.ts';
+import type { Entry, LiveText } from '../../core/log.ts';
+import type { RunState } from '../../kernel/state.ts';
+import { engineClosed, runNotFound } from '../requests.ts';
+import { isOutage, rests, Subscription } from '../waiting.ts';
+import type { Cursor } from './history.ts';
+import type { Host } from './host.ts';
+import type { Target } from './ids.ts';
+import { STATUS, statusOf } from './server.ts';
+
+const RETRY_MS = 500;
+
+/** The run, once it is at rest. */
+export async function waitFor(host: Host, target: Target, options: WaitOptions): Promise<RunState> {
+  const { until = 'rest', timeout, signal } = options;
+  const ms = timeout === undefined ? undefined : milliseconds(timeout, 'timeout', 'invalid_request');
+  signal?.throwIfAborted();
+  const reached = ({ doc: { run } }: Cursor): boolean =>
+    run.ended !== undefined || (until === 'rest' && rests(run, host.now()));
+  const end = endWith(host, signal);
+  const cancel = ms === undefined ? undefined : host.options.clock.after(ms, () => end.abort());
+  try {
+    let cursor = await host.history.latest(target);
+    if (reached(cursor)) return cursor.doc.run;
+    for await (cursor of follow(host, target, cursor, end.signal)) if (reached(cursor)) return cursor.doc.run;
+    signal?.throwIfAborted();
+    return cursor.doc.run;
+  } finally {
+    cancel?.();
+    end.abort();
+  }
+}
+
+export async function readLog(host: Host, target: Target, after: number, limit: number): Promise<Entry[]> {
+  const { history } = host;
+  const latest = await history.latest(target);
+  const from = await history.seek(target.workflowId, latest, after);
+  const entries = from.doc.log.filter(({ seq }) => seq > after);
+  if (from.revision < latest.revision) {
+    for await (const { doc } of history.after(target.workflowId, from)) {
+      for (const entry of doc.log) if (entry.seq > after) entries.push(entry);
+      if (entries.length >= limit) break;
+    }
+  }
+  return entries.slice(0, limit);
+}
+
+export async function* watchLog(
+  host: Host,
+  target: Target,
+  after: number,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<Entry | LiveText> {
+  const latest = await host.history.latest(target);
+  const { id } = latest.doc.run;
+  const subscription = new Subscription(true);
+  const listeners = host.listeners.get(id) ?? new Set();
+  host.listeners.set(id, listeners.add(subscription));
+  const end = endWith(host, signal);
+  try {
+    let cursor = await host.history.seek(target.workflowId, latest, after);
+    const revisions = follow(host, target, cursor, end.signal);
+    for (let seen = after; ;) {
+      for (const entry of cursor.doc.log) {
+        if (signal?.aborted) return;
+        if (entry.seq <= seen) continue;
+        yield* subscription.textBefore(entry.seq);
+        seen = entry.seq;
+        yield entry;
+      }
+      // An end that a retry has since undone is not the end.
+      if (cursor.doc.run.ended && cursor.revision >= latest.revision) return;
+      let arrived = false;
+      const next = revisions.next();
+      const arrive = (): void => {
+        arrived = true;
+        subscription.notify();
+      };
+      next.then(arrive, arrive);
+      // oxlint-disable-next-line no-unmodified-loop-condition
+      while (!arrived) {
+        yield* subscription.textBefore(seen + 1);
+        await subscription.news();
+      }
+      const { done, value } = await next;
+      if (done) return;
+      cursor = value;
+    }
+  } finally {
+    end.abort();
+    if (listeners.delete(subscription) && listeners.size === 0) host.listeners.delete(id);
+  }
+}
+
+/** Aborts with `signal`, or when the engine stops. Its owner aborts it too, which removes its listeners. */
+function endWith(host: Host, signal: AbortSignal | undefined): AbortController {
+  const end = new AbortController();
+  for (const source of [signal, host.stopped.signal]) {
+    if (source?.aborted) end.abort();
+    source?.addEventListener('abort', () => end.abort(), { signal: end.signal });
+  }
+  return end;
+}
+
+/** Every revision after `from` as it comes, through outages of the server, until `end`. */
+async function* follow(
+  host: Host,
+  target: Target,
+  from: Cursor,
+  end: AbortSignal,
+): AsyncGenerator<Cursor, void> {
+  for (let cursor = from; ;) {
+    try {
+      for await (cursor of host.history.after(target.workflowId, cursor, end)) yield cursor;
+      return;
+    } catch (error) {
+      if (host.stopped.signal.aborted) throw engineClosed();
+      if (end.aborted) return;
+      if (statusOf(error) === STATUS.notFound) throw runNotFound(target.given);
+      if (!isOutage(error) && statusOf(error) !== STATUS.exhausted) throw error;
+      await setTimeout(RETRY_MS);
+    }
+  }
+}

@@ -1,0 +1,144 @@
+import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import type { Settings } from './options.ts';
+import { ATTRIBUTES } from './protocol.ts';
+
+/** The gRPC statuses that mean something here. */
+export const STATUS = {
+  invalid: 3,
+  deadline: 4,
+  notFound: 5,
+  exists: 6,
+  denied: 7,
+  exhausted: 8,
+  unauthenticated: 16,
+} as const;
+
+const CONNECT_MS = 5000;
+export const CALL_MS = 30_000;
+
+/** Temporal's numbers for the types of search attributes, and their names on its command line. */
+const TYPES = { KEYWORD: [2, 'Keyword'], INT: [3, 'Int'], KEYWORD_LIST: [7, 'KeywordList'] } as const;
+
+/** The gRPC status of an error, or of what caused it. */
+export function statusOf(error: unknown): number | undefined {
+  if (!(error instanceof Error)) return undefined;
+  if (/^(Workflow|Schedule|Namespace)NotFoundError$/.test(error.name)) return STATUS.notFound;
+  if (/^(WorkflowExecutionAlreadyStartedError|ScheduleAlreadyRunning)$/.test(error.name))
+    return STATUS.exists;
+  return isGrpcServiceError(error) ? error.code : statusOf(error.cause);
+}
+
+/** The connection to Temporal. */
+export class Server {
+  readonly client: Client;
+  readonly #settings: Settings;
+
+  /** Throws unless the server answers and has the namespace. */
+  static async connect(settings: Settings): Promise<Server> {
+    const { address, tls, apiKey, namespace } = settings;
+    const connection = Connection.lazy({ address, tls, apiKey, connectTimeout: CONNECT_MS });
+    const server = new Server(new Client({ connection, namespace }), settings);
+    try {
+      await connection.ensureConnected();
+      await server.check();
+      return server;
+    } catch (error) {
+      await connection.close();
+      throw server.explain(error);
+    }
+  }
+
+  private constructor(client: Client, settings: Settings) {
+    this.client = client;
+    this.#settings = settings;
+  }
+
+  /** Makes calls with a deadline. A failure becomes a `KeelsonError`, whose `cause` keeps its status. */
+  async call<Value>(calls: (client: Client) => Promise<Value>, ms = CALL_MS): Promise<Value> {
+    try {
+      return await this.client.withDeadline(Date.now() + ms, () => calls(this.client));
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  /** As `call`, but undefined if it fails with this status. */
+  async unless<Value>(status: number, calls: (client: Client) => Promise<Value>): Promise<Value | undefined> {
+    try {
+      return await this.call(calls);
+    } catch (error) {
+      if (statusOf(error) === status) return undefined;
+      throw error;
+    }
+  }
+
+  async check(): Promise<void> {
+    const { address, namespace } = this.#settings;
+    if (
+      await this.unless(STATUS.notFound, (client) => client.workflowService.describeNamespace({ namespace }))
+    )
+      return;
+    throw new KeelsonError(
+      'invalid_config',
+      `Temporal at ${address} has no namespace ${JSON.stringify(namespace)}. Name another, or run: temporal operator namespace create --namespace ${namespace}`,
+    );
+  }
+
+  /** Registers the search attributes that lists need, where this client is allowed to. */
+  async register(): Promise<void> {
+    const { namespace } = this.#settings;
+    const keys = Object.values(ATTRIBUTES);
+    const query = keys.map(({ name }) => `${name} IS NULL`).join(' AND ');
+    const registered = async (): Promise<boolean> =>
+      Boolean(
+        await this.unless(STATUS.invalid, (client) => client.workflow.count(`WorkflowId = '-' AND ${query}`)),
+      );
+    if (await registered()) return;
+
+    const searchAttributes = Object.fromEntries(keys.map(({ name, type }) => [name, TYPES[type][0]]));
+    const { connection } = this.client;
+    const refusal = await this.call(async () => {
+      if (connection instanceof Connection)
+        await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
+    }).catch((error: unknown) => error);
+    // It takes the server a moment to know them, and another process may be adding them too.
+    for (let tries = refusal ? 4 : 120; tries > 0; tries--) {
+      if (await registered()) return;
+      await new Promise((resolve) => setTimeout(resolve, 250));
+    }
+    const flags = keys.map(({ name, type }) => `--name ${name} --type ${TYPES[type][1]}`).join(' ');
+    throw new KeelsonError(
+      'invalid_config',
+      `The Temporal namespace "${namespace}" lacks Keelson's search attributes, and this client could not add them. Run: temporal operator search-attribute create --namespace ${namespace} ${flags}`,
+      { cause: refusal },
+    );
+  }
+
+  explain(error: unknown): KeelsonError {
+    if (isKeelsonError(error)) return error;
+    const { address } = this.#settings;
+    const status = statusOf(error);
+    let root = error;
+    while (root instanceof Error && root.cause instanceof Error) root = root.cause;
+    const reason = messageOf(root).trim().replace(/\.$/, '');
+    const as = (code: KeelsonError['code'], message: string): KeelsonError =>
+      new KeelsonError(code, `Temporal at ${address} ${message}`, { cause: error });
+    if (status === STATUS.denied || status === STATUS.unauthenticated) {
+      return as(
+        'invalid_config',
+        `turned this client down (${reason}). Check the API key, the certificate and the namespace.`,
+      );
+    }
+    if (status === STATUS.exhausted) return as('overloaded', `is overloaded (${reason}). Try again later.`);
+    if (status === STATUS.invalid) return as('invalid_request', `refused the request: ${reason}.`);
+    return as(
+      'store_unavailable',
+      `is not answering (${reason}). Check the address and the TLS setting, and that the server is running.`,
+    );
+  }
+
+  close(): Promise<void> {
+    return this.client.connection.close();
+  }
+}

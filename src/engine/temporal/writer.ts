@@ -1,0 +1,152 @@
+import { randomUUID } from 'node:crypto';
+import { toData } from '../../core/data.ts';
+import { type ErrorCode, isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import type { StartOptions } from '../../core/engine.ts';
+import { diff, patch } from '../../core/patch.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import type { Input } from '../../kernel/input.ts';
+import type { RunState } from '../../kernel/state.ts';
+import { checkKey, checkRepeat, runNotFound } from '../requests.ts';
+import { tooLarge } from './advance.ts';
+import { bytesOf, Edit } from './edit.ts';
+import type { Host } from './host.ts';
+import { newRunId, type Target } from './ids.ts';
+import {
+  type Answer,
+  attributesOf,
+  INPUT_UPDATE,
+  MAX_BYTES,
+  type Opening,
+  type Request,
+} from './protocol.ts';
+import { CALL_MS, STATUS, statusOf } from './server.ts';
+
+// A worker takes no request this close to when its caller gives up.
+const MARGIN_MS = 5000;
+
+/** The run with this key, if there is one. */
+export async function findRun(host: Host, id: string): Promise<RunState | undefined> {
+  try {
+    return (await host.history.latest(host.target(id))).doc.run;
+  } catch (error) {
+    if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
+    throw error;
+  }
+}
+
+/** The first revision is made here and is the workflow's argument, so a start needs no worker. */
+export async function startRun(
+  host: Host,
+  workflow: Workflow,
+  input: unknown,
+  options: StartOptions & { readonly scheduledAt?: number },
+): Promise<RunState> {
+  const { key, by, scheduledAt, offline = host.options.offline ?? false } = options;
+  const { taskQueue, lease } = host.settings;
+  checkKey(key);
+  const caller = host.telemetry.caller();
+  const repeat = async (): Promise<RunState | undefined> => {
+    const run = key === undefined ? undefined : await findRun(host, `${workflow.name}:${key}`);
+    if (run) checkRepeat(run, input);
+    return run;
+  };
+  const earlier = await repeat();
+  if (earlier) return earlier;
+
+  if (!offline) host.catalog.checkOnline(workflow);
+  const id = newRunId(host.now(), taskQueue, workflow.name, key);
+  const edit = new Edit(host, workflow);
+  const refused = edit.take({ type: 'start', id, input, key, by, offline, scheduledAt });
+  if (refused || !edit.run) throw refused;
+  const span = host.telemetry.open(edit.run, caller);
+  edit.trace = span?.parent;
+  const sealed = edit.seal();
+  if (!sealed || sealed.excess !== undefined)
+    throw oversized('The input, with the first state', sealed?.excess);
+
+  const { commit, doc } = sealed;
+  const started = await host.server.unless(STATUS.exists, (client) =>
+    client.workflow.start(`keelson.${workflow.name}`, {
+      workflowId: host.target(id).workflowId,
+      taskQueue,
+      args: [{ commit, lease } satisfies Opening],
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      staticSummary: key && `key: ${JSON.stringify(key.slice(0, 60))}`,
+      memo: { keelson: commit.listing.summary ?? '' },
+      // The filter drops the one attribute that can be null.
+      typedSearchAttributes: attributesOf(commit.listing).filter(({ value }) => value !== null) as [],
+    }),
+  );
+  if (!started) {
+    const winner = await repeat();
+    if (winner) return winner;
+    throw new KeelsonError(
+      'store_unavailable',
+      `The run with the key ${JSON.stringify(key)} is being removed. Try again.`,
+    );
+  }
+  host.revisions.put(commit, doc);
+  host.act(id, edit.actions);
+  span?.close();
+  return doc.run;
+}
+
+/** Sends an input as a Temporal update, so that a refusal comes back. */
+export async function applyInput(host: Host, target: Target, input: Input): Promise<RunState> {
+  const text = encode(input);
+  const runId = target.runId ?? (await host.history.latest(target)).doc.run.id;
+  const request: Request = { type: 'request', runId, input: text, expires: Date.now() + CALL_MS - MARGIN_MS };
+  let answer: Answer | undefined;
+  try {
+    const updateId = randomUUID();
+    answer = await host.server.unless(STATUS.notFound, ({ workflow }) =>
+      workflow
+        .getHandle(target.workflowId)
+        .executeUpdate<Answer, [Request]>(INPUT_UPDATE, { args: [request], updateId }),
+    );
+  } catch (cause) {
+    // An update that was under way when its workflow closed fails, but has no status.
+    if (statusOf(cause) === undefined && (await host.history.latest(target)).doc.run.ended)
+      answer = undefined;
+    else if (statusOf(cause) !== STATUS.deadline) throw cause;
+    else {
+      const message = `No worker answered for run ${runId} on the task queue "${host.settings.taskQueue}". Start one with: keelson worker --temporal ${host.settings.address}`;
+      throw new KeelsonError('store_unavailable', message, { cause });
+    }
+  }
+  if (!answer) return applyToClosed(host, target, input);
+  if ('refused' in answer) {
+    const { code, message, details } = answer.refused;
+    // The worker took it from a `KeelsonError`.
+    throw new KeelsonError(code as ErrorCode, message, { details: patch(undefined, details) });
+  }
+  const doc = await host.history.at(target.workflowId, answer.address);
+  if (!doc) throw runNotFound(target.given);
+  return doc.run;
+}
+
+/** A workflow closes only when nothing can change its run. The kernel still tells a repeat from a refusal. */
+async function applyToClosed(host: Host, target: Target, input: Input): Promise<RunState> {
+  const { doc, revision } = await host.history.latest(target);
+  const edit = new Edit(host, host.catalog.get(doc.run.workflow), { doc, revision, size: 0 });
+  const refused = edit.take(input);
+  if (refused) throw refused;
+  if (edit.run === doc.run) return doc.run;
+  throw new KeelsonError('run_done', `Run ${doc.run.id} was terminated in Temporal, and takes nothing more.`);
+}
+
+function encode(input: Input): string {
+  let text: string;
+  try {
+    text = diff(undefined, toData(input, input.type));
+  } catch (cause) {
+    throw new KeelsonError('invalid_input', messageOf(cause), { cause });
+  }
+  if (bytesOf(text) > MAX_BYTES) throw oversized(`This ${input.type}`, bytesOf(text));
+  return text;
+}
+
+function oversized(what: string, bytes: number | undefined): KeelsonError {
+  const { code, message } = tooLarge(what, bytes);
+  return new KeelsonError(code, message);
+}

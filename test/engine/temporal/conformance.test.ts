@@ -1,0 +1,6 @@
+import { engineSuite } from '../../support/engine-suite.ts';
+import { describeTemporal, freshQueue } from '../../support/temporal.ts';
+
+describeTemporal('the engine on Temporal', () => {
+  engineSuite(() => freshQueue());
+});

@@ -1,0 +1,30 @@
+import { randomUUID } from 'node:crypto';
+import { createTemporalEngine } from 'keelson/temporal';
+import { describe, test } from 'vitest';
+import { silentLogger } from '../../src/core/logger.ts';
+
+export const temporalAddress = process.env.KEELSON_TEST_TEMPORAL ?? '';
+
+const HOW = 'export KEELSON_TEST_TEMPORAL=$(scripts/temporal.sh start /tmp/keelson-temporal 57233)';
+
+/** A suite that needs Temporal. Without it the suite is skipped aloud, and in CI it fails. */
+export function describeTemporal(name: string, suite: () => void) {
+  if (temporalAddress) {
+    describe(name, suite);
+  } else if (process.env.CI) {
+    test(name, () => {
+      throw new Error(`CI must run the Temporal tests. Run: ${HOW}`);
+    });
+  } else {
+    process.stderr.write(`Skipped "${name}", which needs Temporal. To run it: ${HOW}\n`);
+    describe.skip(name, suite);
+  }
+}
+
+/** Opens engines that share their runs with each other, and with no other test. */
+export function freshQueue(address = temporalAddress) {
+  const taskQueue = `test-${randomUUID()}`;
+  const open = (options) =>
+    createTemporalEngine({ address, taskQueue, logger: silentLogger, lease: '5s', ...options });
+  return Object.assign(open, { taskQueue });
+}
