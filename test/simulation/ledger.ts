@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual as same } from 'node:util';
+
+const isRepeat = (a, b) => a.key === b.key || (a.visit && a.visit === b.visit && same(a.input, b.input));
+
+function agrees(approved, input) {
+  const shared = Object.keys(input).filter((field) => field in approved);
+  return shared.length > 0 && shared.every((field) => same(approved[field], input[field]));
+}
+
+/**
+ * What really happened, as the steps, the model, the people and the database saw it. No engine can write to it.
+ * The promises that can be judged at once are judged here, and the rest in audit.ts.
+ */
+export class Ledger {
+  trace = [];
+  violations = [];
+  /** How often each kind of thing happened, to show that a set of seeds reaches it. */
+  counts = {};
+  /** Every start of a function or a model call. Its place in the list is its receipt. */
+  executions = [];
+  /** What people asked of the engines, with the answers. */
+  requests = [];
+  hooks = new Set();
+  /** By run: the last commit that the database applied. */
+  durable = new Map();
+  /** Leases rest on the clock. Set back, it can revive one that had lapsed. */
+  clockWentBack = false;
+  #approved = [];
+  #time;
+
+  constructor(time) {
+    this.#time = time;
+  }
+
+  count(...kinds) {
+    for (const kind of kinds) if (kind) this.counts[kind] = (this.counts[kind] ?? 0) + 1;
+  }
+
+  note(what, ...details) {
+    this.count(what);
+    this.trace.push(`${this.#time.elapsed} ${what} ${details.join(' ')}`);
+  }
+
+  broken(promise, message) {
+    this.violations.push(`${promise}: ${message}`);
+    this.note('VIOLATION', promise, message);
+  }
+
+  digest() {
+    return createHash('sha256').update(this.trace.join('\n')).digest('hex');
+  }
+
+  /** The runs, as a list would show them. */
+  get runs() {
+    return [...this.durable.values()].map(({ summary }) => summary);
+  }
+
+  sent(runId, type) {
+    return this.requests.filter((request) => request.runId === runId && request.type === type);
+  }
+
+  /** A person, or an approval's own rule, said yes to this value. */
+  approve(runId, values) {
+    for (const value of [values].flat()) this.#approved.push({ runId, value });
+  }
+
+  committed(process, { summary, revision, seq, owner, patch }) {
+    const { id, state, status } = summary;
+    const before = this.durable.get(id);
+    this.note('commit', process.name, id, `r${revision} seq ${seq} owner ${owner} ${status} ${state}`);
+    if (revision !== (before?.revision ?? 0) + 1) {
+      this.broken('stale', `${process.name} wrote revision ${revision} of ${id} over ${before?.revision}`);
+    }
+    this.durable.set(id, { revision, seq, owner, summary });
+    if (before?.owner && before.owner !== process.name && before.owner !== owner) {
+      this.note('takeover', id);
+      for (const each of this.executions) {
+        if (each.runId === id && each.process.name === before.owner && !each.recorded) each.stale = true;
+      }
+    }
+    for (const [, number] of patch.matchAll(/receipt-(\d+)/g)) {
+      const execution = this.executions[number];
+      execution.recorded = true;
+      // The late result of an effect is news about the world, whoever brings it.
+      if (execution.stale && !execution.effect) this.broken('stale', `${execution.receipt} was written`);
+    }
+  }
+
+  /** Records the start of a function or a call, and judges whether it was allowed. */
+  begin(fields) {
+    const { process, runId, key, kind, visit } = fields;
+    const durable = this.durable.get(runId);
+    const effect = kind === 'once' || kind === 'idempotent';
+    const receipt = `receipt-${this.executions.length}`;
+    const execution = { ...fields, effect, receipt, seq: durable?.seq ?? 0 };
+    this.note(`begin ${kind}`, process.name, key, visit, receipt);
+
+    if (!durable) this.broken('commit first', `${key} began before its run was stored`);
+    else if (durable.owner !== process.name && !this.clockWentBack) {
+      this.broken('stale', `${process.name} began ${key}, and the run's owner is ${durable.owner}`);
+    }
+    if (effect) this.#judgeEffect(execution);
+    else if (this.executions.some((each) => each.recorded && isRepeat(each, execution))) {
+      this.broken('recorded', `${key} ran again after its result was stored`);
+    }
+    this.executions.push(execution);
+    return execution;
+  }
+
+  #judgeEffect({ runId, key, visit, kind, input, irreversible }) {
+    const sameVisit = this.executions.filter((each) => each.effect && each.visit === visit);
+    const earlier = sameVisit.filter((each) => each.input.nth === input.nth);
+    if (earlier.some((each) => each.key !== key)) {
+      this.broken('once', `${visit} began again under the new key ${key}`);
+    }
+    if (kind === 'once') {
+      const settled = this.sent(runId, 'settle').filter((each) => each.key === key && !each.applied);
+      // An effect that threw has said that it was not applied, and a person may retry its run.
+      const retried = Math.min(earlier.filter(({ threw }) => threw).length, this.sent(runId, 'retry').length);
+      if (earlier.length > settled.length + retried) this.broken('once', `${key} began twice`);
+    }
+    if (!irreversible) return;
+    if (!this.#approved.some((each) => each.runId === runId && agrees(each.value, input))) {
+      this.broken('approval', `nobody approved ${JSON.stringify(input)}`);
+    }
+    if (sameVisit.length > earlier.length) this.broken('approval', `${visit} was approved once, paid twice`);
+  }
+
+  apply(execution) {
+    const { key, kind, runId } = execution;
+    const twice = kind === 'once' && this.executions.some((each) => each.key === key && each.applied);
+    const misled = this.sent(runId, 'settle').some((each) => each.key === key && each.guessed);
+    if (twice && !misled) this.broken('once', `${key} was applied twice`);
+    execution.applied = true;
+    this.note('applied', key);
+  }
+}

@@ -1,0 +1,148 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { Lease } from '../../src/engine/local/lease.ts';
+import { Worker } from '../../src/engine/local/worker.ts';
+import { runSeed } from './seeds.ts';
+
+/*
+ * A simulation that cannot fail shows nothing. Each test here plants one bug in the real code, and expects the
+ * ledger to name the promise that it breaks.
+ */
+
+const planted = vi.hoisted(() => {
+  const bugs = new Map();
+  /** The module, with one of its functions going through whatever bug is planted in it. */
+  const wrap = (name) => async (load) => {
+    const original = await load();
+    const real = original[name];
+    return {
+      ...original,
+      [name]: (...values) => (bugs.get(name) ?? ((run) => run(...values)))(real, ...values),
+    };
+  };
+  return { bugs, wrap };
+});
+
+vi.mock('../../src/store/sqlite/writes.ts', (load) => planted.wrap('prepareWrites')(load));
+vi.mock('../../src/kernel/advance.ts', (load) => planted.wrap('advance')(load));
+vi.mock('../../src/kernel/grants.ts', (load) => planted.wrap('useGrant')(load));
+vi.mock('../../src/core/cost.ts', (load) => planted.wrap('worstCase')(load));
+
+afterEach(() => {
+  planted.bugs.clear();
+  vi.restoreAllMocks();
+});
+
+const inFunction = (name, bug) => () => void planted.bugs.set(name, bug);
+const inStore = (commit) => () => ({
+  tamper: (store) => ({ ...store, commit: (all) => commit(store, all) }),
+});
+
+/** The kernel sees each run through `distort`, which gives the fields to replace. */
+const inKernel = (distort) =>
+  inFunction('advance', (advance, workflow, run, input, env) => {
+    const seen = run && { ...run, ...distort(run, input) };
+    const change = advance(workflow, seen, input, env);
+    return change.run === seen ? { ...change, run } : change;
+  });
+
+const eachTask = (run, change) => ({
+  tasks: Object.fromEntries(
+    Object.entries(run.tasks).map(([id, task]) => [id, { ...task, ...change(task) }]),
+  ),
+});
+
+function lastWriterWins(prepareWrites, db, ...rest) {
+  const writes = prepareWrites(db, ...rest);
+  const rewind = db.prepare('UPDATE runs SET revision = ? WHERE id = ? RETURNING n').pluck();
+  const forget = db.prepare('DELETE FROM journal WHERE run = ? AND revision >= ?');
+  const commit = (commits) => {
+    for (const { summary, revision } of commits.filter((each) => each.revision > 1)) {
+      forget.run(rewind.get(revision - 1, summary.id), revision);
+    }
+    return writes.commit(commits);
+  };
+  return { ...writes, commit };
+}
+
+function keepsGrants(useGrant, draft, effect) {
+  const { grants } = draft.run;
+  const refusal = useGrant(draft, effect);
+  draft.run.grants = grants;
+  return refusal;
+}
+
+const BUGS = [
+  ['the store has no fence', 'stale', inFunction('prepareWrites', lastWriterWins)],
+  [
+    'a worker believes that its lease always holds',
+    'stale',
+    () => {
+      vi.spyOn(Lease.prototype, 'holds').mockReturnValue(true);
+      vi.spyOn(Worker.prototype, 'loaded').mockReturnValue();
+    },
+  ],
+  [
+    'a task starts before its commit',
+    'commit first',
+    inStore(async (store, commits) => {
+      store.commit(commits).catch(() => {});
+      return commits.map(() => true);
+    }),
+  ],
+  [
+    'a commit that failed is acknowledged',
+    'nothing lost',
+    inStore((store, commits) =>
+      store.commit(commits).catch((error) => {
+        if (commits.some(({ owner }) => owner)) throw error;
+        return commits.map(() => true);
+      }),
+    ),
+  ],
+  [
+    'a timer is not stored',
+    'progress',
+    inStore((store, commits) => store.commit(commits.map((commit) => ({ ...commit, wakeAt: null })))),
+  ],
+  ['a grant is not used up', 'approval', inFunction('useGrant', keepsGrants)],
+  ['an effect needs no grant', 'approval', inFunction('useGrant', () => undefined)],
+  [
+    'every effect is repeated after a crash',
+    'once',
+    inKernel((run) => eachTask(run, ({ effect }) => effect && { effect: 'idempotent' })),
+  ],
+  [
+    'a recorded result is computed again',
+    'recorded',
+    inFunction('advance', (advance, workflow, run, input, env) => {
+      const task = input.type === 'result' && run.tasks[input.task];
+      if (!task || task.effect || task.crashes > 0) return advance(workflow, run, input, env);
+      const noted = { ...run, overdue: { 0: input.result } };
+      return advance(workflow, noted, { type: 'interrupted', tasks: [task.id], crashed: true }, env);
+    }),
+  ],
+  ['an event key is forgotten', 'taken once', inKernel(() => ({ eventKeys: {} }))],
+  [
+    'a decision is taken before an expiry that is due',
+    'expiry',
+    inKernel((run, { type }) =>
+      eachTask(run, ({ command }) =>
+        type === 'decision' && command.type === 'ask' ? { command: { type: 'ask' } } : {},
+      ),
+    ),
+  ],
+  [
+    'a model call reserves nothing',
+    'budget',
+    inFunction('worstCase', (worstCase, ...values) => ({ ...worstCase(...values), usd: 0 })),
+  ],
+];
+
+test.each(BUGS)('it is caught when %s', async (_, promise, plant) => {
+  const options = plant();
+  const broken = new Set();
+  for (let seed = 0; seed < 400 && !broken.has(promise); seed++) {
+    for (const text of (await runSeed(seed, options)).violations) broken.add(text.split(':')[0]);
+  }
+  expect([...broken]).toContain(promise);
+});

@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { runSeed, runSeeds } from './seeds.ts';
+
+test('a seed decides everything', async () => {
+  const digests = [];
+  for (const seed of [1, 2, 9, 1, 2, 9]) digests.push((await runSeed(seed)).digest());
+  expect(digests.slice(3)).toEqual(digests.slice(0, 3));
+  expect(new Set(digests).size).toBe(3);
+});
+
+test('no promise is broken by 100 seeds, which meet every fault and every kind of wait', async () => {
+  const happened = await runSeeds(0, 100);
+  const expected = [
+    ['kill before commit', 'kill after commit', 'pause before commit', 'pause after commit', 'shutdown'],
+    ['late commit', 'failed query', 'lost answer', 'slow store', 'strike outage', 'lost race', 'takeover'],
+    ['strike clock forwards', 'strike clock back', 'run.stranded', 'run.upgraded'],
+    ['begin code', 'begin model', 'begin once', 'begin idempotent', 'step.interrupted', 'step.retrying'],
+    ['ack event', 'ack decision', 'ack settle', 'ack cancel', 'ack retry', 'effect.late'],
+    ['not_approved', 'approval_expired', 'budget_exceeded', 'effect_abandoned', 'step_timeout'],
+  ].flat();
+  expect(expected.filter((what) => !happened[what])).toEqual([]);
+});

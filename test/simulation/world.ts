@@ -1,0 +1,84 @@
+import { MAX_TOKENS, MODEL, PRICES } from './charts.ts';
+
+/** What one process's steps reach as `deps.world`, and its model. Both are slow and fail at random. */
+export function worldOf(process, { time, ledger, dice }) {
+  const { below, chance, pick } = dice;
+  const duration = () => (chance(0.2) ? below(9000) : below(300));
+
+  /** Ends with `finish()` after a while. Half of all steps heed their signal. */
+  function lasting(ms, signal, finish) {
+    return new Promise((resolve, reject) => {
+      const cancel = ms < Infinity && time.after(ms, () => finish(resolve, reject), process);
+      if (chance(0.5)) return;
+      signal.addEventListener('abort', () => {
+        if (process.dead) return;
+        if (cancel) cancel();
+        reject(new Error('aborted'));
+      });
+    });
+  }
+
+  function work(step, input, { runId, idempotencyKey: key, signal }) {
+    const { kind, irreversible, timeout, outputs, visit = input.id } = step;
+    const execution = ledger.begin({ process, runId, key, kind, visit, input, irreversible });
+    execution.output = outputs ? pick(outputs) : { receipt: execution.receipt };
+    const ms = duration();
+    const [throws, nonsense, hangs] = [chance(0.12), chance(0.04), timeout && chance(0.08)];
+    if (execution.effect && !throws) {
+      // A request that has left the process arrives, whatever becomes of the process.
+      const sender = chance(0.5) ? process : undefined;
+      execution.mayApply = () => !execution.applied && !sender?.dead;
+      time.after(below(ms), () => ledger.apply(execution), sender);
+    }
+    return lasting(hangs ? Infinity : ms, signal, (resolve, reject) => {
+      execution.threw = throws;
+      if (throws) reject(new Error('It failed.'));
+      else resolve(nonsense ? 'nonsense' : execution.output);
+    });
+  }
+
+  function call({ messages, tools }, { signal }) {
+    const [runId, key] = messages[0].content[0].text.split(' ');
+    const execution = ledger.begin({ process, runId, key, kind: 'model' });
+    const fate = pick(['good', 'good', 'good', 'good', 'tool', 'nonsense', 'overloaded', 'cut', 'rejected']);
+    const billed = fate !== 'overloaded' && fate !== 'rejected';
+    const output = billed ? pick([MAX_TOKENS, MAX_TOKENS, 100]) : 0;
+    const tokens = { input: billed ? 900 : 0, output, cacheRead: 0, cacheWrite: 0 };
+    // The provider bills a call whether or not anyone is left to hear the answer.
+    execution.tokens = tokens.input + output;
+    execution.usd = (tokens.input * PRICES[MODEL].input + output * PRICES[MODEL].output) / 1e6;
+
+    const answer = (part, stop = 'end') => ({ type: 'answer', model: MODEL, content: [part], stop, tokens });
+    const good = answer({ type: 'text', text: JSON.stringify({ receipt: execution.receipt }) });
+    const result = {
+      good,
+      tool: tools?.length
+        ? answer({ type: 'toolCall', id: 'c', name: 'look', input: {} }, 'toolCalls')
+        : good,
+      nonsense: answer({ type: 'text', text: '{}' }),
+      overloaded: { type: 'unavailable', message: 'Overloaded.', status: 529, tokens },
+      cut: { type: 'unavailable', message: 'The connection broke.' },
+      rejected: { type: 'rejected', message: 'Bad request.', status: 400, tokens },
+    }[fate];
+    return lasting(duration(), signal, (resolve) => resolve(result));
+  }
+
+  function autoApproves(value, { runId }) {
+    const yes = chance(0.5);
+    if (yes) ledger.approve(runId, value);
+    return yes;
+  }
+
+  const hook = (nameOf) => async (subject) => {
+    await time.sleep(below(200), process);
+    if (chance(0.1)) throw new Error('The hook failed.');
+    ledger.hooks.add(nameOf(subject));
+  };
+
+  return {
+    deps: { world: { work, autoApproves, passes: () => chance(0.8) } },
+    model: { call },
+    onApproval: hook(({ id }) => `approval ${id}`),
+    onEnd: hook(({ id }) => `end ${id}`),
+  };
+}

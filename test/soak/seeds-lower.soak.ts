@@ -1,0 +1,3 @@
+import { soakHalf } from './seeds.ts';
+
+soakHalf(0);
