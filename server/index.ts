@@ -7,6 +7,7 @@ export type { App } from './app.ts';
 export type { Problem } from './problem.ts';
 export type { Caller, Scope, Token } from './tokens.ts';
 
+/** What `createApp` takes: who may call, and where requests are logged. */
 export type AppOptions = ServiceOptions & {
   /** With false, the studio is not served, and `/` is left to your application. */
   readonly studio?: boolean;

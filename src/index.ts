@@ -1,8 +1,16 @@
 // Writing a workflow.
-export { type CancelEvent, type Migrate, type Schedule, workflow, type Workflow } from './core/workflow.ts';
+export {
+  type CancelEvent,
+  type Migrate,
+  type Schedule,
+  workflow,
+  type Workflow,
+  type WorkflowActor,
+} from './core/workflow.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
-export type { Approved, Register, StepContext } from './core/step.ts';
-export type { Budget } from './core/budget.ts';
+export type { Approved, Deps, Register, StepActor, StepContext } from './core/step.ts';
+export type { Budget, Limits } from './core/budget.ts';
+export type { Data } from './core/data.ts';
 export type { Duration } from './core/duration.ts';
 export { agent } from './steps/agent.ts';
 export { filled } from './core/filled.ts';
@@ -16,6 +24,7 @@ export { type Handoff, handoff, ResearchHandoff } from './steps/handoff.ts';
 export { judge, type Judgement } from './steps/judge.ts';
 export { llm } from './steps/llm.ts';
 export type { Prompt } from './steps/model/model-step.ts';
+export type { Listing as FileListing, Matches as FileMatches } from './steps/tools/file-actions.ts';
 export { fileTools } from './steps/tools/file-tools.ts';
 export { mcpTools } from './steps/tools/mcp-tools.ts';
 export { proposal, type Tool, tool, type ToolContext } from './steps/tools/tool.ts';
@@ -23,14 +32,42 @@ export { proposal, type Tool, tool, type ToolContext } from './steps/tools/tool.
 // Running workflows.
 export { type Config, defineConfig } from './config.ts';
 export { createEngine, type EngineOptions } from './create-engine.ts';
-export type { Engine } from './core/engine.ts';
-export { sqlite } from './store/sqlite/index.ts';
+export type {
+  ApprovalFilter,
+  CancelOptions,
+  Decision,
+  Engine,
+  OutsideEvent,
+  Page,
+  RetryOptions,
+  RunFilter,
+  ScheduleStatus,
+  SendOptions,
+  Settlement,
+  StartOptions,
+  WaitOptions,
+} from './core/engine.ts';
+export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';
+export type { DiskStore } from './store/lifetime.ts';
 export type { Store } from './core/store.ts';
-export type { Approval, Outcome, Run, RunSummary } from './core/run.ts';
-export type { Entry } from './core/log.ts';
+export type {
+  Approval,
+  Ending,
+  Evidence,
+  Outcome,
+  Run,
+  RunError,
+  RunFailure,
+  RunSummary,
+  Status,
+  Usage,
+  Wait,
+} from './core/run.ts';
+export type { Entry, LiveText } from './core/log.ts';
+export type { Chart } from './core/chart.ts';
 export { type ErrorCode, KeelsonError } from './core/errors.ts';
 export type { Clock } from './core/clock.ts';
 export type { Logger } from './core/logger.ts';
 export type { Model, ModelRequest, ModelResult, PromptPart } from './core/model.ts';
-export { anthropic } from './model/anthropic.ts';
+export { anthropic, type AnthropicOptions } from './model/anthropic.ts';
 export type { Price } from './core/cost.ts';

@@ -33,16 +33,21 @@ export type ApprovalFilter = Paging & { readonly workflow?: string; readonly run
 /** Who acted, for the log. */
 type Actor = { readonly by?: string };
 
+/** What `Engine.start` takes besides the input. */
 export type StartOptions = Actor & {
   /** The same key and input give the same run; another input is `key_reused`. */
   readonly key?: string;
   /** Model steps answer with their `offline` function, for the whole life of the run. */
   readonly offline?: boolean;
 };
+/** An event is taken once for each `key`. */
 export type SendOptions = Actor & { readonly key?: string };
+/** `force` skips the chart's compensation. */
 export type CancelOptions = Actor & { readonly force?: boolean; readonly reason?: string };
+/** The limits that `budget` names replace those of the run. */
 export type RetryOptions = Actor & { readonly budget?: Budget };
 
+/** An event for a run: its type, beside the fields of its payload. */
 export type OutsideEvent = { readonly type: string; readonly [field: string]: unknown };
 
 /** `value` holds the `editable` fields to change; the other fields may come along unchanged. */
@@ -59,6 +64,7 @@ export type Settlement = Actor & {
   readonly id?: string;
 };
 
+/** What `Engine.wait` waits for, and how long. */
 export type WaitOptions = {
   /** Default `'rest'`. */
   readonly until?: 'rest' | 'done';
@@ -67,6 +73,7 @@ export type WaitOptions = {
   readonly signal?: AbortSignal;
 };
 
+/** A workflow's schedule, with the ticks ahead of it and behind it. */
 export type ScheduleStatus = {
   readonly workflow: string;
   readonly cron: string;

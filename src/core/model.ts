@@ -16,6 +16,7 @@ export type Part =
 
 export type Message = { readonly role: 'user' | 'assistant'; readonly content: readonly Part[] };
 
+/** One call to a model, in terms that belong to no provider. */
 export type ModelRequest = {
   readonly model: string;
   readonly system?: string;
@@ -58,6 +59,7 @@ export type ModelFailure = {
   readonly tokens?: Tokens;
 };
 
+/** What a call came to: an answer, or why there was none. */
 export type ModelResult = ModelAnswer | ModelFailure;
 
 /** Makes one call to a model. It never retries, and reports failures as results. */

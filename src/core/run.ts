@@ -2,7 +2,9 @@ import type { Limits } from './budget.ts';
 import type { Data } from './data.ts';
 import type { Failure } from './failure.ts';
 
+/** Whether a run is at work, waits for something, or has ended. */
 export type Status = 'running' | 'waiting' | 'done';
+/** How a run ended. Only `verified` says that evidence covers its model steps. */
 export type Outcome = 'verified' | 'unverified' | 'partial' | 'failed' | 'incomplete';
 /** Who ended the work. */
 export type Ending = 'check' | 'path' | 'model' | 'error' | 'stopped';
@@ -13,6 +15,7 @@ export type Ending = 'check' | 'path' | 'model' | 'error' | 'stopped';
  */
 export type Place = { readonly state: string; readonly item?: readonly number[] };
 
+/** What stopped a run, and where. */
 export type RunError = Failure & Place;
 
 /** A failure that the chart caught or tolerated. */
@@ -24,6 +27,7 @@ export type Evidence = Place & {
   readonly by?: string;
 };
 
+/** Something that a run is waiting for. */
 export type Wait =
   | (Place & { readonly type: 'approval'; readonly id: string; readonly expiresAt: string | null })
   | { readonly type: 'event'; readonly event: string }
@@ -37,6 +41,7 @@ export type Wait =
     })
   | { readonly type: 'migration'; readonly reason: string };
 
+/** What the model calls of a run and its children have come to. */
 export type Usage = {
   readonly modelCalls: number;
   readonly inputTokens: number;
@@ -66,6 +71,7 @@ export type RunSummary = {
   readonly scheduledAt: string | null;
 };
 
+/** One run of a workflow, as it stood when it was read. */
 export type Run<Output = Data> = RunSummary & {
   readonly input: Data;
   readonly context: Data;

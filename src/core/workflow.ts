@@ -17,6 +17,7 @@ import type { Run } from './run.ts';
 import type { Schema } from './schema.ts';
 import type { Step } from './step.ts';
 
+/** When runs of a workflow start by themselves, and with what input. */
 export type Schedule<Input = unknown> = {
   readonly cron: string;
   /** An IANA name, such as `Europe/Paris`. */

@@ -5,6 +5,7 @@ import type { Model } from '../core/model.ts';
 import { NO_TOKENS, toFailure } from './failures.ts';
 import { toAnswer, toParams } from './messages.ts';
 
+/** What `anthropic` takes. */
 export type AnthropicOptions = {
   /** Default: `ANTHROPIC_API_KEY`, or else `ANTHROPIC_AUTH_TOKEN`. */
   readonly apiKey?: string;

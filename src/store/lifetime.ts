@@ -1,6 +1,7 @@
 import { KeelsonError } from '../core/errors.ts';
 import type { Store } from '../core/store.ts';
 
+/** A store in a database, as `sqlite` and `postgres` give it. */
 export type DiskStore = Store & {
   /** Whether each commit is flushed to disk, as the open database itself reports it. */
   fsyncs(): Promise<boolean>;

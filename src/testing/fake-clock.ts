@@ -25,6 +25,7 @@ async function someTurns(): Promise<void> {
   for (let turn = 0; turn < TURNS; turn++) await new Promise((resolve) => setImmediate(resolve));
 }
 
+/** A clock that stands at `start` until the test moves it. */
 export function fakeClock(start: number | string | Date = START): FakeClock {
   let now = new Date(start).getTime();
   // Earliest first; alarms for one time keep the order in which they were set.

@@ -6,6 +6,7 @@ import { explore } from '../explore/explore.ts';
 import type { Coverage, ExploreOptions, Path } from '../explore/path.ts';
 import { type PathFailure, type PathOptions, runPath } from './run-path.ts';
 
+/** Which paths `testPaths` takes, and what must hold on each. */
 export type PathsOptions = ExploreOptions &
   PathOptions & {
     /** The ids of transitions that may stay uncovered. */

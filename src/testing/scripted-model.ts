@@ -18,6 +18,7 @@ export type Reply = { readonly tokens?: Partial<Tokens> } & (
   | { readonly error: ModelFailure['type']; readonly retryAfter?: number }
 );
 
+/** A model that answers from a script, and keeps what it was asked. */
 export type ScriptedModel = Model & {
   /** Every request so far, in order. */
   readonly requests: readonly ModelRequest[];

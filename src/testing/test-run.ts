@@ -11,6 +11,7 @@ import { PERSON } from '../explore/play.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';
 
+/** A scenario's input, its stand-ins, and what its engine is given. */
 export type TestRunOptions = RigOptions & {
   readonly input?: unknown;
   /** Stand-ins, by actor name, in children too. Every other step really runs. */

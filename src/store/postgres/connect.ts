@@ -1,18 +1,8 @@
 import type { ClientConfig, Pool, PoolClient } from 'pg';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { pendingMigrations } from '../format.ts';
+import type { PostgresOptions } from './options.ts';
 import { migrations } from './schema.ts';
-
-export type PostgresOptions = {
-  /** As `postgres://user:password@host:5432/database?sslmode=verify-full`. */
-  readonly url: string;
-  /** The schema that holds Keelson's tables, created if it is missing. Default `keelson`. */
-  readonly schema?: string;
-  /** The most connections for queries. One more is used for `LISTEN`. Default 10. */
-  readonly connections?: number;
-  /** Milliseconds to wait for a connection or an answer before `store_unavailable`. Default 30,000. */
-  readonly timeout?: number;
-};
 
 export type Settings = Required<PostgresOptions> & {
   /** The schema's name, for use in SQL. */

@@ -1,15 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Pool, QueryResultRow } from 'pg';
 import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
-import {
-  clientConfig,
-  connect,
-  loadDriver,
-  type PostgresOptions,
-  readSettings,
-  unavailable,
-} from './connect.ts';
+import { clientConfig, connect, loadDriver, readSettings, unavailable } from './connect.ts';
 import { listenTo } from './listener.ts';
+import type { PostgresOptions } from './options.ts';
 import { queries } from './queries.ts';
 
 export type { PostgresOptions };

@@ -8,6 +8,7 @@ import { type Leases, prepareLeases } from './leases.ts';
 import { DIALECT, prepareReads, type Reads } from './reads.ts';
 import { prepareWrites, type Writes } from './writes.ts';
 
+/** What `sqlite` takes besides the path. */
 export type SqliteOptions = {
   /** With `false`, commits survive a killed process, but a power cut can lose the latest. Default `true`. */
   readonly fsync?: boolean;
