@@ -5,6 +5,7 @@ import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { createJiti } from 'jiti';
+import { prove } from '../dist/src/check/prove.js';
 import { review } from '../dist/src/explore/review.js';
 import { PRICES } from '../dist/src/model/prices.js';
 import { mutantsOf } from './mutation/mutants.mjs';
@@ -59,16 +60,18 @@ function assess({ kind, workflow }, baseline) {
   // A fault keeps runs from the states behind it, which says nothing about those states.
   if (broken.size === 0 && [...baseline.entered].some((state) => !entered.has(state)))
     broken.add('unreachable-state');
-  const { findings } = review(workflow, { prices: PRICES });
-  const matching = findings.filter(({ rule }) =>
-    [...broken].some((each) => rule === each || rule === ALSO_REPORTED_AS[each]),
-  );
+  const matches = ({ rule }) => [...broken].some((each) => rule === each || rule === ALSO_REPORTED_AS[each]);
   const isError = ({ severity }) => severity === 'error';
+  // The samples cannot take back what the graph proves, so they are tried only when that is not enough.
+  const proved = prove(workflow);
+  const findings = proved.filter(isError).some(matches)
+    ? proved
+    : review(workflow, { prices: PRICES }).findings;
   return {
     kind,
     broken: [...broken],
     found: [...new Set(findings.map(({ rule, severity }) => `${severity} ${rule}`))],
-    reported: matching.length > 0,
+    reported: findings.some(matches),
     fails: findings.some(isError),
     refused: findings.some((finding) => isError(finding) && finding.basis === 'graph'),
   };

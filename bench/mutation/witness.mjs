@@ -100,11 +100,22 @@ function play(workflow, seed) {
     const ask = tasks.find(({ command }) => command.type === 'ask');
     const alarm = wakeAt(run);
     if (ask && (alarm === null || below(4) > 0)) {
-      input = { type: 'decision', task: ask.id, decision: below(3) ? 'approve' : 'reject', by: 'someone' };
+      const { traits } = stepOf(workflow, run.invocations[ask.owner]);
+      input = { type: 'decision', task: ask.id, by: 'someone', ...decisionOn(traits, below, pick) };
     } else if (alarm === null) break;
     else [now, input] = [Math.max(now, alarm), { type: 'tick' }];
   }
   return { states };
+}
+
+function decisionOn({ input, approval }, below, pick) {
+  if (below(3) === 0) return { decision: 'reject' };
+  if (approval.editable.length === 0 || below(2) === 0) return { decision: 'approve' };
+  const other = pick(validValues(input));
+  return {
+    decision: 'approve',
+    value: Object.fromEntries(approval.editable.map((name) => [name, other[name]])),
+  };
 }
 
 function resultOf(traits, below, pick) {
