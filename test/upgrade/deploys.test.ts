@@ -128,3 +128,14 @@ test('an old worker leaves a migrated run to the new ones', async () => {
   expect((await approve(engine)).state).toBe('done');
   expect(pay).not.toHaveBeenCalled();
 });
+
+test('a run that an old worker started during the overlap is upgraded by an input that it refuses', async () => {
+  const { deploy } = deploys();
+  const old = await deploy(refund());
+  const engine = await deploy(refund(inCents));
+  await old.start('refund', { amount: 5 });
+  await old.close();
+  await expect(approve(engine)).rejects.toMatchObject({ code: 'approval_closed' });
+  expect(await inbox(engine)).toMatchObject([{ input: { amount: 500 } }]);
+  expect((await approve(engine)).state).toBe('done');
+});
