@@ -8,7 +8,7 @@ import { Draft } from './draft.ts';
 import { settle } from './effects.ts';
 import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
 import { ChartError, openFrame } from './frames.ts';
-import type { Change, Env, Input, Refusal } from './input.ts';
+import type { Change, Env, Input, Refusal, TaskResult } from './input.ts';
 import { drain } from './jobs.ts';
 import { releaseCalls } from './ledger.ts';
 import { verdictOn } from './outcome.ts';
@@ -18,7 +18,7 @@ import type { RunState, Task } from './state.ts';
 import { endRun, stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight } from './tasks.ts';
 import { fireAlarms } from './time.ts';
-import { upgraded } from './upgrade.ts';
+import { restateReason, upgraded } from './upgrade.ts';
 import { isOpenAsk, isWork, placeOf } from './view.ts';
 
 /** Applies one input to a run. It does no I/O, reads no clock, and changes none of its arguments. */
@@ -76,12 +76,17 @@ function change(workflow: Workflow, run: RunState, input: Later, env: Env): Chan
 
   const halted = input.type === 'halt' && !run.stopped;
   const moved = draft.entries.length > 0 || draft.tasks.touched.size > 0 || (idle && working) || halted;
-  return moved ? toChange(draft, input.type === 'result' ? input.task : undefined) : unchanged(run);
+  return moved ? toChange(draft, resultsIn(input)) : unchanged(run);
+}
+
+function resultsIn(input: Later): readonly TaskResult[] {
+  if (input.type === 'results') return input.results;
+  return input.type === 'result' ? [input] : [];
 }
 
 /** Inputs that need none of the chart. */
 function canBeKept({ type }: Later): boolean {
-  return ['result', 'interrupted', 'tick', 'cancel', 'halt'].includes(type);
+  return ['result', 'results', 'interrupted', 'tick', 'cancel', 'halt'].includes(type);
 }
 
 function needsMigration({ run, workflow, outdated }: Draft): KeelsonError {
@@ -95,6 +100,9 @@ function take(draft: Draft, input: Later): void {
   switch (input.type) {
     case 'result':
       return takeResult(draft, input.task, input.result);
+    case 'results':
+      for (const { task, result } of input.results) move(draft, () => takeResult(draft, task, result));
+      return;
     case 'event':
       return takeOutsideEvent(draft, input.event, input);
     case 'decision':
@@ -111,6 +119,7 @@ function take(draft: Draft, input: Later): void {
     case 'halt':
       return halt(draft, input.failure);
     case 'tick':
+      return input.deployed ? restateReason(draft) : undefined;
     case 'interrupted':
   }
 }
@@ -158,7 +167,7 @@ function checkWaits(draft: Draft): void {
   endRun(draft, { code: 'stuck', message, state });
 }
 
-function toChange(draft: Draft, answered?: number): Change {
+function toChange(draft: Draft, answered: readonly TaskResult[] = []): Change {
   const change = { ...unchanged(draft.toState()), log: draft.entries, actions: draft.actions };
   for (const id of draft.tasks.touched) {
     const before = draft.base.tasks[id];
@@ -166,7 +175,7 @@ function toChange(draft: Draft, answered?: number): Change {
     const [wasWork, wasOpen] = before ? [isWork(before), isOpenAsk(before)] : [false, false];
     if (after && isWork(after)) {
       if (!wasWork) change.start.push(after);
-    } else if (wasWork && id !== answered) change.stop.push(id);
+    } else if (wasWork && !answered.some(({ task }) => task === id)) change.stop.push(id);
     if (after && isOpenAsk(after)) {
       if (!wasOpen) change.opened.push(toApproval(draft, after));
     } else if (wasOpen) change.closed.push(waitId(draft.run.id, id));

@@ -15,6 +15,8 @@ import type { Approval } from '../core/run.ts';
 import type { Result } from '../core/step.ts';
 import type { RunState, Task } from './state.ts';
 
+export type TaskResult = { readonly task: number; readonly result: Result };
+
 /** Everything that can happen to a run. */
 export type Input =
   | ({
@@ -24,15 +26,17 @@ export type Input =
       readonly scheduledAt?: number;
     } & StartOptions)
   | ({ readonly type: 'event'; readonly event: OutsideEvent } & SendOptions)
-  | { readonly type: 'result'; readonly task: number; readonly result: Result }
+  | ({ readonly type: 'result' } & TaskResult)
+  /** Results that came at the same time, in order. The run is copied and checked once for them all. */
+  | { readonly type: 'results'; readonly results: readonly TaskResult[] }
   | ({ readonly type: 'decision'; readonly task: number } & Decision)
   | ({ readonly type: 'settle' } & Settlement)
   | ({ readonly type: 'cancel' } & CancelOptions)
   | ({ readonly type: 'retry' } & RetryOptions)
   /** The driver cannot carry the run any further. No transition catches this. */
   | { readonly type: 'halt'; readonly failure: Failure }
-  /** Only time has passed, or the code has changed. */
-  | { readonly type: 'tick' }
+  /** Only time has passed, or the code has changed. If it was just `deployed`, a stranded run gets its reason. */
+  | { readonly type: 'tick'; readonly deployed?: boolean }
   /**
    * Nothing has been running since the last change, so that time is not charged. `tasks` had been started
    * and are lost: with their worker if `crashed`, or else because it shut down.

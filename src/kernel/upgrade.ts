@@ -50,6 +50,12 @@ function strand(draft: Draft, reason: string): void {
   for (const task of draft.tasks.all()) if (isWork(task)) holdTask(draft, task);
 }
 
+/** Records why this code cannot take on a run that other code has stranded. */
+export function restateReason(draft: Draft): void {
+  const [before, reason] = [draft.base.stranded, draft.run.stranded];
+  if (before && reason && reason !== before) draft.log({ type: 'run.stranded', reason });
+}
+
 function upgrade(draft: Draft): void {
   const { run, workflow } = draft;
   if (run.version > workflow.version) throw new Outdated();

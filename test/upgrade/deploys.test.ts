@@ -139,3 +139,16 @@ test('a run that an old worker started during the overlap is upgraded by an inpu
   expect(await inbox(engine)).toMatchObject([{ input: { amount: 500 } }]);
   expect((await approve(engine)).state).toBe('done');
 });
+
+test('a stranded run gives the reason of the latest deploy', async () => {
+  const { deploy, advance } = deploys();
+  const old = await deploy(refund());
+  const { id } = await old.start('refund', { amount: 5 });
+  await old.close();
+  await deploy(refund({ version: 2 }));
+  const engine = await deploy(refund({ version: 2, migrate: () => ({}) }));
+  const { seq, waitingFor } = await engine.get(id);
+  expect(waitingFor[0].reason).toContain('it must return { state, context }');
+  await advance('1m');
+  expect((await engine.get(id)).seq).toBe(seq);
+});

@@ -32,14 +32,22 @@ export function startUpgrades(host: Host, worker: Worker): void {
   async function upgrade(workflow: Workflow, id: string, updatedAt: string): Promise<void> {
     try {
       const { run } = (await load(host.store, id, host.now())).doc;
-      const { verdict } = fit(workflow, run);
+      const { verdict, reason } = fit(workflow, run);
       if (verdict === 'newer' || (verdict === 'stranded' && run.stranded !== undefined)) {
         hopeless.set(id, updatedAt);
+        if (verdict === 'stranded' && reason !== run.stranded && outdated.has(workflow)) restate(id);
       } else if (host.phase === 'open') await worker.look(id, true);
     } catch (error) {
       if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
       if (error.code === 'run_corrupt') worker.poller.shelve(id, error);
     }
+  }
+
+  function restate(id: string): void {
+    worker.writer.submit(id, {
+      kept: true,
+      apply: (edit, at) => edit.take({ type: 'tick', deployed: true }, at),
+    });
   }
 
   async function sweep(): Promise<void> {
