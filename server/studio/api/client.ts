@@ -50,7 +50,7 @@ export function api(parts: readonly string[], query?: Query): string {
 
 export async function request(
   url: string,
-  init: RequestInit & { readonly headers?: Record<string, string> } = {},
+  init: Omit<RequestInit, 'headers'> & { readonly headers?: Record<string, string> } = {},
 ): Promise<Response> {
   const token = storedToken();
   const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers };

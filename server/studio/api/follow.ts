@@ -16,21 +16,24 @@ type Follower = {
  */
 export async function follow({ url, onEvents, onLost }: Follower, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
-    const hidden = new AbortController();
-    const letGo = (): void => hidden.abort();
-    document.addEventListener('visibilitychange', letGo);
+    const attempt = new AbortController();
+
+    document.addEventListener('visibilitychange', () => attempt.abort(), { signal: attempt.signal });
     try {
       if (!document.hidden) {
-        const { body } = await request(url(), {
+        const { body, status } = await request(url(), {
           headers: { Accept: 'text/event-stream' },
-          signal: AbortSignal.any([signal, hidden.signal]),
+          signal: AbortSignal.any([signal, attempt.signal]),
         });
+        // The server's word for a stream that is over.
+        if (status === 204) return;
         if (body) for await (const events of eventsIn(body)) onEvents(events);
       }
     } catch {
-      if (!signal.aborted && !hidden.signal.aborted) onLost?.();
+      if (!signal.aborted && !attempt.signal.aborted) onLost?.();
+    } finally {
+      attempt.abort();
     }
-    document.removeEventListener('visibilitychange', letGo);
     await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
   }
 }

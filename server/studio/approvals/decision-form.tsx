@@ -6,7 +6,7 @@ import type { ApprovalDetail } from '../../routes/approvals.ts';
 import { useMay } from '../api/caller.ts';
 import { api, type ApiError, post, toApiError } from '../api/client.ts';
 import { Fields } from '../form/fields.tsx';
-import { fieldOf, shapeOf } from '../form/shape.ts';
+import { shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { words } from '../ui/format.ts';
@@ -14,6 +14,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Notice, Refusal } from '../ui/states.tsx';
 import { editableShape, editsIn } from './edits.ts';
 import { PlainValue } from './plain-value.tsx';
+import { preview } from './preview.ts';
 import { TimeLeft } from './time-left.tsx';
 
 type Verdict = Decision['decision'];
@@ -33,9 +34,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   const [confirming, setConfirming] = useState<Verdict>();
   const edits = editsIn(editable, input, form.fields.draft);
   const edited = Object.keys(edits).length > 0;
-  const fixed = isRecord(input)
-    ? Object.entries(input).filter(([name]) => !fieldOf(editable, name))
-    : undefined;
+  const asked = isRecord(input) ? { ...input, ...edits } : input;
 
   const decide = async (decision: Verdict): Promise<void> => {
     const value = decision === 'approve' && edited ? edits : undefined;
@@ -52,23 +51,21 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   return (
     <>
       <header class="stack tight">
-        <h2>{words(workflow)}</h2>
+        <h1>{words(workflow)}</h1>
         {why && <p>{why}</p>}
         <TimeLeft approval={approval} />
       </header>
       <section class="card stack tight">
-        <h3>If you approve</h3>
+        <h2>If you approve</h2>
         <Consequences approval={approval} />
       </section>
-      {fixed?.length !== 0 && (
-        <section class="card stack tight">
-          <h3>What you are approving</h3>
-          <PlainValue value={fixed ? Object.fromEntries(fixed) : input} shape={shape} />
-        </section>
-      )}
+      <section class="card stack tight">
+        <h2>What you are approving{edited && ', with your changes'}</h2>
+        <PlainValue value={asked} shape={shape} />
+      </section>
       {editable.fields.length > 0 && (
         <section class="card stack tight">
-          <h3>You can change these first</h3>
+          <h2>You can change these first</h2>
           <Fields {...form.fields} label="Changes" />
         </section>
       )}
@@ -114,6 +111,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           onConfirm={() => form.perform(() => decide(confirming))}
           onClose={() => setConfirming(undefined)}
         >
+          <p class="muted">{preview(confirming === 'approve' ? asked : input) || words(workflow)}</p>
           {confirming === 'approve' ? (
             <Consequences approval={approval} />
           ) : (
@@ -121,7 +119,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           )}
           {confirming === 'approve' && edited && (
             <div class="well stack tight">
-              <h3>With your changes</h3>
+              <strong>With your changes</strong>
               <PlainValue value={edits} shape={shape} />
             </div>
           )}
@@ -137,10 +135,7 @@ function Consequences({ approval: { effects } }: { approval: ApprovalDetail }): 
     <ul class="stack tight">
       {effects.map(({ step, why, irreversible }) => (
         <li key={step} class="stack tight">
-          <p>
-            The step <strong>{words(step)}</strong> is carried out, with exactly these details.
-          </p>
-          {why && <p>{why}</p>}
+          <p>{why ?? `The “${words(step)}” step is carried out, with these details.`}</p>
           {irreversible && (
             <Notice tone="warn">
               <strong>This cannot be undone.</strong>

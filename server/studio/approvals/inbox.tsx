@@ -1,17 +1,14 @@
 import './approvals.css';
 import type { VNode } from 'preact';
-import { type Data, isList, isRecord } from '../../../src/core/data.ts';
 import type { Approval } from '../../../src/core/run.ts';
 import { usePages } from '../api/use-pages.ts';
 import { href } from '../route.ts';
-import { count, revealed, words } from '../ui/format.ts';
+import { words } from '../ui/format.ts';
 import { useTitle } from '../ui/page.tsx';
 import { Empty, Pending } from '../ui/states.tsx';
+import { preview } from './preview.ts';
 import { Request } from './request.tsx';
 import { TimeLeft } from './time-left.tsx';
-
-const PREVIEW_FIELDS = 3;
-const PREVIEW_CHARACTERS = 120;
 
 export function Inbox({ id }: { id?: string }): VNode {
   const { data: approvals, error, more } = usePages<Approval>('approvals');
@@ -51,18 +48,4 @@ export function Inbox({ id }: { id?: string }): VNode {
       {id !== undefined && <Request key={id} id={id} next={next?.id} />}
     </div>
   );
-}
-
-/** Enough to tell one request from another. */
-function preview(input: Data): string {
-  if (isList(input)) return count(input.length, 'item');
-  const short = (value: Data): string | undefined =>
-    typeof value === 'string' || typeof value === 'number'
-      ? revealed(String(value).slice(0, PREVIEW_CHARACTERS))
-      : undefined;
-  if (!isRecord(input)) return short(input) ?? '';
-  return Object.entries(input)
-    .flatMap(([name, value]) => (short(value) ? `${words(name)}: ${short(value)}` : []))
-    .slice(0, PREVIEW_FIELDS)
-    .join(' · ');
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { type Data, isList, isRecord } from '../../../src/core/data.ts';
-import { descriptionOf, fieldOf, type Shape } from '../form/shape.ts';
-import { count, words } from '../ui/format.ts';
+import { descriptionOf, fieldOf, labelOf, type Shape } from '../form/shape.ts';
+import { count } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
 
 /** A value in everyday words. No text is cut and no number rounded: this is what the person vouches for. */
@@ -39,7 +39,7 @@ export function PlainValue({ value, shape }: { value: Data; shape?: Shape }): VN
         const inner = fieldOf(shape, name)?.shape;
         return (
           <div key={name}>
-            <dt title={descriptionOf(inner)}>{words(name)}</dt>
+            <dt title={descriptionOf(inner)}>{labelOf(name, inner)}</dt>
             <dd>
               <PlainValue value={part} shape={inner} />
             </dd>

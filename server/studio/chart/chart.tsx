@@ -3,7 +3,6 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useMemo, useRef } from 'preact/hooks';
 import { draw } from '../../../src/diagram/draw.ts';
 import type { Box, Layout } from '../../../src/diagram/geometry.ts';
-import { LOOKS } from '../../../src/diagram/looks.ts';
 import type { Overlay } from '../../../src/diagram/marks.ts';
 import type { Resource } from '../api/use-resource.ts';
 import { amend, useRoute } from '../route.ts';
@@ -56,7 +55,8 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
 
   const picture = useMemo(() => {
     const svg = draw(layout, { taken, uncovered, legend: false, theme: colours });
-    const tabStop = selected !== undefined && states.has(selected) ? selected : states.keys().next().value;
+    const picked = selected === undefined ? undefined : shownAs(selected);
+    const tabStop = picked ?? states.values().next().value;
     const seen = new Set<Box>();
     const node = toNode(svg, ({ attributes }) => {
       const state = states.get(String(attributes['data-state'] ?? '\0'));
@@ -66,11 +66,10 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
       const marks = String(attributes.class).match(/(?<= )(active|failed)\b/g) ?? [];
       return {
         role: 'button',
-        tabindex: state.state === tabStop ? 0 : -1,
-        'aria-pressed': state.state === selected,
-        'aria-label': [state.state || layout.name, state.look && LOOKS[state.look].label, ...marks]
-          .filter(Boolean)
-          .join(', '),
+        tabindex: state === tabStop ? 0 : -1,
+        'aria-pressed': state === picked,
+        // Its <title> is its name.
+        'aria-description': [...state.lines.slice(1).map(({ text }) => text), ...marks].join(', '),
       };
     });
     return {
@@ -80,14 +79,14 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
       viewBox: String(svg.attributes.viewBox),
     };
   }, [layout, taken, uncovered, colours, selected]);
-  const { scale, zoom, fit } = useViewport(box, picture);
+  const { scale, measured, zoom, fit } = useViewport(box, picture);
 
   const elementOf = (state: string | undefined): SVGElement | null | undefined =>
     state === undefined ? null : box.current?.querySelector(`.k-box[data-state="${CSS.escape(state)}"]`);
   const followed = selected ?? taken?.active?.at(-1);
   useEffect(() => {
     if (followed !== undefined) bringIntoView(box.current, elementOf(shownAs(followed)?.state));
-  }, [followed, layout]);
+  }, [followed, layout, measured]);
 
   const toggle = ({ opens = [], opened }: Box): void => {
     const open = layout.boxes.flatMap((each) => (each.opened ? (each.opens ?? []) : []));

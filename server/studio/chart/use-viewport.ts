@@ -7,10 +7,14 @@ const LARGEST = 3;
 const LARGEST_FIT = 1.1;
 /** A chart that would be smaller than this when fitted opens at this scale, and scrolls. */
 const READABLE = 0.6;
+/** A chart may open this small if its whole width then shows, as on a phone. */
+const LEGIBLE = 0.45;
 const DRAG_PIXELS = 4;
 
 export type Viewport = {
   readonly scale: number;
+  /** False until the box has a size. */
+  readonly measured: boolean;
   readonly zoom: (factor: number) => void;
   readonly fit: () => void;
 };
@@ -21,7 +25,7 @@ export function useViewport(ref: RefObject<HTMLElement | null>, picture: Size): 
   const [chosen, setChosen] = useState<number | 'fit'>();
   const fitted = Math.min(LARGEST_FIT, room.width / picture.width, room.height / picture.height) * 0.99;
   const across = (room.width - 16) / picture.width;
-  const opening = fitted >= READABLE ? fitted : Math.max(READABLE, Math.min(0.8, across));
+  const opening = fitted >= READABLE ? fitted : across >= LEGIBLE ? Math.min(0.8, across) : READABLE;
   const scale = chosen === 'fit' ? fitted : (chosen ?? opening);
   const held = useRef<{ spot: Point; at: Point } | null>(null);
 
@@ -56,7 +60,7 @@ export function useViewport(ref: RefObject<HTMLElement | null>, picture: Size): 
     return () => stop.abort();
   }, [ref]);
 
-  return { scale, zoom, fit: () => setChosen('fit') };
+  return { scale, measured: room.width > 0, zoom, fit: () => setChosen('fit') };
 }
 
 function listen(box: HTMLElement, zoom: (factor: number, around: Point) => void, signal: AbortSignal): void {

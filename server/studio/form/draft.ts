@@ -55,6 +55,7 @@ export function fromDraft(
   const issues: Issue[] = [];
   const read = (shape: Shape, draft: Draft, path: Path, required: boolean): Data => {
     const refuse = (message: string): undefined => void issues.push({ path: formatPath(path), message });
+    if (!required && shape.kind === 'object' && equal(draft, toDraft(shape))) return undefined;
     if (isBlank(draft)) {
       // Left out, a list that was emptied would get its default back.
       if (!required) return shape.kind === 'list' && shape.schema.default ? [] : undefined;

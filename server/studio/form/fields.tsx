@@ -2,11 +2,10 @@ import './form.css';
 import type { VNode } from 'preact';
 import { useId } from 'preact/hooks';
 import type { Issue } from '../../../src/core/schema.ts';
-import { words } from '../ui/format.ts';
 import { Icon, IconButton } from '../ui/icon.tsx';
 import { Control } from './control.tsx';
 import { type Draft, issuesAt, itemsOf, partOf, type Path, toDraft } from './draft.ts';
-import { descriptionOf, type Shape } from './shape.ts';
+import { descriptionOf, labelOf, type Shape } from './shape.ts';
 
 export type FieldsProps = {
   shape: Shape;
@@ -88,7 +87,7 @@ function Parts({
           key={field.name}
           shape={field.shape}
           draft={partOf(draft, field.name)}
-          label={words(field.name)}
+          label={labelOf(field.name, field.shape)}
           path={[...path, field.name]}
           optional={!field.required}
           onChange={(part) => change(field.name, part)}

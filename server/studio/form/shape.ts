@@ -1,5 +1,6 @@
 import { type Data, isList, isRecord, own } from '../../../src/core/data.ts';
 import type { JsonSchema } from '../../../src/core/schema.ts';
+import { words } from '../ui/format.ts';
 
 export type Field = { readonly name: string; readonly shape: Shape; readonly required: boolean };
 
@@ -26,7 +27,11 @@ export function shapeOf(root: JsonSchema | null): Shape {
       const target = refs.includes($ref) ? {} : pointedAt(root, $ref);
       return read({ ...target, ...rest, ...(anyOf && { anyOf }) }, name, [...refs, $ref]);
     }
-    const options: readonly Data[] = isList(anyOf) ? anyOf : isList(rest.type) ? rest.type.map((type) => ({ type })) : [];
+    const options: readonly Data[] = isList(anyOf)
+      ? anyOf
+      : isList(rest.type)
+        ? rest.type.map((type) => ({ type }))
+        : [];
     const others = options.filter(isRecord).filter(({ type }) => type !== 'null');
     const nullable = others.length < options.length;
     if (others.length === 1) return { ...read({ ...rest, ...others[0] }, name, refs), nullable };
@@ -75,4 +80,10 @@ export function descriptionOf(shape: Shape | undefined): string | undefined {
 
 export function fieldOf(shape: Shape | undefined, name: string): Field | undefined {
   return shape?.kind === 'object' ? shape.fields.find((field) => field.name === name) : undefined;
+}
+
+/** What to call a field: its schema's title, or else its name in words. */
+export function labelOf(name: string, shape: Shape | undefined): string {
+  const title = shape?.schema.title;
+  return typeof title === 'string' ? title : words(name);
 }

@@ -1,30 +1,20 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useRef } from 'preact/hooks';
-import type { Choice } from '../../../src/explore/path.ts';
+import { useMemo } from 'preact/hooks';
 import type { Walk } from '../../../src/explore/walk.ts';
 import { api, ApiError, post } from '../api/client.ts';
+import { revision } from '../api/connection.ts';
 import { useLoaded } from '../api/use-resource.ts';
 import { Chart } from '../chart/chart.tsx';
 import { amend, countIn, hrefWith, useRoute } from '../route.ts';
 import { Verdict } from '../run/verdict.tsx';
-import { Icon, type IconName } from '../ui/icon.tsx';
+import { useStore } from '../store.ts';
 import { Section } from '../ui/section.tsx';
 import { Pending } from '../ui/states.tsx';
 import { ValueSection } from '../ui/value.tsx';
 import { StatePanel, type TabProps, useSelection } from '../workflows/state-panel.tsx';
+import { Choices } from './choices.tsx';
 import { Moves } from './moves.tsx';
 import { takenAfter } from './trail.ts';
-
-const ICONS: Readonly<Record<Choice['type'], IconName>> = {
-  output: 'tick',
-  error: 'failed',
-  auto: 'code',
-  approve: 'approval',
-  reject: 'close',
-  event: 'send',
-  time: 'clock',
-  cancel: 'incomplete',
-};
 
 /** `picks` holds the index of the sample input, and then of each choice made. */
 type Walked = Walk & { readonly picks: readonly number[] };
@@ -51,13 +41,10 @@ export function WalkTab({ workflow, layout }: TabProps): VNode {
   const { query } = useRoute();
   const sample = countIn(query, 'input') ?? 0;
   const picks = [sample, ...(query.get('moves')?.match(/\d+/g) ?? []).map(Number)];
-  // Until the workflow is loaded anew.
-  const known = useMemo(() => new Map<string, Walked>(), [workflow]);
-  const { data: walk, error } = useLoaded(
-    `${workflow.chart.hash} ${picks.join()}`,
-    () => walkTo(workflow.name, picks, known),
-    { keep: true },
-  );
+  const known = useMemo(() => new Map<string, Walked>(), [useStore(revision)]);
+  const { data: walk, error } = useLoaded(picks.join(), () => walkTo(workflow.name, picks, known), {
+    keep: true,
+  });
   const overlay = useMemo(() => ({ taken: walk && takenAfter(walk, walk.moves.length) }), [walk]);
   const made = walk?.picks.slice(1) ?? [];
   const hrefOf = (moves: readonly number[]): string => hrefWith({ moves: moves.join('.') });
@@ -95,35 +82,5 @@ export function WalkTab({ workflow, layout }: TabProps): VNode {
         {walk && <ValueSection title="Context" value={walk.context} />}
       </StatePanel>
     </>
-  );
-}
-
-function Choices({
-  choices,
-  hrefOf,
-}: {
-  choices: readonly Choice[];
-  hrefOf: (index: number) => string;
-}): VNode {
-  const list = useRef<HTMLUListElement>(null);
-  // The link that was followed may be gone, and the keyboard must not lose its place.
-  useEffect(() => {
-    if (document.activeElement === document.body)
-      list.current?.querySelector('a')?.focus({ preventScroll: true });
-  }, [choices]);
-  return (
-    <Section title="What happens next?">
-      <p class="muted">You choose each outcome. No model is called, no effect runs and nothing is stored.</p>
-      <ul class="choices" ref={list}>
-        {choices.map(({ type, label }, index) => (
-          <li key={index}>
-            <a class={`choice-${type}`} href={hrefOf(index)}>
-              <Icon name={ICONS[type]} />
-              {label}
-            </a>
-          </li>
-        ))}
-      </ul>
-    </Section>
   );
 }

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Data, isRecord, own } from '../../../src/core/data.ts';
+import { formatDuration } from '../../../src/core/duration.ts';
 import type { Run, Wait } from '../../../src/core/run.ts';
 import { api, freshKey, post } from '../api/client.ts';
 import { useWorkflow } from '../api/workflow.ts';
@@ -11,6 +12,7 @@ import { type Shape, shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Refusal } from '../ui/states.tsx';
+import { BUDGET } from './budget.tsx';
 
 type Props = { run: Run; onClose: () => void };
 
@@ -46,29 +48,18 @@ export function CancelDialog(props: Props): VNode {
   );
 }
 
-const LIMIT = { type: 'number' };
-const RETRY = shapeOf({
-  type: 'object',
-  properties: {
-    budget: {
-      type: 'object',
-      description: 'For the whole run, with what it has used. A blank limit stays as it is.',
-      properties: {
-        usd: LIMIT,
-        modelCalls: LIMIT,
-        tokens: LIMIT,
-        steps: LIMIT,
-        time: { type: 'string', description: 'Such as 30m or 2h' },
-      },
-    },
-  },
-});
-
 export function RetryDialog(props: Props): VNode {
   const { error, budget } = props.run;
-  const overBudget = error?.code === 'budget_exceeded';
-  const form = useForm(RETRY, overBudget ? { budget: { ...budget.limits, time: undefined } } : undefined);
-  const retry = (): void => form.submit((value) => act(props, 'retry', value));
+  const reached =
+    error?.code === 'budget_exceeded' && isRecord(error.details) ? error.details.limit : undefined;
+  const [name, label] = BUDGET.find(([each]) => each === reached) ?? [];
+  const limit = name && budget.limits[name];
+  const shape = shapeOf(name === 'time' ? { type: 'string', format: 'duration' } : { type: 'number' });
+  const form = useForm(shape, name === 'time' ? formatDuration(limit ?? 0) : limit);
+  const retry = (): void =>
+    name
+      ? form.submit((value) => act(props, 'retry', { budget: { [name]: value } }))
+      : form.perform(() => act(props, 'retry', {}));
   return (
     <Dialog
       title="Retry this run?"
@@ -78,8 +69,8 @@ export function RetryDialog(props: Props): VNode {
       onClose={props.onClose}
     >
       <p>It goes on from the step that stopped it. Steps that had finished do not run again.</p>
-      {overBudget && <p class="well">{error.message}</p>}
-      {overBudget && <Fields {...form.fields} label="Budget" />}
+      {name && <p class="well">{error?.message}</p>}
+      {name && <Fields {...form.fields} label={`${label}: the new limit for the whole run`} />}
       <Refusal error={form.error} />
     </Dialog>
   );

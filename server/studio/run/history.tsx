@@ -4,11 +4,11 @@ import type { Entry } from '../../../src/core/log.ts';
 import { stepCaption } from '../../../src/diagram/labels.ts';
 import { invokeAt, type States } from '../chart/states.ts';
 import { amend, hrefWith, useRoute } from '../route.ts';
-import { dollars } from '../ui/format.ts';
+import { dollars, placeName } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { LongList } from '../ui/long-list.tsx';
 import { Tabs } from '../ui/page.tsx';
-import { describe } from './describe.ts';
+import { describe, happening } from './describe.ts';
 import type { Visit } from './visits.ts';
 
 type Props = {
@@ -66,7 +66,15 @@ function EntryRow({ entry, at, start }: { entry: Entry; at: number; start: numbe
       onClick={() => amend({ at: entry.seq, step: undefined })}
     >
       <span class="muted figure">{entry.seq}</span>
-      <span class="name">{text}</span>
+      <span class="name">
+        {'invocation' in entry ? (
+          <>
+            <span class="muted">{placeName({ state: entry.step, item: entry.item })}</span> {happening(entry)}
+          </>
+        ) : (
+          text
+        )}
+      </span>
       <span class="muted figure">+{formatDuration(Date.parse(entry.at) - start)}</span>
     </button>
   );

@@ -21,10 +21,13 @@ import { When } from '../ui/time.tsx';
 import { Actions } from './actions.tsx';
 import { describe } from './describe.ts';
 import { History } from './history.tsx';
-import { Moment, Summary } from './summary.tsx';
+import { Moment } from './moment.tsx';
+import { Summary } from './summary.tsx';
 import { useRun } from './use-run.ts';
+import { Verdict } from './verdict.tsx';
 import { VisitDetail } from './visit-detail.tsx';
 import { type Visit, visitsIn } from './visits.ts';
+import { Waits } from './waits.tsx';
 
 export function RunView({ id }: { id: string }): VNode {
   const { query } = useRoute();
@@ -66,6 +69,10 @@ export function RunView({ id }: { id: string }): VNode {
           />
         </Chart>
         <aside class="panel" aria-label="Details">
+          <div class={visit || isPast ? 'standing behind' : 'standing'}>
+            <Verdict run={run} />
+            <Waits run={run} states={states} />
+          </div>
           {visit ? (
             <VisitDetail
               key={visit.invocation}
@@ -76,7 +83,7 @@ export function RunView({ id }: { id: string }): VNode {
           ) : isPast ? (
             <Moment entry={entry} visits={visits} />
           ) : (
-            <Summary run={run} visits={visits} speech={speech} states={states} />
+            <Summary run={run} visits={visits} speech={speech} />
           )}
         </aside>
       </div>

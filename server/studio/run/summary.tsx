@@ -1,17 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { formatDuration } from '../../../src/core/duration.ts';
-import type { Entry } from '../../../src/core/log.ts';
 import type { Evidence, Place, Run } from '../../../src/core/run.ts';
-import type { States } from '../chart/states.ts';
-import { amend, hrefWith } from '../route.ts';
-import { count, dollars, placeName } from '../ui/format.ts';
+import { hrefWith } from '../route.ts';
+import { placeName } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
-import { Detail, Facts, Fold, Meter, Section } from '../ui/section.tsx';
+import { Facts, Fold, Section } from '../ui/section.tsx';
 import { Value, ValueSection } from '../ui/value.tsx';
-import { describe } from './describe.ts';
-import { Verdict } from './verdict.tsx';
+import { BudgetUsed } from './budget.tsx';
 import { lastOf, type Visit } from './visits.ts';
-import { Waits } from './waits.tsx';
 
 const LISTED = 8;
 
@@ -22,44 +17,20 @@ const EVIDENCE: Readonly<Record<Evidence['kind'], string>> = {
   approval: 'Approved',
 };
 
-export const BUDGET = [
-  ['usd', 'Cost', dollars],
-  ['modelCalls', 'Model calls', figure],
-  ['tokens', 'Tokens', figure],
-  ['steps', 'Steps', figure],
-  ['time', 'Working time', formatDuration],
-] as const;
+type Props = { run: Run; visits: readonly Visit[]; speech: ReadonlyMap<number, string> };
 
-function figure(amount: number): string {
-  return amount.toLocaleString('en');
-}
-
-type Props = { run: Run; visits: readonly Visit[]; speech: ReadonlyMap<number, string>; states: States };
-
-export function Summary({ run, visits, speech, states }: Props): VNode {
+export function Summary({ run, visits, speech }: Props): VNode {
   const speaking = visits.filter(({ invocation, status }) => status === 'running' && speech.has(invocation));
-  const { limits, used } = run.budget;
   return (
     <>
-      <Verdict run={run} />
       {speaking.slice(0, 3).map((visit) => (
         <Section key={visit.invocation} title={`${placeName(visit)} is answering`}>
           <p class="well text speech">{speech.get(visit.invocation)?.slice(-400)}</p>
         </Section>
       ))}
-      <Waits run={run} states={states} />
       <EvidenceList run={run} visits={visits} />
       <Failures run={run} visits={visits} />
-      <Section title="Budget">
-        <div class="meters">
-          {BUDGET.map(([name, label, show]) => {
-            const limit = limits[name];
-            const text = limit === null ? show(used[name]) : `${show(used[name])} of ${show(limit)}`;
-            const tone = limit !== null && used[name] > limit * 0.9 ? 'warn' : '';
-            return <Meter key={name} label={label} used={used[name]} of={limit} text={text} tone={tone} />;
-          })}
-        </div>
-      </Section>
+      <BudgetUsed budget={run.budget} />
       {run.output !== null && <ValueSection title="Output" value={run.output} />}
       <ValueSection title="Input" value={run.input} />
       <Section title="Stored state">
@@ -157,29 +128,5 @@ function Failures({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode | null 
         )}
       />
     </Section>
-  );
-}
-
-/** The run as it was at an earlier entry of its log. */
-export function Moment({ entry, visits }: { entry: Entry; visits: readonly Visit[] }): VNode {
-  const { seq, at, ...body } = entry;
-  const outer = visits.filter(({ parent }) => !parent);
-  const total = (name: 'usd' | 'calls'): number => outer.reduce((sum, visit) => sum + visit[name], 0);
-  return (
-    <Detail title="Looking back" icon={<Icon name="clock" />} quiet onClose={() => amend({ at: undefined })}>
-      <Section title={`Entry ${figure(seq)}`}>
-        <p class="why">{describe(entry)}</p>
-        <Facts
-          rows={{
-            Time: new Date(at).toLocaleString(),
-            'Until then': `${count(visits.length, 'step')}, ${count(total('calls'), 'model call')}, ${dollars(total('usd'))}`,
-            Step: 'invocation' in entry && (
-              <a href={hrefWith({ step: entry.invocation })}>{placeName(entry)}</a>
-            ),
-          }}
-        />
-      </Section>
-      <ValueSection title="Recorded" value={body} />
-    </Detail>
   );
 }

@@ -14,9 +14,9 @@ import { Filters, filterOf } from './filters.tsx';
 const WAITS: Readonly<Record<Wait['type'], string>> = {
   settlement: 'needs settling',
   migration: 'needs a migration',
-  approval: 'for a person',
-  timer: 'for a timer',
-  event: 'for an event',
+  approval: 'waits for a person',
+  timer: 'waits for a timer',
+  event: 'waits for an event',
 };
 
 export function RunList(): VNode {
@@ -64,6 +64,7 @@ export function RunList(): VNode {
 function Row({ run }: { run: RunSummary }): VNode {
   const { id, workflow, key, status, state, error, waitingFor, createdAt, updatedAt, offline, usage } = run;
   const wait = Object.entries(WAITS).find(([type]) => waitingFor.some((each) => each.type === type));
+  const note = error?.code ?? (status === 'waiting' && wait?.[1]);
   return (
     <tr>
       <td>
@@ -76,7 +77,8 @@ function Row({ run }: { run: RunSummary }): VNode {
         <code class="muted">{key === null || key.startsWith('studio-') ? id : key}</code>
       </td>
       <td>
-        {state} <span class="muted">{error?.code ?? (status === 'waiting' && wait?.[1])}</span>
+        {state}
+        {note && <span class="muted"> · {note}</span>}
       </td>
       <td class="muted">
         <When at={createdAt} />

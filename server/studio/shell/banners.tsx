@@ -14,8 +14,7 @@ export function Banners(): VNode {
       )}
       {!lost && status?.loadError && (
         <Notice tone="bad" alert>
-          <strong>The workflows did not load.</strong> The last ones that did are shown until a save mends
-          this.
+          <strong>The workflows did not load.</strong> Mend this and save, and the studio redraws.
           <pre tabIndex={0}>{status.loadError.message}</pre>
         </Notice>
       )}

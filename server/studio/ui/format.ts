@@ -6,8 +6,12 @@ const SPANS = [
   ['minute', 60_000],
 ] as const;
 
+export function figure(amount: number): string {
+  return amount.toLocaleString('en');
+}
+
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${amount.toLocaleString('en')} ${amount === 1 ? noun : plural}`;
+  return `${figure(amount)} ${amount === 1 ? noun : plural}`;
 }
 
 /** Cents, or two significant digits of anything smaller: a model call often costs less. */
@@ -35,7 +39,9 @@ export function relative(at: string, now: number): string {
   const ahead = Date.parse(at) - now;
   // The two clocks may differ a little.
   if (ahead > -60_000 && ahead < 5000) return 'just now';
-  return ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+  if (ahead < 0) return `${span(-ahead)} ago`;
+  const [, unit = 1] = SPANS.find(([, size]) => ahead >= size) ?? [];
+  return `in ${span(Math.round(ahead / unit) * unit)}`;
 }
 
 export function moment(at: string, timeZone?: string): string {

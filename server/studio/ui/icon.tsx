@@ -6,7 +6,7 @@ const RING = 'M8 1.5a6.5 6.5 0 1 1 0 13 6.5 6.5 0 0 1 0-13Z';
 /** Strokes on a grid of 16, as the diagram's are. */
 const PATHS = {
   ...ICONS,
-  logo: 'M2.5 4.5C2.5 9 5 11.5 8 11.5S13.5 9 13.5 4.5M8 2v12.5M5 7.5h6',
+  logo: 'M4.5 2.5v11M12 2.5 6.5 8l5.5 5.5',
   question: `${RING}M6.2 6.3a1.8 1.8 0 1 1 2.7 1.6c-.6.4-.9.7-.9 1.3M8 11.4v.1`,
   half: `${RING}M8 1.5v13M8 5h5.5M8 8h6.5M8 11h5.5`,
   running: 'M8 1.5A6.5 6.5 0 1 1 1.5 8',

@@ -91,7 +91,7 @@ export function Meter({ label, used, of, text, tone = '' }: MeterProps): VNode {
     <div class={`meter ${tone}`}>
       <span>{label}</span>
       <span>{text}</span>
-      <div class="track">{share > 0 && <div style={{ width: `${share * 100}%` }} />}</div>
+      {of !== null && <div class="track">{share > 0 && <div style={{ width: `${share * 100}%` }} />}</div>}
     </div>
   );
 }

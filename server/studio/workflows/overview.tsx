@@ -8,7 +8,7 @@ import { LOOKS } from '../../../src/diagram/looks.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { Review, WorkflowDetail } from '../api/workflow.ts';
 import { itemStep, statesOf } from '../chart/states.ts';
-import { dollars } from '../ui/format.ts';
+import { dollars, figure } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Badge } from '../ui/outcome.tsx';
 import { Facts, Section } from '../ui/section.tsx';
@@ -106,7 +106,7 @@ function Ending({ ending: { state, outcome, checkedBy, unchecked } }: { ending: 
 
 function Limits({ workflow, summary }: { workflow: WorkflowDetail; summary?: Summary }): VNode {
   const { limits, schedule, version } = workflow;
-  const figure = (amount: number): string => amount.toLocaleString('en');
+
   const most = (limit: number | null, show: typeof figure, ceiling?: Ceiling): string => {
     const budget = limit === null ? 'no limit' : show(limit);
     const proved = ceiling?.limitedBy === 'chart' ? ceiling.most : null;

@@ -42,8 +42,9 @@ function Type({ shape, isWhole }: { shape: Shape; isWhole?: boolean }): VNode {
   return (
     <>
       {!(isWhole && shape.kind === 'object' && fields.length > 0) && (
-        <p>
-          <code class="literal">{typeName(shape)}</code> <span class="muted">{boundsOf(shape.schema)}</span>
+        <p class="row">
+          <code class="literal">{typeName(shape)}</code>
+          <span class="muted">{boundsOf(shape.schema)}</span>
         </p>
       )}
       {description && <p class="muted">{description}</p>}

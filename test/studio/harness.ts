@@ -1,0 +1,77 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { anthropic, createEngine, sqlite } from 'keelson';
+import type { Browser, Page } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+import { serve } from '../../server/serve.ts';
+import { mockAnthropic } from '../support/mock-anthropic.ts';
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
+const QUIET = { info() {}, warn() {}, error() {} };
+
+export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
+
+/** An engine whose model is the real SDK against a mock that gives `replies`. */
+export async function testEngine(workflows, replies = []) {
+  const outFolder = mkdtempSync(join(tmpdir(), 'keelson-studio-'));
+  const mock = await mockAnthropic(replies);
+  const model = anthropic(mock.options);
+  const engine = await createEngine({
+    workflows,
+    store: sqlite(':memory:'),
+    model,
+    deps: { outFolder },
+    logger: QUIET,
+  });
+  onTestFinished(async () => {
+    await engine.close({ grace: 0 });
+    await mock.close();
+    rmSync(outFolder, { recursive: true, force: true });
+  });
+  return engine;
+}
+
+export async function testServer(engine, options = {}) {
+  const server = await serve({ engine, port: 0, logger: QUIET, ...options });
+  onTestFinished(() => server.close());
+  return server;
+}
+
+/** `problems` gathers console errors, exceptions, and requests for anything outside `url`. */
+export async function openPage(browser: Browser, url: string, address = '', options = {}) {
+  const page = await browser.newPage({
+    viewport: { width: 1280, height: 800 },
+    timezoneId: 'UTC',
+    reducedMotion: 'reduce',
+    ...options,
+  });
+  onTestFinished(() => page.close());
+  page.setDefaultTimeout(20_000);
+  const problems: string[] = [];
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('request', (request) => request.url().startsWith(url) || problems.push(`Loaded ${request.url()}`));
+  await page.goto(`${url}/#/${address}`);
+  const role = (name) => (text) => page.getByRole(name, { name: text, exact: true });
+  return { page, problems, button: role('button'), link: role('link'), heading: role('heading') };
+}
+
+/** No serious finding by axe, and nothing wider than the window. */
+export async function expectUsable(page: Page) {
+  if (!(await page.evaluate('"axe" in window'))) await page.evaluate(AXE);
+  const findings = await page.evaluate(async () => {
+    const { violations } = await axe.run({ resultTypes: ['violations'], preload: false });
+    return violations
+      .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+      .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
+  });
+  expect(findings).toEqual([]);
+  expect(await page.locator('main').evaluate((main) => main.scrollWidth - main.clientWidth)).toBe(0);
+}
+
+/** Waits until the chart marks this state as the current one. */
+export function activeState(page: Page, state: string) {
+  return page.locator(`.k-box.active[data-state="${state}"]`).waitFor();
+}
