@@ -57,7 +57,9 @@ export class Cluster {
     ledger.note('exit', process.name);
     process.dead = true;
     process.engine?.kill();
-    time.after(dice.below(3000), () => void this.spawn());
+    // In a rolling deploy the last old workers go after the new ones have come.
+    const replaced = process.outdated && this.serving.some(({ outdated }) => !outdated);
+    if (!replaced) time.after(dice.below(3000), () => void this.spawn());
   }
 
   /** Mostly for longer than its lease. */

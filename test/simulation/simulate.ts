@@ -138,7 +138,9 @@ async function calm(simulation) {
   const moved = new Map();
 
   while (ledger.violations.length === 0) {
-    for (const process of cluster.serving) if (process.edition !== simulation.edition) cluster.close(process);
+    const old = cluster.serving.filter(({ edition }) => edition !== simulation.edition);
+    for (const process of old) process.outdated = true;
+    for (const process of old) cluster.close(process);
     await time.pass(CALM_BEAT_MS);
     const { runs } = ledger;
     const { ids, next } = await store.due({
