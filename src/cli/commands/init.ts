@@ -22,21 +22,12 @@ export function init(terminal: Terminal): Promise<number> {
   const kept = Object.keys(FILES).filter((file) => !created.includes(file));
 
   const keelson = terminal.host.command;
-  // The test must import the Keelson that is running, so that is named by its folder.
-  const packages = ['keelson', 'xstate', 'zod']
-    .filter((name) => !isInstalled(name))
-    .map((name) => (name === 'keelson' ? quote(manifest().folder) : name));
-  const installs = [
-    ...(packages.length > 0 ? [`npm install ${packages.join(' ')}`] : []),
-    // Later majors of vitest need a newer Node than Keelson does.
-    ...(isInstalled('vitest') ? [] : ['npm install --save-dev vitest@4']),
-  ];
   const steps: Record<string, readonly string[]> = {
     'Run it. It needs no key, and stops to ask for your approval:': [
       `${keelson} run ${STARTER_FILE} --offline -F id=T-1 -F "text=Please refund 45 dollars"`,
     ],
     'See its chart, and its runs, as you edit it:': [`${keelson} dev`],
-    'Prove it, and test every path:': [`${keelson} check`, ...installs, 'npx vitest run'],
+    'Prove it, and test every path:': [`${keelson} check`, ...installs(), 'npx vitest run'],
   };
   terminal.result({ created, kept, next: Object.values(steps).flat() }, () => [
     ...created.map((file) => [styled('green', 'Created '), file]),
@@ -50,6 +41,20 @@ export function init(terminal: Terminal): Promise<number> {
     ]),
   ]);
   return Promise.resolve(EXIT.ok);
+}
+
+/** The commands that install what the starter's test needs and the project lacks. */
+function installs(): string[] {
+  const { folder, version } = manifest();
+  const missing = ['keelson', 'xstate', 'zod'].filter((name) => !isInstalled(name));
+  // The running Keelson is packed, because a link to its folder would not find the project's vitest and XState.
+  const packages = missing.map((name) => (name === 'keelson' ? `./keelson-${version}.tgz` : name));
+  return [
+    ...(missing.includes('keelson') ? [`npm pack --silent --ignore-scripts ${quote(folder)}`] : []),
+    ...(packages.length > 0 ? [`npm install ${packages.join(' ')}`] : []),
+    // Later majors of vitest need a newer Node than Keelson does.
+    ...(isInstalled('vitest') ? [] : ['npm install --save-dev vitest@4']),
+  ];
 }
 
 /** False if the file is there already. */
