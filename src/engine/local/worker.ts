@@ -1,4 +1,4 @@
-import { isKeelsonError, type KeelsonError, messageOf } from '../../core/errors.ts';
+import { type KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
@@ -14,6 +14,7 @@ import type { Feed } from './feed.ts';
 import { Hooks } from './hooks.ts';
 import type { Host } from './host.ts';
 import { Lease } from './lease.ts';
+import { Offer } from './offer.ts';
 import type { Planner } from './planner.ts';
 import { Poller } from './poller.ts';
 import type { Slot } from './slot.ts';
@@ -234,17 +235,17 @@ export class Worker implements Planner {
   }
 
   #offer(slot: Slot, attempt: Attempt, result: Result): void {
-    const task = attempt.task.id;
-    this.writer.submit(slot.id, {
-      kept: true,
-      apply: (edit, at) => (attempt.disowned ? undefined : edit.take({ type: 'result', task, result }, at)),
-      done: (outcome) => {
-        if (slot.attempts.get(task) !== attempt || !isKeelsonError(outcome)) return;
-        // The kernel could not take it, so the task counts as lost.
-        slot.attempts.delete(task);
-        void this.look(slot.id, true);
-      },
-    });
+    const last = slot.pending.at(-1);
+    if (last?.request instanceof Offer && last.at === this.#host.now() && last.serial > slot.readAt) {
+      last.request.add(attempt, result);
+    } else this.writer.submit(slot.id, new Offer((refused) => this.#lose(slot, refused)).add(attempt, result));
+  }
+
+  /** The kernel could not take its result, so the task counts as lost. */
+  #lose(slot: Slot, attempt: Attempt): void {
+    if (slot.attempts.get(attempt.task.id) !== attempt) return;
+    slot.attempts.delete(attempt.task.id);
+    void this.look(slot.id, true);
   }
 
   #release(task: Task): void {
