@@ -27,7 +27,16 @@ export const systemClock: Clock = {
   },
 };
 
+// Formatting a time is slow, and every commit asks for the same few: now, and when its run began.
+const recentTimes = new Map<number, string>();
+const RECENT_TIMES = 256;
+
 /** Times are numbers inside, and ISO 8601 text wherever a user sees them. */
 export function isoTime(ms: number): string {
-  return new Date(ms).toISOString();
+  let text = recentTimes.get(ms);
+  if (text === undefined) {
+    if (recentTimes.size >= RECENT_TIMES) recentTimes.clear();
+    recentTimes.set(ms, (text = new Date(ms).toISOString()));
+  }
+  return text;
 }

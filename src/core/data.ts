@@ -38,12 +38,6 @@ export function toData(value: unknown, name: string): Data {
   return visit(value, [name], true);
 }
 
-/** As `freeze`, without looking inside, for a value that was just built from frozen parts. */
-export function seal<Value extends Data & object>(value: Value): Value {
-  checked.add(Object.freeze(value));
-  return value;
-}
-
 function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
   if (typeof value === 'string' || typeof value === 'boolean' || value === undefined || value === null) {
     return value;

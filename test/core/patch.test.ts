@@ -206,7 +206,7 @@ describe('size', () => {
   });
 
   test('what stood elsewhere is referred to, even where something else stood', () => {
-    const context = { order: { lines: range(20) }, other: 1 };
+    const context = freeze({ order: { id: 7, paid: true, tax: 0, lines: range(20) }, other: 1 }, 'context');
     const before = { context, log: [{ input: { lines: [] } }] };
     const { text, result } = roundTrip(before, { context, log: [{ input: context.order }] });
     expect(text).toContain('["@","context","order"]');

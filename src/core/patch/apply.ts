@@ -1,4 +1,4 @@
-import { type Data, type DataRecord, isList, own, seal } from '../data.ts';
+import { type Data, type DataRecord, isList, own } from '../data.ts';
 import { KeelsonError, messageOf } from '../errors.ts';
 import { hasKeys, isShareable, put } from './format.ts';
 
@@ -75,7 +75,7 @@ class Reader {
   #assign(record: Record<string, Data>, parts: DataRecord, base: Data): Data {
     const old = hasKeys(base) ? base : undefined;
     for (const key of Object.keys(parts)) put(record, key, this.read(parts[key], old && own(old, key)));
-    return seal(record);
+    return Object.freeze(record);
   }
 
   #edit(base: Data, changes: Data, removed: readonly Data[]): Data {
@@ -103,7 +103,7 @@ class Reader {
       }
       for (cursor = from; cursor < from + count; cursor++) list.push(old[cursor]);
     }
-    return seal(list);
+    return Object.freeze(list);
   }
 
   #follow(path: readonly Data[]): Data {
@@ -124,5 +124,5 @@ function isCount(value: Data): value is number {
 function readDate(time: Data): Date {
   const date = new Date(typeof time === 'number' ? time : Number.NaN);
   if (Number.isNaN(date.getTime())) throw new Error('a date is invalid');
-  return seal(date);
+  return Object.freeze(date);
 }

@@ -4,6 +4,10 @@ import { continues, pathTo, type Place, Places, WIDE } from './places.ts';
 
 /** How often a list is searched in vain for an element that may have moved. */
 const SEARCHES = 8;
+/** A patch that holds more lists and records than this looks up every further one. */
+const SMALL_PATCH = 40;
+/** A list or record with this few members is hardly longer than a reference to it. */
+const FEW = 3;
 const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
 
 /**
@@ -34,10 +38,20 @@ class Writer {
     }
     const number = this.#written.get(value);
     if (number !== undefined) return [number];
-    const place = this.#places.find(value);
+    const place = this.#mayHaveMoved(value) ? this.#places.find(value) : undefined;
     const part = place ? ['@', ...pathTo(place)] : this.#writeNew(value, base);
     this.#written.set(value, this.#count++);
     return part;
+  }
+
+  /**
+   * What moves from place to place is the user's data, which is frozen. The kernel's own records are new nearly
+   * every time, and in a small patch the search for them would cost a third of the whole.
+   */
+  #mayHaveMoved(value: Data): boolean {
+    if (typeof value === 'string' || this.#count > SMALL_PATCH) return true;
+    if (isList(value)) return value.length > FEW;
+    return Object.isFrozen(value) && hasKeys(value) && Object.keys(value).length > FEW;
   }
 
   #writeNew(value: Data, base: Place | undefined): Part {

@@ -102,7 +102,7 @@ function corrupt(id: string, problem: string): KeelsonError {
   );
 }
 
-/** The next revision as text. A checkpoint comes once the patches outgrow the last, so storage stays linear. */
+/** The next revision as text. A checkpoint comes once the patches are twice the last, so storage stays linear. */
 export function encode(
   base: Stored | undefined,
   doc: Document,
@@ -113,7 +113,7 @@ export function encode(
   const patchedSize = base ? base.patchedSize + text.length : 0;
   const lastSize = base?.checkpointSize ?? text.length;
   const checkpoint =
-    patchedSize > Math.max(lastSize, LEAST_CHECKPOINT_GAP) ? diff(undefined, doc) : undefined;
+    patchedSize > Math.max(2 * lastSize, LEAST_CHECKPOINT_GAP) ? diff(undefined, doc) : undefined;
   const stored = {
     revision: (base?.revision ?? 0) + 1,
     doc,
