@@ -70,8 +70,19 @@ export function runRow({ summary, revision, version, chart, owner, wakeAt }: Com
     owner,
     wake_at: wakeAt,
     retired_at: retired ? Date.parse(summary.updatedAt) : null,
-    summary: diff(undefined, summary),
+    summary: writeSummary(summary),
   };
+}
+
+/** Every commit writes one, so it is plain JSON. Only an error's details can hold what JSON cannot. */
+function writeSummary(summary: RunSummary): string {
+  return JSON.stringify(summary.error ? { ...summary, error: diff(undefined, summary.error) } : summary);
+}
+
+function parseSummary(text: string): Data {
+  const summary: Data = JSON.parse(text);
+  if (!isRecord(summary) || typeof summary.error !== 'string') return summary;
+  return { ...summary, error: patch(undefined, summary.error) };
 }
 
 export type ApprovalRow = {
@@ -95,7 +106,7 @@ export type ListedRun = Pick<RunRow, 'id' | 'workflow' | 'created_at' | 'status'
 /** A run whose summary is damaged is still listed, with what its other columns say and an error. */
 export function readSummary(row: ListedRun): RunSummary {
   // It has this run's id, so `runRow` wrote it.
-  const summary = readDocument(row.summary, row.id) as RunSummary | undefined;
+  const summary = readDocument(row.id, () => parseSummary(row.summary)) as RunSummary | undefined;
   if (summary) return summary;
   const createdAt = (new Date(row.created_at).toJSON() as string | null) ?? new Date(0).toJSON();
   return {
@@ -120,12 +131,12 @@ export function readSummary(row: ListedRun): RunSummary {
 /** A damaged approval is left out: nobody should decide on what cannot be shown. */
 export function readApproval(row: ApprovalRow): Approval | undefined {
   // It has this approval's id, so `approvalRow` wrote it.
-  return readDocument(row.body, row.id) as Approval | undefined;
+  return readDocument(row.id, () => patch(undefined, row.body)) as Approval | undefined;
 }
 
-function readDocument(text: string, id: string): Data {
+function readDocument(id: string, parse: () => Data): Data {
   try {
-    const document = patch(undefined, text);
+    const document = parse();
     return isRecord(document) && document.id === id ? document : undefined;
   } catch {
     return undefined;

@@ -1,12 +1,13 @@
 import { type Data, type DataRecord, freeze, isList, isRecord } from '../data.ts';
-import { hasKeys, isShareable, type Part, put } from './format.ts';
+import { hasKeys, isShareable } from './format.ts';
 import { continues, pathTo, type Place, Places, WIDE } from './places.ts';
+import { labelOf, quote } from './text.ts';
 
 /** How often a list is searched in vain for an element that may have moved. */
 const SEARCHES = 8;
-/** A patch that holds more lists and records than this looks up every further one. */
+/** A patch that has written more lists and records than this looks up every further one. */
 const SMALL_PATCH = 40;
-/** A list or record with this few members is hardly longer than a reference to it. */
+/** A list or record with no more members than this is hardly longer than a reference to it. */
 const FEW = 3;
 const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
 
@@ -16,10 +17,10 @@ const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
  */
 export function diff(before: Data, after: Data): string {
   const root = { value: before };
-  // JSON.stringify escapes NUL and lone surrogates, so any database takes the text.
-  return JSON.stringify(new Writer(root).write(after, root));
+  return new Writer(root).write(after, root);
 }
 
+/** Writes JSON as it goes: building the parts first, and then their text, is slower. */
 class Writer {
   readonly #places: Places;
   readonly #written = new Map<Data, number>();
@@ -29,57 +30,59 @@ class Writer {
     this.#places = new Places(root);
   }
 
-  write(value: Data, base: Place | undefined): Part {
+  write(value: Data, base: Place | undefined): string {
     if (!isShareable(value)) return writeSimple(value);
-    if (value === base?.value) return ['='];
+    if (value === base?.value) return '["="]';
     if (isList(value) && value.length === 0) {
       this.#count++;
-      return ['l'];
+      return '["l"]';
     }
     const number = this.#written.get(value);
-    if (number !== undefined) return [number];
-    const place = this.#mayHaveMoved(value) ? this.#places.find(value) : undefined;
-    const part = place ? ['@', ...pathTo(place)] : this.#writeNew(value, base);
+    if (number !== undefined) return `[${number}]`;
+    const part = this.#writeUnseen(value, base);
     this.#written.set(value, this.#count++);
     return part;
   }
 
+  #writeUnseen(value: Data, base: Place | undefined): string {
+    if (typeof value === 'string') return this.#refer(value) ?? this.#writeString(value, base);
+    if (isList(value)) return this.#referIfLikely(value, value.length) ?? this.#writeCopy(value, base);
+    if (!isRecord(value)) return refuse(value);
+    const keys = Object.keys(value);
+    return this.#referIfLikely(value, keys.length) ?? this.#writeRecord(value, keys, base);
+  }
+
+  #refer(value: Data): string | undefined {
+    const place = this.#places.find(value);
+    return place && JSON.stringify(['@', ...pathTo(place)]);
+  }
+
   /**
-   * What moves from place to place is the user's data, which is frozen. The kernel's own records are new nearly
-   * every time, and in a small patch the search for them would cost a third of the whole.
+   * What moves from place to place is the user's data, which is frozen. The kernel's own small records are
+   * new nearly every time, and a search for them would add a third to the cost of a small patch.
    */
-  #mayHaveMoved(value: Data): boolean {
-    if (typeof value === 'string' || this.#count > SMALL_PATCH) return true;
-    if (isList(value)) return value.length > FEW;
-    return Object.isFrozen(value) && hasKeys(value) && Object.keys(value).length > FEW;
+  #referIfLikely(value: Data, size: number): string | undefined {
+    const likely = size > WIDE || this.#count > SMALL_PATCH || (size > FEW && Object.isFrozen(value));
+    return likely ? this.#refer(value) : undefined;
   }
 
-  #writeNew(value: Data, base: Place | undefined): Part {
-    if (typeof value === 'string') return this.#writeString(value, base);
-    if (isRecord(value)) return this.#writeRecord(value, base);
-    if (!isList(value)) return refuse(value);
-    const source = this.#sourceOf(value, base?.value);
-    return source ? ['b', pathTo(source), this.#writeList(value, source)] : this.#writeList(value, base);
-  }
-
-  #writeMember(value: Data, holder: Place | undefined, key: string | number, was: Data): Part {
+  #writeMember(value: Data, holder: Place | undefined, key: string | number, was: Data): string {
     if (!isShareable(value)) return writeSimple(value);
     return this.write(value, holder && was !== undefined ? { value: was, parent: holder, key } : undefined);
   }
 
-  #writeString(text: string, base: Place | undefined): Part {
+  #writeString(text: string, base: Place | undefined): string {
     const start = base?.value;
-    if (continues(text, start)) return ['+', this.write(text.slice(start.length), undefined)];
+    if (continues(text, start)) return `["+",${this.write(text.slice(start.length), undefined)}]`;
     const source = this.#places.findPrefix(text);
-    if (typeof source?.value !== 'string') return text;
+    if (typeof source?.value !== 'string') return quote(text);
     // The rest is not searched for a prefix in turn: repetitive text would nest without end.
     const rest = text.slice(source.value.length);
-    if (isShareable(rest) && this.#places.findPrefix(rest) && !this.#places.find(rest)) return text;
-    return ['b', pathTo(source), ['+', this.write(rest, undefined)]];
+    if (isShareable(rest) && this.#places.findPrefix(rest) && !this.#places.find(rest)) return quote(text);
+    return rebased(source, `["+",${this.write(rest, undefined)}]`);
   }
 
-  #writeRecord(record: DataRecord, base: Place | undefined): Part {
-    const keys = Object.keys(record);
+  #writeRecord(record: DataRecord, keys: readonly string[], base: Place | undefined): string {
     const old = base && hasKeys(base.value) ? base.value : undefined;
     const edit = old && compareKeys(old, record, keys);
     if (old && edit && keys.length > WIDE) {
@@ -88,12 +91,20 @@ class Writer {
         if (Object.hasOwn(old, key)) this.#places.add(old[key], base, key);
       }
     }
-    const parts: Record<string, Part> = {};
+    let members = '';
     for (const key of edit?.changed ?? keys) {
-      const was = old && Object.hasOwn(old, key) ? old[key] : undefined;
-      put(parts, key, this.#writeMember(record[key], base, key, was));
+      const value = record[key];
+      const was = old && isShareable(value) && Object.hasOwn(old, key) ? old[key] : undefined;
+      const { first, later } = labelOf(key);
+      members += (members ? later : first) + this.#writeMember(value, base, key, was);
     }
-    return edit ? ['o', parts, ...edit.removed] : parts;
+    if (!edit) return `{${members}}`;
+    return `["o",{${members}}${edit.removed.reduce((text, key) => `${text},${quote(key)}`, '')}]`;
+  }
+
+  #writeCopy(list: readonly Data[], base: Place | undefined): string {
+    const source = this.#sourceOf(list, base?.value);
+    return source ? rebased(source, this.#writeList(list, source)) : this.#writeList(list, base);
   }
 
   /** Another list that this one was evidently copied from, if its own base is no help. */
@@ -105,9 +116,9 @@ class Writer {
     return follows ? parent : undefined;
   }
 
-  #writeList(list: readonly Data[], base: Place | undefined): Part {
+  #writeList(list: readonly Data[], base: Place | undefined): string {
     const old = isList(base?.value) ? base.value : [];
-    const parts: Part[] = ['l'];
+    let items = '';
     let searches = SEARCHES;
     let cursor = 0;
     for (let index = 0; index < list.length;) {
@@ -121,23 +132,29 @@ class Writer {
         searches = count > 2 ? SEARCHES : searches - 1;
       }
       if (count > 2 || (count > 0 && isShareable(list[index]))) {
-        parts.push(['*', from, count]);
+        items += `,["*",${from},${count}]`;
         index += count;
         cursor = from + count;
       } else {
         if (old.length > WIDE) this.#places.add(old[cursor], base, cursor);
-        parts.push(this.#writeMember(list[index++], base, cursor, old[cursor++]));
+        items += `,${this.#writeMember(list[index++], base, cursor, old[cursor++])}`;
       }
     }
-    return parts;
+    return `["l"${items}]`;
   }
 }
 
-function writeSimple(value: Data): Part {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
-  if (value === undefined) return [];
-  if (typeof value === 'number' && Number.isFinite(value)) return Object.is(value, -0) ? ['-0'] : value;
-  return value instanceof Date && !Number.isNaN(value.getTime()) ? ['d', value.getTime()] : refuse(value);
+function rebased(source: Place, part: string): string {
+  return `["b",${JSON.stringify(pathTo(source))},${part}]`;
+}
+
+function writeSimple(value: Data): string {
+  if (typeof value === 'string') return quote(value);
+  if (typeof value === 'number' && Number.isFinite(value))
+    return Object.is(value, -0) ? '["-0"]' : `${value}`;
+  if (typeof value === 'boolean' || value === null) return `${value}`;
+  if (value === undefined) return '[]';
+  return value instanceof Date && !Number.isNaN(value.getTime()) ? `["d",${value.getTime()}]` : refuse(value);
 }
 
 /** Throws `not_durable`, in the words that `freeze` has for this value. */

@@ -22,8 +22,6 @@ import { type Data, isList } from '../data.ts';
  * Stored runs depend on all of this, `LONG` included. It can be added to, but never changed.
  */
 
-export type Part = null | boolean | number | string | readonly Part[] | { readonly [key: string]: Part };
-
 /** From this length on, a reference to a string is shorter than the string. */
 const LONG = 64;
 
