@@ -5,7 +5,7 @@ import type { Grant, Invocation } from './state.ts';
 
 /** An approval allows each effect that it covers to run once. */
 export function addGrants(draft: Draft, frame: number, names: readonly string[], value: Data): void {
-  const grants = [...new Set(names)].map((covers) => ({ frame, covers, value, used: [] }));
+  const grants = [...new Set(names)].map((covers) => ({ frame, covers, value, usedBelow: 0, used: [] }));
   if (grants.length > 0) draft.run.grants = [...draft.run.grants, ...grants];
 }
 
@@ -22,6 +22,7 @@ export function useGrant(draft: Draft, effect: Invocation): Failure | undefined 
     const item = around.findLast(({ parent, frame }) => parent && frame >= grant.frame)?.parent;
     const values = item && isList(grant.value) ? elements(grant.value, effect.input) : [grant.value];
     const fits = (index: number): boolean =>
+      index >= grant.usedBelow &&
       index < values.length &&
       difference(values[index], effect.input) === undefined &&
       !grant.used.includes(index);
@@ -40,9 +41,11 @@ export function useGrant(draft: Draft, effect: Invocation): Failure | undefined 
 }
 
 function spend(draft: Draft, grant: Grant, index: number, count: number): undefined {
-  const used = [...grant.used, index];
+  const spent = new Set([...grant.used, index]);
+  let { usedBelow } = grant;
+  while (spent.delete(usedBelow)) usedBelow++;
   draft.run.grants = draft.run.grants.flatMap((each) =>
-    each !== grant ? each : used.length < count ? { ...grant, used } : [],
+    each !== grant ? each : usedBelow < count ? { ...grant, usedBelow, used: [...spent] } : [],
   );
   return undefined;
 }
@@ -53,10 +56,17 @@ function invocationsAround(draft: Draft, invocation: Invocation): Invocation[] {
   return outer ? [invocation, ...invocationsAround(draft, outer)] : [invocation];
 }
 
+// So that each item of a fan-out does not read the whole approved list.
+const flattened = new WeakMap<readonly Data[], readonly Data[]>();
+
 /** Nested fan-outs are approved as nested arrays. */
 function elements(approved: readonly Data[], input: Data): readonly Data[] {
-  if (isList(input) || !approved.some(isList)) return approved;
-  return approved.flatMap((element) => (isList(element) ? elements(element, input) : [element]));
+  if (isList(input)) return approved;
+  const flat =
+    flattened.get(approved) ??
+    approved.flatMap((element) => (isList(element) ? elements(element, input) : [element]));
+  flattened.set(approved, flat);
+  return flat;
 }
 
 /** Why `input` is not what was approved, if it is not. */

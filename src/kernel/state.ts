@@ -126,7 +126,9 @@ export type Grant = {
   readonly frame: number;
   readonly covers: string;
   readonly value: Data;
-  /** For a fan-out: the indexes of the elements used so far. */
+  /** For a fan-out: every element below this index is used. */
+  readonly usedBelow: number;
+  /** The indexes of the other elements used so far. */
   readonly used: readonly number[];
 };
 
