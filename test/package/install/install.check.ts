@@ -161,7 +161,8 @@ for (const { major, source, type, tsconfig, folder } of PROJECTS) {
 
     test('no optional package comes along', async () => {
       for (const name of ['pg', 'vitest', 'typescript', '@temporalio/client', '@types/better-sqlite3']) {
-        await project.run(`node -e "require.resolve('${name}/package.json')"`, [1]);
+        const printed = await project.run(`node -e "require('${name}/package.json')" 2>&1`, [1]);
+        expect(printed).toContain('MODULE_NOT_FOUND');
       }
     });
 
@@ -204,26 +205,25 @@ for (const { major, source, type, tsconfig, folder } of PROJECTS) {
       await project.run(`npx tsc --noEmit ${tsconfig ? '' : flags}`);
     });
 
-    test.runIf(tsconfig)(
-      'its types can be named in declarations, and pass without skipLibCheck',
-      async () => {
-        project.write('library.ts', LIBRARY);
-        project.write('tsconfig.library.json', {
-          extends: './tsconfig.json',
-          // XState's own declarations do not pass with exact optional properties.
-          compilerOptions: {
-            skipLibCheck: false,
-            exactOptionalPropertyTypes: false,
-            declaration: true,
-            outDir: 'out',
-          },
-          include: ['library.ts'],
-        });
-        await project.run('npx tsc -p tsconfig.library.json');
-        for (const file of ['out/library.d.ts', 'out/machines/refund.d.ts']) {
-          expect(readFileSync(join(project.folder, file), 'utf8')).not.toContain('node_modules');
-        }
-      },
-    );
+    if (!tsconfig) return;
+
+    test('its types can be named in declarations, and pass without skipLibCheck', async () => {
+      project.write('library.ts', LIBRARY);
+      project.write('tsconfig.library.json', {
+        extends: './tsconfig.json',
+        // XState's own declarations do not pass with exact optional properties.
+        compilerOptions: {
+          skipLibCheck: false,
+          exactOptionalPropertyTypes: false,
+          declaration: true,
+          outDir: 'out',
+        },
+        include: ['library.ts'],
+      });
+      await project.run('npx tsc -p tsconfig.library.json');
+      for (const file of ['out/library.d.ts', 'out/machines/refund.d.ts']) {
+        expect(readFileSync(join(project.folder, file), 'utf8')).not.toContain('node_modules');
+      }
+    });
   });
 }
