@@ -18,9 +18,16 @@ type Alarm =
 /** When the run next needs a `tick`, if ever. */
 export function wakeAt(run: RunState): number | null {
   if (run.ended || run.stranded !== undefined) return null;
-  if (!run.stopped && Object.values(run.tasks).some((task) => task.result)) return run.updatedAt;
+  if (!run.stopped && isLeftUndone(Object.values(run.tasks))) return run.updatedAt;
   const earliest = alarms(run).reduce((least, { at }) => Math.min(least, at), Infinity);
   return earliest === Infinity ? null : earliest;
+}
+
+/** What older code leaves for newer: a kept result, or a held call that no call in flight will release. */
+function isLeftUndone(tasks: readonly Task[]): boolean {
+  if (tasks.some((task) => task.result)) return true;
+  const isCall = ({ command }: Task): boolean => command.type === 'model';
+  return tasks.some(isCall) && !tasks.some((task) => isCall(task) && task.status === 'active');
 }
 
 function alarms(run: RunState): Alarm[] {

@@ -3,7 +3,7 @@ import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { approval, effect, workflow } from 'keelson';
 import { fit } from '../../src/kernel/upgrade.ts';
-import { anyStep, chain, drive } from '../support/kernel.ts';
+import { anyStep, chain, drive, modelStep } from '../support/kernel.ts';
 
 const Refund = z.object({ amount: z.number() });
 const run = vi.fn(() => 'receipt');
@@ -237,6 +237,15 @@ describe('an effect in flight', () => {
   });
 });
 
+test('a stranded run is not cancelled without its compensation, unless by force', () => {
+  const undoing = (name) => ({ ...chain([name]), on: { 'keelson.cancel': '.done' } });
+  const flow = drive(version(undoing('pay')), { amount: 5 });
+  flow.deploy(version(undoing('extra')));
+  expect(() => flow.apply({ type: 'cancel' })).toThrow(refusal('needs_migration', 'with force'));
+  flow.apply({ type: 'cancel', force: true });
+  expect(flow.run.error).toMatchObject({ code: 'cancelled' });
+});
+
 test('a kept result is listed as abandoned when its stranded run is cancelled', () => {
   const flow = drive(version(chain(['pay'])), { amount: 5 });
   const [task] = flow.tasks();
@@ -265,4 +274,14 @@ test('time spent stranded counts against no timeout and no budget', async () => 
   flow.deploy(version(config, { version: 2, migrate: (stored) => stored }, actors));
   flow.apply({ type: 'tick' });
   expect(await flow.work()).toMatchObject({ outcome: 'unverified', budget: { used: { time: 0 } } });
+});
+
+test('a model call that old code finds cut off is left due for the new code', async () => {
+  const thinking = (options) => version(chain(['think']), options, { think: modelStep() });
+  const flow = drive(thinking({ version: 2 }), {});
+  flow.deploy(thinking({}));
+  flow.crash();
+  flow.deploy(thinking({ version: 2 }));
+  flow.pass(0);
+  expect(await flow.work()).toMatchObject({ state: 'done', usage: { modelCalls: 2 } });
 });
