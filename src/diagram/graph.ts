@@ -1,14 +1,7 @@
 import { type Chart, type ChartInvoke, type ChartState, type ChartStep, isWithin } from '../core/chart.ts';
 import type { ArrowKind, Box, Role } from './geometry.ts';
-import {
-  actionsLabel,
-  type Caption,
-  captionOf,
-  captionText,
-  fanOutLabel,
-  type StepCaption,
-  stepCaption,
-} from './labels.ts';
+import { actionsLabel, type Caption, captionOf, captionText } from './labels.ts';
+import { fanOutLabel, type StepCaption, stepCaption } from './step-caption.ts';
 
 /** The children and fan-outs to draw opened: their invokes' keys, each after its own child's prefix. */
 export type Open = 'all' | readonly string[];

@@ -1,19 +1,9 @@
-import type { ChartAction, ChartGuard, ChartState, ChartStep, ChartTransition } from '../core/chart.ts';
+import type { ChartAction, ChartGuard, ChartState, ChartTransition } from '../core/chart.ts';
 import { formatDuration } from '../core/duration.ts';
-import { type Look, LOOKS } from './looks.ts';
 import { sourceLabel } from './source-label.ts';
 
 /** What is written on a transition. Any part may be empty. */
 export type Caption = { readonly event: string; readonly guard: string; readonly actions: string };
-
-/** What is written about a step. */
-export type StepCaption = {
-  readonly look: Look;
-  /** It runs on each item of a list. */
-  readonly many: boolean;
-  readonly kind: string;
-  readonly details: readonly string[];
-};
 
 export function guardLabel(guard: ChartGuard): string {
   const { name, source, params, failedWith, operands = [] } = guard;
@@ -94,42 +84,4 @@ export function actionsLabel(actions: readonly ChartAction[]): string {
 export function captionText({ event, guard, actions }: Caption): string {
   const condition = guard && event ? `[${guard}]` : guard;
   return [event, condition, actions && `/ ${actions}`].filter(Boolean).join(' ');
-}
-
-function lookOf({ fanOut, child, gate, effect, model }: ChartStep): Look {
-  if (fanOut) return lookOf(fanOut.each);
-  if (child) return 'child';
-  if (gate) return gate;
-  if (effect) return effect.irreversible ? 'irreversible' : 'effect';
-  if (model) return model.loops ? 'agent' : 'model';
-  return 'code';
-}
-
-/** `name` is left out where it would only repeat the state's. */
-export function stepCaption(step: ChartStep, name: string | undefined): StepCaption {
-  const look = lookOf(step);
-  const kind = [LOOKS[look].label, name].filter(Boolean).join(' · ');
-  return { look, many: step.fanOut !== undefined, kind, details: detailsOf(step) };
-}
-
-export function fanOutLabel({ max, tolerate }: NonNullable<ChartStep['fanOut']>): string {
-  return `each of up to ${max}${tolerate ? `, ${tolerate} may fail` : ''}`;
-}
-
-function detailsOf({ fanOut, model, approval, effect, fallback, maxVisits }: ChartStep): string[] {
-  const tools = model?.tools.length ?? 0;
-  const facts = [
-    tools > 0 && `${tools} ${tools === 1 ? 'tool' : 'tools'}`,
-    model?.until && 'until checked',
-    approval?.auto && 'may be automatic',
-    approval?.expires !== undefined && `expires in ${formatDuration(approval.expires)}`,
-    effect?.unattended && 'unattended',
-    fallback && `falls back to ${fallback.model?.name ?? LOOKS[lookOf(fallback)].label.toLowerCase()}`,
-    maxVisits !== undefined && `at most ${maxVisits}×`,
-  ];
-  return [
-    ...(fanOut ? [fanOutLabel(fanOut), ...detailsOf(fanOut.each)] : []),
-    model?.name ?? '',
-    facts.filter(Boolean).join(' · '),
-  ].filter(Boolean);
 }

@@ -2,8 +2,9 @@ import { createJiti } from 'jiti';
 import { expect, test } from 'vitest';
 import { and, not, or, setup, stateIn } from 'xstate';
 import { toGraph } from '../../src/diagram/graph.ts';
-import { captionText, guardLabel, stepCaption } from '../../src/diagram/labels.ts';
-import { agent, failedWith, judge, llm, workflow } from '../../src/index.ts';
+import { captionText, guardLabel } from '../../src/diagram/labels.ts';
+import { stepCaption } from '../../src/diagram/step-caption.ts';
+import { agent, failedWith, fanOut, judge, llm, workflow } from '../../src/index.ts';
 import { z } from 'zod';
 import { actors, refund } from './charts.ts';
 import { guards } from './fixtures/guards.ts';
@@ -104,4 +105,20 @@ test('each kind of step has its own look', () => {
   expect(invokes.map(({ step }) => stepCaption(step, undefined).look).join(' ')).toBe(
     'code model agent check judge approval effect irreversible child',
   );
+});
+
+test('a closed child says that it has an irreversible effect', () => {
+  const detailsOf = (src) => {
+    const { chart } = workflow({ name: 'test', machine: setup({}).createMachine({ invoke: { src } }) });
+    return stepCaption(chart.states[0]!.invokes[0]!.step, undefined).details;
+  };
+  const harmless = workflow({
+    name: 'harmless',
+    machine: setup({}).createMachine({ invoke: { src: actors.notify } }),
+  });
+  expect(detailsOf(fanOut({ each: refund, max: 5, tolerate: 5 }))).toEqual([
+    'each of up to 5, any may fail',
+    'has an irreversible effect',
+  ]);
+  expect(detailsOf(harmless)).toEqual([]);
 });
