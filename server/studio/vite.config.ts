@@ -7,8 +7,8 @@ export default defineConfig({
   build: {
     outDir: '../../dist/studio',
     emptyOutDir: true,
-    // The first versions with light-dark(), which the themes are written in.
-    target: ['chrome123', 'firefox120', 'safari17.5'],
+    // The first versions with both light-dark() and AbortSignal.any().
+    target: ['chrome123', 'firefox124', 'safari17.5'],
     modulePreload: false,
     reportCompressedSize: false,
   },

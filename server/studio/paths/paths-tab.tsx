@@ -1,6 +1,6 @@
 import './paths.css';
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useEffect, useMemo } from 'preact/hooks';
 import type { Coverage, Exploration, Path } from '../../../src/explore/path.ts';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
@@ -23,6 +23,11 @@ export function PathsTab({ workflow, layout }: TabProps): VNode {
   const path = number === undefined ? undefined : data?.paths[number - 1];
   const last = path?.moves.length ?? 0;
   const at = Math.min(countIn(query, 'at') ?? last, last);
+
+  // On a phone the chart is above the list that the path was picked from.
+  useEffect(() => {
+    if (number) document.querySelector('.chart')?.scrollIntoView({ block: 'nearest' });
+  }, [number]);
 
   const overlay = useMemo(() => {
     if (path) return { taken: takenAfter(path, at) };
@@ -53,7 +58,7 @@ export function PathsTab({ workflow, layout }: TabProps): VNode {
           />
         )}
       </Chart>
-      <StatePanel workflow={workflow}>
+      <StatePanel workflow={workflow} layout={layout}>
         {data ? (
           <>
             <Covered coverage={data.transitions} cut={data.cut} shown={!path} />

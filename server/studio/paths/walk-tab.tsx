@@ -52,7 +52,7 @@ export function WalkTab({ workflow, layout }: TabProps): VNode {
   return (
     <>
       <Chart layout={layout} overlay={overlay} {...useSelection()} />
-      <StatePanel workflow={workflow}>
+      <StatePanel workflow={workflow} layout={layout}>
         {walk?.end.status === 'done' && <Verdict run={walk.run} />}
         {walk && walk.choices.length > 0 && (
           <Choices choices={walk.choices} hrefOf={(index) => hrefOf([...made, index])} />

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../../src/core/duration.ts';
 import type { Entry } from '../../../src/core/log.ts';
-import { stepCaption } from '../../../src/diagram/labels.ts';
+import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { invokeAt, type States } from '../chart/states.ts';
 import { amend, hrefWith, useRoute } from '../route.ts';
 import { dollars, placeName } from '../ui/format.ts';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../../src/core/duration.ts';
-import { stepCaption } from '../../../src/diagram/labels.ts';
+import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { invokeAt, type States } from '../chart/states.ts';
 import { amend } from '../route.ts';
 import { count, dollars, placeName, words } from '../ui/format.ts';

@@ -62,7 +62,12 @@ export function Detail({ title, icon, quiet, onClose, children }: DetailProps): 
   const top = useRef<HTMLElement>(null);
   // On a phone the panel is above or below what was tapped.
   useEffect(() => {
-    if (!quiet) top.current?.scrollIntoView({ block: 'nearest' });
+    if (quiet) return;
+    top.current?.scrollIntoView({ block: 'nearest' });
+    // The link that led here may have gone with the panel's earlier content.
+    const { activeElement, body } = document;
+    if (activeElement === body || !activeElement?.checkVisibility())
+      top.current?.querySelector('h2')?.focus({ preventScroll: true });
   }, [title, quiet]);
   useEffect(() => {
     const onKey = ({ key }: KeyboardEvent): void => {
@@ -75,7 +80,7 @@ export function Detail({ title, icon, quiet, onClose, children }: DetailProps): 
     <>
       <header class="detail-head" ref={top}>
         {icon}
-        <h2>{title}</h2>
+        <h2 tabIndex={-1}>{title}</h2>
         <IconButton icon="close" label="Close" onClick={onClose} />
       </header>
       {children}

@@ -14,7 +14,7 @@ export function ChartTab({ workflow, layout, starting }: TabProps & { starting: 
   return (
     <>
       <Chart layout={layout} pins={pinsOf(findings)} {...useSelection()} />
-      <StatePanel workflow={workflow} findings={findings}>
+      <StatePanel workflow={workflow} layout={layout} findings={findings}>
         {starting ? (
           <Section title="Start a run">
             <StartForm workflow={workflow} />

@@ -3,7 +3,7 @@ import type { Summary } from '../../../src/check/summary.ts';
 import type { EndingSummary } from '../../../src/check/summary/endings.ts';
 import type { Ceiling } from '../../../src/check/summary/most.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
-import { stepCaption } from '../../../src/diagram/labels.ts';
+import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { LOOKS } from '../../../src/diagram/looks.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { Review, WorkflowDetail } from '../api/workflow.ts';

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { own } from '../../../src/core/data.ts';
 import type { Finding } from '../../../src/core/finding.ts';
 import type { Layout } from '../../../src/diagram/geometry.ts';
-import { actionsLabel, captionOf, captionText, stepCaption } from '../../../src/diagram/labels.ts';
+import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { WorkflowDetail } from '../api/workflow.ts';
 import { type ScopedState, statesOf } from '../chart/states.ts';
@@ -21,10 +21,10 @@ export function useSelection(): { selected?: string; onSelect: (state: string) =
   return { selected, onSelect: (state) => amend({ state: state === selected ? undefined : state }) };
 }
 
-type Props = { workflow: WorkflowDetail; findings?: readonly Finding[]; children: ComponentChildren };
+type Props = TabProps & { findings?: readonly Finding[]; children: ComponentChildren };
 
 /** The panel beside a workflow's chart: the picked state, or else `children`, which keep what was typed in them. */
-export function StatePanel({ workflow, findings = [], children }: Props): VNode {
+export function StatePanel({ workflow, layout, findings = [], children }: Props): VNode {
   const { selected } = useSelection();
   const found = selected === undefined ? undefined : statesOf(workflow.chart).get(selected);
   const first = found?.state.invokes[0];
@@ -46,7 +46,7 @@ export function StatePanel({ workflow, findings = [], children }: Props): VNode 
           {found.state.invokes.map(({ key, step }) => (
             <StepDetail key={key} step={step} schemas={own(workflow.steps, found.scope + key)} />
           ))}
-          <StateDetail {...found} />
+          <StateDetail {...found} layout={layout.data} />
         </Detail>
       )}
       <div hidden={found !== undefined}>{children}</div>
@@ -54,26 +54,21 @@ export function StatePanel({ workflow, findings = [], children }: Props): VNode 
   );
 }
 
-function StateDetail({ state, chart, scope }: ScopedState): VNode {
-  const ways = chart.transitions.filter(({ source }) => source === state.path);
+function StateDetail({ state, chart, scope, layout }: ScopedState & { layout?: Layout }): VNode {
+  const ways = chart.transitions.filter(({ source, targets }) => source === state.path && targets.length > 0);
   const silenced = Object.entries(state.allow).map(([rule, reason]) => [`Allows ${rule}`, reason]);
+  // The layout has the labels already, and making them here would need a JavaScript parser.
+  const labelOf = (id: string): string | undefined =>
+    layout?.arrows.find(({ transition }) => transition === scope + id)?.tooltip;
   return (
     <Section title="State">
       {state.description && <p>{state.description}</p>}
-      <Facts
-        rows={{
-          Type: state.type,
-          Tags: state.tags.join(', '),
-          'On entry': actionsLabel(state.entry),
-          'On exit': actionsLabel(state.exit),
-          ...Object.fromEntries(silenced),
-        }}
-      />
+      <Facts rows={{ Type: state.type, Tags: state.tags.join(', '), ...Object.fromEntries(silenced) }} />
       <ul class="stack tight">
-        {ways.map((way, index) => (
-          <li key={way.id}>
-            <code>{captionText(captionOf(way, state, ways[index - 1])) || 'done'}</code>
-            {way.targets.map((target) => (
+        {ways.map(({ id, trigger, targets }) => (
+          <li key={id}>
+            <code>{labelOf(id) || trigger.type}</code>
+            {targets.map((target) => (
               <>
                 {' → '}
                 <StateLink state={scope + target}>{target || chart.name}</StateLink>

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { ChartStep } from '../../../src/core/chart.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
-import { fanOutLabel, stepCaption } from '../../../src/diagram/labels.ts';
+import { fanOutLabel, stepCaption } from '../../../src/diagram/step-caption.ts';
 import type { StepSchemas } from '../../routes/workflows.ts';
 import { itemStep } from '../chart/states.ts';
 import { count } from '../ui/format.ts';

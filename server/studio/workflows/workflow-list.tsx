@@ -2,7 +2,7 @@ import './workflows.css';
 import type { VNode } from 'preact';
 import type { Page as Listed } from '../../../src/core/engine.ts';
 import type { RunSummary } from '../../../src/core/run.ts';
-import { stepCaption } from '../../../src/diagram/labels.ts';
+import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { LOOKS } from '../../../src/diagram/looks.ts';
 import type { Definition } from '../../routes/workflows.ts';
 import { api } from '../api/client.ts';
