@@ -44,10 +44,15 @@ async function open(folder: string, id: string): Promise<{ bytes: Buffer; email:
   const marked = /^(efbbbf|fffe|feff)/.test(bytes.toString('hex', 0, 3));
   const raw = marked
     ? decodeText(bytes, path).replace(/^(content-type:[^]*?charset=)"?utf-16\w*"?/gim, '$1utf-8')
-    : bytes;
+    : withLineFeeds(bytes);
   const email = await PostalMime.parse(raw);
   if (!email.from) throw new Error(`${path} is not a mail message: it has no From header.`);
   return { bytes, email };
+}
+
+/** With bare carriage returns for line ends, a whole message would read as one header. */
+function withLineFeeds(bytes: Buffer): Uint8Array {
+  return bytes.includes('\n') ? bytes : bytes.map((byte) => (byte === 0x0d ? 0x0a : byte));
 }
 
 export async function readMessage(folder: string, id: string): Promise<Message> {

@@ -4,7 +4,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { handoff, ResearchHandoff, type Verdict } from 'keelson';
 import { z } from 'zod';
 import { dayNamedIn } from '../support/days.ts';
-import { readText } from '../support/files.ts';
+import { filesIn, readText } from '../support/files.ts';
 import { oneLine, sentencesOf, termsOf } from '../support/text.ts';
 
 export const Finding = handoff({
@@ -21,6 +21,7 @@ export const Report = Finding.draft
 type Draft = z.infer<typeof Finding.draft>;
 
 const SHORTEST_QUOTATION = 12;
+const UNREADABLE_NAMED = 3;
 
 /** The real path of a document, or undefined for anything that is not in the folder. */
 async function locate(folder: string, path: string): Promise<string | undefined> {
@@ -42,10 +43,24 @@ export async function stamp(
   };
 }
 
+/** A search passes over a document that it cannot read, and the answer may be in that one. */
+async function unreadable(folder: string): Promise<string[]> {
+  const problems: string[] = [];
+  for (const file of await filesIn(folder, 'documentsFolder')) {
+    if (!/\.(md|txt)$/i.test(file)) continue;
+    await readText(join(folder, file)).catch((error: Error) => problems.push(error.message));
+    if (problems.length === UNREADABLE_NAMED) break;
+  }
+  return problems;
+}
+
 export async function checkFinding(folder: string, draft: Draft): Promise<Verdict> {
   const whole = Finding.verdict(draft);
   const about = `"${draft.question}"`;
-  if (!whole.pass) return { pass: false, reason: `No whole finding for ${about}: ${whole.reason}` };
+  if (!whole.pass) {
+    const causes = [whole.reason, ...(await unreadable(folder))];
+    return { pass: false, reason: `No whole finding for ${about}: ${causes.join(' ')}` };
+  }
   const { sourceUrl, quotation } = Finding.parse(draft);
   const path = await locate(folder, fileURLToPath(sourceUrl));
   const quoted = oneLine(quotation);

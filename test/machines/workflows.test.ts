@@ -152,6 +152,13 @@ describe('research-brief', () => {
     expect(existsSync(at('out'))).toBe(false);
   });
 
+  test('names a document that it could not read, when it finds no source', async () => {
+    const { run, at } = await setUp(researchBrief);
+    writeFileSync(at('documents/backups.md'), 'Nightly backups are stored in Zürich.', 'latin1');
+    const done = await run({ topic: 'Where are nightly backups stored?' });
+    expect(done.error.message).toContain('backups.md is not text in UTF-8');
+  });
+
   const found = {
     answer: '35 days',
     caveat: 'May be outdated',
@@ -247,6 +254,12 @@ describe('morning-mail', () => {
     expect([done.outcome, done.output.sorted.length]).toEqual(['partial', 4]);
     expect(done.failures[0].message).toContain('broken.eml is not a mail message');
     expect((await run(thursday)).outcome).toBe('unverified');
+  });
+
+  test('reads a message whose lines end in a carriage return alone', async () => {
+    const { run, at, read } = await setUp(morningMail);
+    writeFileSync(at('mail/hosting.eml'), read('mail/hosting.eml').replace(/\r?\n/g, '\r'));
+    expect(bySender(await run(thursday)).billing.invoice).toBe(true);
   });
 
   test('reads a Maildir, where a message that was opened is not new again', async () => {
