@@ -21,6 +21,12 @@ export function cancel(draft: Draft, { force = false, reason, by }: CancelOption
     );
   }
   if (run.cancelled && (!force || run.stopped)) return;
+  if (run.stranded !== undefined && !run.stopped && !force && handlesCancel(draft)) {
+    throw new KeelsonError(
+      'needs_migration',
+      `Run ${run.id} does not fit this code, so its chart cannot undo what it did. Cancel it under code that it fits, or with force.`,
+    );
+  }
 
   const root = draft.frames.get(0);
   const message = `Cancelled${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : '.'}`;
