@@ -1,4 +1,6 @@
 import type { Engine } from '../src/core/engine.ts';
+import { KeelsonError } from '../src/core/errors.ts';
+import { checkOptions } from '../src/core/options.ts';
 import { type App, buildApp } from './app.ts';
 import { Service, type ServiceOptions } from './service.ts';
 import { BUILT_STUDIO } from './studio-files.ts';
@@ -13,10 +15,26 @@ export type AppOptions = ServiceOptions & {
   readonly studio?: boolean;
 };
 
+const OPTIONS = {
+  authenticate: true,
+  tokens: true,
+  allowedHosts: true,
+  allowedOrigins: true,
+  logger: true,
+  studio: true,
+} as const;
+
 /**
  * The HTTP API and the studio as a Hono app, to serve or to mount under any prefix. Without
  * `authenticate` or `tokens` it answers only requests from its own machine.
  */
 export function createApp(engine: Engine, options: AppOptions = {}): App {
+  if (engine instanceof Promise) {
+    throw new KeelsonError(
+      'invalid_config',
+      'createApp(): it was given a promise. Write `await createEngine(…)`.',
+    );
+  }
+  checkOptions('createApp()', options, OPTIONS, 'invalid_config');
   return buildApp(new Service(engine, options), options.studio === false ? undefined : BUILT_STUDIO);
 }

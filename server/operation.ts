@@ -1,12 +1,13 @@
 import type { Context, MiddlewareHandler } from 'hono';
+import type { ClientErrorStatusCode, ServerErrorStatusCode } from 'hono/utils/http-status';
 import type { z } from 'zod';
 import { formatPath } from '../src/core/data.ts';
 import { KeelsonError } from '../src/core/errors.ts';
 import { invalid } from '../src/core/schema.ts';
 import { readJson } from './body.ts';
 import { type LimitName, LIMITS } from './limits.ts';
-import { overLimit } from './problem.ts';
-import { replyError } from './reply.ts';
+import { overLimit, type Problem } from './problem.ts';
+import { type Reply, replyError } from './reply.ts';
 import type { Service } from './service.ts';
 import type { Caller, Scope } from './tokens.ts';
 
@@ -37,11 +38,16 @@ type Checked<Op> = {
   out: { [Key in keyof Op & Target]: z.output<Op[Key]> };
 };
 
+/** What any route can answer with, so that `hono/client` knows the body of a reply that is not `ok`. */
+type Refusal = Reply<Problem, ClientErrorStatusCode | ServerErrorStatusCode>;
+
 const operations = new WeakMap<object, Operation>();
 
 /** Goes on each route rather than on a path pattern, so that it never meets a host application's routes. */
-export function operation<const Op extends Operation>(op: Op): MiddlewareHandler<Env, string, Checked<Op>> {
-  const middleware: MiddlewareHandler<Env> = async (c, next) => {
+export function operation<const Op extends Operation>(
+  op: Op,
+): MiddlewareHandler<Env, string, Checked<Op>, Refusal> {
+  const middleware: MiddlewareHandler<Env, string, Checked<Op>, Refusal> = async (c, next) => {
     const { guard, logger } = c.get('keelson');
     const started = performance.now();
     let caller: Caller | undefined;

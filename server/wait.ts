@@ -4,8 +4,38 @@ import type { Run } from '../src/core/run.ts';
 import type { Env } from './operation.ts';
 import type { WaitQuery } from './schemas/requests.ts';
 
-/** Does `act`, and gives its run: at once, or as `?wait=` asks. */
+/** A run as a caller sees it. `withheld` says that its data was left out, for want of the scope `read`. */
+export type ShownRun = Run & { readonly withheld?: true };
+
+/** Does `act`, and gives as much of its run as the caller may see: at once, or as `?wait=` asks. */
 export async function actAndWait(
+  c: Context<Env>,
+  query: z.output<typeof WaitQuery>,
+  act: () => Promise<Run>,
+): Promise<ShownRun> {
+  const run = await waited(c, query, act);
+  return c.get('keelsonCaller').scopes.includes('read') ? run : withoutData(run);
+}
+
+/** Otherwise an action that changes nothing, such as a repeated cancel, would be a way to read any run. */
+function withoutData(run: Run): ShownRun {
+  const message = 'Reading this needs the scope read.';
+  return {
+    ...run,
+    withheld: true,
+    input: null,
+    context: null,
+    output: null,
+    evidence: [],
+    failures: [],
+    error: run.error && { code: run.error.code, state: run.error.state, message },
+    waitingFor: run.waitingFor.map((wait) =>
+      wait.type === 'migration' ? { ...wait, reason: message } : wait,
+    ),
+  };
+}
+
+async function waited(
   c: Context<Env>,
   { wait, until }: z.output<typeof WaitQuery>,
   act: () => Promise<Run>,

@@ -1,7 +1,9 @@
 // Writing a workflow.
 export {
   type CancelEvent,
+  type InputOf,
   type Migrate,
+  type RunOf,
   type Schedule,
   workflow,
   type Workflow,

@@ -1,10 +1,10 @@
 import { Hono } from 'hono';
+import { withDates } from '../../src/core/dates.ts';
 import type { Engine } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { withDates } from '../schemas/dates.ts';
 import { entriesOf } from '../entries.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { LIMITS } from '../limits.ts';

@@ -1,6 +1,5 @@
 import { Hono } from 'hono';
 import type { WalkRequest } from '../../src/explore/walk.ts';
-import { withDates } from '../schemas/dates.ts';
 import { type Env, operation } from '../operation.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
@@ -38,7 +37,7 @@ export const pathRoutes = new Hono<Env>()
       const { input, moves } = c.req.valid('json');
       const { walk } = await import('../../src/explore/walk.ts');
       // walk checks each move's fields itself.
-      const request = { input: withDates(workflow.input, input), moves } as WalkRequest;
+      const request = { input, moves } as WalkRequest;
       return reply(c, walk(workflow, request));
     },
   );

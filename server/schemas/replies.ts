@@ -101,6 +101,10 @@ export const Run = name(
     retryable: z.boolean(),
     version: count,
     seq: count,
+    withheld: z
+      .literal(true)
+      .optional()
+      .describe("The caller lacks the scope read, so the run's data is left out."),
   }),
 );
 

@@ -102,7 +102,15 @@ export const ResumeHeader = z.object({
   'Last-Event-ID': wholeNumber.optional().describe('The `seq` of the last entry that the stream gave.'),
 });
 
-export const Start = z.strictObject({ input: z.unknown().optional() });
+export const Start = z.strictObject(
+  { input: z.unknown().optional() },
+  {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `Unknown fields: ${issue.keys.join(', ')}. The workflow's input goes inside { "input": … }`
+        : undefined,
+  },
+);
 
 export const OutsideEvent = z.looseObject({ type: z.string().min(1) });
 

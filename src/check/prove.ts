@@ -2,6 +2,7 @@ import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { deadEnds } from './rules/dead-end.ts';
 import { selfJudging, uncheckedAgents } from './rules/evidence.ts';
+import { ignoredEdits } from './rules/ignored-edit.ts';
 import { interruptibleEffects } from './rules/interruptible-effect.ts';
 import { largeCharts, missingWhys, mostlyAgents, tangledPrompts } from './rules/style.ts';
 import { swallowedFailures } from './rules/swallowed-failure.ts';
@@ -22,6 +23,7 @@ const RULES: readonly ((scope: Scope) => Finding[])[] = [
   swallowedFailures,
   interruptibleEffects,
   unreviewedFields,
+  ignoredEdits,
   tangledPrompts,
   mostlyAgents,
   largeCharts,

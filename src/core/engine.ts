@@ -1,10 +1,11 @@
 import type { Budget } from './budget.ts';
 import type { Chart } from './chart.ts';
 import type { Prices } from './cost.ts';
+import type { Data } from './data.ts';
 import type { Duration } from './duration.ts';
 import type { Entry, LiveText } from './log.ts';
-import type { Approval, Outcome, Run, RunSummary, Status } from './run.ts';
-import type { Workflow } from './workflow.ts';
+import type { Approval, Outcome, Run, RunId, RunSummary, Status } from './run.ts';
+import type { InputOf, RunOf, Workflow } from './workflow.ts';
 
 /** `next` is the cursor of the following page, or null on the last. */
 export type Page<Item> = { readonly items: readonly Item[]; readonly next: string | null };
@@ -95,10 +96,21 @@ export interface Engine {
   /** Whether new runs are offline unless `start` says otherwise. */
   readonly offline: boolean;
 
-  start(workflow: string | Workflow, input?: unknown, options?: StartOptions): Promise<Run>;
+  start(name: string, input?: unknown, options?: StartOptions): Promise<Run>;
+  /** Given the workflow itself, the input and the run are typed. So are `get` and `wait`, given that run's id. */
+  start<Flow extends Workflow>(
+    workflow: Flow,
+    input?: InputOf<Flow>,
+    options?: StartOptions,
+  ): Promise<RunOf<Flow>>;
+  get<Output = Data, Context = Data>(id: RunId<Output, Context>): Promise<Run<Output, Context>>;
   get(id: string): Promise<Run>;
   runs(filter?: RunFilter): Promise<Page<RunSummary>>;
   /** The run, once it is at rest. */
+  wait<Output = Data, Context = Data>(
+    id: RunId<Output, Context>,
+    options?: WaitOptions,
+  ): Promise<Run<Output, Context>>;
   wait(id: string, options?: WaitOptions): Promise<Run>;
   /** The entries whose `seq` is above `after`, at most `limit` (default 1,000). */
   log(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<readonly Entry[]>;

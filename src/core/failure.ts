@@ -1,25 +1,31 @@
 import type { Data } from './data.ts';
+import { KeelsonError } from './errors.ts';
+import { suggest } from './suggest.ts';
+
+const CATCHABLE = [
+  'step_failed',
+  'invalid_input',
+  'invalid_output',
+  'step_timeout',
+  'visit_limit',
+  'model_refused',
+  'model_truncated',
+  'model_unavailable',
+  'model_rejected',
+  'turn_limit',
+  'check_failed',
+  'approval_rejected',
+  'approval_expired',
+  'not_approved',
+  'too_many_items',
+  'items_failed',
+  'child_failed',
+  'child_incomplete',
+] as const;
 
 /** Why a step, or a whole run, failed. Each code has an entry in docs/errors.md. */
 export type FailureCode =
-  | 'step_failed'
-  | 'invalid_input'
-  | 'invalid_output'
-  | 'step_timeout'
-  | 'visit_limit'
-  | 'model_refused'
-  | 'model_truncated'
-  | 'model_unavailable'
-  | 'model_rejected'
-  | 'turn_limit'
-  | 'check_failed'
-  | 'approval_rejected'
-  | 'approval_expired'
-  | 'not_approved'
-  | 'too_many_items'
-  | 'items_failed'
-  | 'child_failed'
-  | 'child_incomplete'
+  | (typeof CATCHABLE)[number]
   // No transition can catch these.
   | 'effect_abandoned'
   | 'budget_exceeded'
@@ -48,6 +54,13 @@ const CODES = Symbol.for('keelson.failedWith');
 export function failedWith(
   ...codes: [FailureCode, ...FailureCode[]]
 ): (args: { readonly event: { readonly type: string } }) => boolean {
+  const unknown = codes.find((code) => !CATCHABLE.some((each) => each === code));
+  if (unknown !== undefined) {
+    throw new KeelsonError(
+      'invalid_workflow',
+      `failedWith(): no onError ever gets ${JSON.stringify(unknown)}. ${suggest(String(unknown), CATCHABLE)}`,
+    );
+  }
   const guard = ({ event }: { readonly event: { readonly type: string } }): boolean =>
     'error' in event && codes.includes(failure(event).code);
   return Object.assign(guard, { [CODES]: codes });

@@ -13,6 +13,7 @@ export type Rule =
   | 'swallowed-failure'
   | 'interruptible-effect'
   | 'unreviewed-field'
+  | 'ignored-edit'
   | 'tangled-prompt'
   | 'mostly-agents'
   | 'large-chart'

@@ -126,6 +126,12 @@ function readTransitions(reader: Reader, node: AnyStateNode): ChartTransition[] 
         `${reader.where}: after "${trigger.delay}" is no duration and no named delay. Write it like '30s' or '3d', or add it to setup({ delays }).`,
       );
     }
+    if (trigger.type === 'event' && /^keelson\.(?!(cancel|\*)$)/.test(trigger.event)) {
+      throw new KeelsonError(
+        'invalid_workflow',
+        `${reader.where}: nothing sends "${trigger.event}". Keelson's only event is "keelson.cancel".`,
+      );
+    }
     return {
       id,
       source: pathOf(node),

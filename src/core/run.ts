@@ -71,10 +71,16 @@ export type RunSummary = {
   readonly scheduledAt: string | null;
 };
 
+/** Any string. The id of a typed run also carries its types, to `get` and `wait`. */
+export type RunId<Output = Data, Context = Data> = string & {
+  readonly '~run'?: { readonly output: Output; readonly context: Context };
+};
+
 /** One run of a workflow, as it stood when it was read. */
-export type Run<Output = Data> = RunSummary & {
+export type Run<Output = Data, Context = Data> = RunSummary & {
+  readonly id: RunId<Output, Context>;
   readonly input: Data;
-  readonly context: Data;
+  readonly context: Context;
   readonly output: Output | null;
   readonly evidence: readonly Evidence[];
   readonly failures: readonly RunFailure[];

@@ -1,4 +1,4 @@
-import type { ZodType } from 'zod';
+import type { core, ZodType } from 'zod';
 import { type Data, formatPath, toData } from './data.ts';
 import { messageOf } from './errors.ts';
 
@@ -10,6 +10,18 @@ export type Issue = { readonly path: string; readonly message: string };
 
 export type Invalid = { readonly ok: false; readonly message: string; readonly issues: readonly Issue[] };
 export type Parsed = { readonly ok: true; readonly value: Data } | Invalid;
+
+export function isSchema(value: unknown): value is Schema {
+  return typeof value === 'object' && value !== null && '_zod' in value && 'safeParse' in value;
+}
+
+/** Zod's "expected date, received string" leaves someone who can send only text with nothing to try. */
+const WORDING: core.ParseContext<core.$ZodIssue> = {
+  error: (issue) =>
+    issue.code === 'invalid_type' && issue.expected === 'date' && typeof issue.input === 'string'
+      ? 'Expected a date. In JSON and on the command line, write a day as 2030-05-31, or a time with its zone as 2030-05-31T12:00:00+02:00'
+      : undefined,
+};
 
 const ISSUES_SHOWN = 5;
 const ISSUES_KEPT = 100;
@@ -25,7 +37,7 @@ export function parse(
 ): Parsed {
   try {
     if (!schema) return { ok: true, value: keep(value) };
-    const result = schema.safeParse(value);
+    const result = schema.safeParse(value, WORDING);
     if (result.success) return { ok: true, value: keep(result.data) };
     return invalid(result.error.issues.map(({ path, message }) => ({ path: formatPath(path), message })));
   } catch (error) {

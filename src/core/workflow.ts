@@ -1,6 +1,7 @@
 import type {
   ActorLogic,
   AnyStateMachine,
+  ContextFrom,
   EventFromLogic,
   EventObject,
   InputFrom,
@@ -11,10 +12,12 @@ import type {
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Budget, type Limits, toLimits } from './budget.ts';
 import type { Chart } from './chart.ts';
+import type { Data } from './data.ts';
 import { type Invoke, readMachine } from './read-machine.ts';
 import { KeelsonError } from './errors.ts';
+import { checkOptions } from './options.ts';
 import type { Run } from './run.ts';
-import type { Schema } from './schema.ts';
+import { isSchema, type Schema } from './schema.ts';
 import type { Step } from './step.ts';
 
 /** When runs of a workflow start by themselves, and with what input. */
@@ -66,8 +69,33 @@ export interface Workflow {
 }
 
 /** A workflow is also an XState actor, so another chart can invoke it as a child. */
-export type WorkflowActor<Input, Output, Event extends EventObject> = Workflow &
-  ActorLogic<Snapshot<Output>, Event, Input>;
+export type WorkflowActor<Input, Output, Event extends EventObject, Context = unknown> = Workflow &
+  ActorLogic<Snapshot<Output>, Event, Input> & {
+    /** Only for the type checker. */
+    readonly '~types'?: { readonly input: Input; readonly output: Output; readonly context: Context };
+  };
+
+type TypesOf<Flow> = Flow extends { readonly '~types'?: infer Types extends object }
+  ? '~types' extends keyof Flow
+    ? Types
+    : object
+  : object;
+type TypeIn<Types, Name extends string> = Types extends Record<Name, infer Type> ? Type : unknown;
+
+/** A value as a run keeps it: frozen, and any data where its type is not known. */
+type Kept<Value> = unknown extends Value
+  ? Data
+  : Value extends Date | string | number | boolean | null
+    ? Value
+    : Value extends object
+      ? { readonly [Key in keyof Value]: Kept<Value[Key]> }
+      : undefined;
+
+/** What a workflow takes to start: `InputOf<typeof refund>`. */
+export type InputOf<Flow> = TypeIn<TypesOf<Flow>, 'input'>;
+
+/** A run of a workflow, with the types of its output and context: `RunOf<typeof refund>`. */
+export type RunOf<Flow> = Run<Kept<TypeIn<TypesOf<Flow>, 'output'>>, Kept<TypeIn<TypesOf<Flow>, 'context'>>>;
 
 type Payload<Event, Type> = Event extends { type: infer Own }
   ? Type extends Own
@@ -99,6 +127,21 @@ export type WorkflowOptions<
   readonly migrate?: Migrate;
 };
 
+const OPTIONS = {
+  name: true,
+  description: true,
+  machine: true,
+  input: true,
+  output: true,
+  events: true,
+  budget: true,
+  schedule: true,
+  samples: true,
+  version: true,
+  migrate: true,
+} as const;
+const SCHEDULE_OPTIONS = { cron: true, timezone: true, input: true, overlap: true, missed: true } as const;
+
 const WORKFLOW = Symbol.for('keelson.workflow');
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,99}$/u;
 
@@ -109,7 +152,8 @@ export function workflow<
   Output extends ZodType = ZodType<OutputFrom<Machine>>,
 >(
   options: WorkflowOptions<Machine, Input, Output>,
-): WorkflowActor<SchemaInput<Input>, SchemaOutput<Output>, EventFromLogic<Machine>> {
+): WorkflowActor<SchemaInput<Input>, SchemaOutput<Output>, EventFromLogic<Machine>, ContextFrom<Machine>> {
+  checkOptions('workflow()', options, OPTIONS);
   if (typeof options.name !== 'string' || !NAME.test(options.name)) {
     throw new KeelsonError(
       'invalid_workflow',
@@ -120,7 +164,8 @@ export function workflow<
   return define(options as AnyOptions) as WorkflowActor<
     SchemaInput<Input>,
     SchemaOutput<Output>,
-    EventFromLogic<Machine>
+    EventFromLogic<Machine>,
+    ContextFrom<Machine>
   >;
 }
 
@@ -133,6 +178,14 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
   };
   if (!isMachine(machine)) refuse('machine must come from createMachine() of XState 5.');
   if (!Number.isInteger(version) || version < 0) refuse(`version must be a whole number, not ${version}.`);
+  if (options.schedule) checkOptions(`Workflow "${name}", schedule`, options.schedule, SCHEDULE_OPTIONS);
+  const events = Object.entries(options.events ?? {}).map(
+    ([type, schema]) => [`events.${type}`, schema] as const,
+  );
+  for (const [option, schema] of [['input', options.input], ['output', options.output], ...events] as const) {
+    if (schema !== undefined && !isSchema(schema))
+      refuse(`${option} must be a Zod 4 schema, such as z.object({ id: z.string() }).`);
+  }
   for (const type of Object.keys(options.events ?? {})) {
     if (isReservedEvent(type))
       refuse(`events cannot declare "${type}": xstate.* and keelson.* are reserved.`);

@@ -18,6 +18,9 @@ export class Catalog {
 
   static async load(options: Filled<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
     if (!Array.isArray(options.workflows)) throw badOption('workflows must be a list, such as [refund].');
+    if (typeof options.model !== 'object' || typeof options.model.call !== 'function') {
+      throw badOption("model is a client, such as anthropic(). A model's name is an option of each step.");
+    }
     checkPrices(options.prices);
     const listed = new Map<string, Listed>();
     for (const [index, given] of options.workflows.entries()) {

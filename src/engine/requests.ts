@@ -1,8 +1,19 @@
 import { toData } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
+import type {
+  CancelOptions,
+  Decision,
+  RetryOptions,
+  SendOptions,
+  Settlement,
+  StartOptions,
+} from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { checkOptions, type OptionNames } from '../core/options.ts';
 import { parseWaitId } from '../core/run.ts';
+import type { Workflow } from '../core/workflow.ts';
 import type { RunState } from '../kernel/state.ts';
+import { fit } from '../kernel/upgrade.ts';
 
 /*
  * Checks on what callers pass to an engine, and the errors that every engine gives alike.
@@ -31,6 +42,20 @@ export function approvalAddress(id: string): { readonly runId: string; readonly 
   const address = typeof id === 'string' ? parseWaitId(id) : undefined;
   if (!address) throw approvalNotFound(id);
   return address;
+}
+
+const CALLS = {
+  start: { key: true, offline: true, by: true } satisfies OptionNames<StartOptions>,
+  send: { key: true, by: true } satisfies OptionNames<SendOptions>,
+  decide: { decision: true, comment: true, value: true, by: true } satisfies OptionNames<Decision>,
+  settle: { applied: true, output: true, id: true, by: true } satisfies OptionNames<Settlement>,
+  cancel: { force: true, reason: true, by: true } satisfies OptionNames<CancelOptions>,
+  retry: { budget: true, by: true } satisfies OptionNames<RetryOptions>,
+};
+
+/** Ignored, a mistyped `key` would start a run twice, and a mistyped `value` would approve the old one. */
+export function checkCall(method: keyof typeof CALLS, options: object): void {
+  checkOptions(`${method}()`, options, CALLS[method], 'invalid_request');
 }
 
 export function checkKey(key: unknown): void {
@@ -72,4 +97,12 @@ export function snapshot<Value>(value: Value): Value {
   } catch {
     return value;
   }
+}
+
+/**
+ * Whether this code is ahead of the run. A refusal discards the upgrade that came before it, which may be what
+ * the caller has to see next, so a tick must follow. But an old worker's must not strand a run of the new code.
+ */
+export function isBehind(workflow: Workflow, run: RunState): boolean {
+  return !run.ended && (workflow.version > run.version || fit(workflow, run).verdict === 'migrates');
 }

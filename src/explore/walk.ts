@@ -1,9 +1,10 @@
 import type { AnyStateMachine } from 'xstate';
-import { type Data, isList, isRecord, toData } from '../core/data.ts';
+import { type Data, isRecord, toData } from '../core/data.ts';
+import { withDates } from '../core/dates.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
-import { parse, type Schema } from '../core/schema.ts';
+import type { Schema } from '../core/schema.ts';
 import { toWorkflow, type Workflow } from '../core/workflow.ts';
 import type { Change, Refusal } from '../kernel/input.ts';
 import { stepOf } from '../kernel/lookup.ts';
@@ -108,24 +109,10 @@ function validAct(workflow: Workflow, run: RunState, act: Act, where: string): A
   if (act.type === (traits.approval ? 'output' : 'auto'))
     return refuse(`"${act.step}" takes no move of type "${act.type}".`);
   if (act.type === 'output') return { ...act, output: revived(traits.output, act.output) };
-  if (act.type !== 'approve' || !isRecord(act.value) || !isRecord(invocation.input)) return act;
-  return parse(traits.input, { ...invocation.input, ...act.value }).ok
-    ? act
-    : { ...act, value: withDates(act.value) };
+  return act.type === 'approve' && act.value ? { ...act, value: revived(traits.input, act.value) } : act;
 }
 
-/** JSON turns a Date into text. This turns it back, if the schema wants that. */
 function revived(schema: Schema | undefined, value: Data): Data {
-  if (parse(schema, value).ok) return value;
-  const dated = withDates(value);
-  return parse(schema, dated).ok ? dated : value;
-}
-
-function withDates(value: Data): Data {
-  if (typeof value === 'string')
-    return /^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/.test(value) ? new Date(value) : value;
-  if (isList(value)) return value.map(withDates);
-  return isRecord(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, part]) => [key, withDates(part)]))
-    : value;
+  // Data with Dates in it is data.
+  return withDates(schema, value) as Data;
 }

@@ -47,7 +47,6 @@ export function openFrame(draft: Draft, input: Data, child?: Invocation): void {
   const frame = draft.frames.set({
     id: child?.id ?? 0,
     route,
-    ...(child?.item && { item: child.item }),
     lineage: child ? [...draft.frames.get(child.frame).lineage, child.id] : [0],
     position: { active: [], history: {}, context: undefined },
     version: workflow.version,
@@ -55,6 +54,7 @@ export function openFrame(draft: Draft, input: Data, child?: Invocation): void {
     timers: [],
     fired: [],
     visits: {},
+    ...(child?.item && { item: child.item }),
   });
   const step = inChart(frame, 'xstate.init', () => enterChart(workflow, input, child !== undefined));
   apply(draft, frame, workflow, 'xstate.init', step);
@@ -88,7 +88,7 @@ function apply(draft: Draft, before: Frame, workflow: Workflow, event: string, s
   const taken = requests.filter((request) => request.type === 'taken').map((request) => request.id);
   if (taken.length > 0 || event === 'xstate.init') {
     const states = innermost(position.active);
-    draft.log({ type: 'transition', event, scope: scopeOf(route), ...(item && { item }), taken, states });
+    draft.log({ type: 'transition', event, scope: scopeOf(route), taken, states, ...(item && { item }) });
   }
 
   // Sends come last: one may be for a child that the same macrostep starts.
@@ -160,7 +160,6 @@ export function invoke(draft: Draft, frame: Frame, key: string, given: unknown):
   const { id } = draft.invocations.set({
     id: draft.nextId(),
     state: scopeOf(frame.route) + (definition?.state ?? key),
-    ...(frame.item && { item: frame.item }),
     frame: frame.id,
     route,
     within: [],
@@ -171,6 +170,7 @@ export function invoke(draft: Draft, frame: Frame, key: string, given: unknown):
     startedAt: draft.now,
     tasks: [],
     retries: 0,
+    ...(frame.item && { item: frame.item }),
   });
   draft.frames.update(frame.id, { invoked: { ...frame.invoked, [key]: id } });
   draft.jobs.push({ type: 'begin', invocation: id });
@@ -242,7 +242,8 @@ function finishRun(draft: Draft, frame: Frame, output: Data): void {
   if (parsed.ok) draft.run.output = parsed.value;
   // A run that gave up, or was cancelled, owes no output.
   if (parsed.ok || frame.tagged || draft.run.cancelled) return endRun(draft, null);
-  const message = `The workflow's output is not valid: ${parsed.message}`;
+  const fix = output === undefined ? '. Give the machine an `output` function, beside its `states`.' : '';
+  const message = `The workflow's output is not valid: ${parsed.message}${fix}`;
   endRun(draft, {
     code: 'invalid_output',
     message,

@@ -1,8 +1,9 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { isRecord } from '../core/data.ts';
+import { checkOptions } from '../core/options.ts';
 import { attachedStep, type StepActor, type StepContext, toActor } from '../core/step.ts';
 import type { Verdict } from './check.ts';
-import { type AnswerContext, type AnswerOptions, modelStep } from './model/model-step.ts';
+import { ANSWER_OPTIONS, type AnswerContext, type AnswerOptions, modelStep } from './model/model-step.ts';
 import { badOption, countOption, type Giving } from './options.ts';
 import type { Toolbox } from './tools/calls.ts';
 import type { ToolCall, ToolFunctions, Tools } from './tools/tool.ts';
@@ -38,6 +39,13 @@ export function agent<
   Given extends Tools,
   Answer extends ZodType = Output,
 >(options: AgentOptions<Input, Output, Answer, Given>): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
+  checkOptions('agent()', options, {
+    ...ANSWER_OPTIONS,
+    tools: true,
+    allowWrites: true,
+    until: true,
+    maxTurns: true,
+  });
   const tools = readTools(options.tools, options.allowWrites === true);
   const maxTurns = countOption('agent', 'maxTurns', options.maxTurns ?? 25, 1);
   return toActor(modelStep('agent', options, { tools, maxTurns, until: options.until }));

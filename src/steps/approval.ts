@@ -1,6 +1,8 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Duration, milliseconds } from '../core/duration.ts';
+import { fieldsOf } from '../core/fields.ts';
 import { asEnded } from '../core/function-step.ts';
+import { checkOptions } from '../core/options.ts';
 import {
   type Approved,
   type Next,
@@ -10,7 +12,15 @@ import {
   succeeded,
   toActor,
 } from '../core/step.ts';
-import { badOption, commonTraits, functionOption, type StepOptions, type UserFunction } from './options.ts';
+import { suggest } from '../core/suggest.ts';
+import {
+  badOption,
+  commonTraits,
+  functionOption,
+  STEP_OPTIONS,
+  type StepOptions,
+  type UserFunction,
+} from './options.ts';
 
 export type ApprovalOptions<Input extends ZodType> = Omit<StepOptions<Input>, 'samples'> & {
   /** The actor names of the irreversible effects, or fan-outs of them, that it allows, once each. */
@@ -27,10 +37,19 @@ export type ApprovalOptions<Input extends ZodType> = Omit<StepOptions<Input>, 's
 export function approval<Input extends ZodType>(
   options: ApprovalOptions<Input>,
 ): StepActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>> {
+  checkOptions('approval()', options, {
+    ...STEP_OPTIONS,
+    covers: true,
+    auto: true,
+    editable: true,
+    expires: true,
+  });
   const { covers = [], editable = [] } = options;
   if (!Array.isArray(covers) || !Array.isArray(editable)) {
     throw badOption('approval', "covers and editable are lists of names, such as ['pay'].");
   }
+  const traits = commonTraits('approval', options);
+  checkEditable(options.input, editable);
   const expires =
     options.expires === undefined ? undefined : milliseconds(options.expires, 'approval(): expires');
   const auto = options.auto && functionOption('approval', 'auto', options.auto);
@@ -43,7 +62,7 @@ export function approval<Input extends ZodType>(
 
   const step: Step<undefined> = {
     traits: {
-      ...commonTraits('approval', options),
+      ...traits,
       gate: 'approval',
       approval: { covers, editable, expires, auto: auto !== undefined },
       errors: expires === undefined ? ['approval_rejected'] : ['approval_rejected', 'approval_expired'],
@@ -59,4 +78,14 @@ export function approval<Input extends ZodType>(
     },
   };
   return toActor(step);
+}
+
+function checkEditable(input: ZodType, editable: readonly string[]): void {
+  const fields = fieldsOf(input, false);
+  const unknown = editable.find((name) => fields?.includes(name) === false);
+  if (!fields || unknown === undefined) return;
+  throw badOption(
+    'approval',
+    `editable names "${unknown}", which is no field of input. ${suggest(String(unknown), fields)}`,
+  );
 }

@@ -1,8 +1,15 @@
 import type { input as SchemaInput, ZodType } from 'zod';
 import { isRecord } from '../core/data.ts';
 import { functionStep } from '../core/function-step.ts';
+import { checkOptions } from '../core/options.ts';
 import { type Ended, failed, type StepActor, succeeded, toActor } from '../core/step.ts';
-import { commonTraits, functionOption, type StepOptions, type UserFunction } from './options.ts';
+import {
+  commonTraits,
+  functionOption,
+  STEP_OPTIONS,
+  type StepOptions,
+  type UserFunction,
+} from './options.ts';
 
 /** What a check, or an agent's `until`, found. */
 export type Verdict = { readonly pass: boolean; readonly reason?: string };
@@ -15,6 +22,7 @@ export type CheckOptions<Input extends ZodType> = StepOptions<Input> & {
 export function check<Input extends ZodType>(
   options: CheckOptions<Input>,
 ): StepActor<SchemaInput<Input>, Verdict> {
+  checkOptions('check()', options, { ...STEP_OPTIONS, run: true });
   const run = functionOption('check', 'run', options.run);
   const traits = { ...commonTraits('check', options), gate: 'check', errors: ['check_failed'] } as const;
   return toActor(functionStep(traits, async (input, _args, ctx) => readVerdict(await run(input, ctx))));

@@ -1,19 +1,24 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { functionStep, validOutput } from '../core/function-step.ts';
+import { checkOptions } from '../core/options.ts';
 import { type Step, type StepActor, toActor, type Traits } from '../core/step.ts';
-import { commonTraits, functionOption, type RunOptions, schemaOption } from './options.ts';
+import { commonTraits, functionOption, type RunOptions, schemaOption, STEP_OPTIONS } from './options.ts';
 
 /** A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`. */
 export function code<Input extends ZodType, Output extends ZodType>(
   options: RunOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
+  checkOptions('code()', options, { ...STEP_OPTIONS, output: true, run: true });
   return toActor(runStep(commonTraits('code', options), options));
 }
 
 export function runStep(traits: Traits, options: { readonly output: ZodType; readonly run: unknown }): Step {
   const output = schemaOption(traits.kind, 'output', options.output);
   const run = functionOption(traits.kind, 'run', options.run);
-  return functionStep({ ...traits, output }, async (input, _args, ctx) =>
-    validOutput(output, await run(input, ctx)),
-  );
+  // As in TypeScript, void ignores a value: a client's reply must not fail an effect that was applied.
+  const ignored = output._zod.def.type === 'void';
+  return functionStep({ ...traits, output }, async (input, _args, ctx) => {
+    const value = await run(input, ctx);
+    return validOutput(output, ignored ? undefined : value);
+  });
 }

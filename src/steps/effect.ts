@@ -1,7 +1,8 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { checkOptions } from '../core/options.ts';
 import { type StepActor, toActor } from '../core/step.ts';
 import { runStep } from './code.ts';
-import { badOption, commonTraits, type RunOptions } from './options.ts';
+import { badOption, commonTraits, type RunOptions, STEP_OPTIONS } from './options.ts';
 
 export type EffectOptions<Input extends ZodType, Output extends ZodType> = RunOptions<Input, Output> & {
   /** It runs only on an approval that `covers` it. */
@@ -16,6 +17,14 @@ export type EffectOptions<Input extends ZodType, Output extends ZodType> = RunOp
 export function effect<Input extends ZodType, Output extends ZodType>(
   options: EffectOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
+  checkOptions('effect()', options, {
+    ...STEP_OPTIONS,
+    output: true,
+    run: true,
+    irreversible: true,
+    unattended: true,
+    idempotent: true,
+  });
   const { irreversible = false, idempotent = false, unattended } = options;
   const traits = commonTraits('effect', options);
   if (traits.retries > 0 && !idempotent) {

@@ -3,6 +3,7 @@ import { type Data, isList } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
 import { asEnded } from '../core/function-step.ts';
 import { milliseconds } from '../core/duration.ts';
+import { checkOptions } from '../core/options.ts';
 import { readActor } from '../core/read-actor.ts';
 import {
   type Command,
@@ -53,6 +54,15 @@ export function fanOut<Each extends AnyActorLogic>(
 ): StepActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> {
   if ('retries' in options)
     throw badOption('fanOut', 'put retries on the step in `each`, so that items that succeeded stay done.');
+  checkOptions('fanOut()', options, {
+    each: true,
+    max: true,
+    concurrency: true,
+    tolerate: true,
+    why: true,
+    timeout: true,
+    maxVisits: true,
+  });
   const { why, timeout, maxVisits } = options;
   const each = readActor(options.each, 'fanOut(): each', asWorkflow);
   const max = countOption('fanOut', 'max', options.max, 1);

@@ -1,7 +1,8 @@
 import { type input as SchemaInput, z, type ZodType } from 'zod';
+import { checkOptions } from '../core/options.ts';
 import { failed, type Next, type Step, type StepActor, succeeded, toActor } from '../core/step.ts';
 import type { Conversation } from './model/conversation.ts';
-import { type ModelOptions, modelStep, type Prompt } from './model/model-step.ts';
+import { MODEL_OPTIONS, type ModelOptions, modelStep, type Prompt } from './model/model-step.ts';
 import { badOption, type StepOptions, type UserFunction } from './options.ts';
 
 /** What a judge's `onDone` receives, and the `details` of its `check_failed`. */
@@ -48,6 +49,7 @@ export function judge<Input extends ZodType>(
   }
   if ('fallback' in options)
     throw badOption('judge', 'a fallback could overrule the verdict. Use onError instead.');
+  checkOptions('judge()', options, { ...MODEL_OPTIONS, criteria: true });
   const numbered = criteria.map((criterion, index) => `${index + 1}. ${criterion}`).join('\n');
   const system = [options.system, instructions(numbered)].filter(Boolean).join('\n\n');
   // The reason comes first, so that the model has written it before it decides.

@@ -1,6 +1,7 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { checkOptions } from '../core/options.ts';
 import { type StepActor, toActor } from '../core/step.ts';
-import { type AnswerOptions, modelStep } from './model/model-step.ts';
+import { ANSWER_OPTIONS, type AnswerOptions, modelStep } from './model/model-step.ts';
 import { badOption, type UserFunction } from './options.ts';
 
 export type LlmOptions<Input extends ZodType, Output extends ZodType, Answer extends ZodType> = AnswerOptions<
@@ -19,5 +20,6 @@ export function llm<Input extends ZodType, Output extends ZodType, Answer extend
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
   const looping = ['tools', 'until', 'maxTurns'].find((name) => name in options);
   if (looping) throw badOption('llm', `${looping} is an option of agent(). An llm step is one call.`);
+  checkOptions('llm()', options, ANSWER_OPTIONS);
   return toActor(modelStep('llm', options));
 }

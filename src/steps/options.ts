@@ -1,6 +1,7 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { isSchema } from '../core/schema.ts';
 import type { StepContext, Traits } from '../core/step.ts';
 
 /** What every step takes. */
@@ -18,6 +19,15 @@ export type StepOptions<Input extends ZodType, Sample = never> = {
   /** How often one run may enter this step. It bounds a loop. */
   readonly maxVisits?: number;
 };
+
+export const STEP_OPTIONS = {
+  input: true,
+  why: true,
+  samples: true,
+  timeout: true,
+  retries: true,
+  maxVisits: true,
+} as const;
 
 /** A function of the user's, given the step's parsed input. */
 export type UserFunction<Input extends ZodType, Returns> = (
@@ -62,8 +72,7 @@ export function badOption(kind: string, problem: string): KeelsonError {
 }
 
 export function schemaOption(kind: string, name: string, schema: ZodType): ZodType {
-  if (typeof schema === 'object' && schema !== null && '_zod' in schema && 'safeParse' in schema)
-    return schema;
+  if (isSchema(schema)) return schema;
   throw badOption(kind, `${name} must be a Zod 4 schema, such as z.object({ id: z.string() }).`);
 }
 

@@ -1,5 +1,5 @@
 import { equal } from '../core/data.ts';
-import { messageOf } from '../core/errors.ts';
+import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
 import type { Traits } from '../core/step.ts';
@@ -44,6 +44,8 @@ export async function runPath(
     await expect?.(rig.run, { path, log: rig.log });
     return undefined;
   } catch (cause) {
+    // No fault of this path's, and every other would repeat it.
+    if (isKeelsonError(cause) && cause.code === 'missing_dependency') throw cause;
     const reason = messageOf(cause);
     const { lines } = scenarioOf({ workflow: workflow.name, input: path.input, offline: false }, rig.log);
     const moves = ['start', ...path.moves.map(({ label }) => label)].map(

@@ -1,5 +1,6 @@
 import type { AnyStateMachine } from 'xstate';
 import { KeelsonError } from '../core/errors.ts';
+import { checkOptions } from '../core/options.ts';
 import { toWorkflow, type Workflow } from '../core/workflow.ts';
 import { withDefaults } from '../create-engine.ts';
 import { Catalog } from '../engine/catalog.ts';
@@ -21,6 +22,12 @@ export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptio
       'testPaths declares vitest tests, so call it in a file that vitest runs. Without vitest, use `keelson paths`.',
     );
   }
+  checkOptions(
+    'testPaths()',
+    options,
+    { expect: true, crash: true, mode: true, orders: true, allow: true, limit: true },
+    'invalid_request',
+  );
   const { describe, test } = vitest;
   const workflow = toWorkflow(given);
   describe(`paths of ${workflow.name}`, () => {

@@ -4,16 +4,35 @@ import { type Duration, milliseconds } from '../core/duration.ts';
 import type { CancelOptions, Decision, OutsideEvent, Settlement } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
+import { checkOptions } from '../core/options.ts';
 import type { Run } from '../core/run.ts';
-import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Deps } from '../core/step.ts';
+import { type InputOf, type RunOf, toWorkflow, type Workflow } from '../core/workflow.ts';
 import { placeLabel } from '../explore/labels.ts';
 import { PERSON } from '../explore/play.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';
 
+type Parts<Whole> = Whole extends (...args: never) => unknown
+  ? Whole
+  : { readonly [Key in keyof Whole]?: Parts<Whole[Key]> };
+
+const OPTIONS = {
+  input: true,
+  steps: true,
+  deps: true,
+  model: true,
+  prices: true,
+  offline: true,
+  budget: true,
+  clock: true,
+} as const;
+
 /** A scenario's input, its stand-ins, and what its engine is given. */
-export type TestRunOptions = RigOptions & {
-  readonly input?: unknown;
+export type TestRunOptions<Flow = Workflow> = Omit<RigOptions, 'deps'> & {
+  readonly input?: InputOf<Flow>;
+  /** Only the parts that the scenario's steps use are needed. */
+  readonly deps?: Parts<Deps>;
   /** Stand-ins, by actor name, in children too. Every other step really runs. */
   readonly steps?: Readonly<Record<string, StandIn>>;
   /** Replaces these limits of the workflow's own budget. */
@@ -25,33 +44,39 @@ export type TestRunOptions = RigOptions & {
 export type TestDecision = Omit<Decision, 'decision'> & { readonly at?: string };
 
 /** One run under test. Each method resolves, with the run, once nothing more happens by itself. */
-export type TestRun = {
-  readonly run: Run;
+export type TestRun<Flow = Workflow> = {
+  readonly run: RunOf<Flow>;
   readonly log: readonly Entry[];
   /** Lets time pass: this long, or else until the next timer. */
-  advance(duration?: Duration): Promise<Run>;
-  send(event: OutsideEvent): Promise<Run>;
-  approve(decision?: TestDecision): Promise<Run>;
-  reject(decision?: Omit<TestDecision, 'value'>): Promise<Run>;
+  advance(duration?: Duration): Promise<RunOf<Flow>>;
+  send(event: OutsideEvent): Promise<RunOf<Flow>>;
+  approve(decision?: TestDecision): Promise<RunOf<Flow>>;
+  reject(decision?: Omit<TestDecision, 'value'>): Promise<RunOf<Flow>>;
   /** Ends a `pending()` step, named by its state or its actor name, with an output or `fails()`. */
-  finish(at: string, result?: StandIn): Promise<Run>;
-  settle(settlement: Settlement): Promise<Run>;
-  cancel(options?: CancelOptions): Promise<Run>;
+  finish(at: string, result?: StandIn): Promise<RunOf<Flow>>;
+  settle(settlement: Settlement): Promise<RunOf<Flow>>;
+  cancel(options?: CancelOptions): Promise<RunOf<Flow>>;
   /** Kills the engine, with its steps in flight, and starts one that knows only what was stored. */
-  restart(): Promise<Run>;
+  restart(): Promise<RunOf<Flow>>;
   /** Aborts the steps that still run and frees the store. A test need not call it: no real timer is set. */
   close(): Promise<void>;
 };
 
 /** Starts one run on the real engine, in memory and on a fake clock, and waits until it has gone quiet. */
+export function testRun<Flow extends Workflow | AnyStateMachine>(
+  given: Flow,
+  options?: TestRunOptions<NoInfer<Flow>>,
+): Promise<TestRun<Flow>>;
 export async function testRun(
   given: Workflow | AnyStateMachine,
   options: TestRunOptions = {},
 ): Promise<TestRun> {
+  checkOptions('testRun()', options, OPTIONS, 'invalid_request');
   const { input, steps = {}, budget, offline } = options;
   const real = toWorkflow(given);
   const limits = toLimits(budget, real.limits, 'invalid_request');
-  const rig = new Rig<StandIn>(options);
+  // A step that uses a part of deps that was left out fails, as the test then shows.
+  const rig = new Rig<StandIn>(options as RigOptions);
   await rig.start(
     withNamedStandIns({ ...real, limits }, steps, (ctx) => rig.hold(ctx)),
     input,

@@ -29,6 +29,20 @@ const Document = z.union([z.object({ text: z.string() }), z.object({ pdf: z.base
 const read = (given: Partial<Given>, stdin?: string | Buffer) =>
   readValue(fakeTerminal(false, { stdin }).terminal, { flag: '--input', ...given });
 
+test('JSON gives a Date wherever the schema wants one, and text elsewhere', async () => {
+  const json = '{ "id": "2030-05-31", "due": "2030-05-31T12:00+02:00" }';
+  expect(await read({ json, schema: Order })).toEqual({
+    id: '2030-05-31',
+    due: new Date('2030-05-31T10:00Z'),
+  });
+});
+
+test('-F changes one item of a list, and leaves no gap in it', async () => {
+  const given = { schema: Order, base: { amounts: [1, 2] } };
+  expect(await read({ ...given, fields: ['amounts.1=5'] })).toEqual({ amounts: [1, 5] });
+  await expect(read({ ...given, fields: ['amounts.3=5'] })).rejects.toThrow('the next one is 2');
+});
+
 describe('-F', () => {
   test.each([
     [['id=007'], { id: '007' }],
@@ -45,6 +59,7 @@ describe('-F', () => {
     [['size=2.50'], { size: 2.5 }],
     [['tags=1'], { tags: ['1'] }],
     [['tags=a', 'tags=[draft]', 'amounts=1', 'amounts=2'], { tags: ['a', '[draft]'], amounts: [1, 2] }],
+    [['tags=a', 'tags.1=b', 'tags[0]=7'], { tags: ['7', 'b'] }],
     [['tags=null'], { tags: ['null'] }],
     [['tags=["a","b"]'], { tags: ['a', 'b'] }],
     [['customer.zip=01234', 'customer.age=40'], { customer: { zip: '01234', age: 40 } }],

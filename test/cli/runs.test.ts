@@ -39,6 +39,7 @@ describe('a run that waits for approval', () => {
       '✓ triaging',
       'approved by ann',
       'Less postage',
+      'changed amount: 45 → 40',
       '✓ paying',
     ];
     expect(stdout).toMatch(new RegExp([...story, 'verified', 'Ended by +a check'].join('[^]*')));

@@ -37,7 +37,8 @@ it("records the token's name, and takes edits", async () => {
   const { post, url, engine, run } = await asked({ tokens: TOKENS });
   const decision = { decision: 'approve', value: { amount: 40, due: '2030-03-01' } };
   const { body } = await post(`${url}?wait=30`, decision, as('finance'));
-  expect(body).toMatchObject({ outcome: 'verified', output: { amount: 40 }, evidence: [{ by: 'finance' }] });
+  expect(body).toMatchObject({ outcome: 'verified', withheld: true, output: null, evidence: [] });
+  expect(await engine.get(run.id)).toMatchObject({ output: { amount: 40 }, evidence: [{ by: 'finance' }] });
   expect((await engine.get(run.id)).context.due).toEqual(new Date('2030-03-01'));
   expect((await engine.log(run.id))[0]).toMatchObject({ type: 'run.started', by: 'runner' });
   expect((await post(url, decision, as('finance'))).status).toBe(200);

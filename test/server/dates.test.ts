@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { withDates } from '../../server/schemas/dates.ts';
+import { withDates } from '../../src/core/dates.ts';
 
 const text = '2030-01-02T03:04:05Z';
 const date = new Date(text);

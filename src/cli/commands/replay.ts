@@ -5,6 +5,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
 import type { Entry } from '../../core/log.ts';
 import { type Step, toActor } from '../../core/step.ts';
+import { suggest } from '../../core/suggest.ts';
 import { type Workflow, workflow as define } from '../../core/workflow.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
@@ -16,7 +17,6 @@ import { count, type Line, styled, wrap } from '../print/text.ts';
 import { dollars } from '../print/value.ts';
 import { logOf, readRun } from '../progress.ts';
 import { stepAt } from '../steps.ts';
-import { suggest } from '../suggest.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = Where & { readonly visit?: number; readonly offline?: boolean };

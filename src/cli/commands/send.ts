@@ -1,4 +1,5 @@
 import { isRecord, own } from '../../core/data.ts';
+import { withDates } from '../../core/dates.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
@@ -19,7 +20,7 @@ export function send(terminal: Terminal, id: string, event: string, options: Opt
     if (!isRecord(whole) || typeof whole.type !== 'string') {
       throw new KeelsonError('invalid_input', 'An event is an object with a type, such as {"type":"PAID"}.');
     }
-    const { type } = whole;
+    const { type, ...fields } = whole;
     const schema = own(workflow.events ?? {}, type);
     const given = { flag: '--input', json: options.input, fields: options.field, schema };
     const payload = (await readValue(terminal, given)) ?? {};
@@ -29,6 +30,7 @@ export function send(terminal: Terminal, id: string, event: string, options: Opt
         "--input must be an object: the event's fields besides its type.",
       );
     }
-    return engine.send(run.id, { ...whole, ...payload, type }, { key: options.key, by: actor(options) });
+    const dated = Object(withDates(schema, { ...fields, ...payload }));
+    return engine.send(run.id, { ...dated, type }, { key: options.key, by: actor(options) });
   });
 }

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
+import { suggest } from '../../core/suggest.ts';
 import { decodeText } from '../../core/text.ts';
-import { suggest } from '../suggest.ts';
 import { parseJson } from './json.ts';
 import type { Shape } from './shape.ts';
 
@@ -39,15 +39,21 @@ export async function withFields(
   return value;
 }
 
+/** Names of fields, and places in lists. */
+type Path = readonly (string | number)[];
+
 /** A schema drops fields that it does not know, so a mistyped one would otherwise vanish. */
-function locate(key: string, shape: Shape): { path: string[]; wanted: Shape; parent: Shape } {
-  const path = shape.fields?.includes(key) ? [key] : key.split('.');
+function locate(key: string, shape: Shape): { path: Path; wanted: Shape; parent: Shape } {
+  const names = shape.fields?.includes(key) ? [key] : key.replace(/\[(\d+)\]/g, '.$1').split('.');
+  const path: (string | number)[] = [];
   let [parent, wanted] = [shape, shape];
-  for (const name of path) {
+  for (const name of names) {
+    const isIndex = wanted.allows('array') && /^\d+$/.test(name);
     const known = wanted.fields;
-    if (known && !known.includes(name))
+    if (!isIndex && known && !known.includes(name))
       throw badField(key, `there is no such field. ${suggest(name, known)}`);
-    [parent, wanted] = [wanted, wanted.field(name)];
+    path.push(isIndex ? Number(name) : name);
+    [parent, wanted] = [wanted, isIndex ? wanted.item : wanted.field(name)];
   }
   return { path, wanted, parent };
 }
@@ -88,18 +94,12 @@ function isBinary(bytes: Buffer): boolean {
 }
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-const ISO_DATE = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/;
 
 /** Text that is not of the wanted type stays text, and the schema then says what it wanted. */
 function typed(text: string, shape: Shape, name: string): unknown {
   if (shape.takesText(text)) return text;
   const word = text.trim();
   if (shape.allows('number', 'integer') && DECIMAL.test(word)) return exactNumber(word, name);
-  if (shape.allows('date') && ISO_DATE.test(word)) {
-    const day = word.slice(0, 10);
-    // Date would read 30 February as a day in March.
-    return new Date(day).toJSON()?.startsWith(day) ? new Date(word) : text;
-  }
   if (shape.allows('object', 'array') && /^[[{]/.test(word)) return parseJson(text, name);
   const value = tryJson(word);
   // With no schema to ask, 1.10 or a long id would lose digits as a number.
@@ -123,11 +123,17 @@ function tryJson(text: string): unknown {
 
 function update(
   value: unknown,
-  [name, ...rest]: readonly string[],
+  [name, ...rest]: Path,
   key: string,
   change: (before: unknown) => unknown,
 ): unknown {
   if (name === undefined) return change(value);
+  if (typeof name === 'number') {
+    const list = value ?? [];
+    if (!Array.isArray(list)) throw badField(key, 'it sets an item of something that is not a list.');
+    if (name > list.length) throw badField(key, `items count from 0, and the next one is ${list.length}.`);
+    return list.toSpliced(name, 1, update(list[name], rest, key, change));
+  }
   const record = value ?? {};
   if (!isRecord(record)) throw badField(key, 'it sets a field of something that is not an object.');
   const before = Object.hasOwn(record, name) ? record[name] : undefined;

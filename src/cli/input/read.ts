@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { buffer } from 'node:stream/consumers';
+import { withDates } from '../../core/dates.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Schema } from '../../core/schema.ts';
 import { decodeText } from '../../core/text.ts';
@@ -27,11 +28,12 @@ export async function readValue(terminal: Terminal, given: Given): Promise<unkno
   const { flag, json, fields = [], schema, base } = given;
   const read = reader(terminal);
   const value = json === undefined ? undefined : await readJson(json, flag, read);
-  if (fields.length === 0) return value;
-  return withFields(json === undefined ? base : value, fields, Shape.of(schema), {
+  if (fields.length === 0) return withDates(schema, value);
+  const whole = await withFields(json === undefined ? base : value, fields, Shape.of(schema), {
     read,
     warn: (message) => terminal.note([styled('yellow', message)]),
   });
+  return withDates(schema, whole);
 }
 
 type Read = (path: string) => Promise<Source>;

@@ -14,13 +14,7 @@ export class Shape {
 
   static of(schema: Schema | undefined): Shape {
     if (!schema) return new Shape({}, []);
-    const root: unknown = toJSONSchema(schema, {
-      io: 'input',
-      unrepresentable: 'any',
-      override({ zodSchema, jsonSchema }) {
-        if (zodSchema._zod.def.type === 'date') Object.assign(jsonSchema, { type: 'date' });
-      },
-    });
+    const root: unknown = toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
     return isRecord(root) ? new Shape(root, [root]) : new Shape({}, []);
   }
 

@@ -1,5 +1,5 @@
 import { inputTokens, roundUsd } from '../../core/cost.ts';
-import { isRecord } from '../../core/data.ts';
+import { type Data, equal, isRecord, own } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Entry, StepPlace } from '../../core/log.ts';
 import type { Part } from '../../core/model.ts';
@@ -29,7 +29,16 @@ const MARKS = {
   aside: styled('dim', '·'),
 } as const;
 
-type Visit = { kind: string; name: string; calls: number; tokens: number; usd: number; models: Set<string> };
+type Visit = {
+  kind: string;
+  name: string;
+  calls: number;
+  tokens: number;
+  usd: number;
+  models: Set<string>;
+  /** The value that a person was asked to approve. */
+  asked?: Data;
+};
 
 /** Turns a log into beats, an entry at a time, so that a stored run and a live one read the same. */
 export class Story {
@@ -100,6 +109,7 @@ export class Story {
       models: new Set(),
     };
     if (entry.type === 'step.started' || entry.type === 'model.called') this.#visits.set(invocation, visit);
+    if (entry.type === 'approval.requested') this.#visits.set(invocation, { ...visit, asked: entry.input });
     if (entry.type === 'step.failed') this.#failed.set(invocation, visit.kind);
     if (entry.type === 'model.answered' || entry.type === 'model.failed') {
       visit.calls++;
@@ -117,6 +127,16 @@ type Told = Pick<Beat, 'mark' | 'facts' | 'details'> & Partial<Beat>;
 
 function told(mark: Beat['mark'], fact: string, ...details: (string | null | undefined)[]): Told {
   return { mark, facts: [fact], details: details.filter((text): text is string => Boolean(text)) };
+}
+
+/** What the person changed before approving. */
+function editLines(asked: Data, approved: Data, verbose: boolean): string[] {
+  if (!isRecord(asked) || !isRecord(approved)) return [];
+  const shown = (value: Data): string =>
+    valueLines(isRecord(value) ? JSON.stringify(value) : value, verbose).join('');
+  return Object.entries(approved)
+    .filter(([field, value]) => !equal(own(asked, field), value))
+    .map(([field, value]) => `changed ${field}: ${shown(own(asked, field))} → ${shown(value)}`);
 }
 
 function tellStep(entry: Extract<Entry, StepPlace>, visit: Visit, verbose: boolean): Told | undefined {
@@ -153,6 +173,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, visit: Visit, verbose: boole
         'moved',
         `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.by}`,
         entry.comment,
+        ...editLines(visit.asked, entry.value, verbose),
       );
     case 'effect.uncertain':
       return told('trouble', `may or may not have been applied (${entry.reason})`);

@@ -8,6 +8,7 @@ const LONGEST = 400;
 /** A value for a person: one line for each field. Unless `whole`, a long one is cut, and says so. */
 export function valueLines(value: Data, whole = false): string[] {
   const show = (part: Data): string => {
+    if (part instanceof Date) return part.toISOString();
     const text = typeof part === 'string' && part !== '' ? part : (JSON.stringify(part) ?? 'nothing');
     if (whole) return text;
     const line = text.slice(0, LONGEST).replace(/\s+/g, ' ').trim();

@@ -29,6 +29,7 @@ import {
   approvalAddress,
   approvalNotFound,
   chartNotFound,
+  checkCall,
   checkCount,
   checkKey,
   checkRepeat,
@@ -112,6 +113,7 @@ export class LocalEngine implements Engine {
   }
 
   async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
+    checkCall('start', options);
     const name = typeof workflow === 'string' ? workflow : workflow?.name;
     return this.#start(this.#host.catalog.get(name), snapshot(input), options);
   }
@@ -197,7 +199,9 @@ export class LocalEngine implements Engine {
     throw chartNotFound(run, hash);
   }
 
-  async send(id: string, event: OutsideEvent, { key, by }: SendOptions = {}): Promise<Run> {
+  async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
+    checkCall('send', options);
+    const { key, by } = options;
     checkKey(key);
     return this.#apply(id, { type: 'event', event: snapshot(event), key, by });
   }
@@ -209,6 +213,7 @@ export class LocalEngine implements Engine {
   }
 
   async decide(approvalId: string, decision: Decision): Promise<Run> {
+    checkCall('decide', decision);
     const { runId, task } = approvalAddress(approvalId);
     try {
       return await this.#apply(runId, { ...snapshot(decision), type: 'decision', task });
@@ -217,15 +222,18 @@ export class LocalEngine implements Engine {
     }
   }
 
-  settle(id: string, settlement: Settlement): Promise<Run> {
+  async settle(id: string, settlement: Settlement): Promise<Run> {
+    checkCall('settle', settlement);
     return this.#apply(id, { ...snapshot(settlement), type: 'settle' });
   }
 
-  cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+  async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+    checkCall('cancel', options);
     return this.#apply(id, { ...options, type: 'cancel' });
   }
 
-  retry(id: string, options: RetryOptions = {}): Promise<Run> {
+  async retry(id: string, options: RetryOptions = {}): Promise<Run> {
+    checkCall('retry', options);
     return this.#apply(id, { ...options, type: 'retry' });
   }
 

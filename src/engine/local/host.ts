@@ -1,5 +1,6 @@
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
+import { checkOptions } from '../../core/options.ts';
 import type { Store } from '../../core/store.ts';
 import type { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
@@ -32,6 +33,24 @@ export type Internals = {
   readonly newId?: (now: number) => string;
 };
 
+const OPTIONS = {
+  workflows: true,
+  store: true,
+  deps: true,
+  model: true,
+  prices: true,
+  clock: true,
+  logger: true,
+  offline: true,
+  onApproval: true,
+  onEnd: true,
+  concurrency: true,
+  modelConcurrency: true,
+  maxBacklog: true,
+  lease: true,
+  worker: true,
+} as const;
+
 const POLL_MS = 100;
 const POLL_BEHIND_LISTEN_MS = 1000;
 const SHORTEST_LEASE = 100;
@@ -57,6 +76,7 @@ export class Host {
   readonly #reported = new Map<string, string>();
 
   constructor(options: Filled<LocalOptions>, catalog: Catalog, internals: Internals) {
+    checkOptions<LocalOptions>('createEngine()', options, OPTIONS, 'invalid_config');
     const { store, worker = 'all', maxBacklog = 50_000, lease = 6000 } = options;
     if (typeof store?.commit !== 'function') throw badOption("store is needed, such as sqlite('runs.db').");
     if (!['all', 'own', 'none'].includes(worker)) {

@@ -10,6 +10,7 @@ import {
   functionOption,
   type Giving,
   schemaOption,
+  STEP_OPTIONS,
   type StepOptions,
   type UserFunction,
 } from '../options.ts';
@@ -62,6 +63,25 @@ export type AnswerOptions<
     /** Its output chooses the work that follows. */
     readonly plans?: boolean;
   };
+
+export const MODEL_OPTIONS = {
+  ...STEP_OPTIONS,
+  model: true,
+  system: true,
+  maxTokens: true,
+  repairs: true,
+  prompt: true,
+  offline: true,
+} as const;
+
+export const ANSWER_OPTIONS = {
+  ...MODEL_OPTIONS,
+  output: true,
+  answer: true,
+  finish: true,
+  fallback: true,
+  plans: true,
+} as const;
 
 /** The options with their types dropped: users without a type checker can pass anything. */
 type AnyOptions = ModelOptions &

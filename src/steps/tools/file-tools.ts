@@ -1,6 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { z, type ZodType } from 'zod';
 import { messageOf } from '../../core/errors.ts';
+import { checkOptions } from '../../core/options.ts';
 import { badOption } from '../options.ts';
 import { edit, list, type Listing, type Matches, read, remove, search, write } from './file-actions.ts';
 import { readSetting, type Setting } from './setting.ts';
@@ -48,6 +49,7 @@ export function fileTools<StepInput = unknown>(
 export function fileTools<StepInput>(
   options: FileToolsOptions<StepInput>,
 ): ReadTools<StepInput> & Partial<WriteTools<StepInput>> {
+  checkOptions('fileTools()', options, { root: true, writable: true, protect: true });
   if (typeof options.root !== 'function') checkRoot(options.root);
   for (const name of ['writable', 'protect'] as const) {
     if (typeof options[name] !== 'function') checkPaths(name, options[name] ?? []);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isRecord, toData } from '../../core/data.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
+import { checkOptions } from '../../core/options.ts';
 import { badOption, countOption } from '../options.ts';
 import { readSetting, type Setting } from './setting.ts';
 import { MAX_RESULT, type Tool, type ToolContext } from './tool.ts';
@@ -66,6 +67,7 @@ const Arguments = z.record(z.string(), z.unknown());
 export function mcpTools<Name extends string, StepInput = unknown>(
   options: McpToolsOptions<Name, StepInput>,
 ): Readonly<Record<NoInfer<Name>, Tool<typeof Arguments, string, NoInfer<StepInput>>>> {
+  checkOptions('mcpTools()', options, { allow: true, client: true, server: true, maxResult: true });
   const allowed = isRecord(options.allow) ? Object.entries(options.allow) : [];
   if (allowed.length === 0 || !allowed.every(([, access]) => access === 'read' || access === 'write')) {
     throw badOption(

@@ -1,4 +1,5 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { checkOptions } from '../../core/options.ts';
 import type { JsonSchema, Schema } from '../../core/schema.ts';
 import type { StepContext } from '../../core/step.ts';
 import { toolWire } from '../model/wire-schema.ts';
@@ -68,6 +69,13 @@ export const MAX_RESULT = 50_000;
 export function tool<Args extends ZodType, Output, StepInput = unknown>(
   options: ToolOptions<Args, Output, StepInput>,
 ): Tool<NoInfer<Args>, NoInfer<Output>, NoInfer<StepInput>> {
+  checkOptions('tool()', options, {
+    description: true,
+    input: true,
+    run: true,
+    writes: true,
+    maxResult: true,
+  });
   functionOption('tool', 'run', options.run);
   return {
     ...described('tool', options.description, options.input),
@@ -81,6 +89,7 @@ export function tool<Args extends ZodType, Output, StepInput = unknown>(
 
 /** A tool that does nothing but record a valid request. `finish` reads it from `toolCalls`, for an effect to apply. */
 export function proposal<Args extends ZodType>(options: ProposalOptions<Args>): Tool<Args, string, unknown> {
+  checkOptions('proposal()', options, { description: true, input: true, max: true });
   return {
     ...described('proposal', options.description, options.input),
     access: 'propose',

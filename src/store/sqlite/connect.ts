@@ -72,7 +72,7 @@ async function loadDriver(): Promise<typeof import('better-sqlite3')> {
   } catch (cause) {
     throw new KeelsonError(
       'missing_dependency',
-      `better-sqlite3 did not load under Node ${process.version}: ${messageOf(cause).split('\n')[0]} ` +
+      `better-sqlite3 did not load under Node ${process.version}: ${messageOf(cause).split(/ Tried:|\n/)[0]} ` +
         'Run: npm rebuild better-sqlite3',
       { cause },
     );

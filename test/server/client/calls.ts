@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { hc } from 'hono/client';
+import { hc, parseResponse } from 'hono/client';
 import { type App, createApp } from '../../../server/index.ts';
 import type { Engine } from '../../../src/core/engine.ts';
 import type { Outcome } from '../../../src/core/run.ts';
@@ -8,9 +8,11 @@ const api = hc<App>('http://localhost');
 const param = { id: 'a' };
 
 export async function right(): Promise<[Outcome | null, string | null, number | undefined]> {
-  const run = await (await api.v1.runs[':id'].$get({ param })).json();
-  const page = await (await api.v1.runs.$get({ query: { status: 'done', limit: '5' } })).json();
-  const log = await (await api.v1.runs[':id'].log.$get({ param })).json();
+  const reply = await api.v1.runs[':id'].$get({ param });
+  if (!reply.ok) throw new Error((await reply.json()).code);
+  const run = await reply.json();
+  const page = await parseResponse(api.v1.runs.$get({ query: { status: 'done', limit: '5' } }));
+  const log = await parseResponse(api.v1.runs[':id'].log.$get({ param }));
   await api.v1.workflows[':name'].runs.$post({
     param: { name: 'a' },
     json: { input: 1 },
@@ -25,7 +27,7 @@ export async function wrong(): Promise<unknown> {
   // @ts-expect-error: no such status
   await api.v1.runs.$get({ query: { status: 'lost' } });
   // @ts-expect-error: no such field
-  return (await (await api.v1.runs[':id'].$get({ param })).json()).result;
+  return (await parseResponse(api.v1.runs[':id'].$get({ param }))).result;
 }
 
 export function mount(engine: Engine): unknown {

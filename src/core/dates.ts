@@ -1,7 +1,15 @@
 import { type core, safeParse, z } from 'zod';
-import { isRecord, own } from '../../src/core/data.ts';
+import { isRecord, own } from './data.ts';
 
-const IsoTime = z.union([z.iso.datetime({ offset: true }), z.iso.date()]);
+const IsoTime = z.union([
+  z.iso.datetime({ offset: true }),
+  z.iso.datetime({ offset: true, precision: -1 }),
+  z.iso.date(),
+]);
+
+function isIsoTime(text: string): boolean {
+  return IsoTime.safeParse(text).success;
+}
 
 /**
  * JSON has no Dates, so this turns ISO 8601 text into one wherever `schema` expects a Date.
@@ -13,7 +21,7 @@ export function withDates(schema: core.$ZodType | undefined, value: unknown): un
   const { def } = (schema as core.$ZodTypes)._zod;
   switch (def.type) {
     case 'date':
-      return typeof value === 'string' && IsoTime.safeParse(value).success ? new Date(value) : value;
+      return typeof value === 'string' && isIsoTime(value.trim()) ? new Date(value.trim()) : value;
     case 'object':
       return inFields(value, (key) => own(def.shape, key) ?? def.catchall);
     case 'record':
