@@ -66,7 +66,10 @@ describe('a form made from a schema', () => {
         tags: z.array(z.string()).default(['new']),
       }),
     );
-    expect(fromDraft(shape, { ...toDraft(shape), tags: [] })).toEqual({ value: { tags: [] }, issues: [] });
+    expect(fromDraft(shape, { ...Object(toDraft(shape)), tags: [] })).toEqual({
+      value: { tags: [] },
+      issues: [],
+    });
   });
 
   test.each(['', '1,250', '0x10', '12 euros', '1e999', '9007199254740993'])(
@@ -95,11 +98,11 @@ describe("an approver's edits", () => {
 
   test('are only the fields that were touched', () => {
     expect(editsIn(shape, input, toDraft(shape, input))).toEqual({});
-    expect(editsIn(shape, input, { ...toDraft(shape, input), amount: '15' })).toEqual({ amount: 15 });
+    expect(editsIn(shape, input, { ...Object(toDraft(shape, input)), amount: '15' })).toEqual({ amount: 15 });
   });
 
   test('cannot blank a value, which would approve the old one unseen', () => {
-    const { issues } = fromDraft(shape, { ...toDraft(shape, input), amount: '' });
+    const { issues } = fromDraft(shape, { ...Object(toDraft(shape, input)), amount: '' });
     expect(issues).toEqual([{ path: 'amount', message: 'Fill this in.' }]);
   });
 });
