@@ -11,6 +11,8 @@ export async function mockApi(ms) {
   const server = createServer((request, response) => {
     answer(request, response, ms).catch((error) => response.destroy(error));
   });
+  // A busy client would otherwise reuse a connection just as it is closed.
+  server.keepAliveTimeout = 600_000;
   await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 16_384 }), 'listening');
   return {
     url: `http://127.0.0.1:${server.address().port}`,

@@ -16,8 +16,9 @@ const MAX_CRASHES = 3;
 /** Takes a task's result, once. */
 export function takeResult(draft: Draft, id: number, result: Result): void {
   const task = draft.tasks.find(id);
-  const { [id]: overdue, ...others } = draft.run.overdue ?? {};
+  const overdue = draft.run.overdue?.[id];
   if (overdue) {
+    const { [id]: _answered, ...others } = draft.run.overdue ?? {};
     draft.run.overdue = others;
     return logLate(draft, overdue, asEnded(result));
   }

@@ -21,12 +21,10 @@ export function blankRun(
     id,
     workflow: workflow.name,
     key: key ?? null,
-    ...(key !== undefined && { fingerprint: digest(start.input) }),
     version: workflow.version,
     chart: workflow.chart.hash,
     input: parsed.value,
     offline,
-    ...(scheduledAt !== undefined && { scheduledAt }),
     createdAt: now,
     updatedAt: now,
     counter: 0,
@@ -45,5 +43,7 @@ export function blankRun(
     failures: [],
     eventKeys: {},
     decisions: {},
+    ...(key !== undefined && { fingerprint: digest(start.input) }),
+    ...(scheduledAt !== undefined && { scheduledAt }),
   };
 }

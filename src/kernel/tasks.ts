@@ -9,7 +9,7 @@ type NewTask = Pick<Task, 'owner' | 'slot' | 'command'> & Partial<Omit<Task, 'id
 /** A model call starts out held, until the ledger has room for it. */
 export function addTask(draft: Draft, fields: NewTask): Task {
   const status = fields.command.type === 'model' ? 'held' : 'active';
-  const task = draft.tasks.set({ status, createdAt: draft.now, crashes: 0, ...fields, id: draft.nextId() });
+  const task = draft.tasks.set({ id: draft.nextId(), status, createdAt: draft.now, crashes: 0, ...fields });
   const { id, owner, command } = task;
   if (command.type === 'delay') {
     draft.frames.update(owner, { timers: [...draft.frames.get(owner).timers, id] });

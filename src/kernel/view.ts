@@ -70,8 +70,13 @@ function statusOf(run: RunState): Status {
 
 function waits(run: RunState): Wait[] {
   if (run.stranded !== undefined) return [{ type: 'migration', reason: run.stranded }];
-  const events = run.accepts.map((event): Wait => ({ type: 'event', event }));
-  return [...Object.values(run.tasks).flatMap((task) => waitOf(run, task) ?? []), ...events];
+  const found: Wait[] = [];
+  for (const task of Object.values(run.tasks)) {
+    const wait = waitOf(run, task);
+    if (wait) found.push(wait);
+  }
+  for (const event of run.accepts) found.push({ type: 'event', event });
+  return found;
 }
 
 function waitOf(run: RunState, task: Task): Wait | undefined {

@@ -24,9 +24,12 @@ export class Feed {
   }
 
   committed(stored: Stored): void {
-    for (const subscription of this.#byRun.get(stored.doc.run.id) ?? []) {
+    const { run, started } = stored.doc;
+    // Those who only wait for the run to rest need not wake at each of its steps.
+    const working = stored.owner === this.#host.workerId && started.length > 0 && run.stranded === undefined;
+    for (const subscription of this.#byRun.get(run.id) ?? []) {
       subscription.latest = stored;
-      subscription.notify();
+      if (subscription.wantsText || !working) subscription.notify();
     }
   }
 
