@@ -18,7 +18,7 @@ export class Catalog {
 
   static async load(options: Filled<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
     if (!Array.isArray(options.workflows)) throw badOption('workflows must be a list, such as [refund].');
-    if (typeof options.model !== 'object' || typeof options.model.call !== 'function') {
+    if (typeof options.model !== 'object') {
       throw badOption("model is a client, such as anthropic(). A model's name is an option of each step.");
     }
     checkPrices(options.prices);
