@@ -6,15 +6,18 @@ type Lane<Slot> = { readonly limit: number; running: number; readonly runs: Map<
 
 // After this many crashes a task runs alone, so that the next can only be its own doing.
 const SUSPECT_CRASHES = 2;
+// So few functions have their second try at once that another crash leaves only these to run one by one.
+const SECOND_TRIES = 32;
 
 /** Tasks that wait for room. A run with a thousand of them gets no more turns than a run with one. */
 export class Queue<Slot> {
   readonly #limits: Concurrency;
   readonly #alone = lane<Slot>(1);
   readonly #functions = lane<Slot>(Infinity);
+  readonly #secondTries = lane<Slot>(SECOND_TRIES);
   readonly #models = new Map<string, Lane<Slot>>();
   /** The lane whose turn is next comes first. */
-  readonly #lanes = [this.#functions];
+  readonly #lanes = [this.#functions, this.#secondTries];
   #running = 0;
 
   constructor(limits: Concurrency) {
@@ -65,7 +68,7 @@ export class Queue<Slot> {
 
   #laneOf({ command, crashes }: Task): Lane<Slot> {
     if (crashes >= SUSPECT_CRASHES) return this.#alone;
-    if (command.type !== 'model') return this.#functions;
+    if (command.type !== 'model') return crashes > 0 ? this.#secondTries : this.#functions;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;

@@ -88,6 +88,22 @@ test('a database that is away while a dead worker is replaced needs no restart w
   expect((await heir.get(id)).outcome).toBe('unverified');
 });
 
+test('two crashes of a busy worker leave few steps that must run alone', async () => {
+  let stalls = true;
+  const { open, advance, clock } = onFile();
+  const run = () => (stalls ? never() : new Promise((resolve) => clock.after(100, resolve)));
+  const flow = oneStep('work', code({ ...any, run }));
+  let engine = await open(flow);
+  await Promise.all(Array.from({ length: 150 }, () => engine.start('work')));
+  for (const again of [true, false]) {
+    engine.kill();
+    stalls = again;
+    engine = await open(flow);
+    await advance('12s');
+  }
+  expect((await engine.runs({ status: 'running' })).items).toEqual([]);
+});
+
 test.each([
   ['garbage', "UPDATE journal SET patch = '{oops' WHERE run = 1"],
   ['half a patch', 'UPDATE journal SET patch = substr(patch, 1, 200) WHERE run = 1'],
