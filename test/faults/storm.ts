@@ -7,6 +7,7 @@ import { workflows, write } from './flows.mjs';
 import { newLedger, supervise } from './processes.ts';
 
 const LEASE_MS = 1000;
+const AT_WORK = 40;
 const random = (below) => Math.floor(Math.random() * below);
 
 /** Repeats a call while the database is away, as a client with a key may. */
@@ -78,6 +79,8 @@ export async function survive({ db, runs, signals, crashes = 0, crashDatabase })
 
   for (let signal = 1; signal <= signals; signal++) {
     while (![...workers].some(({ ready, paused }) => ready && !paused)) await sleep(20);
+    // The signals keep pace with the work, so that they meet runs in every state.
+    while ((await insist(() => engine.runs({ status: 'running', limit: AT_WORK }))).next) await sleep(50);
     await Promise.all([approve(), startUpTo(Math.ceil((runs * signal) / signals))]);
     await strike(signal % 2 ? 'SIGKILL' : 'SIGSTOP');
     if (signal / signals < (figures.crashes + 1) / (crashes + 1) || figures.crashes === crashes) continue;

@@ -8,10 +8,11 @@ export const MAX_TOKENS = 1000;
 /** A call costs at most ten cents, nearly all of it for output, so a budget that leaks is soon passed. */
 export const PRICES = { [MODEL]: { input: 0.001, output: 100 } };
 
-/** The same workflow, as four deploys have it. */
+/** The same workflow, as five deploys have it. */
 export const EDITIONS = {
   first: { prefix: 's', version: 1, later: 0 },
   edited: { prefix: 's', version: 1, later: 7 },
+  renamed: { prefix: 't', version: 1, later: 7, migrate },
   stranding: { prefix: 't', version: 2, later: 7 },
   migrating: { prefix: 't', version: 2, later: 9, migrate },
 };

@@ -20,10 +20,11 @@ export class Cluster {
     return this.processes.filter(({ engine, dead, closing }) => engine && !dead && !closing);
   }
 
-  async spawn() {
+  /** With `'none'` it takes requests and does no work, as an API server does. */
+  async spawn(worker = 'all') {
     const simulation = this.#simulation;
     const { time, ledger, dice, edition } = simulation;
-    const process = { name: `w${this.processes.length}`, edition, pausedUntil: 0 };
+    const process = { name: `w${this.processes.length}`, edition, worker, pausedUntil: 0 };
     this.processes.push(process);
     ledger.note('spawn', process.name, edition);
     const complain = ({ error }, message) => {
@@ -33,6 +34,7 @@ export class Cluster {
       ...worldOf(process, simulation),
       workflows: [simulation.workflow(edition)],
       store: simulation.tamper(faultyStore(process, simulation)),
+      worker,
       prices: PRICES,
       concurrency: dice.pick([1, 3, 1000, 1000]),
       logger: { info() {}, warn: complain, error: complain },
@@ -58,8 +60,9 @@ export class Cluster {
     process.dead = true;
     process.engine?.kill();
     // In a rolling deploy the last old workers go after the new ones have come.
-    const replaced = process.outdated && this.serving.some(({ outdated }) => !outdated);
-    if (!replaced) time.after(dice.below(3000), () => void this.spawn());
+    const replaced =
+      process.outdated && this.serving.some(({ outdated, worker }) => !outdated && worker === 'all');
+    if (!replaced) time.after(dice.below(3000), () => void this.spawn(process.worker));
   }
 
   /** Mostly for longer than its lease. */

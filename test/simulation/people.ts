@@ -16,9 +16,11 @@ export class People {
   #simulation;
   /** When each uncertain effect was first seen. */
   #noticed = new Map();
+  #cancels;
 
   constructor(simulation) {
     this.#simulation = simulation;
+    this.#cancels = simulation.dice.pick([0, 0.06, 0.3]);
   }
 
   start(key) {
@@ -32,7 +34,7 @@ export class People {
     const { chance, pick } = this.#simulation.dice;
     const runId = run.id;
     if (run.status === 'done' && !chance(run.error ? 0.4 : 0.1)) return;
-    if (chance(0.06)) {
+    if (chance(this.#cancels)) {
       const force = chance(0.3);
       this.#send({ type: 'cancel', runId }, (engine, by) => engine.cancel(runId, { force, by }));
     } else if (run.error && chance(0.8)) {

@@ -75,6 +75,7 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
   await store.open();
   try {
     for (let count = 1 + dice.below(3); count > 0; count--) void cluster.spawn();
+    if (dice.chance(0.3)) void cluster.spawn('none');
     await storm(simulation);
     await calm(simulation);
     ledger.stored = await readAll(simulation);
@@ -118,7 +119,7 @@ function strike(simulation) {
     },
     deploy() {
       // One worker at a time, so old and new code overlap.
-      simulation.edition = dice.pick(Object.keys(EDITIONS).filter((name) => name !== 'first'));
+      simulation.edition = dice.pick(Object.keys(EDITIONS));
       if (victim) cluster[dice.pick(['close', 'kill'])](victim);
     },
   };
@@ -133,7 +134,7 @@ function strike(simulation) {
 async function calm(simulation) {
   const { time, ledger, store, faults, cluster, people } = simulation;
   for (const fault of Object.keys(faults)) delete faults[fault];
-  if (simulation.edition !== 'first') simulation.edition = 'migrating';
+  if (ledger.counts['strike deploy']) simulation.edition = 'migrating';
   ledger.note('calm');
   const moved = new Map();
 
