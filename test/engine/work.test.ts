@@ -134,6 +134,16 @@ describe('kinds of worker', () => {
     expect([run.state, (await api.get(other.id)).state]).toEqual(['end', 'a']);
   });
 
+  test("'own' does not lose a start to a poll that comes before its commit", async () => {
+    const { open } = cluster();
+    const workflow = flow({ a: work() });
+    const [api, own] = [await open(workflow, { worker: 'none' }), await open(workflow, { worker: 'own' })];
+    const other = await api.start('flow');
+    // Waiting for a run that is new to it makes the engine poll.
+    const [started] = await Promise.all([own.start('flow'), own.wait(other.id)]);
+    expect((await own.wait(started.id)).state).toBe('end');
+  });
+
   test('a worker without a key says so, and leaves the run for one that has it', async () => {
     const { open, advance, logged } = cluster();
     const workflow = flow({ gate: until('GO'), think: think() });

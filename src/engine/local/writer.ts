@@ -35,7 +35,9 @@ export class Writer {
   /** With `fresh`, the run is read first even if this worker owns it. */
   submit(id: string, request: Request, fresh = false): void {
     const slot = this.#slot(id);
-    if (fresh || (slot.stored && slot.stored.owner !== this.#host.workerId)) slot.stale = true;
+    // A run that waits for its first commit is not in the store, and reading it would turn its start down.
+    const readable = slot.stored !== undefined || slot.busy;
+    if ((fresh && readable) || (slot.stored && slot.stored.owner !== this.#host.workerId)) slot.stale = true;
     this.#add(slot, request);
   }
 
