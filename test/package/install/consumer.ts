@@ -16,6 +16,7 @@ declare module 'keelson' {
   }
 }
 
+const deps = { greeting: 'Hello' };
 const input = z.object({ text: z.string() });
 const both = { input, output: input };
 const asking = { ...both, model: 'claude-haiku-5-5', prompt: () => 'Go' };
@@ -43,14 +44,14 @@ export const actors = {
 export const machine = setup({ actors }).createMachine({ id: 'all' });
 export const guard = keelson.failedWith('step_failed');
 export const whole = keelson.filled({} as { text?: string });
-export const config = keelson.defineConfig({ model: keelson.anthropic() });
+export const config = keelson.defineConfig({ model: keelson.anthropic(), deps });
 export const stores = [keelson.sqlite(':memory:'), postgres('postgres://localhost/app')] as const;
 export const standIns = { failing: fails('step_failed'), slow: pending(), several: sequence(1, 2) };
 export const model = scriptedModel([]);
 export const clock = fakeClock();
 
 export async function results(id: string) {
-  const engine = await keelson.createEngine({ workflows: [refund], store: stores[0] });
+  const engine = await keelson.createEngine({ workflows: [refund], store: stores[0], deps });
   const run = await engine.start(refund, { id, text: 'Hello' });
   const { status, ending, error, evidence, failures, waitingFor, usage, context, budget } = run;
   return {
@@ -62,7 +63,7 @@ export async function results(id: string) {
     live: engine.watch(id),
     chart: await engine.chart(id),
     schedules: await engine.schedules(),
-    temporal: await createTemporalEngine({ workflows: [refund], address: 'localhost:7233' }),
+    temporal: await createTemporalEngine({ workflows: [refund], address: 'localhost:7233', deps }),
     app: createApp(engine),
     scenario: await testRun(refund, { input: { id, text: 'Hello' } }),
   };

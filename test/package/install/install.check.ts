@@ -28,7 +28,7 @@ const TSCONFIG = {
   },
 };
 
-const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { version, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const scratch = mkdtempSync(join(tmpdir(), 'keelson-install-'));
 const repository = join(scratch, 'repository');
 const tarball = join(scratch, 'keelson', `keelson-${version}.tgz`);
@@ -45,6 +45,15 @@ async function clone(folder, variables) {
   return sh;
 }
 
+/** Makes the tarball once, in a fresh clone that has a file left over from an earlier build. */
+let packing;
+const packed = () =>
+  (packing ??= clone('keelson').then(async (packer) => {
+    packer.write('dist/src/stale.js', '');
+    await packer.run('npm pack');
+    return packer;
+  }));
+
 async function expectStudio(url) {
   const page = await (await fetch(url)).text();
   const script = /<script [^>]*src="([^"]+)"/.exec(page)?.[1];
@@ -52,6 +61,7 @@ async function expectStudio(url) {
   expect((await fetch(new URL(script, url))).headers.get('content-type')).toContain('javascript');
 }
 
+const oldest = (peer) => `${peer}@${peerDependencies[peer].replace(/^\D+/, '')}`;
 const workflowsAt = async (url) => (await (await fetch(`${url}/v1/workflows`)).json()).items;
 
 // A repository of the working tree, so that changes are checked before they are committed.
@@ -81,9 +91,7 @@ describe('the package', () => {
   let packer;
   let files;
   beforeAll(async () => {
-    packer = await clone('keelson');
-    packer.write('dist/src/stale.js', '');
-    await packer.run('npm pack');
+    packer = await packed();
     files = (await packer.run(`tar -tzf '${tarball}'`)).trim().split('\n');
   });
 
@@ -147,15 +155,19 @@ for (const { major, source, type, tsconfig, folder } of PROJECTS) {
   const title = `from ${source}, on Node ${major}, as ${type}, ${tsconfig ? 'with' : 'without'} a tsconfig, in "${folder}"`;
 
   describe.skipIf(!node && !process.env.CI)(title, () => {
+    // The oldest Node also gets the oldest peers. Elsewhere npm chooses them.
+    const peers = major === 20 ? `${oldest('xstate')} ${oldest('zod')}` : '';
+    const vitest = major === 20 ? oldest('vitest') : 'vitest@4';
     let project;
     const keelson = async (command, statuses) =>
       JSON.parse(await project.run(`npx keelson ${command} --json`, statuses));
 
     beforeAll(async () => {
       expect(node, `Add the prefix of a Node ${major} to KEELSON_TEST_NODES`).toBeDefined();
+      if (source === 'the tarball') await packed();
       project = await user(folder, node);
       project.write('package.json', { private: true, type });
-      await project.run(`npm install '${SOURCES[source]}'`);
+      await project.run(`npm install '${SOURCES[source]}' ${peers}`);
       if (tsconfig) project.write('tsconfig.json', TSCONFIG);
     });
 
@@ -193,7 +205,7 @@ for (const { major, source, type, tsconfig, folder } of PROJECTS) {
     });
 
     test('the generated test passes under vitest', async () => {
-      await project.run('npm install --save-dev vitest@4');
+      await project.run(`npm install --save-dev ${vitest}`);
       expect(await project.run('npx vitest run --reporter=verbose')).toMatch(/✓.*cover 6 of 6 transitions/);
     });
 

@@ -16,7 +16,7 @@ export const NODES = [
 
 // What npm, vitest and this checkout have put in the environment, and a user would not have.
 const NOT_A_USERS =
-  /^(npm_(?!config_(registry|cache|userconfig|.*proxy)$)|NODE_|VITEST|KEELSON_|ANTHROPIC_|GIT_)/;
+  /^(npm_(?!config_(registry|cache|userconfig|.*proxy)$)|NODE_(ENV|PATH)$|VITEST|KEELSON_|ANTHROPIC_|GIT_)/;
 
 /** A user's shell in `folder`, with `node` first on its PATH. */
 export function shell(folder, node, variables = {}) {
