@@ -6,11 +6,11 @@ import { transitionsIn } from './charts.ts';
 import { hintFor, uncovered } from './coverage.ts';
 import { distancesToEnd } from './distances.ts';
 import { endless, traps, unboundedLoops } from './loops.ts';
-import { AUTOMATIC, isPlainer, loopName, type Node } from './node.ts';
+import { AUTOMATIC, isPlainer, loopName, loopRound, type Node } from './node.ts';
 import type { End, Exploration, ExploreOptions, Path } from './path.ts';
 import { type Goal, pathsThrough } from './paths.ts';
 import { readClues } from './samples/clues.ts';
-import { search, type SearchLimits } from './search.ts';
+import { type Search, search, type SearchLimits } from './search.ts';
 import { Stepper } from './stepper.ts';
 import { limitsFor, survey, type Survey } from './survey.ts';
 
@@ -27,6 +27,7 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   const seen = survey(workflow, stepper, limits);
   const simple = options.mode === 'all' ? simplePaths(stepper, limits) : undefined;
   const total = transitionsIn(workflow).length;
+  const looping = countedSearches(seen).findLast((each) => each.looping)?.looping;
   let paths: Path[] | undefined;
   return {
     // A check needs no paths, and bringing each to its end can cost as much as the search.
@@ -39,7 +40,8 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
       missed: seen.misses.map((miss) => ({ id: miss.transition.id, hint: hintFor(workflow, miss) })),
     },
     findings: findingsOf(workflow, seen),
-    cut: cutOf(seen) ?? simple?.cut ?? null,
+    cut: cutOf(seen, looping) ?? simple?.cut ?? null,
+    runaway: looping ? loopRound(looping).flat() : null,
   };
 }
 
@@ -103,13 +105,15 @@ function findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Sur
   ];
 }
 
-function cutOf({ searches, nodes, misses }: Survey): string | undefined {
-  if (nodes.length === 0) return 'No sample passed the input schema. Add samples to the workflow.';
-  // The further searches were only for missing transitions, so their bounds matter only if some still are.
-  const counted = misses.length > 0 ? searches : searches.slice(0, 1);
-  const looping = counted.findLast((each) => each.looping)?.looping;
+/** The further searches were only for missing transitions, so their bounds matter only if some still are. */
+function countedSearches({ searches, misses }: Survey): readonly Search[] {
+  return misses.length > 0 ? searches : searches.slice(0, 1);
+}
+
+function cutOf(seen: Survey, looping: Node | undefined): string | undefined {
+  if (seen.nodes.length === 0) return 'No sample passed the input schema. Add samples to the workflow.';
   if (looping) return `The loop ${loopName(looping)} was still going after ${looping.round} rounds.`;
-  const stopped = counted.find(({ unfinished }) => unfinished.length > 0);
+  const stopped = countedSearches(seen).find(({ unfinished }) => unfinished.length > 0);
   if (!stopped) return undefined;
   return `The search stopped after ${stopped.nodes.length} moves, with ${stopped.unfinished.length} states still to try. Raise limit to go further.`;
 }

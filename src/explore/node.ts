@@ -89,10 +89,14 @@ export function itemOf(move: Act | undefined): number {
   return move && 'item' in move && move.item ? Math.max(...move.item) : 0;
 }
 
-/** The states that a loop goes through, from its last two rounds. */
-export function loopName(node: Node): string {
+/** The active states after each move of a loop's last round. */
+export function loopRound(node: Node): (readonly string[])[] {
   const round = trail(node).slice((node.repeats ?? node.previous ?? node).depth);
-  const states = round.map((each) => progressAt(each).states.join(' + '));
+  return round.map((each) => progressAt(each).states);
+}
+
+export function loopName(node: Node): string {
+  const states = loopRound(node).map((active) => active.join(' + '));
   return states
     .filter((state, index) => index === 0 || index === states.length - 1 || state !== states[index - 1])
     .join(' → ');

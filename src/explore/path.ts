@@ -61,6 +61,8 @@ export type Exploration = {
   readonly findings: readonly Finding[];
   /** Which bound ended the search early, if one did. */
   readonly cut: string | null;
+  /** The states of the loop that cut the search short, if one did. */
+  readonly runaway: readonly string[] | null;
 };
 
 export type ExploreOptions = {

@@ -34,8 +34,7 @@ export function review(workflow: Workflow, { prices, ...options }: ReviewOptions
 }
 
 /** The loop that cut the search short, if no finding of the samples has named it already. */
-function runaways(workflow: Workflow, { cut, findings }: Exploration): Finding[] {
-  const states = /^The loop (.*) was still going/.exec(cut ?? '')?.[1]?.split(/ [→+] /);
+function runaways(workflow: Workflow, { cut, runaway: states, findings }: Exploration): Finding[] {
   if (!cut || !states) return [];
   if (findings.some(({ rule, state }) => rule === 'unbounded-loop' && states.includes(state))) return [];
   return scopesIn(rootScope(workflow))
