@@ -63,6 +63,7 @@ const review = approval({
 });
 
 const file = effect({
+  why: 'The document is filed, with this kind and summary',
   input: Entry,
   output: z.object({ files: z.array(z.string()) }),
   irreversible: true,
@@ -95,6 +96,7 @@ export default workflow({
   machine: setup({
     types: {} as { input: Upload; context: Context },
     actors: { validate, classify, summarise, template, review, file },
+    guards: { isShort: ({ context }) => (context.words ?? Infinity) < WORTH_SUMMARISING },
   }).createMachine({
     context: ({ input }) => ({ ...input, files: [] }),
     output: ({ context }) => context,
@@ -117,7 +119,7 @@ export default workflow({
       routing: {
         always: [
           { guard: ({ context }) => context.kind === 'invoice', target: 'templating' },
-          { guard: ({ context }) => (context.words ?? Infinity) < WORTH_SUMMARISING, target: 'templating' },
+          { guard: 'isShort', target: 'templating' },
           { target: 'summarising' },
         ],
       },

@@ -88,6 +88,7 @@ const review = approval({
 });
 
 const apply = effect({
+  why: 'The patch is applied to the repository',
   input: Fix.pick({ patch: true }),
   output: z.void(),
   irreversible: true,

@@ -21,7 +21,7 @@ export const Upload = z
 
 /** What code can tell about a document before any model reads it. */
 export const Facts = z.object({
-  sha256: z.string(),
+  sha256: z.string().meta({ title: 'Fingerprint of the document (SHA-256)' }),
   /** Null for a PDF, which only a model reads. */
   words: z.number().int().min(0).nullable(),
   /** Reasons that a person must look at it, whatever a model says. */
