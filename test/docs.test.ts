@@ -90,7 +90,7 @@ test.each(PAGES)('the links in %s lead somewhere', (page) => {
 
 test('every error code is explained', () => {
   const codes = ['errors', 'failure'].flatMap((name) =>
-    [...read(`src/core/${name}.ts`).matchAll(/^ {2}\| '(\w+)'/gm)].map(([, code]) => code),
+    [...read(`src/core/${name}.ts`).matchAll(/^ {2}(?:\| )?'(\w+)'/gm)].map(([, code]) => code),
   );
   expect(codes.length).toBeGreaterThan(40);
   expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([]);
