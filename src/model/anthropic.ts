@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
 import type { Model } from '../core/model.ts';
+import { checkOptions } from '../core/options.ts';
 import { NO_TOKENS, toFailure } from './failures.ts';
 import { toAnswer, toParams } from './messages.ts';
 
@@ -26,6 +27,12 @@ type Settings = {
 
 /** Claude, through Anthropic's SDK. The SDK is loaded, and the environment read, when first needed. */
 export function anthropic(options: AnthropicOptions = {}): Model {
+  checkOptions(
+    'anthropic()',
+    options,
+    { apiKey: true, baseURL: true, stallTimeout: true, client: true },
+    'invalid_config',
+  );
   const stall = milliseconds(options.stallTimeout ?? '2m', 'anthropic(): stallTimeout', 'invalid_config');
   let client = options.client;
   let secrets: readonly string[] = [];

@@ -18,6 +18,7 @@ import {
   tool,
   workflow,
 } from 'keelson';
+import { postgres } from 'keelson/postgres';
 import { createApp } from 'keelson/server';
 import { testPaths, testRun } from 'keelson/testing';
 import { expect, onTestFinished, test } from 'vitest';
@@ -66,6 +67,9 @@ test.each([
   ['Did you mean onApproval?', () => engineWith({ onApprove: run })],
   ['model is a client', () => engineWith({ model: 'claude-haiku-5-5' })],
   ['model is a client', () => engineWith({ model: anthropic })],
+  ['Did you mean baseURL?', () => anthropic({ baseUrl: 'http://127.0.0.1' })],
+  ['Did you mean fsync?', () => sqlite(':memory:', { fSync: false })],
+  ['Did you mean schema?', () => postgres({ url: 'postgres://127.0.0.1/test', shema: 'staging' })],
   ['await createEngine', () => createApp(Promise.resolve())],
   ['Did you mean authenticate?', () => createApp({}, { authenticat: run })],
 ])('%s', async (message, mistake) => {

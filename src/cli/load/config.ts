@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Config } from '../../config.ts';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../core/suggest.ts';
 import { importDefault } from './modules.ts';
 
 export const CONFIG_FILES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map(

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../core/suggest.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
 const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|config|d)\.[cm]?[jt]s$/;

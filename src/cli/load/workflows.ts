@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import { isMachine, isWorkflow, toWorkflow, type Workflow } from '../../core/workflow.ts';
-import { suggest } from '../suggest.ts';
+import { suggest } from '../../core/suggest.ts';
 import { workflowFiles } from './files.ts';
 import { importDefault, loadError } from './modules.ts';
 

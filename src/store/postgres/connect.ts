@@ -1,5 +1,6 @@
 import type { ClientConfig, Pool, PoolClient } from 'pg';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { checkOptions } from '../../core/options.ts';
 import { pendingMigrations } from '../format.ts';
 import type { PostgresOptions } from './options.ts';
 import { migrations } from './schema.ts';
@@ -27,6 +28,12 @@ const FIXES: readonly (readonly [code: RegExp, fix: string])[] = [
 
 export function readSettings(given: string | PostgresOptions): Settings {
   const options = typeof given === 'string' ? { url: given } : { ...given };
+  checkOptions<PostgresOptions>(
+    'postgres()',
+    options,
+    { url: true, schema: true, connections: true, timeout: true },
+    'invalid_config',
+  );
   const { url, schema = 'keelson', connections = 10, timeout = 30_000 }: PostgresOptions = options;
   const refuse = (problem: string): never => {
     throw new KeelsonError('invalid_config', `postgres(): ${problem}`);

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from 'better-sqlite3';
 import { KeelsonError } from '../../core/errors.ts';
+import { checkOptions } from '../../core/options.ts';
 import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
 import { listApprovals, listRuns } from '../lists.ts';
 import { connect, describe, unavailable } from './connect.ts';
@@ -21,7 +22,9 @@ type Connection = Reads & Writes & Leases & { readonly db: Database };
 const SYNCHRONOUS_FULL = 2;
 
 /** Keeps runs in one file, which the processes of one host can share. `':memory:'` keeps them until `close`. */
-export function sqlite(path: string, { fsync = true, lockTimeout = 5000 }: SqliteOptions = {}): DiskStore {
+export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
+  checkOptions('sqlite()', options, { fsync: true, lockTimeout: true }, 'invalid_config');
+  const { fsync = true, lockTimeout = 5000 } = options;
   // SQLite would take an empty path for a temporary database, and lose every run.
   if (typeof path !== 'string' || path.trim() === '') {
     throw new KeelsonError(

@@ -1,1 +1,0 @@
-export { suggest } from '../core/suggest.ts';
