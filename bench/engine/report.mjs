@@ -30,7 +30,7 @@ export function table(rows) {
 
 export function refuse(problem) {
   console.error(problem);
-  process.exit(2);
+  return process.exit(2);
 }
 
 export function positive(flag, text) {
