@@ -1,3 +1,4 @@
+import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { createTemporalEngine } from 'keelson/temporal';
 import { describe, test } from 'vitest';
@@ -27,4 +28,27 @@ export function freshQueue(address = temporalAddress) {
   const open = (options) =>
     createTemporalEngine({ address, taskQueue, logger: silentLogger, lease: '5s', ...options });
   return Object.assign(open, { taskQueue });
+}
+
+/** A worker in a process of its own, which runs `chain` and notes its attempts in `file`. */
+export async function forkWorker(address: string, taskQueue: string, file: string, stepMs: number) {
+  const script = new URL('../engine/temporal/worker.mjs', import.meta.url);
+  const child = fork(script, [address, taskQueue, file, String(stepMs)], { execArgv: [] });
+  await new Promise((resolve, reject) => {
+    child.once('message', resolve).once('exit', () => reject(new Error('The worker did not start.')));
+  });
+  return child;
+}
+
+/** Every entry of a run's log, page by page. */
+export async function wholeLog(engine, id: string) {
+  const log = [];
+  for (let page; (page = await engine.log(id, { after: log.length })).length > 0;) log.push(...page);
+  return log;
+}
+
+/** Temporal's own client, for looking behind the engine. */
+export async function temporalClient(address = temporalAddress) {
+  const { Client, Connection } = await import('@temporalio/client');
+  return new Client({ connection: await Connection.connect({ address }) });
 }

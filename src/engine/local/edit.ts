@@ -6,8 +6,8 @@ import { advance } from '../../kernel/advance.ts';
 import type { Change, Input } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
-import { fit } from '../../kernel/upgrade.ts';
 import { isWork, summary, view } from '../../kernel/view.ts';
+import { isBehind } from '../requests.ts';
 import { type Document, encode, type Notice, type Stored } from './document.ts';
 import type { Host } from './host.ts';
 import type { Slot } from './slot.ts';
@@ -88,17 +88,14 @@ export class Edit {
   take(input: Input, at: number, workflow?: string): KeelsonError | undefined {
     this.catchUp(at);
     const refusal = this.#advance(input, at, workflow);
-    // A refusal discards the upgrade that came before it, which may be what the caller has to see next.
     if (refusal && this.#isBehind()) this.#advance({ type: 'tick' }, at);
     return refusal;
   }
 
-  /** Whether this code is ahead of the run. An old worker's refusal must not strand a run of the new code. */
   #isBehind(): boolean {
     const { run } = this;
     const workflow = run && this.#host.catalog.find(run.workflow);
-    if (!run || !workflow || run.ended) return false;
-    return workflow.version > run.version || fit(workflow, run).verdict === 'migrates';
+    return run !== undefined && workflow !== undefined && isBehind(workflow, run);
   }
 
   launch(task: Task): void {

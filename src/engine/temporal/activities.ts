@@ -3,16 +3,14 @@ import { diff } from '../../core/patch.ts';
 import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
 import { advanceRun } from './advance.ts';
-import { bytesOf } from './edit.ts';
 import type { Host } from './host.ts';
-import { type Activities, type Address, type Known, MAX_BYTES, type Notice } from './protocol.ts';
+import { bytesOf, pack } from './packing.ts';
+import { type Activities, type Address, type Known, MAX_PAYLOAD, type Notice } from './protocol.ts';
 import { type Document, patched } from './revisions.ts';
 import type { Schedules } from './schedules.ts';
 import { beating, currentExecution } from './tasks.ts';
 
 const MISS = { type: 'miss' } as const;
-// What a checkpoint may take of Temporal's 2 MiB. The rest is for the tasks that go along with it.
-const MAX_CHECKPOINT = MAX_BYTES + 200_000;
 const COMMIT_MS = 60_000;
 
 /** Does what must not happen unless a revision is committed: a workflow task can still fail after its activities. */
@@ -28,7 +26,8 @@ export class AfterCommit {
 
   add(workflowId: string, address: Address, then: () => void): void {
     const line = Promise.resolve(this.#lines.get(workflowId))
-      .then(async () => void ((await this.#committed(workflowId, address)) && then()))
+      .then(() => this.#committed(workflowId, address))
+      .then((committed) => (committed ? then() : undefined))
       .finally(() => this.#lines.get(workflowId) === line && this.#lines.delete(workflowId));
     this.#lines.set(workflowId, line);
   }
@@ -82,8 +81,8 @@ export function activitiesOf(host: Host, schedules: Schedules, afterCommit: Afte
     async checkpoint(call) {
       const doc = documentOf(call);
       if (!doc) return MISS;
-      const patch = diff(undefined, doc);
-      return { type: 'checkpoint', patch: bytesOf(patch) > MAX_CHECKPOINT ? null : patch };
+      const patch = pack(diff(undefined, doc)).text;
+      return { type: 'checkpoint', patch: bytesOf(patch) > MAX_PAYLOAD ? null : patch };
     },
 
     hook: (notice) => beating(() => untilStopped(host, callHook(host, notice))),

@@ -1,3 +1,4 @@
+import type { DataRecord } from '../../core/data.ts';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
 import { diff, patch } from '../../core/patch.ts';
@@ -5,21 +6,13 @@ import { waitId } from '../../core/run.ts';
 import { failed, type Result } from '../../core/step.ts';
 import type { Input } from '../../kernel/input.ts';
 import { isWork } from '../../kernel/view.ts';
-import { runNotFound } from '../requests.ts';
+import { isBehind, runNotFound } from '../requests.ts';
 import { type Base, Edit, isRecalled, type Sealed } from './edit.ts';
 import type { Host } from './host.ts';
-import { type Advanced, MAX_BYTES, type News, type Refused, type Request } from './protocol.ts';
+import { STATE_TOO_LARGE, valueTooLarge } from './packing.ts';
+import type { Advanced, News, Refused, Request } from './protocol.ts';
 
 export type Outcome = { readonly reply: Advanced; readonly edit: Edit; readonly sealed?: Sealed };
-
-const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
-
-export function tooLarge(what: string, bytes?: number): Failure & { readonly code: 'state_too_large' } {
-  return {
-    code: 'state_too_large',
-    message: `${what} ${bytes === undefined ? 'is too large' : `takes ${megabytes(bytes)}`}, and a run on Temporal can hold ${megabytes(MAX_BYTES)}. Keep large values in files or a database, and pass their names.`,
-  };
-}
 
 /** Gives the kernel as much of the news as fits into one revision. It throws if another worker must do that. */
 export function advanceRun(host: Host, base: Base, news: readonly News[], idle: boolean): Outcome {
@@ -44,7 +37,7 @@ export function advanceRun(host: Host, base: Base, news: readonly News[], idle: 
       reply: { type: 'advanced', refusals, again, wake: edit.wake, commit: sealed?.commit },
     };
   };
-  const fits = ({ sealed }: Outcome): boolean => sealed?.excess === undefined;
+  const fits = ({ sealed }: Outcome): boolean => sealed?.fits !== false;
 
   let outcome = attempt((edit) => takeAll(host, edit, news, idle));
   while (!fits(outcome) && outcome.reply.refusals.length > 1) {
@@ -54,7 +47,7 @@ export function advanceRun(host: Host, base: Base, news: readonly News[], idle: 
   const [first] = news;
   if (fits(outcome) || !first) return outcome;
 
-  const failure = tooLarge("The run's state", outcome.sealed?.excess);
+  const failure = STATE_TOO_LARGE;
   if (first.type === 'request') return attempt(() => [new KeelsonError(failure.code, failure.message)]);
   // An effect's result is recorded all the same, if it fits by itself.
   outcome = attempt((edit) => [edit.take({ type: 'halt', failure }) ?? take(host, edit, first, idle)]);
@@ -88,11 +81,13 @@ function take(host: Host, edit: Edit, news: News, idle: boolean): KeelsonError |
     case 'result': {
       // The step's activity wrote it from a `Result`.
       const result = patch(undefined, news.result) as Result;
-      edit.take({ type: 'result', task: news.task, result }, Math.min(news.at, host.now()));
+      const refused = edit.take({ type: 'result', task: news.task, result }, Math.min(news.at, host.now()));
+      // If the task is still wanted, it counts as lost.
+      if (refused) interrupt(edit, [{ type: 'lost', task: news.task, crashed: true }], true);
       break;
     }
     case 'oversized':
-      if (edit.run?.tasks[news.task]) halt(edit, tooLarge("A step's result", news.bytes), news.task);
+      if (edit.run?.tasks[news.task]) halt(edit, valueTooLarge("A step's result", news.bytes), news.task);
       break;
     case 'lost':
       interrupt(edit, [news], news.crashed);
@@ -101,7 +96,7 @@ function take(host: Host, edit: Edit, news: News, idle: boolean): KeelsonError |
       takeUnbegun(edit, news.task, idle);
       break;
     case 'full':
-      halt(edit, tooLarge("The run's state"));
+      halt(edit, STATE_TOO_LARGE);
       break;
     case 'cancelled':
       edit.take({ type: 'cancel', by: 'Temporal' });
@@ -121,7 +116,9 @@ function takeRequest(host: Host, edit: Edit, { runId, input, expires }: Request)
   }
   try {
     // The caller's engine wrote it from an `Input`.
-    return edit.take(patch(undefined, input) as Input & Record<string, never>);
+    const refusal = edit.take(patch(undefined, input) as Input & DataRecord);
+    if (refusal && isBehind(host.catalog.get(edit.run.workflow), edit.run)) edit.take({ type: 'tick' });
+    return refusal;
   } catch (cause) {
     if (isKeelsonError(cause)) return cause;
     host.report('An input could not be applied', cause, { runId });

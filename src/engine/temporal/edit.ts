@@ -12,7 +12,8 @@ import { isWork, view } from '../../kernel/view.ts';
 import type { TraceParent } from '../telemetry.ts';
 import type { Host } from './host.ts';
 import { listingOf } from './listing.ts';
-import { type Commit, type Launch, MAX_BYTES, type Notice, type Wake } from './protocol.ts';
+import { bytesOf, pack } from './packing.ts';
+import { type Commit, type Launch, MAX_BYTES, MAX_PAYLOAD, type Notice, type Wake } from './protocol.ts';
 import type { Document } from './revisions.ts';
 
 /** All that a worker needs to carry out a task. */
@@ -25,18 +26,13 @@ export type Assignment = {
 
 export type Base = { readonly doc: Document; readonly revision: number; readonly size: number };
 
-/** `excess` is the size in bytes of what Temporal would not take. */
-export type Sealed = { readonly commit: Commit; readonly doc: Document; readonly excess?: number };
+/** `fits` says whether Temporal can carry it. */
+export type Sealed = { readonly commit: Commit; readonly doc: Document; readonly fits: boolean };
 
 const INLINE_JOB = 8000;
 const INLINE_JOBS = 64_000;
 // Measuring a state takes time, so one that is near the limit may grow by this much between measurements.
 const SLACK = 100_000;
-
-/** What a value takes as a payload. */
-export function bytesOf(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
-}
 
 /** Undefined if the task is not to be carried out. */
 export function assignment(
@@ -139,13 +135,13 @@ export class Edit {
     const base = this.#base;
     if (!run || run === base?.doc.run) return undefined;
     const doc: Document = { run, log, approvals: this.#approvals, ...(trace && { trace }) };
-    const patch = diff(base?.doc, doc);
-    const estimate = (base?.size ?? 0) + bytesOf(patch);
-    const measured = estimate > MAX_BYTES + SLACK ? bytesOf(diff(undefined, doc)) : undefined;
+    const patch = pack(diff(base?.doc, doc));
+    const estimate = (base?.size ?? 0) + patch.size;
+    const measured = estimate > MAX_BYTES + SLACK ? pack(diff(undefined, doc)).size : undefined;
     const commit: Commit = {
       revision: (base?.revision ?? 0) + 1,
       mark: randomUUID(),
-      patch,
+      patch: patch.text,
       since: run.seq - log.length,
       size: measured ?? estimate,
       start: this.launches(this.#start),
@@ -160,9 +156,8 @@ export class Edit {
     };
     // A run that is stopped for good needs no further execution, so only its patch has to fit.
     const final = run.stopped !== undefined && run.stopped.pending === undefined;
-    if (!final && measured !== undefined && measured > MAX_BYTES) return { commit, doc, excess: measured };
-    const bytes = bytesOf(commit);
-    return bytes > MAX_BYTES + 4 * SLACK ? { commit, doc, excess: bytes } : { commit, doc };
+    const fits = (final || (measured ?? 0) <= MAX_BYTES) && bytesOf(commit) <= MAX_PAYLOAD;
+    return { commit, doc, fits };
   }
 
   #notices(): Notice[] {

@@ -21,6 +21,7 @@ import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
+import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { Catalog } from '../catalog.ts';
 import { type Filled, toConcurrency } from '../options.ts';
@@ -28,6 +29,7 @@ import {
   approvalAddress,
   approvalNotFound,
   chartNotFound,
+  checkCall,
   checkCount,
   checkKey,
   engineClosed,
@@ -125,13 +127,19 @@ export class TemporalEngine implements Engine {
   }
 
   async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
+    checkCall('start', options);
     const { key, by, offline } = options;
     const loaded = this.#host.catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
     return view(await startRun(this.#checkOpen(), loaded, snapshot(input), { key, by, offline }));
   }
 
   async get(id: string): Promise<Run> {
-    return view((await this.#host.history.latest(this.#target(id))).doc.run);
+    return view(await this.state(id));
+  }
+
+  /** For `keelson check`: the run as the kernel has it. */
+  async state(id: string): Promise<RunState> {
+    return (await this.#host.history.latest(this.#target(id))).doc.run;
   }
 
   async runs(filter: RunFilter = {}): Promise<Page<RunSummary>> {
@@ -139,7 +147,8 @@ export class TemporalEngine implements Engine {
   }
 
   async wait(id: string, options: WaitOptions = {}): Promise<Run> {
-    return view(await waitFor(this.#host, this.#target(id), options));
+    const alone = (): boolean => this.#host.mode === 'own' && this.#worker !== undefined;
+    return view(await waitFor(this.#host, this.#target(id), options, alone));
   }
 
   async log(id: string, { after = 0, limit = 1000 } = {}): Promise<readonly Entry[]> {
@@ -159,13 +168,15 @@ export class TemporalEngine implements Engine {
   }
 
   async chart(id: string, hash?: string): Promise<Chart> {
-    const { run } = (await this.#host.history.latest(this.#target(id))).doc;
+    const run = await this.state(id);
     const chart = await keptChart(this.#host, hash ?? run.chart);
     if (chart?.name === run.workflow) return chart;
     throw chartNotFound(run, hash);
   }
 
-  async send(id: string, event: OutsideEvent, { key, by }: SendOptions = {}): Promise<Run> {
+  async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
+    checkCall('send', options);
+    const { key, by } = options;
     checkKey(key);
     return this.#apply(id, { type: 'event', event, key, by });
   }
@@ -175,6 +186,7 @@ export class TemporalEngine implements Engine {
   }
 
   async decide(approvalId: string, decision: Decision): Promise<Run> {
+    checkCall('decide', decision);
     const { runId, task } = approvalAddress(approvalId);
     try {
       return await this.#apply(runId, { ...decision, type: 'decision', task });
@@ -183,15 +195,18 @@ export class TemporalEngine implements Engine {
     }
   }
 
-  settle(id: string, settlement: Settlement): Promise<Run> {
+  async settle(id: string, settlement: Settlement): Promise<Run> {
+    checkCall('settle', settlement);
     return this.#apply(id, { ...settlement, type: 'settle' });
   }
 
-  cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+  async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+    checkCall('cancel', options);
     return this.#apply(id, { ...options, type: 'cancel' });
   }
 
-  retry(id: string, options: RetryOptions = {}): Promise<Run> {
+  async retry(id: string, options: RetryOptions = {}): Promise<Run> {
+    checkCall('retry', options);
     return this.#apply(id, { ...options, type: 'retry' });
   }
 

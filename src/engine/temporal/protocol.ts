@@ -3,7 +3,9 @@
  * it, so names and shapes can be added to, but never changed. The sandbox loads this file: it imports nothing.
  */
 
-/** Temporal takes 2 MiB in one payload, and this leaves room for what travels with a state. */
+/** Temporal takes 2 MiB in one payload. */
+export const MAX_PAYLOAD = 1_950_000;
+/** For a state, a result or an input. It leaves room for what travels along. */
 export const MAX_BYTES = 1_500_000;
 
 export const INPUT_UPDATE = 'keelson.input';
@@ -47,7 +49,7 @@ export type Commit = Head & {
   readonly patch: string;
   /** The `seq` of the last log entry before this revision's. */
   readonly since: number;
-  /** About how many bytes the whole state has, at most. */
+  /** An upper estimate of the whole state's packed size. */
   readonly size: number;
   readonly start: readonly Launch[];
   readonly stop: readonly number[];

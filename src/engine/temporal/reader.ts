@@ -3,6 +3,7 @@ import { milliseconds } from '../../core/duration.ts';
 import type { WaitOptions } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { RunState } from '../../kernel/state.ts';
+import { isWork } from '../../kernel/view.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
 import { isOutage, rests, Subscription } from '../waiting.ts';
 import type { Cursor } from './history.ts';
@@ -12,13 +13,24 @@ import { STATUS, statusOf } from './server.ts';
 
 const RETRY_MS = 500;
 
-/** The run, once it is at rest. */
-export async function waitFor(host: Host, target: Target, options: WaitOptions): Promise<RunState> {
+/** The run, once it is at rest. `alone` says whether this process is its only worker. */
+export async function waitFor(
+  host: Host,
+  target: Target,
+  options: WaitOptions,
+  alone: () => boolean,
+): Promise<RunState> {
   const { until = 'rest', timeout, signal } = options;
   const ms = timeout === undefined ? undefined : milliseconds(timeout, 'timeout', 'invalid_request');
   signal?.throwIfAborted();
-  const reached = ({ doc: { run } }: Cursor): boolean =>
-    run.ended !== undefined || (until === 'rest' && rests(run, host.now()));
+  const reached = ({ doc: { run } }: Cursor): boolean => {
+    if (run.ended || (until === 'rest' && rests(run, host.now()))) return true;
+    // With nobody else to do the work, waiting for a call that cannot be made here would never end.
+    const work = alone() ? Object.values(run.tasks).filter(isWork) : [];
+    if (work.length > 0 && work.every(({ command }) => command.type === 'model'))
+      host.options.model.ready?.();
+    return false;
+  };
   const end = endWith(host, signal);
   const cancel = ms === undefined ? undefined : host.options.clock.after(ms, () => end.abort());
   try {

@@ -3,6 +3,7 @@ import type { Entry } from '../../core/log.ts';
 import type { Approval } from '../../core/run.ts';
 import type { RunState } from '../../kernel/state.ts';
 import type { TraceParent } from '../telemetry.ts';
+import { BEST_RATIO, unpack } from './packing.ts';
 import type { Commit } from './protocol.ts';
 
 /** What a run's patches add up to. Every field name here is part of the storage format. */
@@ -18,11 +19,11 @@ export type Document = {
 /** Applies patches in order. */
 export function patched(before: Document | undefined, patches: readonly string[]): Document {
   // Only documents are ever written to a run's history.
-  return patches.reduce((doc, text) => patch(doc, text) as Document, before) as Document;
+  return patches.reduce((doc, text) => patch(doc, unpack(text)) as Document, before) as Document;
 }
 
-const MAX_BYTES = 128e6;
-const LEAST_BYTES = 8000;
+const MAX_BYTES = 256e6;
+const LEAST_BYTES = 16_000;
 
 /** The revisions that this process has used lately, by mark. Losing one costs only time. */
 export class Revisions {
@@ -37,7 +38,7 @@ export class Revisions {
 
   put({ mark, size }: Pick<Commit, 'mark' | 'size'>, doc: Document): Document {
     if (this.#held.has(mark)) return doc;
-    const bytes = Math.max(size, LEAST_BYTES);
+    const bytes = Math.max(size * BEST_RATIO, LEAST_BYTES);
     this.#held.set(mark, { doc, bytes });
     this.#bytes += bytes;
     for (const [oldest, held] of this.#held) {

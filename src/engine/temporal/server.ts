@@ -1,5 +1,12 @@
-import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  isGrpcServiceError,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { engineClosed } from '../requests.ts';
 import type { Settings } from './options.ts';
 import { ATTRIBUTES } from './protocol.ts';
 
@@ -12,9 +19,12 @@ export const STATUS = {
   denied: 7,
   exhausted: 8,
   unauthenticated: 16,
+  /** Ours. A server that is starting up says this too, and it must not be taken for a missing run. */
+  noNamespace: -1,
 } as const;
 
-const CONNECT_MS = 5000;
+// With the SDK's pauses, these take about three seconds.
+const ATTEMPTS = 6;
 export const CALL_MS = 30_000;
 
 /** Temporal's numbers for the types of search attributes, and their names on its command line. */
@@ -23,7 +33,9 @@ const TYPES = { KEYWORD: [2, 'Keyword'], INT: [3, 'Int'], KEYWORD_LIST: [7, 'Key
 /** The gRPC status of an error, or of what caused it. */
 export function statusOf(error: unknown): number | undefined {
   if (!(error instanceof Error)) return undefined;
-  if (/^(Workflow|Schedule|Namespace)NotFoundError$/.test(error.name)) return STATUS.notFound;
+  if (error.name === 'NamespaceNotFoundError') return STATUS.noNamespace;
+  if (/^(5 NOT_FOUND: )?Namespace .*not found/i.test(error.message)) return STATUS.noNamespace;
+  if (/^(Workflow|Schedule)NotFoundError$/.test(error.name)) return STATUS.notFound;
   if (/^(WorkflowExecutionAlreadyStartedError|ScheduleAlreadyRunning)$/.test(error.name))
     return STATUS.exists;
   return isGrpcServiceError(error) ? error.code : statusOf(error.cause);
@@ -33,33 +45,50 @@ export function statusOf(error: unknown): number | undefined {
 export class Server {
   readonly client: Client;
   readonly #settings: Settings;
+  readonly #connection: Connection;
+  readonly #calls = new Set<Promise<unknown>>();
+  #closed = false;
 
   /** Throws unless the server answers and has the namespace. */
   static async connect(settings: Settings): Promise<Server> {
-    const { address, tls, apiKey, namespace } = settings;
-    const connection = Connection.lazy({ address, tls, apiKey, connectTimeout: CONNECT_MS });
-    const server = new Server(new Client({ connection, namespace }), settings);
+    const server = new Server(settings);
     try {
-      await connection.ensureConnected();
       await server.check();
       return server;
     } catch (error) {
-      await connection.close();
-      throw server.explain(error);
+      await server.close();
+      throw error;
     }
   }
 
-  private constructor(client: Client, settings: Settings) {
-    this.client = client;
+  private constructor(settings: Settings) {
+    const { address, tls, apiKey, namespace } = settings;
+    const retries = defaultGrpcRetryOptions({ maxAttempts: ATTEMPTS });
+    const retry = makeGrpcRetryInterceptor({
+      ...retries,
+      retryableDecider: (attempt, status) => !this.#closed && retries.retryableDecider(attempt, status),
+    });
+    this.#connection = Connection.lazy({
+      address,
+      tls,
+      apiKey,
+      interceptors: [retry],
+    });
+    this.client = new Client({ connection: this.#connection, namespace });
     this.#settings = settings;
   }
 
   /** Makes calls with a deadline. A failure becomes a `KeelsonError`, whose `cause` keeps its status. */
   async call<Value>(calls: (client: Client) => Promise<Value>, ms = CALL_MS): Promise<Value> {
+    if (this.#closed) throw engineClosed();
+    const pending = this.client.withDeadline(Date.now() + ms, async () => calls(this.client));
+    this.#calls.add(pending);
     try {
-      return await this.client.withDeadline(Date.now() + ms, () => calls(this.client));
+      return await pending;
     } catch (error) {
-      throw this.explain(error);
+      throw this.#closed ? engineClosed() : this.explain(error);
+    } finally {
+      this.#calls.delete(pending);
     }
   }
 
@@ -76,7 +105,9 @@ export class Server {
   async check(): Promise<void> {
     const { address, namespace } = this.#settings;
     if (
-      await this.unless(STATUS.notFound, (client) => client.workflowService.describeNamespace({ namespace }))
+      await this.unless(STATUS.noNamespace, (client) =>
+        client.workflowService.describeNamespace({ namespace }),
+      )
     )
       return;
     throw new KeelsonError(
@@ -97,10 +128,8 @@ export class Server {
     if (await registered()) return;
 
     const searchAttributes = Object.fromEntries(keys.map(({ name, type }) => [name, TYPES[type][0]]));
-    const { connection } = this.client;
     const refusal = await this.call(async () => {
-      if (connection instanceof Connection)
-        await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
+      await this.#connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
     }).catch((error: unknown) => error);
     // It takes the server a moment to know them, and another process may be adding them too.
     for (let tries = refusal ? 4 : 120; tries > 0; tries--) {
@@ -138,7 +167,10 @@ export class Server {
     );
   }
 
-  close(): Promise<void> {
-    return this.client.connection.close();
+  /** The SDK throws from a timer if it retries a call on a closed connection, so the calls under way end first. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.allSettled(this.#calls);
+    await this.#connection.close();
   }
 }

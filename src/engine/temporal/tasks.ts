@@ -7,12 +7,14 @@ import type { Task } from '../../kernel/state.ts';
 import { toConcurrency } from '../options.ts';
 import { perform } from '../perform.ts';
 import { Queue } from '../queue.ts';
-import { type Assignment, assignment, bytesOf } from './edit.ts';
+import { type Assignment, assignment } from './edit.ts';
 import type { Host } from './host.ts';
+import { bytesOf } from './packing.ts';
 import { MAX_BYTES, NEWS_SIGNAL, type Report, type TaskCall } from './protocol.ts';
 
 export const BEATS_PER_LEASE = 5;
 
+const DECLINE_MS = 2000;
 const UNBEGUN = { type: 'unbegun' } as const;
 const SHUT_DOWN = { type: 'lost', crashed: false } as const;
 
@@ -51,7 +53,10 @@ export class Tasks {
       const job = await this.#prepare(call).catch((error: unknown) => {
         this.#host.report('A task is waiting for a worker that can carry it out', error);
       });
-      return job ? this.#attempt(job) : UNBEGUN;
+      if (job) return this.#attempt(job);
+      // It is offered again at once, perhaps to this worker.
+      await this.#host.pause(Math.max(0, Math.min(DECLINE_MS, (call.launch.timeout ?? Infinity) / 2)));
+      return UNBEGUN;
     });
 
   /** Aborts the attempts under way, and reports them as lost to a shutdown. */
@@ -79,7 +84,12 @@ export class Tasks {
     const context = Context.current();
     const controller = new AbortController();
     let cut = (): void => {};
-    const wasCut = new Promise<undefined>((resolve) => (cut = () => resolve(void controller.abort())));
+    const wasCut = new Promise<undefined>((resolve) => {
+      cut = () => {
+        resolve(undefined);
+        controller.abort();
+      };
+    });
     const cancelled = (): void => {
       // If Temporal has only lost touch, a once-only effect is left to finish: that may spare a person the settling.
       if (!task.effect) cut();

@@ -23,10 +23,13 @@ let bundle: Promise<{ code: string }> | undefined;
 
 /** Built once for a process, from the source beside this file: TypeScript here, JavaScript once published. */
 function workflowBundle(): Promise<{ code: string }> {
-  const workflowsPath = fileURLToPath(
-    new URL(`sandbox/workflows${extname(import.meta.url)}`, import.meta.url),
-  );
-  return (bundle ??= bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') }));
+  const pathOf = (name: string): string =>
+    fileURLToPath(new URL(`sandbox/${name}${extname(import.meta.url)}`, import.meta.url));
+  return (bundle ??= bundleWorkflowCode({
+    workflowsPath: pathOf('workflows'),
+    preloadModules: [pathOf('preload')],
+    logger: new DefaultLogger('ERROR'),
+  }));
 }
 
 /** By default the SDK prints to the console, and stops its workers on SIGTERM, ahead of `close`. */

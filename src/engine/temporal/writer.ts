@@ -7,10 +7,10 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { checkKey, checkRepeat, runNotFound } from '../requests.ts';
-import { tooLarge } from './advance.ts';
-import { bytesOf, Edit } from './edit.ts';
+import { Edit } from './edit.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
+import { bytesOf, STATE_TOO_LARGE, valueTooLarge } from './packing.ts';
 import {
   type Answer,
   attributesOf,
@@ -61,8 +61,7 @@ export async function startRun(
   const span = host.telemetry.open(edit.run, caller);
   edit.trace = span?.parent;
   const sealed = edit.seal();
-  if (!sealed || sealed.excess !== undefined)
-    throw oversized('The input, with the first state', sealed?.excess);
+  if (!sealed?.fits) throw new KeelsonError(STATE_TOO_LARGE.code, STATE_TOO_LARGE.message);
 
   const { commit, doc } = sealed;
   const started = await host.server.unless(STATUS.exists, (client) =>
@@ -142,11 +141,7 @@ function encode(input: Input): string {
   } catch (cause) {
     throw new KeelsonError('invalid_input', messageOf(cause), { cause });
   }
-  if (bytesOf(text) > MAX_BYTES) throw oversized(`This ${input.type}`, bytesOf(text));
-  return text;
-}
-
-function oversized(what: string, bytes: number | undefined): KeelsonError {
-  const { code, message } = tooLarge(what, bytes);
-  return new KeelsonError(code, message);
+  if (bytesOf(text) <= MAX_BYTES) return text;
+  const { code, message } = valueTooLarge(`This ${input.type}`, bytesOf(text));
+  throw new KeelsonError(code, message);
 }

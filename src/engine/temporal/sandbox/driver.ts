@@ -23,6 +23,7 @@ import {
   INPUT_UPDATE,
   type Known,
   type Listing,
+  MAX_PAYLOAD,
   type Miss,
   type News,
   NEWS_SIGNAL,
@@ -50,7 +51,6 @@ const LARGE = 400_000;
 const BATCH = 200;
 // While a run is at work, lists may be this far behind.
 const LISTING_MS = 1000;
-const PAUSE_MS = 1000;
 
 /** Reports are about the past, so they go before whatever would fire the timers that are due now. */
 const ORDER = ['result', 'oversized', 'lost', 'unbegun', 'full', 'cancelled', 'request', 'tick'];
@@ -101,11 +101,15 @@ export class Driver {
       if (this.#inbox.length > 0) await this.#advance();
       if (this.#inbox.length === 0 && allHandlersFinished()) {
         if (this.#finished) return;
-        if (this.#renewable && (await this.#renew())) continue;
+        if (this.#renewable) await this.#renew();
       }
       if (this.#launchable) work.launch(this.#head);
+      const news = (): boolean => this.#inbox.length > 0;
       const settled = (): boolean => allHandlersFinished() && (this.#finished || this.#renewable);
-      await condition(() => this.#inbox.length > 0 || settled() || this.#launchable);
+      // What was left over is launched in a later workflow task.
+      await (this.#launchable
+        ? condition(news, 1)
+        : condition(() => news() || settled() || this.#launchable));
     }
   }
 
@@ -150,8 +154,6 @@ export class Driver {
       const refused = refusals[index];
       reply?.(refused ? { refused } : { address: this.#address });
     }
-    // A worker that turned a task down would do so again at once.
-    if (again.length > 0 && again.some(({ timeout }) => timeout === undefined)) await sleep(PAUSE_MS);
     this.#unsent += commit?.patch.length ?? 0;
     if (this.#unsent < LARGE) return;
     this.#unsent = 0;
@@ -198,16 +200,17 @@ export class Driver {
   }
 
   /** Goes on as a new execution. It returns only if there is news to deal with first. */
-  async #renew(): Promise<boolean> {
+  async #renew(): Promise<void> {
     const { patch } = await this.#ask(kernel.checkpoint);
-    if (patch === null) {
+    if (this.#inbox.length > 0) return;
+    const wake = this.#wake && { at: this.#wake.at, after: this.#wake.after - Date.now() };
+    const commit = { ...this.#last, ...this.#work.left, patch: patch ?? '', stop: [], wake };
+    if (patch === null || JSON.stringify(commit).length > MAX_PAYLOAD) {
       this.#full = true;
       this.#inbox.push({ news: { type: 'full' } });
+      return;
     }
-    if (patch === null || this.#inbox.length > 0) return true;
     this.#list();
-    const wake = this.#wake && { at: this.#wake.at, after: this.#wake.after - Date.now() };
-    const commit = { ...this.#last, ...this.#work.left, patch, stop: [], wake };
     return continueAsNew<(opening: Opening) => Promise<void>>({ commit, lease: this.#lease });
   }
 }

@@ -9,7 +9,9 @@ import type { Head, Launch, Notice, Report, TaskCall } from '../protocol.ts';
 
 // Temporal lets a workflow have 2,000 activities pending, and hangs above that.
 const MAX_TASKS = 1000;
-const MAX_HOOKS = 100;
+const MAX_HOOKS = 50;
+// The sandbox gets five seconds at a stretch, and overrunning them can take its process down.
+const AT_A_STRETCH = 50;
 const LONGEST_IN_LINE = 60_000;
 const SHORTEST_IN_LINE = 100;
 // The kernel times steps out. Temporal only needs some limit.
@@ -82,8 +84,9 @@ export class Work {
   }
 
   launch(head: Head): void {
+    const most = Math.min(MAX_TASKS, this.#running.size + AT_A_STRETCH);
     for (const launch of this.#waiting.values()) {
-      if (this.#running.size >= MAX_TASKS) break;
+      if (this.#running.size >= most) break;
       this.#waiting.delete(launch.task);
       void this.#perform({ launch, head });
     }

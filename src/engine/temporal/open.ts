@@ -1,0 +1,29 @@
+import { createRequire } from 'node:module';
+import { KeelsonError } from '../../core/errors.ts';
+import { withDefaults } from '../../create-engine.ts';
+import type { TemporalEngine } from './engine.ts';
+import type { TemporalOptions } from './options.ts';
+
+const CLIENT = ['@temporalio/client'];
+const WORKER = [...CLIENT, '@temporalio/worker', '@temporalio/workflow', '@temporalio/activity'];
+
+/** Temporal's packages are optional, so nothing that imports them is loaded before this has found them. */
+export async function openTemporalEngine(options: TemporalOptions): Promise<TemporalEngine> {
+  const needed = options.worker === 'none' ? CLIENT : WORKER;
+  if (!needed.every(isInstalled)) {
+    throw new KeelsonError(
+      'missing_dependency',
+      `Temporal's packages are not installed. Run: npm install ${needed.join(' ')}`,
+    );
+  }
+  const { TemporalEngine } = await import('./engine.ts');
+  return TemporalEngine.open(withDefaults(options));
+}
+
+function isInstalled(name: string): boolean {
+  try {
+    return Boolean(createRequire(import.meta.url).resolve(name));
+  } catch {
+    return false;
+  }
+}
