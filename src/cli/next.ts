@@ -3,6 +3,7 @@ import type { Run, Wait } from '../core/run.ts';
 import { isCandidate } from './load/files.ts';
 import { DEFAULT_DB, DEFAULT_MACHINES, isPostgres, type Where } from './options.ts';
 import { quote } from './shell.ts';
+import { isTemporal, temporalFlags } from './temporal.ts';
 import type { Terminal } from './terminal.ts';
 
 /** Writes a command that works as pasted: it names the database and the workflows unless they are the defaults. */
@@ -19,8 +20,13 @@ export function commandLine(terminal: Terminal, { db, machines }: Where): Comman
       name,
       ...words.map(quote),
       ...(isDefault || WITHOUT_MACHINES.has(name) ? [] : ['--machines', quote(machines)]),
-      ...(db === DEFAULT_DB ? [] : ['--db', dbWord(db)]),
+      ...placeWords(db),
     ].join(' ');
+}
+
+function placeWords(db: string): string[] {
+  if (isTemporal(db)) return [...temporalFlags(db)].flatMap(([flag, value]) => [`--${flag}`, quote(value)]);
+  return db === DEFAULT_DB && !process.env.KEELSON_TEMPORAL ? [] : ['--db', dbWord(db)];
 }
 
 /** A password is never printed: the URL is named by a variable that holds it, or else goes without. */

@@ -5,6 +5,7 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isPostgres } from './options.ts';
+import { isTemporal, temporalSettings } from './temporal.ts';
 
 export type Opening = {
   readonly db: string;
@@ -16,6 +17,10 @@ export type Opening = {
 
 /** The one place where the command line chooses an engine and its store. */
 export async function openEngine({ db, worker, workflows, config }: Opening): Promise<Engine> {
+  if (isTemporal(db)) {
+    const { createTemporalEngine } = await import('../engine/temporal/index.ts');
+    return createTemporalEngine({ ...config, workflows, worker, ...temporalSettings(db) });
+  }
   const { createEngine } = await import('../create-engine.ts');
   return createEngine({ ...config, workflows, worker, store: await storeAt(db) });
 }
@@ -50,7 +55,7 @@ export function requireDb(db: string): void {
 }
 
 export function dbExists(db: string): boolean {
-  return isPostgres(db) || existsSync(db);
+  return isPostgres(db) || isTemporal(db) || existsSync(db);
 }
 
 export async function storeAt(db: string): Promise<Store> {

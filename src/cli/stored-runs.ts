@@ -3,10 +3,14 @@ import type { RunSummary } from '../core/run.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { load } from '../engine/local/document.ts';
+import type { RunState } from '../kernel/state.ts';
 import { type Fit, fit } from '../kernel/upgrade.ts';
 import { requireDb, storeAt } from './open-engine.ts';
+import { isTemporal, temporalSettings } from './temporal.ts';
 
 export type RunFit = Fit & Pick<RunSummary, 'id' | 'workflow' | 'state'>;
+
+type StoredRuns = Pick<Store, 'runs' | 'close'> & { state(id: string): Promise<RunState> };
 
 const PAGE = 200;
 
@@ -20,8 +24,7 @@ export async function fitStoredRuns(
   others: boolean,
 ): Promise<RunFit[]> {
   requireDb(db);
-  const store = await storeAt(db);
-  await store.open();
+  const store = await (isTemporal(db) ? temporalRuns(db) : storeRuns(db));
   try {
     const fits = new Map<string, RunFit>();
     for (const status of ['running', 'waiting'] as const) {
@@ -41,10 +44,25 @@ export async function fitStoredRuns(
   }
 }
 
-async function fitOne(store: Store, id: string, workflow: Workflow | undefined): Promise<Fit> {
+async function storeRuns(db: string): Promise<StoredRuns> {
+  const store = await storeAt(db);
+  await store.open();
+  return {
+    runs: (filter) => store.runs(filter),
+    state: async (id) => (await load(store, id, Date.now())).doc.run,
+    close: () => store.close(),
+  };
+}
+
+async function temporalRuns(db: string): Promise<StoredRuns> {
+  const { openTemporalEngine } = await import('../engine/temporal/open.ts');
+  return openTemporalEngine({ ...temporalSettings(db), workflows: [], worker: 'none' });
+}
+
+async function fitOne(store: StoredRuns, id: string, workflow: Workflow | undefined): Promise<Fit> {
   if (!workflow) return { verdict: 'stranded', reason: 'Its workflow is not among these.' };
   try {
-    return fit(workflow, (await load(store, id, Date.now())).doc.run);
+    return fit(workflow, await store.state(id));
   } catch (error) {
     if (isKeelsonError(error) && error.code === 'run_corrupt')
       return { verdict: 'stranded', reason: error.message };

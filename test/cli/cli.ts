@@ -25,6 +25,7 @@ export function project(files: Files = {}) {
     'ANTHROPIC_AUTH_TOKEN',
     'ANTHROPIC_BASE_URL',
     'KEELSON_DB',
+    'KEELSON_TEMPORAL',
     'KEELSON_TOKENS',
   ];
   for (const name of [...unset, 'KEELSON_DEBUG', 'NO_COLOR', 'FORCE_COLOR', 'PORT'])
