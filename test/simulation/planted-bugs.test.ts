@@ -71,11 +71,13 @@ function keepsGrants(useGrant, draft, effect) {
   return refusal;
 }
 
+/** The bug, the promise that it breaks, and the seed to search from: the first that caught it. */
 const BUGS = [
-  ['the store has no fence', 'stale', inFunction('prepareWrites', lastWriterWins)],
+  ['the store has no fence', 'stale', 2, inFunction('prepareWrites', lastWriterWins)],
   [
     'a worker believes that its lease always holds',
     'stale',
+    47,
     () => {
       vi.spyOn(Lease.prototype, 'holds').mockReturnValue(true);
       vi.spyOn(Worker.prototype, 'loaded').mockReturnValue();
@@ -84,6 +86,7 @@ const BUGS = [
   [
     'a task starts before its commit',
     'commit first',
+    0,
     inStore(async (store, commits) => {
       store.commit(commits).catch(() => {});
       return commits.map(() => true);
@@ -92,6 +95,7 @@ const BUGS = [
   [
     'a commit that failed is acknowledged',
     'nothing lost',
+    10,
     inStore((store, commits) =>
       store.commit(commits).catch((error) => {
         if (commits.some(({ owner }) => owner)) throw error;
@@ -102,18 +106,21 @@ const BUGS = [
   [
     'a timer is not stored',
     'progress',
+    4,
     inStore((store, commits) => store.commit(commits.map((commit) => ({ ...commit, wakeAt: null })))),
   ],
-  ['a grant is not used up', 'approval', inFunction('useGrant', keepsGrants)],
-  ['an effect needs no grant', 'approval', inFunction('useGrant', () => undefined)],
+  ['a grant is not used up', 'approval', 32, inFunction('useGrant', keepsGrants)],
+  ['an effect needs no grant', 'approval', 12, inFunction('useGrant', () => undefined)],
   [
     'every effect is repeated after a crash',
     'once',
+    30,
     inKernel((run) => eachTask(run, ({ effect }) => effect && { effect: 'idempotent' })),
   ],
   [
     'a recorded result is computed again',
     'recorded',
+    4,
     inFunction('advance', (advance, workflow, run, input, env) => {
       const task = input.type === 'result' && run.tasks[input.task];
       if (!task || task.effect || task.crashes > 0) return advance(workflow, run, input, env);
@@ -121,10 +128,11 @@ const BUGS = [
       return advance(workflow, noted, { type: 'interrupted', tasks: [task.id], crashed: true }, env);
     }),
   ],
-  ['an event key is forgotten', 'taken once', inKernel(() => ({ eventKeys: {} }))],
+  ['an event key is forgotten', 'taken once', 25, inKernel(() => ({ eventKeys: {} }))],
   [
     'a decision is taken before an expiry that is due',
     'expiry',
+    50,
     inKernel((run, { type }) =>
       eachTask(run, ({ command }) =>
         type === 'decision' && command.type === 'ask' ? { command: { type: 'ask' } } : {},
@@ -134,14 +142,15 @@ const BUGS = [
   [
     'a model call reserves nothing',
     'budget',
+    5,
     inFunction('worstCase', (worstCase, ...values) => ({ ...worstCase(...values), usd: 0 })),
   ],
 ];
 
-test.each(BUGS)('it is caught when %s', async (_, promise, plant) => {
+test.each(BUGS)('it is caught when %s', async (_, promise, first, plant) => {
   const options = plant();
   const broken = new Set();
-  for (let seed = 0; seed < 400 && !broken.has(promise); seed++) {
+  for (let seed = first; seed < first + 400 && !broken.has(promise); seed++) {
     for (const text of (await runSeed(seed, options)).violations) broken.add(text.split(':')[0]);
   }
   expect([...broken]).toContain(promise);
