@@ -22,7 +22,7 @@ function onFile() {
     errors,
     clock,
     advance: (duration) => clock.advance(duration, settled),
-    async open(...workflows) {
+    open: async (...workflows) => {
       const logger = { info() {}, warn() {}, error: (fields) => errors.push(fields) };
       const engine = await createLocalEngine({
         workflows,
@@ -34,7 +34,7 @@ function onFile() {
       engines.push(engine);
       return engine;
     },
-    connect() {
+    connect: () => {
       const db = new Database(path);
       onTestFinished(() => void db.close());
       return db;

@@ -64,6 +64,6 @@ export async function ownPostgres() {
 
   const script = fileURLToPath(new URL('../../scripts/postgres.sh', import.meta.url));
   const control = (action) => promisify(execFile)(script, [action, join(folder, 'postgres'), port]);
-  onTestFinished(async () => void (await control('stop')));
+  onTestFinished(() => control('stop'));
   return { db: (await control('start')).stdout.trim(), crashDatabase: () => control('restart') };
 }

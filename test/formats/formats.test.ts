@@ -109,9 +109,11 @@ describePostgres('a Postgres dump of format 1', () => {
     // The dump's functions name their schema, so it needs a database of its own.
     const name = `formats_${process.pid}_${Date.now()}`;
     await sql(`CREATE DATABASE ${name}`);
-    onTestFinished(async () => void (await sql(`DROP DATABASE ${name} WITH (FORCE)`)));
+    onTestFinished(() => sql(`DROP DATABASE ${name} WITH (FORCE)`));
     const url = Object.assign(new URL(postgresUrl), { pathname: name }).href;
     await sql(readFileSync(new URL('1/runs.sql', import.meta.url), 'utf8'), [], url);
+    // Leases go by the server's clock, which may be behind the one that made the dump.
+    await sql("UPDATE keelson.leases SET expires_at = 'epoch'", [], url);
     await finish(postgres(url));
   });
 });
