@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A throwaway Temporal server for tests, on loopback.
-#   export KEELSON_TEST_TEMPORAL=$(scripts/temporal.sh start /tmp/keelson-temporal 57233)
+#   export KEELSON_TEST_TEMPORAL=$(scripts/temporal.sh start /tmp/keelson-temporal 17233)
 # `stop` keeps the data, so a later `start` finds it again. `restart` is a crash, with recovery.
 set -euo pipefail
 

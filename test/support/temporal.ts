@@ -6,7 +6,7 @@ import { silentLogger } from '../../src/core/logger.ts';
 
 export const temporalAddress = process.env.KEELSON_TEST_TEMPORAL ?? '';
 
-const HOW = 'export KEELSON_TEST_TEMPORAL=$(scripts/temporal.sh start /tmp/keelson-temporal 57233)';
+const HOW = 'export KEELSON_TEST_TEMPORAL=$(scripts/temporal.sh start /tmp/keelson-temporal 17233)';
 
 /** A suite that needs Temporal. Without it the suite is skipped aloud, and in CI it fails. */
 export function describeTemporal(name: string, suite: () => void) {
