@@ -25,6 +25,8 @@ export const STATUS = {
 
 // With the SDK's pauses, these take about three seconds.
 const ATTEMPTS = 6;
+// A page of history is counted in events, so it can be as large as a whole history. gRPC takes 4 MB by default.
+const CHANNEL = { 'grpc.max_receive_message_length': 128e6 };
 export const CALL_MS = 30_000;
 
 /** Temporal's numbers for the types of search attributes, and their names on its command line. */
@@ -73,6 +75,7 @@ export class Server {
       tls,
       apiKey,
       interceptors: [retry],
+      channelArgs: CHANNEL,
     });
     this.client = new Client({ connection: this.#connection, namespace });
     this.#settings = settings;

@@ -54,9 +54,10 @@ export async function startRun(
   if (earlier) return earlier;
 
   if (!offline) host.catalog.checkOnline(workflow);
-  const id = newRunId(host.now(), taskQueue, workflow.name, key);
+  const now = host.now();
+  const id = newRunId(now, taskQueue, workflow.name, key);
   const edit = new Edit(host, workflow);
-  const refused = edit.take({ type: 'start', id, input, key, by, offline, scheduledAt });
+  const refused = edit.take({ type: 'start', id, input, key, by, offline, scheduledAt }, now);
   if (refused || !edit.run) throw refused;
   const span = host.telemetry.open(edit.run, caller);
   edit.trace = span?.parent;
