@@ -60,7 +60,7 @@ async function setUp(workflow, replies?, extra = {}) {
     mock,
     read: (...names) => readFileSync(at(...names), 'utf8'),
     run: async (input) => engine.wait((await engine.start(workflow.name, input)).id),
-    async approve(run, value?) {
+    approve: async (run, value?) => {
       await engine.decide(run.waitingFor[0].id, { decision: 'approve', by: 'office', value });
       return engine.wait(run.id);
     },
