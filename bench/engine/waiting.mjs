@@ -14,11 +14,11 @@ const IDLE_MS = 5000 * Math.min(share, 1);
 const TIMERS = Math.ceil(1000 * share);
 const MS_BETWEEN_TIMERS = 2;
 
-const lateness = [];
+const remindedAt = new Map();
 const reminder = workflow({
   name: 'reminder',
   machine: setup({
-    actors: { remind: fromPromise(async ({ input }) => void lateness.push(Date.now() - input)) },
+    actors: { remind: fromPromise(async ({ input }) => void remindedAt.set(input, Date.now())) },
     delays: { due: ({ context }) => context.dueAt - Date.now() },
   }).createMachine({
     context: ({ input }) => input,
@@ -83,11 +83,13 @@ async function slowestList(engine) {
 
 /** The runs are all stored, and out of memory, before the first is due. */
 async function fireTimers(engine) {
-  lateness.length = 0;
+  remindedAt.clear();
   const first = Date.now() + TIMERS;
   const due = Array.from({ length: TIMERS }, (_, index) => first + index * MS_BETWEEN_TIMERS);
-  await Promise.all(due.map((dueAt) => engine.start(reminder, { dueAt })));
-  while (lateness.length < TIMERS) await sleep(50);
+  const started = await Promise.all(due.map((dueAt) => engine.start(reminder, { dueAt })));
+  while (remindedAt.size < TIMERS) await sleep(50);
+  // Against the stored time: a delay counts from when the start came in, a little before it was computed.
+  return started.map(({ input, waitingFor }) => remindedAt.get(input.dueAt) - Date.parse(waitingFor[0].at));
 }
 
 async function restart() {
@@ -98,7 +100,7 @@ async function restart() {
     assert.equal((await engine.wait(id)).status, 'done');
   });
   const list = await slowestList(engine);
-  await fireTimers(engine);
+  const lateness = await fireTimers(engine);
   heap();
   const idle = await idleShare();
   await engine.close();
