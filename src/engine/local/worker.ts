@@ -238,7 +238,8 @@ export class Worker implements Planner {
     const last = slot.pending.at(-1);
     if (last?.request instanceof Offer && last.at === this.#host.now() && last.serial > slot.readAt) {
       last.request.add(attempt, result);
-    } else this.writer.submit(slot.id, new Offer((refused) => this.#lose(slot, refused)).add(attempt, result));
+    } else
+      this.writer.submit(slot.id, new Offer((refused) => this.#lose(slot, refused)).add(attempt, result));
   }
 
   /** The kernel could not take its result, so the task counts as lost. */
