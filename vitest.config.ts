@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -15,6 +16,8 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
+    // Many tests wait on another process, so the default of one worker fewer than the cores leaves them idle.
+    maxWorkers: availableParallelism() + 1,
     // Tests wait on signals, so this only ends a hang; it is long because CI machines are slow.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A throwaway PostgreSQL cluster for tests, on loopback and without passwords.
-#   export KEELSON_TEST_POSTGRES=$(scripts/postgres.sh start /tmp/keelson-pg 54329)
+#   export KEELSON_TEST_POSTGRES=$(scripts/postgres.sh start /tmp/keelson-pg 15432)
 # `stop` keeps the data, so a later `start` finds it again. `restart` is a crash, with recovery.
 set -euo pipefail
 

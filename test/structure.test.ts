@@ -43,7 +43,11 @@ const importsOf = (file) =>
     ),
   ].map(([, name]) => name);
 
+// `keelson/temporal` fills in the default model and prices, as `createEngine` does at the top of src.
+const TEMPORAL_ENTRY = ['src/engine/temporal/index.ts', 'src/engine/temporal/open.ts'];
+
 function partOf(file) {
+  if (TEMPORAL_ENTRY.includes(file)) return 'entry';
   const [top, folder, inside] = file.split('/');
   if (top !== 'src') return top;
   return inside ? folder : 'entry';

@@ -4,7 +4,7 @@ import { describe, onTestFinished, test } from 'vitest';
 
 export const postgresUrl = process.env.KEELSON_TEST_POSTGRES ?? '';
 
-const HOW = 'export KEELSON_TEST_POSTGRES=$(scripts/postgres.sh start /tmp/keelson-pg 54329)';
+const HOW = 'export KEELSON_TEST_POSTGRES=$(scripts/postgres.sh start /tmp/keelson-pg 15432)';
 
 /** A suite that needs Postgres. Without it the suite is skipped aloud, and in CI it fails. */
 export function describePostgres(name: string, suite: () => void) {
