@@ -104,8 +104,17 @@ export class Stepper {
       entry.type === 'evidence' && (entry.kind === 'check' || entry.kind === 'until') ? [entry.input] : [],
     );
     const checked = parent?.checked ?? [];
+    // Named one by one: on Node 20 a spread here took a tenth of a search's time.
+    const { start, move, key, detours, guessed, lane, switches, route } = own;
     return {
-      ...own,
+      start,
+      move,
+      key,
+      detours,
+      guessed,
+      lane,
+      switches,
+      route,
       parent,
       run,
       control,
@@ -115,7 +124,7 @@ export class Stepper {
       round: previous ? previous.round + 1 : 0,
       repeats: [previous, previous?.previous].find((each) => each?.run && sameData(each.run, run)),
       checked: passed.length > 0 ? [...checked, ...passed] : checked,
-      fault: this.#faultIn(log, parent?.run?.stopped ? undefined : run.stopped?.error, own.move),
+      fault: this.#faultIn(log, parent?.run?.stopped ? undefined : run.stopped?.error, move),
       end: run.ended && endOf(run),
     };
   }

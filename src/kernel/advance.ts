@@ -168,7 +168,7 @@ function checkWaits(draft: Draft): void {
 }
 
 function toChange(draft: Draft, answered: readonly TaskResult[] = []): Change {
-  const change = { ...unchanged(draft.toState()), log: draft.entries, actions: draft.actions };
+  const change = { ...unchanged(draft.finish()), log: draft.entries, actions: draft.actions };
   for (const id of draft.tasks.touched) {
     const before = draft.base.tasks[id];
     const after = draft.tasks.find(id);

@@ -111,6 +111,15 @@ export class Draft {
     );
   }
 
+  /** As `toState`, without the copy. The draft must not be used afterwards. */
+  finish(): RunState {
+    return Object.assign(this.run, {
+      frames: this.frames.rows,
+      invocations: this.invocations.rows,
+      tasks: this.tasks.rows,
+    });
+  }
+
   toState(): RunState {
     return {
       ...this.run,
