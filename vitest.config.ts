@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -16,8 +15,8 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    // Many tests wait on another process, so the default of one worker fewer than the cores leaves them idle.
-    maxWorkers: availableParallelism() + 1,
+    // By default one core is left idle, which on two cores is half.
+    maxWorkers: '100%',
     // Tests wait on signals, so this only ends a hang; it is long because CI machines are slow.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -181,8 +181,11 @@ describeTemporal('workers on Temporal', () => {
     const paused = await engine.pauseSchedule('flow');
     expect(paused).toMatchObject({ paused: true, next: [] });
     expect((await engine.get(`flow:schedule@${at}`)).scheduledAt).toBe(at);
-    expect((await engine.get(previous)).scheduledAt < at).toBe(true);
-    expect(paused.recent).toContainEqual(expect.objectContaining({ runId: previous }));
+    const { scheduledAt } = await engine.get(previous);
+    expect(scheduledAt < at).toBe(true);
+    // Only the last ticks are kept, and on a slow machine many seconds have passed since that one.
+    const listed = paused.recent.some(({ runId }) => runId === previous);
+    expect(listed).toBe(paused.recent.at(-1).at <= scheduledAt);
 
     const handle = client.schedule.getHandle(`keelson-schedule/${taskQueue}/flow`);
     expect((await handle.describe()).state.paused).toBe(true);
