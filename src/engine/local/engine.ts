@@ -1,18 +1,10 @@
 import type { Chart } from '../../core/chart.ts';
-import type { Prices } from '../../core/cost.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
-  CancelOptions,
-  Decision,
   Engine,
-  OutsideEvent,
   Page,
-  RetryOptions,
   RunFilter,
-  ScheduleStatus,
-  SendOptions,
-  Settlement,
   StartOptions,
   WaitOptions,
 } from '../../core/engine.ts';
@@ -21,21 +13,13 @@ import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
+import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
+import { BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
 import type { Filled } from '../options.ts';
-import {
-  approvalAddress,
-  approvalNotFound,
-  chartNotFound,
-  checkCall,
-  checkCount,
-  checkKey,
-  checkRepeat,
-  engineClosed,
-  snapshot,
-} from '../requests.ts';
+import { checkCall, checkCount, checkKey, checkRepeat, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { allQuiet } from './activity.ts';
 import type { Stored } from './document.ts';
@@ -49,18 +33,14 @@ import { startUpgrades } from './upgrades.ts';
 import { Worker } from './worker.ts';
 
 /** The engine that works in this process, on a `Store`. */
-export class LocalEngine implements Engine {
-  readonly workflows: readonly Workflow[];
-  readonly prices: Prices;
-  readonly offline: boolean;
+export class LocalEngine extends BaseEngine implements Engine {
+  protected readonly scheduler: Scheduler;
   readonly #host: Host;
   readonly #feed: Feed;
   readonly #worker: Worker;
   readonly #reader: Reader;
-  readonly #scheduler: Scheduler;
   readonly #newId: (now: number) => string;
   #unlisten: (() => void) | undefined;
-  #closed: Promise<void> | undefined;
 
   static async open(options: Filled<LocalOptions>, internals: Internals = {}): Promise<LocalEngine> {
     const host = new Host(options, await Catalog.load(options, internals), internals);
@@ -77,15 +57,13 @@ export class LocalEngine implements Engine {
   }
 
   private constructor(host: Host, internals: Internals) {
-    this.workflows = host.catalog.workflows;
-    this.prices = host.options.prices;
-    this.offline = host.options.offline ?? false;
+    super(host.catalog, host.options);
     this.#host = host;
     this.#newId = internals.newId ?? newId;
     this.#feed = new Feed(host);
     this.#worker = new Worker(host, this.#feed);
     this.#reader = new Reader(host, this.#feed, this.#worker);
-    this.#scheduler = storeScheduler(host, {
+    this.scheduler = storeScheduler(host, {
       start: (workflow, input, key, scheduledAt) => this.#start(workflow, input, { key }, scheduledAt),
       get: (id) => this.get(id),
     });
@@ -108,7 +86,7 @@ export class LocalEngine implements Engine {
     await lease.start();
     poller.start();
     if (mode !== 'all') return;
-    startSchedules(this.#host, this.#scheduler);
+    startSchedules(this.#host, this.scheduler);
     startUpgrades(this.#host, this.#worker);
   }
 
@@ -127,13 +105,13 @@ export class LocalEngine implements Engine {
     const host = this.#host;
     const { key, by, offline = this.offline } = options;
     const { writer, poller } = this.#worker;
-    this.#checkOpen();
+    this.checkOpen();
     checkKey(key);
     const caller = host.telemetry.caller();
     const repeat = key === undefined ? undefined : await this.#repeat(workflow, key, input);
     if (repeat) return repeat;
 
-    this.#checkOpen();
+    this.checkOpen();
     if (!offline) host.catalog.checkOnline(workflow);
     if (writer.slots.size >= host.maxBacklog) {
       const message = `This process has ${writer.slots.size} runs at work or in line, and maxBacklog is ${host.maxBacklog}. Try again later, or add workers.`;
@@ -164,12 +142,12 @@ export class LocalEngine implements Engine {
     return view(run);
   }
 
-  async get(id: string): Promise<Run> {
-    return view((await this.#reader.read(await this.#reader.resolve(id))).doc.run);
+  async state(id: string): Promise<RunState> {
+    return (await this.#reader.read(await this.#reader.resolve(id))).doc.run;
   }
 
   async runs(filter: RunFilter = {}): Promise<Page<RunSummary>> {
-    this.#checkReadable();
+    this.checkReadable();
     return this.#host.store.runs(filter);
   }
 
@@ -191,55 +169,20 @@ export class LocalEngine implements Engine {
     yield* this.#reader.watch(await this.#reader.resolve(id), checkCount('after', after, 0), signal);
   }
 
-  async chart(id: string, hash?: string): Promise<Chart> {
-    const { run } = (await this.#reader.read(await this.#reader.resolve(id))).doc;
-    const item = await this.#host.store.item(`chart:${hash ?? run.chart}`);
-    const chart: Chart | undefined = item && JSON.parse(item.body);
-    if (chart?.name === run.workflow) return chart;
-    throw chartNotFound(run, hash);
-  }
-
-  async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
-    checkCall('send', options);
-    const { key, by } = options;
-    checkKey(key);
-    return this.#apply(id, { type: 'event', event: snapshot(event), key, by });
+  protected async keptChart(hash: string): Promise<Chart | undefined> {
+    const item = await this.#host.store.item(`chart:${hash}`);
+    return item && JSON.parse(item.body);
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
-    this.#checkReadable();
+    this.checkReadable();
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
     return this.#host.store.approvals({ ...filter, runId });
   }
 
-  async decide(approvalId: string, decision: Decision): Promise<Run> {
-    checkCall('decide', decision);
-    const { runId, task } = approvalAddress(approvalId);
-    try {
-      return await this.#apply(runId, { ...snapshot(decision), type: 'decision', task });
-    } catch (error) {
-      throw isKeelsonError(error) && error.code === 'run_not_found' ? approvalNotFound(approvalId) : error;
-    }
-  }
-
-  async settle(id: string, settlement: Settlement): Promise<Run> {
-    checkCall('settle', settlement);
-    return this.#apply(id, { ...snapshot(settlement), type: 'settle' });
-  }
-
-  async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
-    checkCall('cancel', options);
-    return this.#apply(id, { ...options, type: 'cancel' });
-  }
-
-  async retry(id: string, options: RetryOptions = {}): Promise<Run> {
-    checkCall('retry', options);
-    return this.#apply(id, { ...options, type: 'retry' });
-  }
-
-  async #apply(id: string, input: Input): Promise<Run> {
+  protected async apply(id: string, input: Input): Promise<Run> {
     const runId = await this.#reader.resolve(id);
-    this.#checkOpen();
+    this.checkOpen();
     this.#worker.poller.follow(runId);
     return committed((done) =>
       this.#worker.writer.submit(runId, { done, apply: (edit, at) => edit.take(input, at) }),
@@ -253,36 +196,17 @@ export class LocalEngine implements Engine {
     poller.poll();
   }
 
-  async schedules(): Promise<readonly ScheduleStatus[]> {
-    this.#checkReadable();
-    return this.#scheduler.statuses();
-  }
-
-  async pauseSchedule(workflow: string): Promise<ScheduleStatus> {
-    this.#checkOpen();
-    return this.#scheduler.setPaused(workflow, true);
-  }
-
-  async resumeSchedule(workflow: string): Promise<ScheduleStatus> {
-    this.#checkOpen();
-    return this.#scheduler.setPaused(workflow, false);
-  }
-
   async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {
-    this.#checkOpen();
+    this.checkOpen();
     return this.#host.store.prune(this.#host.now() - milliseconds(olderThan, 'olderThan', 'invalid_request'));
   }
 
   async health(): Promise<void> {
-    this.#checkOpen();
+    this.checkOpen();
     await Promise.all([this.#host.store.item('health'), this.#worker.ready()]);
   }
 
-  async close({ grace = 25_000 }: { readonly grace?: Duration } = {}): Promise<void> {
-    return (this.#closed ??= this.#close(milliseconds(grace, 'grace', 'invalid_request')));
-  }
-
-  async #close(grace: number): Promise<void> {
+  protected async shutDown(grace: number): Promise<void> {
     const host = this.#host;
     if (host.phase === 'open') {
       host.phase = 'closing';
@@ -311,11 +235,11 @@ export class LocalEngine implements Engine {
     return tasks ? allQuiet(chores, work) : allQuiet(chores);
   }
 
-  #checkOpen(): void {
+  protected checkOpen(): void {
     if (this.#host.phase !== 'open') throw engineClosed();
   }
 
-  #checkReadable(): void {
+  protected checkReadable(): void {
     if (this.#host.phase === 'stopped') throw engineClosed();
   }
 }

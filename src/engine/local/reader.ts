@@ -6,6 +6,7 @@ import { isWork } from '../../kernel/view.ts';
 import { parseKeyedId } from '../ids.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
 import { isOutage, rests, Subscription } from '../waiting.ts';
+import { Watcher } from '../watcher.ts';
 import { type Cursor, forward, fromCheckpoint, load, type Stored } from './document.ts';
 import type { Feed } from './feed.ts';
 import type { Host } from './host.ts';
@@ -113,29 +114,25 @@ export class Reader {
 
   async *watch(id: string, after: number, signal?: AbortSignal): AsyncGenerator<Entry | LiveText> {
     const subscription = new Subscription<Stored>(true);
+    const watcher = new Watcher(subscription, after, signal);
     const unsubscribe = this.#subscribe(id, subscription, signal);
     try {
       let cursor = await this.#seek(id, after);
-      for (let seen = after, first = true; !signal?.aborted; first = false) {
+      for (let first = true; !signal?.aborted; first = false) {
         if (this.#host.phase === 'stopped') throw engineClosed();
         if (subscription.unread || (subscription.latest?.revision ?? 0) > (cursor?.revision ?? 0)) {
           subscription.unread = false;
           try {
             for await (cursor of this.#replay(id, cursor, first)) {
-              for (const entry of cursor.doc.log) {
-                if (signal?.aborted) return;
-                if (entry.seq <= seen) continue;
-                yield* subscription.textBefore(entry.seq);
-                seen = entry.seq;
-                yield entry;
-              }
+              yield* watcher.unseen(cursor.doc.log);
+              if (signal?.aborted) return;
             }
           } catch (error) {
             if (first || !isOutage(error)) throw error;
           }
         }
         if (cursor?.doc.run.ended && !subscription.unread) return;
-        yield* subscription.textBefore(seen + 1);
+        yield* watcher.text();
         await subscription.news();
       }
     } finally {

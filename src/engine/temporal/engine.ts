@@ -1,40 +1,24 @@
 import type { Chart } from '../../core/chart.ts';
-import type { Prices } from '../../core/cost.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
-  CancelOptions,
-  Decision,
   Engine,
-  OutsideEvent,
   Page,
-  RetryOptions,
   RunFilter,
-  ScheduleStatus,
-  SendOptions,
-  Settlement,
   StartOptions,
   WaitOptions,
 } from '../../core/engine.ts';
-import { isKeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
+import { BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { type Filled, toConcurrency } from '../options.ts';
-import {
-  approvalAddress,
-  approvalNotFound,
-  chartNotFound,
-  checkCall,
-  checkCount,
-  checkKey,
-  engineClosed,
-  snapshot,
-} from '../requests.ts';
+import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { listApprovals, listRuns } from './lists.ts';
@@ -50,14 +34,11 @@ const UPKEEP_MS = 30_000;
 const STAND_BY_MS = 2000;
 
 /** The engine whose runs are Temporal workflows. */
-export class TemporalEngine implements Engine {
-  readonly workflows: readonly Workflow[];
-  readonly prices: Prices;
-  readonly offline: boolean;
+export class TemporalEngine extends BaseEngine implements Engine {
+  protected readonly scheduler: Scheduler;
   readonly #host: Host;
   readonly #schedules: Schedules;
   #worker: Promise<RunningWorker> | undefined;
-  #closed: Promise<void> | undefined;
 
   static async open(options: Filled<TemporalOptions>): Promise<TemporalEngine> {
     const settings = toSettings(options);
@@ -74,11 +55,10 @@ export class TemporalEngine implements Engine {
   }
 
   private constructor(host: Host) {
-    this.workflows = host.catalog.workflows;
-    this.prices = host.options.prices;
-    this.offline = host.options.offline ?? false;
+    super(host.catalog, host.options);
     this.#host = host;
     this.#schedules = new Schedules(host);
+    this.scheduler = this.#schedules.scheduler;
   }
 
   async #boot(): Promise<void> {
@@ -130,20 +110,15 @@ export class TemporalEngine implements Engine {
     checkCall('start', options);
     const { key, by, offline } = options;
     const loaded = this.#host.catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
-    return view(await startRun(this.#checkOpen(), loaded, snapshot(input), { key, by, offline }));
+    return view(await startRun(this.checkOpen(), loaded, snapshot(input), { key, by, offline }));
   }
 
-  async get(id: string): Promise<Run> {
-    return view(await this.state(id));
-  }
-
-  /** For `keelson check`: the run as the kernel has it. */
   async state(id: string): Promise<RunState> {
     return (await this.#host.history.latest(this.#target(id))).doc.run;
   }
 
   async runs(filter: RunFilter = {}): Promise<Page<RunSummary>> {
-    return listRuns(this.#checkReadable(), filter);
+    return listRuns(this.checkReadable(), filter);
   }
 
   async wait(id: string, options: WaitOptions = {}): Promise<Run> {
@@ -167,83 +142,29 @@ export class TemporalEngine implements Engine {
     yield* watchLog(this.#host, this.#target(id), checkCount('after', after, 0), signal);
   }
 
-  async chart(id: string, hash?: string): Promise<Chart> {
-    const run = await this.state(id);
-    const chart = await keptChart(this.#host, hash ?? run.chart);
-    if (chart?.name === run.workflow) return chart;
-    throw chartNotFound(run, hash);
-  }
-
-  async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
-    checkCall('send', options);
-    const { key, by } = options;
-    checkKey(key);
-    return this.#apply(id, { type: 'event', event, key, by });
+  protected keptChart(hash: string): Promise<Chart | undefined> {
+    return keptChart(this.#host, hash);
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
-    return listApprovals(this.#checkReadable(), filter);
+    return listApprovals(this.checkReadable(), filter);
   }
 
-  async decide(approvalId: string, decision: Decision): Promise<Run> {
-    checkCall('decide', decision);
-    const { runId, task } = approvalAddress(approvalId);
-    try {
-      return await this.#apply(runId, { ...decision, type: 'decision', task });
-    } catch (error) {
-      throw isKeelsonError(error) && error.code === 'run_not_found' ? approvalNotFound(approvalId) : error;
-    }
-  }
-
-  async settle(id: string, settlement: Settlement): Promise<Run> {
-    checkCall('settle', settlement);
-    return this.#apply(id, { ...settlement, type: 'settle' });
-  }
-
-  async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
-    checkCall('cancel', options);
-    return this.#apply(id, { ...options, type: 'cancel' });
-  }
-
-  async retry(id: string, options: RetryOptions = {}): Promise<Run> {
-    checkCall('retry', options);
-    return this.#apply(id, { ...options, type: 'retry' });
-  }
-
-  async #apply(id: string, input: Input): Promise<Run> {
-    return view(await applyInput(this.#checkOpen(), this.#target(id), snapshot(input)));
-  }
-
-  async schedules(): Promise<readonly ScheduleStatus[]> {
-    this.#checkReadable();
-    return this.#schedules.scheduler.statuses();
-  }
-
-  async pauseSchedule(workflow: string): Promise<ScheduleStatus> {
-    this.#checkOpen();
-    return this.#schedules.scheduler.setPaused(workflow, true);
-  }
-
-  async resumeSchedule(workflow: string): Promise<ScheduleStatus> {
-    this.#checkOpen();
-    return this.#schedules.scheduler.setPaused(workflow, false);
+  protected async apply(id: string, input: Input): Promise<Run> {
+    return view(await applyInput(this.checkOpen(), this.#target(id), input));
   }
 
   async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {
-    const host = this.#checkOpen();
+    const host = this.checkOpen();
     return pruneRuns(host, host.now() - milliseconds(olderThan, 'olderThan', 'invalid_request'));
   }
 
   async health(): Promise<void> {
-    await this.#checkOpen().server.check();
+    await this.checkOpen().server.check();
     (await this.#worker)?.check();
   }
 
-  async close({ grace = 25_000 }: { readonly grace?: Duration } = {}): Promise<void> {
-    return (this.#closed ??= this.#close(milliseconds(grace, 'grace', 'invalid_request')));
-  }
-
-  async #close(grace: number): Promise<void> {
+  protected async shutDown(grace: number): Promise<void> {
     const host = this.#host;
     host.closing.abort();
     await (await this.#worker?.catch(() => undefined))?.close(grace);
@@ -252,15 +173,15 @@ export class TemporalEngine implements Engine {
   }
 
   #target(id: string): Target {
-    return this.#checkReadable().target(id);
+    return this.checkReadable().target(id);
   }
 
-  #checkOpen(): Host {
+  protected checkOpen(): Host {
     if (this.#host.closing.signal.aborted) throw engineClosed();
     return this.#host;
   }
 
-  #checkReadable(): Host {
+  protected checkReadable(): Host {
     if (this.#host.stopped.signal.aborted) throw engineClosed();
     return this.#host;
   }

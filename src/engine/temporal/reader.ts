@@ -6,6 +6,7 @@ import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
 import { isOutage, rests, Subscription } from '../waiting.ts';
+import { Watcher } from '../watcher.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
 import type { Target } from './ids.ts';
@@ -68,20 +69,16 @@ export async function* watchLog(
   const latest = await host.history.latest(target);
   const { id } = latest.doc.run;
   const subscription = new Subscription(true);
+  const watcher = new Watcher(subscription, after, signal);
   const listeners = host.listeners.get(id) ?? new Set();
   host.listeners.set(id, listeners.add(subscription));
   const end = endWith(host, signal);
   try {
     let cursor = await host.history.seek(target.workflowId, latest, after);
     const revisions = follow(host, target, cursor, end.signal);
-    for (let seen = after; ;) {
-      for (const entry of cursor.doc.log) {
-        if (signal?.aborted) return;
-        if (entry.seq <= seen) continue;
-        yield* subscription.textBefore(entry.seq);
-        seen = entry.seq;
-        yield entry;
-      }
+    for (;;) {
+      yield* watcher.unseen(cursor.doc.log);
+      if (signal?.aborted) return;
       // An end that a retry has since undone is not the end.
       if (cursor.doc.run.ended && cursor.revision >= latest.revision) return;
       let arrived = false;
@@ -93,7 +90,7 @@ export async function* watchLog(
       next.then(arrive, arrive);
       // oxlint-disable-next-line no-unmodified-loop-condition
       while (!arrived) {
-        yield* subscription.textBefore(seen + 1);
+        yield* watcher.text();
         await subscription.news();
       }
       const { done, value } = await next;

@@ -1,0 +1,118 @@
+import type { Chart } from '../core/chart.ts';
+import type { Prices } from '../core/cost.ts';
+import { type Duration, milliseconds } from '../core/duration.ts';
+import type {
+  CancelOptions,
+  Decision,
+  OutsideEvent,
+  RetryOptions,
+  ScheduleStatus,
+  SendOptions,
+  Settlement,
+} from '../core/engine.ts';
+import { isKeelsonError } from '../core/errors.ts';
+import type { Run } from '../core/run.ts';
+import type { Workflow } from '../core/workflow.ts';
+import type { Input } from '../kernel/input.ts';
+import type { RunState } from '../kernel/state.ts';
+import { view } from '../kernel/view.ts';
+import type { Catalog } from './catalog.ts';
+import type { CommonOptions, Filled } from './options.ts';
+import {
+  approvalAddress,
+  approvalNotFound,
+  chartNotFound,
+  checkCall,
+  checkKey,
+  snapshot,
+} from './requests.ts';
+import type { Scheduler } from './scheduler.ts';
+
+/** The methods of an `Engine` that are the same wherever its runs are kept. */
+export abstract class BaseEngine {
+  readonly workflows: readonly Workflow[];
+  readonly prices: Prices;
+  readonly offline: boolean;
+  protected abstract readonly scheduler: Scheduler;
+  #closed: Promise<void> | undefined;
+
+  protected constructor({ workflows }: Catalog, { prices, offline = false }: Filled<CommonOptions>) {
+    this.workflows = workflows;
+    this.prices = prices;
+    this.offline = offline;
+  }
+
+  /** The run as the kernel has it. */
+  abstract state(id: string): Promise<RunState>;
+  /** Resolves once the input is durable, and rejects if the run refuses it. */
+  protected abstract apply(id: string, input: Input): Promise<Run>;
+  protected abstract keptChart(hash: string): Promise<Chart | undefined>;
+  /** Called once at most. */
+  protected abstract shutDown(grace: number): Promise<void>;
+  /** Throws once the engine is closing. */
+  protected abstract checkOpen(): void;
+  /** Throws once the engine has closed. */
+  protected abstract checkReadable(): void;
+
+  async get(id: string): Promise<Run> {
+    return view(await this.state(id));
+  }
+
+  async chart(id: string, hash?: string): Promise<Chart> {
+    const run = await this.state(id);
+    const chart = await this.keptChart(hash ?? run.chart);
+    if (chart?.name === run.workflow) return chart;
+    throw chartNotFound(run, hash);
+  }
+
+  async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
+    checkCall('send', options);
+    const { key, by } = options;
+    checkKey(key);
+    return this.apply(id, { type: 'event', event: snapshot(event), key, by });
+  }
+
+  async decide(approvalId: string, decision: Decision): Promise<Run> {
+    checkCall('decide', decision);
+    const { runId, task } = approvalAddress(approvalId);
+    try {
+      return await this.apply(runId, { ...snapshot(decision), type: 'decision', task });
+    } catch (error) {
+      throw isKeelsonError(error) && error.code === 'run_not_found' ? approvalNotFound(approvalId) : error;
+    }
+  }
+
+  async settle(id: string, settlement: Settlement): Promise<Run> {
+    checkCall('settle', settlement);
+    return this.apply(id, { ...snapshot(settlement), type: 'settle' });
+  }
+
+  async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
+    checkCall('cancel', options);
+    return this.apply(id, { ...options, type: 'cancel' });
+  }
+
+  async retry(id: string, options: RetryOptions = {}): Promise<Run> {
+    checkCall('retry', options);
+    return this.apply(id, { ...options, type: 'retry' });
+  }
+
+  async schedules(): Promise<readonly ScheduleStatus[]> {
+    this.checkReadable();
+    return this.scheduler.statuses();
+  }
+
+  async pauseSchedule(workflow: string): Promise<ScheduleStatus> {
+    this.checkOpen();
+    return this.scheduler.setPaused(workflow, true);
+  }
+
+  async resumeSchedule(workflow: string): Promise<ScheduleStatus> {
+    this.checkOpen();
+    return this.scheduler.setPaused(workflow, false);
+  }
+
+  async close({ grace = 25_000 }: { readonly grace?: Duration } = {}): Promise<void> {
+    return (this.#closed ??= this.shutDown(milliseconds(grace, 'grace', 'invalid_request')));
+  }
+}
