@@ -11,7 +11,8 @@ export type Checks = {
 
 export function checksOf(schema: core.$ZodType): Checks {
   const found: Checks = { formats: [] };
-  const atLeast = (value: unknown): void => void (found.min = Math.max(found.min ?? -Infinity, Number(value)));
+  const atLeast = (value: unknown): void =>
+    void (found.min = Math.max(found.min ?? -Infinity, Number(value)));
   const atMost = (value: unknown): void => void (found.max = Math.min(found.max ?? Infinity, Number(value)));
   // A format such as z.email() is its own first check. Zod types a list of checks by their base type.
   const checks = [schema, ...(schema._zod.def.checks ?? [])] as core.$ZodChecks[];

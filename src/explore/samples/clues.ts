@@ -25,7 +25,9 @@ const LONGEST_LIST = 2001;
 /** With `wide`, every field is taken to be compared with every literal, wherever it stands. */
 export function readClues(workflow: Workflow, wide = false): Clues {
   const workflows = chartsOf(workflow).map((each) => each.workflow);
-  const clauses = workflows.flatMap(({ chart }) => chart.transitions.flatMap(({ guard }) => clausesOf(guard)));
+  const clauses = workflows.flatMap(({ chart }) =>
+    chart.transitions.flatMap(({ guard }) => clausesOf(guard)),
+  );
   const others = workflows.flatMap(({ machine: { config, implementations } }) =>
     sourcesIn([config, implementations.actions, implementations.delays]),
   );
@@ -44,7 +46,8 @@ export function readClues(workflow: Workflow, wide = false): Clues {
   for (const [, target = '', expression = ''] of [...copies, ...copies]) {
     const literals = byField.get(target);
     if (!literals) continue;
-    for (const [, field = ''] of expression.matchAll(/\.(\w+)\b(?!\??\.(?!length)\w+\b(?!\())/g)) add(field, literals);
+    for (const [, field = ''] of expression.matchAll(/\.(\w+)\b(?!\??\.(?!length)\w+\b(?!\())/g))
+      add(field, literals);
   }
 
   const everything = wide ? merge(undefined, tokens(code)) : undefined;
@@ -75,7 +78,12 @@ export function clausesOf(guard: ChartGuard | undefined): string[] {
 function sourcesIn(value: unknown, key = ''): string[] {
   if (key === 'src' || key === 'meta' || key === 'types') return [];
   if (typeof value === 'function' && !('resolve' in value)) {
-    return [String(value), `${key}: ${String(value).replace(/^[^]*?=>/, '').replaceAll(',', ' ')}`];
+    return [
+      String(value),
+      `${key}: ${String(value)
+        .replace(/^[^]*?=>/, '')
+        .replaceAll(',', ' ')}`,
+    ];
   }
   if (typeof value !== 'function' && !Array.isArray(value) && !isRecord(value)) return [];
   return Object.entries(value).flatMap(([name, part]) =>
@@ -106,7 +114,9 @@ function unescaped(text: string): string {
 
 function merge(a: Literals | undefined, b: Literals): Literals {
   return {
-    numbers: [...new Set([...(a?.numbers ?? []), ...b.numbers])].filter(Number.isFinite).sort((x, y) => x - y),
+    numbers: [...new Set([...(a?.numbers ?? []), ...b.numbers])]
+      .filter(Number.isFinite)
+      .sort((x, y) => x - y),
     strings: [...new Set([...(a?.strings ?? []), ...b.strings])],
   };
 }

@@ -41,6 +41,8 @@ export function combinations(
 /** At most `most` of the rows, evenly spaced, with the first and the last among them. */
 function spread<Row>(rows: Row[], most: number): Row[] {
   if (rows.length <= most) return rows;
-  const kept = new Set(Array.from({ length: most }, (_, n) => Math.round((n * (rows.length - 1)) / (most - 1))));
+  const kept = new Set(
+    Array.from({ length: most }, (_, n) => Math.round((n * (rows.length - 1)) / (most - 1))),
+  );
   return rows.filter((_, index) => kept.has(index));
 }

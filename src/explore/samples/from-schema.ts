@@ -29,9 +29,16 @@ const SOME_DAY = Date.UTC(2030, 0, 1);
  * Values that pass `schema`, as they are before it parses them: the user's own first, then an ordinary
  * one, then variations. `field` is what guards call the value as a whole.
  */
-export function samplesOf(schema: Schema | undefined, given: readonly Data[], field: string, clues: Clues): Samples {
+export function samplesOf(
+  schema: Schema | undefined,
+  given: readonly Data[],
+  field: string,
+  clues: Clues,
+): Samples {
   if (!schema) {
-    return given.length > 0 ? { values: given, guessed: false } : { values: guesses(field, clues), guessed: true };
+    return given.length > 0
+      ? { values: given, guessed: false }
+      : { values: guesses(field, clues), guessed: true };
   }
   let guessed = false;
   const at = { field, seed: given[0], within: [], clues, onGuess: () => void (guessed = true) };
@@ -54,7 +61,11 @@ function candidates(schema: core.$ZodType, at: At): Data[] {
     case 'string':
       return strings(at.field, checksOf(schema), literals);
     case 'template_literal':
-      return strings(at.field, { formats: [{ check: 'string_format', format: 'regex', pattern: schema._zod.pattern }] }, literals);
+      return strings(
+        at.field,
+        { formats: [{ check: 'string_format', format: 'regex', pattern: schema._zod.pattern }] },
+        literals,
+      );
     case 'number':
       return numbers(checksOf(schema), literals, at.clues.wide);
     case 'boolean':
@@ -69,7 +80,9 @@ function candidates(schema: core.$ZodType, at: At): Data[] {
     case 'literal':
     case 'null':
     case 'undefined':
-      return [...(schema._zod.values ?? [])].filter((value) => typeof value !== 'bigint' && typeof value !== 'symbol');
+      return [...(schema._zod.values ?? [])].filter(
+        (value) => typeof value !== 'bigint' && typeof value !== 'symbol',
+      );
     case 'void':
       return [undefined];
     case 'optional':
@@ -86,7 +99,10 @@ function candidates(schema: core.$ZodType, at: At): Data[] {
     case 'lazy':
       return valid(def.getter(), at);
     case 'pipe':
-      return [...(def.in._zod.def.type === 'transform' ? [] : valid(def.in, at)), ...(def.out._zod.def.type === 'transform' ? [] : valid(def.out, at))];
+      return [
+        ...(def.in._zod.def.type === 'transform' ? [] : valid(def.in, at)),
+        ...(def.out._zod.def.type === 'transform' ? [] : valid(def.out, at)),
+      ];
     case 'union':
       return interleave(def.options.map((option) => valid(option, at)));
     case 'intersection':
@@ -96,7 +112,9 @@ function candidates(schema: core.$ZodType, at: At): Data[] {
     case 'record':
       return records(def, at);
     case 'tuple': {
-      const parts = def.items.map((item, index) => valid(item, { ...at, seed: isList(at.seed) ? at.seed[index] : undefined }));
+      const parts = def.items.map((item, index) =>
+        valid(item, { ...at, seed: isList(at.seed) ? at.seed[index] : undefined }),
+      );
       return combinations(parts, () => true, 64);
     }
     case 'array':
@@ -114,7 +132,9 @@ function candidates(schema: core.$ZodType, at: At): Data[] {
 /** Every arm's first value comes before any arm's second. */
 function interleave(arms: readonly Data[][]): Data[] {
   const longest = Math.max(0, ...arms.map((arm) => arm.length));
-  return Array.from({ length: longest }, (_, index) => arms.flatMap((arm) => arm.slice(index, index + 1))).flat();
+  return Array.from({ length: longest }, (_, index) =>
+    arms.flatMap((arm) => arm.slice(index, index + 1)),
+  ).flat();
 }
 
 function both(left: readonly Data[], right: readonly Data[]): Data[] {
@@ -130,10 +150,17 @@ function objects(schema: core.$ZodType, shape: core.$ZodShape, at: At): Data[] {
   }));
   // A refinement may tie any fields together, so only their product is sure to hold a value that passes.
   const refined = (schema._zod.def.checks?.length ?? 0) > 0;
-  const matters = (index: number): boolean => refined || clues.about(fields[index]?.field ?? '') !== undefined;
-  const rows = combinations(fields.map(({ values }) => values), matters, clues.wide ? 200 : 100);
+  const matters = (index: number): boolean =>
+    refined || clues.about(fields[index]?.field ?? '') !== undefined;
+  const rows = combinations(
+    fields.map(({ values }) => values),
+    matters,
+    clues.wide ? 200 : 100,
+  );
   return rows.map((row) =>
-    Object.fromEntries(fields.flatMap(({ field }, index) => (row[index] === undefined ? [] : [[field, row[index]]]))),
+    Object.fromEntries(
+      fields.flatMap(({ field }, index) => (row[index] === undefined ? [] : [[field, row[index]]])),
+    ),
   );
 }
 
@@ -155,7 +182,9 @@ function arrays(schema: core.$ZodType, element: core.$ZodType, at: At): Data[] {
   const same = (length: number, item = items[0]): Data[] => Array.from({ length }, () => item);
   const mixed = (length: number): Data[] => Array.from({ length }, (_, index) => items[index % items.length]);
   const compared = (at.clues.about(at.field)?.numbers ?? []).flatMap((n) => [n - 1, n, n + 1]);
-  const lengths = [least + 1, ...compared, max ?? 0].filter((n) => Number.isInteger(n) && n > 0 && n <= LONGEST_FULL_ARRAY);
+  const lengths = [least + 1, ...compared, max ?? 0].filter(
+    (n) => Number.isInteger(n) && n > 0 && n <= LONGEST_FULL_ARRAY,
+  );
   return [
     same(least),
     same(min),

@@ -11,7 +11,9 @@ export function guesses(field: string, clues: Clues, depth = 0): Data[] {
   const name = field.replace(/\W/g, '\\$&');
   const reads = [...clues.code.matchAll(new RegExp(`\\b${name}\\??\\.(\\w+)(\\()?`, 'g'))];
   const members = reads.map(([, member = '']) => member);
-  const fields = [...new Set(reads.flatMap(([, member = '', call]) => (call || member === 'length' ? [] : member)))].filter(
+  const fields = [
+    ...new Set(reads.flatMap(([, member = '', call]) => (call || member === 'length' ? [] : member))),
+  ].filter(
     // An event has these of its own, and they are no part of a payload.
     (member) => field !== 'event' || !['type', 'output', 'error'].includes(member),
   );
@@ -28,7 +30,8 @@ function scalars(field: string, members: readonly string[], clues: Clues): Data[
   const literals = clues.about(field);
   if (!literals) return [text];
   const { strings, numbers: points } = literals;
-  if (members.includes('length')) return [text, '', ...points.map((n) => 'x'.repeat(Math.min(Math.abs(n), 1e5) + 1))];
+  if (members.includes('length'))
+    return [text, '', ...points.map((n) => 'x'.repeat(Math.min(Math.abs(n), 1e5) + 1))];
   const compared = [
     ...(strings.length > 0 ? [...strings, text] : []),
     ...(points.length > 0 ? numbers({ formats: [] }, literals, false) : []),

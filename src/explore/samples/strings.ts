@@ -38,13 +38,23 @@ export function strings(field: string, checks: Checks, literals: Literals | unde
     return prefix + middle + text.slice(0, room).padEnd(room, 'x') + suffix;
   };
   const words = `sample ${field}`;
-  const plain = sized(Math.min(Math.max(min, (prefix + middle + words + suffix).length), max ?? Infinity), words);
+  const plain = sized(
+    Math.min(Math.max(min, (prefix + middle + words + suffix).length), max ?? Infinity),
+    words,
+  );
   const formatted = formats.flatMap(
     ({ format, pattern }) => FORMATS[format] ?? (pattern ? matching(pattern) : []),
   );
   const named = (literals?.strings ?? []).flatMap((text) =>
     formats.length > 0 || text.length < min
-      ? [text, text.padEnd(min, 'x'), `ada${text}`, `ada@${text}`, `https://${text}`, `https://example.com/${text}`]
+      ? [
+          text,
+          text.padEnd(min, 'x'),
+          `ada${text}`,
+          `ada@${text}`,
+          `https://${text}`,
+          `https://example.com/${text}`,
+        ]
       : [text],
   );
   const lengths = (literals?.numbers ?? []).filter((n) => n >= 0).flatMap((n) => [n - 1, n, n + 1]);
