@@ -65,6 +65,12 @@ test('imports run one way', () => {
   expect(wrong).toEqual([]);
 });
 
+test('one file imports @xstate/graph', () => {
+  const files = [...sourcesIn('src'), ...sourcesIn('server')];
+  const importers = files.filter((file) => importsOf(file).some((name) => /^@?xstate\/graph$/.test(name)));
+  expect(importers).toEqual(['src/explore/search.ts']);
+});
+
 test('the workflows use public imports only', () => {
   const reaching = sourcesIn('machines').flatMap(importsOf);
   expect(reaching).toContain('keelson');

@@ -1,5 +1,5 @@
 import type { Step } from '../core/step.ts';
-import { partsOf, type Scope, type Site } from './scope.ts';
+import { partsOf, type Scope, type Site, sitesAround } from './scope.ts';
 
 /** An irreversible effect that needs an approval. */
 export type Need = {
@@ -8,11 +8,6 @@ export type Need = {
   /** What an approval may call it: its own name, and those of the children on the way to it. */
   readonly names: readonly string[];
 };
-
-/** The site, and then the sites that invoke its chart, up to the root's. */
-export function sitesAround(site: Site): Site[] {
-  return [site, ...(site.scope.parent ? sitesAround(site.scope.parent) : [])];
-}
 
 export function needsIn(scope: Scope): Need[] {
   return scope.sites.flatMap((site) =>

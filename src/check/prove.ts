@@ -1,9 +1,11 @@
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
+import type { Proof } from './report.ts';
 import { deadEnds } from './rules/dead-end.ts';
 import { selfJudging, uncheckedAgents } from './rules/evidence.ts';
 import { ignoredEdits } from './rules/ignored-edit.ts';
 import { interruptibleEffects } from './rules/interruptible-effect.ts';
+import { mistypedTags } from './rules/mistyped-tag.ts';
 import { largeCharts, missingWhys, mostlyAgents, tangledPrompts } from './rules/style.ts';
 import { swallowedFailures } from './rules/swallowed-failure.ts';
 import { unreviewedFields } from './rules/unreviewed-field.ts';
@@ -13,7 +15,7 @@ import { unreachableStates } from './rules/unreachable-state.ts';
 import { rootScope, type Scope, scopesIn } from './scope.ts';
 import { withoutSilenced } from './silence.ts';
 
-const RULES: readonly ((scope: Scope) => Finding[])[] = [
+const RULES: readonly ((scope: Scope) => Proof[])[] = [
   unreachableStates,
   deadEnds,
   unboundedLoops,
@@ -21,6 +23,7 @@ const RULES: readonly ((scope: Scope) => Finding[])[] = [
   uncheckedAgents,
   selfJudging,
   swallowedFailures,
+  mistypedTags,
   interruptibleEffects,
   unreviewedFields,
   ignoredEdits,
@@ -32,13 +35,17 @@ const RULES: readonly ((scope: Scope) => Finding[])[] = [
 
 /** What the graph of a workflow and its children shows, errors first. It runs none of the user's code. */
 export function prove(workflow: Workflow): Finding[] {
+  return errorsFirst(proofsOf(workflow).map(toFinding));
+}
+
+export function proofsOf(workflow: Workflow): Proof[] {
   const scopes = scopesIn(rootScope(workflow));
-  return errorsFirst(
-    withoutSilenced(
-      workflow,
-      RULES.flatMap((rule) => scopes.flatMap(rule)),
-    ),
-  );
+  const proofs = RULES.flatMap((rule) => scopes.flatMap(rule));
+  return withoutSilenced(workflow, proofs);
+}
+
+export function toFinding({ loop: _loop, ...finding }: Proof): Finding {
+  return finding;
 }
 
 export function errorsFirst(findings: readonly Finding[]): Finding[] {

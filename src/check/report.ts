@@ -13,6 +13,9 @@ export type Problem = {
   readonly path?: readonly string[];
 };
 
+/** A finding, and if it is about a loop, the names of the loop's states. */
+export type Proof = Finding & { readonly loop?: readonly string[] };
+
 export function error(rule: Rule, problem: Problem): Finding {
   return { ...warning(rule, problem), severity: 'error' };
 }

@@ -39,6 +39,11 @@ export function scopesIn(scope: Scope): Scope[] {
   return [scope, ...scope.sites.flatMap((site) => site.children.flatMap(scopesIn))];
 }
 
+/** The site, and then the sites that invoke its chart, up to the root's. */
+export function sitesAround(site: Site): Site[] {
+  return [site, ...(site.scope.parent ? sitesAround(site.scope.parent) : [])];
+}
+
 /** The steps that an invoke runs in its own chart: itself, its items and their fallbacks. */
 export function partsOf(step: Step): Step[] {
   const inner = [step.traits.fanOut?.each, step.traits.fallback];

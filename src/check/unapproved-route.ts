@@ -1,9 +1,9 @@
-import { approvalFor, type Need, sitesAround } from './grants.ts';
+import { approvalFor, type Need } from './grants.ts';
 import type { Graph, Move, Node } from './graph/graph.ts';
 import { movesOf, type Trail } from './graph/search.ts';
 import { type Events, eventsOf, type Signal } from './graph/signals.ts';
 import { areConcurrent, liesIn, type State } from './graph/states.ts';
-import type { Site } from './scope.ts';
+import { type Site, sitesAround } from './scope.ts';
 
 /** A number of unused approvals, and a way that leaves so few. */
 type Held = { readonly count: number; readonly trail: Trail };

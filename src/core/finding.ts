@@ -11,6 +11,7 @@ export type Rule =
   | 'unchecked-agent'
   | 'self-judging'
   | 'swallowed-failure'
+  | 'mistyped-tag'
   | 'interruptible-effect'
   | 'unreviewed-field'
   | 'ignored-edit'

@@ -1,4 +1,5 @@
 import { type Chart, type ChartInvoke, type ChartState, type ChartStep, isWithin } from '../core/chart.ts';
+import { taggedOutcome } from '../core/tags.ts';
 import type { ArrowKind, Box, Role } from './geometry.ts';
 import { actionsLabel, type Caption, captionOf, captionText } from './labels.ts';
 import { fanOutLabel, type StepCaption, stepCaption } from './step-caption.ts';
@@ -143,7 +144,7 @@ function addState(
     name: type === 'history' ? (state.history === 'deep' ? 'H*' : 'H') : name,
     state: scope + state.path,
     parallel: type === 'parallel',
-    ending: (['incomplete', 'failed'] as const).find((tag) => tags.includes(tag)),
+    ending: taggedOutcome(tags),
     notes: notes.flatMap((text) => (text ? [{ text }] : [])),
     description: [state.description, ...invokes.map(({ step }) => step.why)].filter(Boolean).join('\n'),
   });

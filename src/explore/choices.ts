@@ -25,6 +25,9 @@ export type Option = {
 
 type Draft = { readonly act: Act; readonly text: string; readonly guessed?: boolean };
 
+/** Code that spreads an event, passes it on, returns it or destructures it. */
+const WHOLE_EVENT = /\.\.\.event\b|[(,] ?event[,)]|=> event\b(?!\.)|\{[^{}]*\} = event\b(?!\.)|event: \{/;
+
 /** Lists what can happen next to a run of one workflow. */
 export class Choices {
   readonly #workflow: Workflow;
@@ -133,10 +136,7 @@ export class Choices {
       const type = descriptor.replace(/\*$/, 'other');
       const { values, guessed } = samplesOf(events && own(events, type), [], 'event', this.#clues);
       // Nothing is guessed about an event whose payload no code reads.
-      const passedOn =
-        /\.\.\.event\b|[(,] ?event[,)]|=> event\b(?!\.)|\{[^{}]*\} = event\b(?!\.)|event: \{/.test(
-          this.#clues.code,
-        );
+      const passedOn = WHOLE_EVENT.test(this.#clues.code);
       const labels = numbered(values.map((payload) => this.#described(`event ${type}`, payload, values, '')));
       return values.map((payload, index): Option => {
         const fields = isRecord(payload) ? payload : {};

@@ -13,7 +13,8 @@ export function distancesToEnd(
   nodes: readonly Node[],
   isExit: (node: Node) => boolean = () => false,
 ): Distances {
-  const arrivals = new Map<number, Map<number, Map<string, Node>>>();
+  /** By control, one node for each move that leads there. */
+  const arrivals = new Map<number, Map<string, Node>>();
   const costs = new Map<number, Map<string, number>>();
   const best = new Map<number, number>();
   const changed = new Set<number>();
@@ -34,20 +35,14 @@ export function distancesToEnd(
     else if (node.fault) continue;
     else if (node.end) ends.push([node, endCost(node)]);
     else if (node.parent)
-      once(
-        once(arrivals, node.control, () => new Map()),
-        node.parent.control,
-        () => new Map(),
-      ).set(node.key, node);
+      once(arrivals, node.control, () => new Map()).set(`${node.parent.control} ${node.key}`, node);
   }
   // Cheap ends spread first, so that few costs are lowered twice.
   for (const tier of [0, DETOUR, GIVING_UP]) {
     for (const [node, cost] of ends) if (cost === tier) relax(node, cost);
     for (const control of changed) {
       changed.delete(control);
-      for (const from of arrivals.get(control)?.values() ?? []) {
-        for (const node of from.values()) relax(node, best.get(control) ?? Infinity);
-      }
+      for (const node of arrivals.get(control)?.values() ?? []) relax(node, best.get(control) ?? Infinity);
     }
   }
   return costs;

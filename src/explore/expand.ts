@@ -40,11 +40,8 @@ export class Expander {
     const found: Successor[] = [];
     let advanced = false;
     for (const region of regions) {
-      if (
-        advanced &&
-        (node.switches >= this.#switches || kept.rank > 0 || found.some((each) => itemOf(each.node.move) > 0))
-      )
-        break;
+      const isInFanOut = found.some((each) => itemOf(each.node.move) > 0);
+      if (advanced && (node.switches >= this.#switches || kept.rank > 0 || isInFanOut)) break;
       const next = this.#tried(
         node,
         advanced ? { ...kept, thorough: false } : kept,
@@ -110,14 +107,9 @@ function firstItems(options: readonly Option[]): readonly Option[] {
     (a.map((index, depth) => index - (b[depth] ?? index)).find(Boolean) ?? 0) > 0;
   for (const { choice, lane } of options) {
     const item = 'item' in choice && choice.item;
-    if (
-      item &&
-      isAfter(
-        once(first, fanOutOf(lane), () => item),
-        item,
-      )
-    )
-      first.set(fanOutOf(lane), item);
+    if (!item) continue;
+    const earliest = first.get(fanOutOf(lane));
+    if (!earliest || isAfter(earliest, item)) first.set(fanOutOf(lane), item);
   }
   if (first.size === 0) return options;
   return options.filter(

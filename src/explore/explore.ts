@@ -14,13 +14,11 @@ import { type Search, search, type SearchLimits } from './search.ts';
 import { Stepper } from './stepper.ts';
 import { limitsFor, survey, type Survey } from './survey.ts';
 
-export type { Choice, Coverage, End, Exploration, ExploreOptions, Move, Path } from './path.ts';
-
 const MOST_SIMPLE_PATHS = 1000;
 
 /** Tries a workflow's samples, errors, decisions, timers and events on the kernel. It runs no step. */
 export function explore(given: Workflow | AnyStateMachine, options: ExploreOptions = {}): Exploration {
-  checkOptions(options);
+  checkValues(options);
   const workflow = toWorkflow(given);
   const stepper = new Stepper(workflow, readClues(workflow));
   const limits = limitsFor(workflow, stepper, options);
@@ -45,7 +43,7 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
   };
 }
 
-function checkOptions({ mode, orders, limit = 1 }: ExploreOptions): void {
+function checkValues({ mode, orders, limit = 1 }: ExploreOptions): void {
   const refuse = (problem: string): never => {
     throw new KeelsonError('invalid_request', problem);
   };
@@ -53,7 +51,8 @@ function checkOptions({ mode, orders, limit = 1 }: ExploreOptions): void {
     refuse(`mode is 'transitions' or 'all', not ${JSON.stringify(mode)}.`);
   if (orders !== undefined && orders !== 'reduced' && orders !== 'all')
     refuse(`orders is 'reduced' or 'all', not ${JSON.stringify(orders)}.`);
-  if (!(limit >= 1)) refuse(`limit is a number of moves, 1 or more, not ${JSON.stringify(limit)}.`);
+  if (typeof limit !== 'number' || !(limit >= 1))
+    refuse(`limit is a number of moves, 1 or more, not ${JSON.stringify(limit)}.`);
 }
 
 /** The end of each route that comes to no point twice. */

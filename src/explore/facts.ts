@@ -1,4 +1,5 @@
 import { type Data, isList, isRecord } from '../core/data.ts';
+import { scopeOf } from '../kernel/lookup.ts';
 import type { RunState } from '../kernel/state.ts';
 import type { Clues, Literals } from './samples/clues.ts';
 
@@ -12,12 +13,10 @@ const DEEPEST = 8;
 export function controlOf(run: RunState, isFinal: (state: string) => boolean): string {
   if (run.ended) return 'done';
   const parts = Object.values(run.frames).map(({ route, item = [], position }) => {
-    const scope = route.map((key) => `${key}/`).join('');
+    const scope = scopeOf(route);
     // Which final state a region chose is a fact, or seven regions with three ends would be 2,187 places.
-    return `${item.join()}${scope}${position.active
-      .filter((path) => !isFinal(scope + path))
-      .sort()
-      .join()}`;
+    const working = position.active.filter((path) => !isFinal(scope + path));
+    return `${item.join()}${scope}${working.sort().join()}`;
   });
   let next: { readonly at: number; readonly name: string } | undefined;
   for (const { command, owner, slot, status } of Object.values(run.tasks)) {
@@ -47,7 +46,7 @@ export function factsOf(run: RunState, clues: Clues, isFinal: (state: string) =>
   const flag = (name: string, value: string): void => void facts.push({ name, value, kind: value });
 
   for (const { route, item = [], position, visits, tagged } of Object.values(run.frames)) {
-    const scope = route.map((key) => `${key}/`).join('');
+    const scope = scopeOf(route);
     const frame = `${scope}${item.join()}`;
     add(`${frame} context`, 'context', position.context);
     for (const [step, value] of Object.entries(visits))

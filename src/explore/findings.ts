@@ -45,15 +45,12 @@ export function faultsIn(nodes: readonly Node[]): Sighting[] {
     const others = sound.get(moveOf(node)) ?? [];
     // The same move went well elsewhere, but never after a check had seen what this one saw.
     const mayBeChecked =
+      fault.rule !== 'unapproved-effect' &&
       !fault.broken &&
       others.length > 0 &&
       checked.length > 0 &&
       !others.some((other) => equal(other.checked, checked));
-    const doubt = guessed
-      ? GUESSED
-      : mayBeChecked && fault.rule !== 'unapproved-effect'
-        ? CHECKED
-        : undefined;
+    const doubt = guessed ? GUESSED : mayBeChecked ? CHECKED : undefined;
     const key = `${fault.rule} ${fault.state} ${fault.broken?.fields[0]?.replace(/\d+/g, '')}`;
     const before = found.get(key);
     if (!before || (doubt === undefined && before.finding.severity === 'warning'))

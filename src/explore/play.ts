@@ -16,7 +16,8 @@ import { withStandIns } from './stand-in.ts';
 /** Who decides every approval on a path. */
 export const PERSON = 'tester';
 
-const START = Date.UTC(2030, 0, 1);
+/** When every path begins, in the search and on a test's clock. */
+export const START = Date.UTC(2030, 0, 1);
 
 /** The workflow with steps that do nothing, for `begin` and `play`. */
 export function inert(workflow: Workflow): Workflow {

@@ -1,6 +1,6 @@
 import { resultMoves } from '../check/onward.ts';
-import { errorsFirst, prove } from '../check/prove.ts';
-import { warning } from '../check/report.ts';
+import { errorsFirst, proofsOf, toFinding } from '../check/prove.ts';
+import { type Proof, warning } from '../check/report.ts';
 import { runawayLoop } from '../check/rules/unbounded-loop.ts';
 import { rootScope, scopesIn } from '../check/scope.ts';
 import { withoutSilenced } from '../check/silence.ts';
@@ -23,13 +23,15 @@ export type Review = {
 /** All that `keelson check` says of a workflow: what its graph proves and what its samples show. */
 export function review(workflow: Workflow, { prices, ...options }: ReviewOptions): Review {
   const exploration = explore(workflow, options);
-  const proved = prove(workflow);
+  const proved = proofsOf(workflow);
   const seen = withoutSilenced(workflow, [
     ...exploration.findings,
     ...runaways(workflow, exploration),
     ...idleFanOuts(workflow, exploration),
   ]).filter((finding) => !proved.some((proof) => repeats(finding, proof)));
-  const standing = proved.filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)));
+  const standing = proved
+    .filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)))
+    .map(toFinding);
   return { findings: errorsFirst([...standing, ...seen]), summary: summarize(workflow, prices), exploration };
 }
 
@@ -62,14 +64,9 @@ function isSamePlace(a: Finding, b: Finding): boolean {
 }
 
 /** The proof says the same, and is at least as severe. */
-function repeats(finding: Finding, proof: Finding): boolean {
+function repeats(finding: Finding, proof: Proof): boolean {
   if (finding.severity === 'error' && proof.severity === 'warning') return false;
   if (isSamePlace(finding, proof)) return true;
   // Each side may know a loop by another of its states.
-  return finding.rule === proof.rule && loopOf(proof).includes(finding.state);
-}
-
-/** The states of the loop that a proof's message names, if it is about one. */
-function loopOf({ message }: Finding): string[] {
-  return /the loop (.*?), which /.exec(message)?.[1]?.split(' → ') ?? [];
+  return finding.rule === proof.rule && (proof.loop ?? []).includes(finding.state);
 }

@@ -23,16 +23,16 @@ export type Survey = {
 /** Searches once, and then in other ways for as long as a state that was reached has a transition missing. */
 export function survey(workflow: Workflow, stepper: Stepper, limits: SearchLimits): Survey {
   const first = search(stepper, limits);
-  let seen = summarise(workflow, [first]);
+  let seen = combine(workflow, [first]);
   for (const further of furtherSearches(workflow, stepper, limits, first)) {
     if (!seen.misses.some(({ nearest }) => nearest)) break;
-    seen = summarise(workflow, [...seen.searches, further()]);
+    seen = combine(workflow, [...seen.searches, further()]);
   }
   return seen;
 }
 
 /** A transition counts as covered only if a path will take it, and no path goes through a doubtful fault. */
-function summarise(workflow: Workflow, searches: Survey['searches']): Survey {
+function combine(workflow: Workflow, searches: Survey['searches']): Survey {
   const nodes = searches.flatMap((each) => each.nodes);
   const faults = faultsIn(nodes);
   const failing = faults.flatMap(({ node, finding }) => (finding.severity === 'error' ? node : []));

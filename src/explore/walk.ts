@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import { type Data, isRecord, toData } from '../core/data.ts';
+import { type Data, isRecord, own, toData } from '../core/data.ts';
 import { withDates } from '../core/dates.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
@@ -14,6 +14,9 @@ import { Choices } from './choices.ts';
 import type { Act, Choice, End, Move, Progress } from './path.ts';
 import { begin, endOf, inert, isAt, play, progressOf } from './play.ts';
 import { readClues } from './samples/clues.ts';
+
+/** About 3,000 years, which keeps the run's time within what a Date holds. */
+const LONGEST_WAIT = 1e14;
 
 /** Where some moves lead. */
 export type Walk = Progress & {
@@ -85,14 +88,14 @@ function validAct(workflow: Workflow, run: RunState, act: Act, where: string): A
   };
   if (!isRecord(act)) return refuse('a move is one of the choices.');
   if (act.type === 'cancel') return act;
-  if (act.type === 'time')
-    return act.ms >= 0 && act.ms < 1e14 && typeof act.ms === 'number'
-      ? act
-      : refuse('ms must be a number, 0 or more.');
+  if (act.type === 'time') {
+    const fits = typeof act.ms === 'number' && act.ms >= 0 && act.ms < LONGEST_WAIT;
+    return fits ? act : refuse('ms must be a number, 0 or more.');
+  }
   if (act.type === 'event') {
     if (!isRecord(act.event)) return refuse('event must be an object with a type.');
     const { type, ...payload } = act.event;
-    const fields = revived(workflow.events?.[type], payload);
+    const fields = revived(own(workflow.events ?? {}, type), payload);
     return { ...act, event: { ...(isRecord(fields) && fields), type } };
   }
   if (!['output', 'error', 'auto', 'approve', 'reject'].includes(act.type))

@@ -1,9 +1,8 @@
 import { expect, test } from 'vitest';
-import { assign, fromCallback } from 'xstate';
-import { notDurableFinding } from '../../src/check/not-durable.ts';
+import { assign } from 'xstate';
 import { review } from '../../src/explore/review.ts';
-import { fanOut, KeelsonError } from '../../src/index.ts';
-import { final, flow, make, maybe, step } from './charts.ts';
+import { fanOut } from '../../src/index.ts';
+import { failed, final, flow, make, maybe, step } from './charts.ts';
 
 const found = (definition) =>
   review(definition, { prices: {} }).findings.map(
@@ -58,22 +57,25 @@ test("meta.allow silences the samples' warnings too", () => {
   );
 });
 
-test('a workflow that cannot be stored becomes a finding, even through a wrapper', () => {
-  let thrown;
-  try {
-    flow({ a: step('listen') }, { actors: { listen: fromCallback(() => {}) } });
-  } catch (error) {
-    thrown = error;
-  }
-  const finding = {
-    rule: 'not-durable',
-    severity: 'error',
-    state: 'a',
-    message: thrown.message,
-    path: [],
-    basis: 'graph',
+test("meta.allow silences a warning about a child's root", () => {
+  const child = (meta?) =>
+    flow(
+      { a: step('work', 'end'), end: final },
+      { root: { meta, on: { 'keelson.cancel': { guard: maybe, target: '.end' } } } },
+    );
+  const parent = (meta?) => flow({ a: step('child', 'end'), end: final }, { actors: { child: child(meta) } });
+  expect(found(parent())).toEqual([expect.stringMatching(/^warning uncovered-transition a/)]);
+  expect(found(parent({ allow: { 'uncovered-transition': 'Seldom' } }))).toEqual([]);
+});
+
+test('a loop that each side knows by another state is said once, whatever its states are called', () => {
+  const states = {
+    start: { always: [{ guard: maybe, target: 'a' }, 'b, which saves'] },
+    a: step('write', 'b, which saves'),
+    'b, which saves': step('save', 'a', 'end'),
+    end: failed,
   };
-  expect(notDurableFinding(thrown)).toEqual(finding);
-  expect(notDurableFinding(new KeelsonError('load_failed', 'No', { cause: thrown }))).toEqual(finding);
-  expect(notDurableFinding(new KeelsonError('invalid_workflow', 'No'))).toBeUndefined();
+  expect(found(flow(states)).filter((each) => each.includes('unbounded-loop'))).toEqual([
+    'error unbounded-loop a graph',
+  ]);
 });

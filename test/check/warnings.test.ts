@@ -161,3 +161,41 @@ describe('meta.allow', () => {
     ]);
   });
 });
+
+describe('mistyped-tag', () => {
+  const tagged = (tags, meta?) => prove(flow({ a: step('work', 'end'), end: { ...final, tags, meta } }));
+
+  test.each([
+    ['failed', ['failure', 'Failed', 'FAILED', 'fail', 'failing', 'faild', 'fialed', 'failed ', 'failled']],
+    ['incomplete', ['incomplet', 'Incomplete', 'in-complete', 'uncomplete', 'incompleted', 'imcomplte']],
+    ['recovered', ['recoverd', 'recover', 'recovery', 'recoverred', 'Recoverd']],
+  ])('names the tag %s as the one that was meant', (meant, tags) => {
+    for (const tag of tags) {
+      expect(tagged(['paid', tag]), tag).toMatchObject([
+        { rule: 'mistyped-tag', state: 'end', message: expect.stringContaining(`Write '${meant}'`) },
+      ]);
+    }
+  });
+
+  test('leaves other words alone, and a state that has the real tag too', () => {
+    const words =
+      'complete completed covered received recorded removed mailed billed filled fixed failover 失敗';
+    expect(tagged(words.split(' '))).toEqual([]);
+    expect(tagged(['failed', 'failure'])).toEqual([]);
+  });
+
+  test('looks in children, and can be allowed', () => {
+    const child = flow({ end: { ...final, tags: 'filed' } });
+    expect(where('mistyped-tag', inTurn(['child'], { child }))).toEqual(['s0/end']);
+    expect(tagged('filed', { allow: { 'mistyped-tag': 'The paper is on file' } })).toEqual([]);
+  });
+});
+
+test('ignored-edit: the next step, or the output, may read the edit from the event', () => {
+  const actors = { review: make.review({ covers: [], editable: ['id'] }) };
+  const ignored = (b) => where('ignored-edit', flow({ a: step('review', 'b'), b, end: final }, { actors }));
+  const value = ({ event }) => event.output.value;
+  expect(ignored(step('save', 'end'))).toEqual(['a']);
+  expect(ignored({ invoke: { src: 'save', input: value, onDone: 'end' } })).toEqual([]);
+  expect(ignored({ ...final, output: value })).toEqual([]);
+});

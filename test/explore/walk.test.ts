@@ -65,3 +65,14 @@ test('an input that breaks the schema is refused', () => {
     expect.objectContaining({ code: 'invalid_input' }),
   );
 });
+
+test('an event named like a method of every object is refused like any other', () => {
+  const subject = flow(
+    { states: { a: { on: { go: 'b' } }, b: final } },
+    {},
+    { events: { go: z.object({}) } },
+  );
+  expect(() => walk(subject, { moves: [{ type: 'event', event: { type: 'constructor' } }] })).toThrow(
+    expect.objectContaining({ name: 'KeelsonError' }),
+  );
+});

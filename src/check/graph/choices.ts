@@ -1,5 +1,5 @@
 import type { ChartGuard, ChartTransition } from '../../core/chart.ts';
-import { codesOf, type Signal } from './signals.ts';
+import { failureCodesOf, type Signal } from './signals.ts';
 import { areConcurrent, type Branch, liesIn, type State } from './states.ts';
 
 /**
@@ -42,7 +42,7 @@ export function select(leaf: State, signal: Signal, beside: readonly State[]): S
 }
 
 function isDoubtful(signal: Signal): boolean {
-  if (signal.type === 'error') return !codesOf(signal.invoke.step).includes(signal.code);
+  if (signal.type === 'error') return !failureCodesOf(signal.invoke.step).includes(signal.code);
   return signal.type === 'overheard';
 }
 

@@ -2,7 +2,7 @@ import type { Choice } from './choices.ts';
 import { enter, type Exits, type Memory, remember } from './entry.ts';
 import { readOptions } from './options.ts';
 import type { Inbox } from './signals.ts';
-import { completedBy, isLeaf, type State, type States } from './states.ts';
+import { allows, completedBy, isLeaf, type State, type States } from './states.ts';
 
 /*
  * The graph follows one leaf state at a time, never a whole configuration, so parallel regions add to its
@@ -31,6 +31,8 @@ export type Move = Choice & {
 export type Graph = {
   readonly states: States;
   readonly start: Pick<Move, 'to' | 'entered'>;
+  /** Where a run can be without a move: at the start, or in a state that is kept for stored runs. */
+  readonly origins: readonly Node[];
   /** Nearest to the start first. */
   readonly nodes: readonly Node[];
   /** False when so many history states combine that some nodes were left without their moves. */
@@ -55,8 +57,13 @@ export function buildGraph(states: States, inbox: Inbox): Graph {
     return node;
   };
 
-  const { entered: first } = enter(states, undefined, [], new Map());
-  const start = { entered: first, to: first.filter(isLeaf).map((leaf) => nodeAt(leaf, new Map())) };
+  const arriveAt = (paths: readonly string[]): Graph['start'] => {
+    const { entered } = enter(states, undefined, paths, new Map());
+    return { entered, to: entered.filter(isLeaf).map((leaf) => nodeAt(leaf, new Map())) };
+  };
+  const start = arriveAt([]);
+  const kept = [...states.values()].filter((state) => allows(state, 'unreachable-state'));
+  const origins = [...start.to, ...kept.flatMap(({ path }) => arriveAt([path]).to)];
   let complete = true;
   for (const { node: from, moves, memory } of found.values()) {
     complete = found.size <= states.size + MAX_EXTRA_NODES;
@@ -72,7 +79,7 @@ export function buildGraph(states: States, inbox: Inbox): Graph {
       moves.push({ ...option, from, to, entered, certainty: guessed ? 'doubtful' : option.certainty });
     }
   }
-  return { states, start, nodes: [...found.values()].map(({ node }) => node), complete };
+  return { states, start, origins, nodes: [...found.values()].map(({ node }) => node), complete };
 }
 
 /** As much of the memory as this history state restores. */

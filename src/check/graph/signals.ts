@@ -29,9 +29,9 @@ const COMMON_CODES: readonly FailureCode[] = [
   'step_timeout',
 ];
 
-export function codesOf({ traits }: Step): FailureCode[] {
+export function failureCodesOf({ traits }: Step): FailureCode[] {
   const limit: FailureCode[] = traits.maxVisits === undefined ? [] : ['visit_limit'];
-  const inherited = traits.fallback ? codesOf(traits.fallback) : [];
+  const inherited = traits.fallback ? failureCodesOf(traits.fallback) : [];
   return [...new Set([...traits.errors, ...COMMON_CODES, ...limit, ...inherited])];
 }
 
@@ -58,7 +58,7 @@ export function signalsAt(leaf: State, inbox: Inbox): Signal[] {
     for (const invoke of owner.invokes) {
       signals.push({ type: 'done', owner, invoke, event: `xstate.done.actor.${invoke.id}` });
       // A code that this step lacks counts too: a chart stays valid when code replaces a model step.
-      for (const code of new Set([...codesOf(invoke.step), ...named])) {
+      for (const code of new Set([...failureCodesOf(invoke.step), ...named])) {
         signals.push({ type: 'error', owner, invoke, code, event: `xstate.error.actor.${invoke.id}` });
       }
     }

@@ -1,7 +1,9 @@
 import type { AnyStateNode } from 'xstate';
 import type { ChartState, ChartTransition } from '../../core/chart.ts';
+import type { Rule } from '../../core/finding.ts';
 import type { Invoke } from '../../core/read-machine.ts';
 import { pathOf, stateNodes, transitionsOf } from '../../core/state-nodes.ts';
+import { taggedOutcome } from '../../core/tags.ts';
 import type { Workflow } from '../../core/workflow.ts';
 
 /** One of the choices for an event. Without a transition it is forbidden: it stops the event and does nothing. */
@@ -85,7 +87,12 @@ export function isInRegion(state: State): boolean {
 
 /** Entering it makes the run `failed` or `incomplete`. */
 export function isBad(state: State): boolean {
-  return state.tags.includes('failed') || state.tags.includes('incomplete');
+  return taggedOutcome(state.tags) !== undefined;
+}
+
+/** Its own `meta.allow` gives a reason for this rule. */
+export function allows(state: State, rule: Rule): boolean {
+  return Boolean(state.allow[rule]?.trim());
 }
 
 /** The states that are done once this final state, and a final state of each region beside it, is entered. */

@@ -1,16 +1,15 @@
 import { stepsIn } from '../../core/chart.ts';
-import type { Finding } from '../../core/finding.ts';
 import type { Move, Node } from '../graph/graph.ts';
 import { type Component, components, leadingTo, reach } from '../graph/search.ts';
 import { areConcurrent, isBad, isInRegion, liesIn, type State } from '../graph/states.ts';
-import { error, nameOf, quoted, warning } from '../report.ts';
+import { error, nameOf, type Proof, quoted, warning } from '../report.ts';
 import type { Scope, Site } from '../scope.ts';
 import { mayWait } from '../waits.ts';
 
 /** Places from which a chart can never finish. One that goes on waiting for the outside may be meant to. */
-export function deadEnds(scope: Scope): Finding[] {
+export function deadEnds(scope: Scope): Proof[] {
   if (!scope.graph.complete || !isAwaited(scope)) return [];
-  const live = [...reach(scope.graph.start.to, goesOn).keys()];
+  const live = [...reach(scope.graph.origins, goesOn).keys()];
   const trapped = traps(scope, live);
   const started = scope.sites.filter(({ state }) => live.some((node) => liesIn(node.leaf, state)));
   const stalled = started.filter(isStuckOnSuccess).map(({ state, invoke }) => {
@@ -48,7 +47,7 @@ function isStuckOnSuccess(site: Site): boolean {
   );
 }
 
-function traps(scope: Scope, live: readonly Node[]): Finding[] {
+function traps(scope: Scope, live: readonly Node[]): Proof[] {
   const { graph } = scope;
   const ends = graph.nodes.filter((node) => node.ends);
   const finishing = new Set([...leadingTo(graph, ends, goesOn)].map((node) => node.leaf));
@@ -56,7 +55,7 @@ function traps(scope: Scope, live: readonly Node[]): Finding[] {
   const lasting = groups.filter(({ moves }) => moves.some(mayWait));
   const meantToFinish = ends.some((node) => !node.leaf.chain.some(isBad));
 
-  const findings = new Map<State, Finding>();
+  const findings = new Map<State, Proof>();
   for (const group of groups.filter(isClosed)) {
     const leaves = live.filter((node) => group.nodes.has(node)).map((node) => node.leaf);
     const [state] = leaves;
@@ -66,8 +65,9 @@ function traps(scope: Scope, live: readonly Node[]): Finding[] {
       runsLastingChild(leaves) ||
       lasting.some(({ nodes }) => [...nodes].some((node) => areConcurrent(node.leaf, state)));
     if (waits && !meantToFinish) continue;
-    const message = explain(scope, state, [...new Set(leaves)], group);
-    findings.set(state, (waits ? warning : error)('dead-end', { scope, state, message }));
+    const loop = group.moves.length > 0 ? [...new Set(leaves), state].map((leaf) => nameOf(scope, leaf)) : [];
+    const message = explain(scope, state, loop);
+    findings.set(state, { ...(waits ? warning : error)('dead-end', { scope, state, message }), loop });
   }
   // A finished region that only waits for a stuck one is not the place to mend.
   const states = [...findings.keys()];
@@ -88,11 +88,10 @@ function runsLastingChild(leaves: readonly State[]): boolean {
     .some(({ traits }) => traits.child && !traits.child.chart.states.some(({ type }) => type === 'final'));
 }
 
-function explain(scope: Scope, state: State, leaves: readonly State[], { moves }: Component): string {
+function explain(scope: Scope, state: State, loop: readonly string[]): string {
   const name = quoted(scope, state);
-  if (moves.length > 0) {
-    const names = [...leaves, state].map((leaf) => nameOf(scope, leaf)).join(' → ');
-    return `A run that enters ${name} stays in the loop ${names}, which can never reach a final state. Add a transition that leads out.`;
+  if (loop.length > 0) {
+    return `A run that enters ${name} stays in the loop ${loop.join(' → ')}, which can never reach a final state. Add a transition that leads out.`;
   }
   const parent = state.chain[1];
   if (state.type === 'final' && parent) {

@@ -1,8 +1,8 @@
 import type { Finding } from '../../core/finding.ts';
-import { approversOf, needsIn, sitesAround } from '../grants.ts';
+import { approversOf, needsIn } from '../grants.ts';
 import { liesIn } from '../graph/states.ts';
 import { describe, error, list } from '../report.ts';
-import type { Scope } from '../scope.ts';
+import { type Scope, sitesAround } from '../scope.ts';
 import { grantsBy, unapprovedRoute } from '../unapproved-route.ts';
 
 /** Irreversible effects that some route reaches with no unused approval, whatever the guards say. */

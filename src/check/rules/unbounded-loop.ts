@@ -5,7 +5,7 @@ import type { Step } from '../../core/step.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, type Component, components, movesOf, reach, wayTo } from '../graph/search.ts';
 import { completedBy, liesIn, type State } from '../graph/states.ts';
-import { error, nameOf, pathThrough, warning } from '../report.ts';
+import { error, nameOf, pathThrough, type Proof, warning } from '../report.ts';
 import type { Scope } from '../scope.ts';
 import { mayWait } from '../waits.ts';
 
@@ -16,22 +16,23 @@ const CHART_CODES: readonly FailureCode[] = ['invalid_input', 'too_many_items', 
  * Cycles through a model step or an effect that the steps' results alone can keep going. Any guard on the
  * way may be a counter, so such a cycle is left to the samples.
  */
-export function unboundedLoops(scope: Scope): Finding[] {
-  const findings = new Map<State, Finding>();
+export function unboundedLoops(scope: Scope): Proof[] {
+  const findings = new Map<State, Proof>();
   for (const { moves } of endlessComponents(scope.graph)) {
     const move = moves.find(({ signal }) => 'invoke' in signal && isCostly(signal.invoke.step));
     if (!move || !('invoke' in move.signal)) continue;
     const { owner: state, invoke } = move.signal;
+    if (findings.has(state)) continue;
     const inside = new Set(moves);
     const cycle = [move, ...movesOf(reach(move.to, (each) => inside.has(each)).get(move.from))];
-    const names = [...cycle, move].map(({ from }) => nameOf(scope, from.leaf)).join(' → ');
+    const loop = [...cycle, move].map(({ from }) => nameOf(scope, from.leaf));
     const limited = cycle.some(isOverLimit);
     const fix = limited
       ? "An onError catches visit_limit and goes round again. Put a branch with failedWith('visit_limit') first, and let it leave the loop."
       : `Give "${invoke.name}" maxVisits, or count the rounds in a guard.`;
-    const message = `Nothing bounds the loop ${names}, which runs "${invoke.name}" each time. ${fix}`;
+    const message = `Nothing bounds the loop ${loop.join(' → ')}, which runs "${invoke.name}" each time. ${fix}`;
     const path = pathThrough(scope, [...wayTo(scope.graph, (node) => node === move.from), ...cycle]);
-    if (!findings.has(state)) findings.set(state, error('unbounded-loop', { scope, state, message, path }));
+    findings.set(state, { ...error('unbounded-loop', { scope, state, message, path }), loop });
   }
   return [...findings.values()];
 }
@@ -67,7 +68,7 @@ function isCostly(step: Step): boolean {
 /** Dropping a move can split a component and so expose more, hence the rounds. */
 function endlessComponents(graph: Graph): Component[] {
   const calm = new Set(
-    [...reach(graph.start.to, (move) => move.certainty !== 'doubtful').keys()].filter(isCalm),
+    [...reach(graph.origins, (move) => move.certainty !== 'doubtful').keys()].filter(isCalm),
   );
   const exhaustible = new Set(
     components(graph, (move) => move.certainty === 'sure' && !isOverLimit(move))
@@ -107,18 +108,7 @@ function canRepeat(move: Move): boolean {
   if (signal.type !== 'always' && !('owner' in signal && (signal.type === 'final' || exits(signal.owner)))) {
     return false;
   }
-  // Leaving a parallel state early restarts its other regions, whose bounds this leaf does not see.
-  const joined = signal.type === 'final' ? signal.owner : from.leaf;
-  if (
-    joined.chain
-      .slice(1)
-      .some(
-        (state) =>
-          state.type === 'parallel' &&
-          state.children.some((region) => !liesIn(joined, region) && exits(region)),
-      )
-  )
-    return false;
+  if (restartsOtherRegions(move)) return false;
   if (!('invoke' in signal)) return exits(from.leaf);
 
   const { step } = signal.invoke;
@@ -126,6 +116,15 @@ function canRepeat(move: Move): boolean {
   if (step.traits.maxVisits !== undefined) return code === 'visit_limit';
   if (code === 'visit_limit' || (code && CHART_CODES.includes(code))) return false;
   return stepsIn(step).every((part) => !mayCount(part));
+}
+
+/** Leaving a parallel state early restarts its other regions, whose bounds this leaf does not see. */
+function restartsOtherRegions({ signal, from, exits }: Move): boolean {
+  const joined = signal.type === 'final' ? signal.owner : from.leaf;
+  return joined.chain
+    .slice(1)
+    .flatMap((state) => (state.type === 'parallel' ? state.children : []))
+    .some((region) => !liesIn(joined, region) && exits(region));
 }
 
 /** A child's guard may read a counter from its input, and a fallback may have a bound of its own. */

@@ -24,7 +24,9 @@ function cause(scope: Scope, state: State, reached: ReadonlySet<State>): string 
     const enters = transition.targets.some((path) => states.get(path)?.chain.includes(state));
     return source && enters && !liesIn(source, state) ? [{ source, transition }] : [];
   });
-  if (inward.length === 0) return 'no transition leads to it. Add one, or remove the state.';
+  if (inward.length === 0) {
+    return "no transition leads to it. Add one, or remove the state. If it is for stored runs, give it meta: { allow: { 'unreachable-state': '<reason>' } }.";
+  }
   const blocked = inward.find(({ source }) => reached.has(source))?.transition;
   if (!blocked) return 'only states that are unreachable too lead to it. Connect those first.';
   const start = `the transition "${scope.prefix}${blocked.id}" is never taken.`;

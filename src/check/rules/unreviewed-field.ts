@@ -1,8 +1,8 @@
 import { fieldsOf } from '../../core/fields.ts';
 import type { Finding } from '../../core/finding.ts';
-import { approvalFor, approversOf, needsIn, sitesAround } from '../grants.ts';
+import { approvalFor, approversOf, needsIn } from '../grants.ts';
 import { list, warning } from '../report.ts';
-import type { Scope } from '../scope.ts';
+import { type Scope, sitesAround } from '../scope.ts';
 
 /** Fields that an irreversible effect takes and an approval of it does not show. Only shared fields are compared. */
 export function unreviewedFields(scope: Scope): Finding[] {

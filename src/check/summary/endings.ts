@@ -1,5 +1,6 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { Step } from '../../core/step.ts';
+import { taggedOutcome } from '../../core/tags.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, leadingTo, reach } from '../graph/search.ts';
 import { completedBy, liesIn, type State } from '../graph/states.ts';
@@ -36,7 +37,7 @@ export function summarizeEndings(scope: Scope): EndingSummary[] {
       const tags = state.chain.flatMap((each) => each.tags);
       return {
         state: state.path,
-        outcome: (['incomplete', 'failed'] as const).find((tag) => tags.includes(tag)) ?? null,
+        outcome: taggedOutcome(tags) ?? null,
         checkedBy: gatesBefore(scope, ends),
         unchecked: unchecked.get(state) ?? [],
         stoppedBy: limitsBefore(scope, ends),
@@ -100,8 +101,11 @@ function reachable(graph: Graph, allowed: (move: Move) => boolean): ReadonlyMap<
       (signal.type !== 'final' || signal.owner.type !== 'parallel' || isDone(signal.owner))
     );
   };
-  for (let size = -1; size < found.size; found = reach(graph.start.to, isOpen)) size = found.size;
-  return found;
+  for (;;) {
+    const further = reach(graph.origins, isOpen);
+    if (further.size === found.size) return found;
+    found = further;
+  }
 }
 
 function limitsBefore(scope: Scope, ends: readonly Node[]): EndingSummary['stoppedBy'] {
