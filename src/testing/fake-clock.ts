@@ -1,5 +1,7 @@
 import type { Clock } from '../core/clock.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { START } from '../explore/play.ts';
 
 /** A clock that moves only when it is told to. */
 export interface FakeClock extends Clock {
@@ -16,7 +18,6 @@ export interface FakeClock extends Clock {
 
 type Alarm = { readonly at: number; readonly wake: () => void; readonly routine: boolean };
 
-const START = Date.UTC(2030, 0, 1);
 // For this much of each advance, polls and lease renewals ring on time: enough for a takeover.
 const ROUTINE_MS = 20_000;
 const TURNS = 10;
@@ -28,6 +29,12 @@ async function someTurns(): Promise<void> {
 /** A clock that stands at `start` until the test moves it. */
 export function fakeClock(start: number | string | Date = START): FakeClock {
   let now = new Date(start).getTime();
+  if (Number.isNaN(now)) {
+    throw new KeelsonError(
+      'invalid_request',
+      `fakeClock(): "${String(start)}" is not a time. Write it like '2030-01-01T09:00:00Z'.`,
+    );
+  }
   // Earliest first; alarms for one time keep the order in which they were set.
   const alarms: Alarm[] = [];
 

@@ -12,6 +12,7 @@ import type { Internals } from '../engine/local/host.ts';
 import { placeLabel } from '../explore/labels.ts';
 import { sqlite } from '../store/sqlite/index.ts';
 import { type FakeClock, fakeClock } from './fake-clock.ts';
+import { NO_TOKENS } from './scripted-model.ts';
 
 export type RigOptions = Pick<EngineOptions, 'deps' | 'model' | 'prices'> & { readonly clock?: FakeClock };
 
@@ -22,7 +23,7 @@ const noModel: Model = {
   call: async ({ model }) => ({
     type: 'rejected',
     message: `A test calls no real model, here ${model}. Give this step a stand-in in steps, or pass model.`,
-    tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+    tokens: NO_TOKENS,
   }),
 };
 

@@ -2,7 +2,6 @@ import { equal } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
-import type { Traits } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { faultFinder } from '../explore/faults.ts';
 import { placeLabel } from '../explore/labels.ts';
@@ -32,14 +31,12 @@ export async function runPath(
 ): Promise<PathFailure | undefined> {
   // The engine would refuse a chart with a proved error, and hide which paths it breaks.
   const rig = new Rig<Result>({}, { actions: false, proofs: false });
-  const standIn =
-    (traits: Traits) => async (_input: unknown, _args: unknown, ctx: Parameters<typeof rig.hold>[0]) =>
-      resultOf(traits, await rig.hold(ctx));
+  const held = withStandIns(
+    workflow,
+    (step) => async (_input, _args, ctx) => resultOf(step.traits, await rig.hold(ctx)),
+  );
   try {
-    await rig.start(
-      withStandIns(workflow, ({ traits }) => standIn(traits)),
-      path.input,
-    );
+    await rig.start(held, path.input);
     await follow(rig, workflow, path, crash);
     await expect?.(rig.run, { path, log: rig.log });
     return undefined;

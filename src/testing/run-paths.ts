@@ -1,9 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
-import { KeelsonError } from '../core/errors.ts';
 import { toWorkflow, type Workflow } from '../core/workflow.ts';
-import { chartsOf, isInside, transitionsIn } from '../explore/charts.ts';
 import { explore } from '../explore/explore.ts';
 import type { Coverage, ExploreOptions, Path } from '../explore/path.ts';
+import { unexcused } from '../explore/unexcused.ts';
 import { type PathFailure, type PathOptions, runPath } from './run-path.ts';
 
 /** Which paths `testPaths` takes, and what must hold on each. */
@@ -39,26 +38,4 @@ export async function runPaths(
   for (const path of paths) results.push({ path, failure: (await runPath(workflow, path, options)) ?? null });
   const failed = results.filter(({ failure }) => failure).length;
   return { name: workflow.name, results, paths: paths.length, failed, transitions, uncovered, cut };
-}
-
-export function unexcused(
-  workflow: Workflow,
-  { missed }: Coverage,
-  allow: readonly string[] = [],
-): Coverage['missed'] {
-  const sources = new Map(transitionsIn(workflow).map(({ id, source }) => [id, source]));
-  const unknown = allow.find((id) => !sources.has(id));
-  if (unknown !== undefined) {
-    const ids = missed.map(({ id }) => `"${id}"`).join(', ') || 'none';
-    throw new KeelsonError(
-      'invalid_request',
-      `allow names "${unknown}", which is no transition of "${workflow.name}". Uncovered: ${ids}.`,
-    );
-  }
-  const silenced = chartsOf(workflow).flatMap(({ scope, workflow: { chart } }) =>
-    chart.states.flatMap((state) => (state.allow['uncovered-transition'] ? scope + state.path : [])),
-  );
-  return missed.filter(
-    ({ id }) => !allow.includes(id) && !silenced.some((state) => isInside(sources.get(id) ?? '', state)),
-  );
 }

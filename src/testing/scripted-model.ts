@@ -24,7 +24,7 @@ export type ScriptedModel = Model & {
   readonly requests: readonly ModelRequest[];
 };
 
-const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+export const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const BYTES_A_TOKEN = 4;
 
 /** A model that gives these replies in order, or the reply that a function picks for each request. */
@@ -73,11 +73,16 @@ export function scriptedModel(
 }
 
 function checkReply(reply: Reply, index: number): Reply {
-  if (isRecord(reply) && ['answer', 'text', 'toolCalls', 'error'].some((key) => key in reply)) return reply;
-  throw new KeelsonError(
-    'invalid_request',
-    `scriptedModel(): reply ${index + 1} needs answer, text, toolCalls or error, as in { answer: { kind: 'refund' } }.`,
-  );
+  const refuse = (problem: string): never => {
+    throw new KeelsonError('invalid_request', `scriptedModel(): reply ${index + 1} ${problem}`);
+  };
+  if (!isRecord(reply) || !['answer', 'text', 'toolCalls', 'error'].some((key) => key in reply)) {
+    refuse("needs answer, text, toolCalls or error, as in { answer: { kind: 'refund' } }.");
+  }
+  if ('error' in reply && !['unavailable', 'rejected'].includes(reply.error)) {
+    refuse(`has the error ${JSON.stringify(reply.error)}. Use 'unavailable' or 'rejected'.`);
+  }
+  return reply;
 }
 
 function contentOf(reply: Exclude<Reply, { error: string }>, call: number): Part[] {

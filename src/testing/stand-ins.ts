@@ -1,8 +1,9 @@
 import { type Data, isList, isRecord, own } from '../core/data.ts';
 import { KeelsonError } from '../core/errors.ts';
-import type { FailureCode } from '../core/failure.ts';
+import { CATCHABLE, type FailureCode } from '../core/failure.ts';
 import { validOutput } from '../core/function-step.ts';
 import { type Ended, failed, type Step, type StepContext, succeeded, type Traits } from '../core/step.ts';
+import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { chartsOf, itemStep } from '../explore/charts.ts';
 import { once } from '../explore/once.ts';
@@ -26,11 +27,18 @@ export type StandIn = StandInFunction | Scripted | Data;
 
 /** A stand-in for a step that runs more than once: one for each visit, or item. The last repeats. */
 export function sequence(...each: [StandIn, ...StandIn[]]): StandIn {
+  if (each.length === 0) throw new KeelsonError('invalid_request', 'sequence() needs at least one stand-in.');
   return { [SCRIPT]: { type: 'sequence', each } };
 }
 
 /** A stand-in that fails with this code. */
-export function fails(code: FailureCode, message?: string, details?: Data): StandIn {
+export function fails(code: (typeof CATCHABLE)[number], message?: string, details?: Data): StandIn {
+  if (!CATCHABLE.includes(code)) {
+    throw new KeelsonError(
+      'invalid_request',
+      `fails(): no step fails with ${JSON.stringify(code)}. ${suggest(String(code), CATCHABLE)}`,
+    );
+  }
   return { [SCRIPT]: { type: 'fails', code, message, details } };
 }
 

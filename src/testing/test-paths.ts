@@ -1,3 +1,4 @@
+import type * as Vitest from 'vitest';
 import type { AnyStateMachine } from 'xstate';
 import { KeelsonError } from '../core/errors.ts';
 import { checkOptions } from '../core/options.ts';
@@ -5,17 +6,18 @@ import { toWorkflow, type Workflow } from '../core/workflow.ts';
 import { withDefaults } from '../create-engine.ts';
 import { Catalog } from '../engine/catalog.ts';
 import { explore } from '../explore/explore.ts';
+import { unexcused } from '../explore/unexcused.ts';
 import { runPath } from './run-path.ts';
-import { type PathsOptions, unexcused } from './run-paths.ts';
-
-// Tests must be declared without waiting, so vitest is loaded here, and only inside one of its workers.
-const vitest = '__vitest_worker__' in globalThis ? await import('vitest') : undefined;
+import type { PathsOptions } from './run-paths.ts';
 
 /** A path's time grows with its length, and the default of five seconds suits only short ones. */
 const TIMEOUT = 60_000;
 
 /** Declares a vitest test for each path of the workflow, and one that every transition is covered. */
 export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptions = {}): void {
+  // Tests are declared without waiting, vitest may not be installed, and a top-level await would keep CommonJS
+  // from requiring this file. So it comes from where its workers keep it for `import.meta.vitest`.
+  const vitest: typeof Vitest | undefined = Reflect.get(globalThis, '__vitest_index__');
   if (!vitest) {
     throw new KeelsonError(
       'missing_dependency',

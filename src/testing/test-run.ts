@@ -5,7 +5,7 @@ import type { CancelOptions, Decision, OutsideEvent, Settlement } from '../core/
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import { checkOptions } from '../core/options.ts';
-import type { Run } from '../core/run.ts';
+import type { Place, Run } from '../core/run.ts';
 import type { Deps } from '../core/step.ts';
 import { type InputOf, type RunOf, toWorkflow, type Workflow } from '../core/workflow.ts';
 import { placeLabel } from '../explore/labels.ts';
@@ -120,7 +120,7 @@ export async function testRun(
 }
 
 /** The oldest that `at` names, or the only one there is. */
-function pick<Open extends Parameters<typeof placeLabel>[0] & { readonly step: string }>(
+function pick<Open extends Place & { readonly step: string }>(
   open: readonly Open[],
   at: string | undefined,
   what: string,
@@ -132,12 +132,7 @@ function pick<Open extends Parameters<typeof placeLabel>[0] & { readonly step: s
     each.step,
     `${placeLabel(each)} ${each.step}`,
   ];
-  const found =
-    at === undefined
-      ? open.length === 1
-        ? open[0]
-        : undefined
-      : open.find((each) => namesOf(each).includes(at));
+  const found = open.find((each) => (at === undefined ? open.length === 1 : namesOf(each).includes(at)));
   if (found) return found;
   const stands = `The run is ${run.status} in "${run.state}"${run.error ? `: ${run.error.message}` : '.'}`;
   const problem =

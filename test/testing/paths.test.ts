@@ -86,6 +86,9 @@ describe('runPaths', () => {
     expect((await runPaths(dead())).uncovered).toMatchObject([{ id: 'a:always:0' }]);
     expect((await runPaths(dead(), { allow: ['a:always:0'] })).uncovered).toEqual([]);
     expect((await runPaths(dead({ allow: { 'uncovered-transition': 'A switch' } }))).uncovered).toEqual([]);
+    expect((await runPaths(dead({ allow: { 'uncovered-transition': ' ' } }))).uncovered).toHaveLength(1);
+    await expect(runPaths(dead(), { allow: 'a:always:0' })).rejects.toThrow(/allow is a list/);
+    await expect(runPaths(dead(), { limit: '5' })).rejects.toThrow(/limit is a number/);
     await expect(runPaths(dead(), { allow: ['a:always:7'] })).rejects.toThrow(
       /no transition.*Uncovered: "a:always:0"/,
     );
@@ -175,13 +178,13 @@ describe('an exported run', () => {
   });
 });
 
-test('outside vitest, testRun works and testPaths says what it needs', async () => {
+test('outside vitest, CommonJS can require it, testRun works and testPaths says what it needs', async () => {
   const script = `
-    import { createMachine } from 'xstate';
-    import { testPaths, testRun } from 'keelson/testing';
+    const { createMachine } = require('xstate');
+    const { testPaths, testRun } = require('keelson/testing');
     const machine = createMachine({ id: 'm', initial: 'a', states: { a: { after: { 5000: 'b' } }, b: { type: 'final' } } });
-    console.log((await (await testRun(machine)).advance('5s')).state);
-    try { testPaths(machine); } catch (error) { console.log(error.code); }`;
-  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script]);
-  expect(stdout).toBe('b\nmissing_dependency\n');
+    try { testPaths(machine); } catch (error) { console.log(error.code); }
+    testRun(machine).then((scenario) => scenario.advance('5s')).then((run) => console.log(run.state));`;
+  const { stdout } = await promisify(execFile)(process.execPath, ['-e', script]);
+  expect(stdout).toBe('missing_dependency\nb\n');
 });

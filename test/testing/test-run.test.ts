@@ -1,5 +1,5 @@
 import { agent, approval, check, code, effect, fanOut, judge, tool } from 'keelson';
-import { fails, pending, scriptedModel, sequence, testRun } from 'keelson/testing';
+import { fails, fakeClock, pending, scriptedModel, sequence, testRun } from 'keelson/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { assign } from 'xstate';
 import { z } from 'zod';
@@ -192,6 +192,16 @@ describe('stand-ins', () => {
     );
     await expect(testRun(refund(), { input: {} })).rejects.toMatchObject({ code: 'invalid_input' });
   });
+});
+
+test.each([
+  [() => fails('timeout'), /fails\(\).*"timeout".*Did you mean step_timeout/],
+  [() => fails('budget_exceeded'), /no step fails with "budget_exceeded"/],
+  [() => sequence(), /at least one/],
+  [() => fakeClock('next Tuesday'), /"next Tuesday" is not a time/],
+  [() => scriptedModel([{ error: 'overloaded' }]), /reply 1.*'unavailable' or 'rejected'/],
+])('a mistake in a script is refused where it is made: %s', (make, message) => {
+  expect(make).toThrow(refused(message));
 });
 
 describe('the scripted model', () => {
