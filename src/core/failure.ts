@@ -2,7 +2,8 @@ import type { Data } from './data.ts';
 import { KeelsonError } from './errors.ts';
 import { suggest } from './suggest.ts';
 
-const CATCHABLE = [
+/** The codes that a step can fail with, and an `onError` can catch. */
+export const CATCHABLE = [
   'step_failed',
   'invalid_input',
   'invalid_output',
