@@ -25,6 +25,12 @@ export function toLimits(
   base: Limits = DEFAULTS,
   code: 'invalid_workflow' | 'invalid_request' = 'invalid_workflow',
 ): Limits {
+  if (typeof budget !== 'object' || budget === null) {
+    throw new KeelsonError(
+      code,
+      `budget must be an object, such as { usd: 1 }, not ${JSON.stringify(budget)}.`,
+    );
+  }
   const limits: Record<string, number | null> = {};
   for (const [name, value] of Object.entries(budget)) {
     if (!Object.hasOwn(DEFAULTS, name)) {

@@ -2,6 +2,8 @@ import { KeelsonError } from './errors.ts';
 
 const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
 const PATTERN = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)$/;
+// About 3,000 years. A number that stands for "never" would give a time that a Date cannot hold.
+const LONGEST = 1e14;
 
 /** Milliseconds, or a string such as `'30s'`, `'1.5h'` or `'3d'`. */
 export type Duration = number | `${number}${keyof typeof UNITS}`;
@@ -21,7 +23,7 @@ export function milliseconds(
   code: 'invalid_workflow' | 'invalid_request' | 'invalid_config' = 'invalid_workflow',
 ): number {
   const ms = parseDuration(value);
-  if (ms !== undefined) return ms;
+  if (ms !== undefined) return Math.min(ms, LONGEST);
   throw new KeelsonError(
     code,
     `${option} is ${JSON.stringify(value)}, which is not a duration. Use milliseconds, or a string such as '30s', '5m', '2h' or '3d'.`,

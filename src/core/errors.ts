@@ -60,6 +60,8 @@ export function isKeelsonError(error: unknown): error is KeelsonError {
 
 /** The text of anything thrown, without a stack trace. */
 export function messageOf(thrown: unknown): string {
+  // Node gives one with no message when every address of a host refuses a connection.
+  if (thrown instanceof AggregateError && !thrown.message) return thrown.errors.map(messageOf).join('; ');
   if (typeof thrown === 'object' && thrown !== null && 'message' in thrown) return String(thrown.message);
   try {
     return typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown as string);

@@ -24,9 +24,11 @@ export const CATCHABLE = [
   'child_incomplete',
 ] as const;
 
+type CatchableCode = (typeof CATCHABLE)[number];
+
 /** Why a step, or a whole run, failed. Each code has an entry in docs/errors.md. */
 export type FailureCode =
-  | (typeof CATCHABLE)[number]
+  | CatchableCode
   // No transition can catch these.
   | 'effect_abandoned'
   | 'budget_exceeded'
@@ -53,9 +55,9 @@ const CODES = Symbol.for('keelson.failedWith');
 
 /** A guard for `onError` that holds when the step failed with one of these codes. */
 export function failedWith(
-  ...codes: [FailureCode, ...FailureCode[]]
+  ...codes: [CatchableCode, ...CatchableCode[]]
 ): (args: { readonly event: { readonly type: string } }) => boolean {
-  const unknown = codes.find((code) => !CATCHABLE.some((each) => each === code));
+  const unknown = codes.find((code) => !CATCHABLE.includes(code));
   if (unknown !== undefined) {
     throw new KeelsonError(
       'invalid_workflow',
@@ -63,7 +65,7 @@ export function failedWith(
     );
   }
   const guard = ({ event }: { readonly event: { readonly type: string } }): boolean =>
-    'error' in event && codes.includes(failure(event).code);
+    'error' in event && codes.some((code) => code === failure(event).code);
   return Object.assign(guard, { [CODES]: codes });
 }
 

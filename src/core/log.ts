@@ -47,7 +47,7 @@ type RunEntry =
       readonly states: readonly string[];
     };
 
-type StepEntry =
+export type StepEntry =
   | { readonly type: 'step.started'; readonly kind: string; readonly input: Data }
   | { readonly type: 'step.finished'; readonly output: Data; readonly ms: number }
   | { readonly type: 'step.failed'; readonly error: Failure; readonly ms: number }
@@ -109,5 +109,3 @@ export type Entry = { readonly seq: number; readonly at: string } & EntryBody;
 
 /** A model's text as it streams. It is never stored. A new `task` for an invocation starts its text again. */
 export type LiveText = StepPlace & { readonly type: 'text'; readonly task: number; readonly text: string };
-
-export type { StepEntry };

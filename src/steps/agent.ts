@@ -8,11 +8,12 @@ import { badOption, countOption, type Giving } from './options.ts';
 import type { Toolbox } from './tools/calls.ts';
 import type { ToolCall, ToolFunctions, Tools } from './tools/tool.ts';
 
+/** What `agent` takes. */
 export type AgentOptions<
   Input extends ZodType,
   Output extends ZodType,
-  Answer extends ZodType,
   Given extends Tools,
+  Answer extends ZodType = Output,
 > = AnswerOptions<Input, Output, Answer, ToolCall<NoInfer<Given>>> & {
   /** By the name that the model calls them. */
   readonly tools: Given & Tools<SchemaOutput<NoInfer<Input>>>;
@@ -38,7 +39,7 @@ export function agent<
   Output extends ZodType,
   Given extends Tools,
   Answer extends ZodType = Output,
->(options: AgentOptions<Input, Output, Answer, Given>): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
+>(options: AgentOptions<Input, Output, Given, Answer>): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
   checkOptions('agent()', options, {
     ...ANSWER_OPTIONS,
     tools: true,

@@ -1,4 +1,5 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { isList } from '../core/data.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { fieldsOf } from '../core/fields.ts';
 import { asEnded } from '../core/function-step.ts';
@@ -22,6 +23,7 @@ import {
   type UserFunction,
 } from './options.ts';
 
+/** What `approval` takes. */
 export type ApprovalOptions<Input extends ZodType> = Omit<StepOptions<Input>, 'samples'> & {
   /** The actor names of the irreversible effects, or fan-outs of them, that it allows, once each. */
   readonly covers?: readonly string[];
@@ -45,14 +47,16 @@ export function approval<Input extends ZodType>(
     expires: true,
   });
   const { covers = [], editable = [] } = options;
-  if (!Array.isArray(covers) || !Array.isArray(editable)) {
+  if (
+    ![covers, editable].every((names) => isList(names) && names.every((name) => typeof name === 'string'))
+  ) {
     throw badOption('approval', "covers and editable are lists of names, such as ['pay'].");
   }
   const traits = commonTraits('approval', options);
   checkEditable(options.input, editable);
   const expires =
     options.expires === undefined ? undefined : milliseconds(options.expires, 'approval(): expires');
-  const auto = options.auto && functionOption('approval', 'auto', options.auto);
+  const auto = options.auto === undefined ? undefined : functionOption('approval', 'auto', options.auto);
 
   const ask = ({ now }: StepEnv): Next<undefined> => ({
     type: 'continue',
@@ -86,6 +90,6 @@ function checkEditable(input: ZodType, editable: readonly string[]): void {
   if (!fields || unknown === undefined) return;
   throw badOption(
     'approval',
-    `editable names "${unknown}", which is no field of input. ${suggest(String(unknown), fields)}`,
+    `editable names "${unknown}", which is no field of input. ${suggest(unknown, fields)}`,
   );
 }

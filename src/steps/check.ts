@@ -14,6 +14,7 @@ import {
 /** What a check, or an agent's `until`, found. */
 export type Verdict = { readonly pass: boolean; readonly reason?: string };
 
+/** What `check` takes. */
 export type CheckOptions<Input extends ZodType> = StepOptions<Input> & {
   readonly run: UserFunction<NoInfer<Input>, Verdict>;
 };

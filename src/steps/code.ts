@@ -2,11 +2,27 @@ import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod'
 import { functionStep, validOutput } from '../core/function-step.ts';
 import { checkOptions } from '../core/options.ts';
 import { type Step, type StepActor, toActor, type Traits } from '../core/step.ts';
-import { commonTraits, functionOption, type RunOptions, schemaOption, STEP_OPTIONS } from './options.ts';
+import {
+  commonTraits,
+  functionOption,
+  schemaOption,
+  STEP_OPTIONS,
+  type StepOptions,
+  type UserFunction,
+} from './options.ts';
+
+/** What `code` takes. */
+export type CodeOptions<Input extends ZodType, Output extends ZodType> = StepOptions<
+  Input,
+  SchemaInput<Output>
+> & {
+  readonly output: Output;
+  readonly run: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Output>>>;
+};
 
 /** A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`. */
 export function code<Input extends ZodType, Output extends ZodType>(
-  options: RunOptions<Input, Output>,
+  options: CodeOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {
   checkOptions('code()', options, { ...STEP_OPTIONS, output: true, run: true });
   return toActor(runStep(commonTraits('code', options), options));

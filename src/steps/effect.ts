@@ -1,10 +1,11 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { checkOptions } from '../core/options.ts';
 import { type StepActor, toActor } from '../core/step.ts';
-import { runStep } from './code.ts';
-import { badOption, commonTraits, type RunOptions, STEP_OPTIONS } from './options.ts';
+import { type CodeOptions, runStep } from './code.ts';
+import { badOption, commonTraits, flagOption, STEP_OPTIONS } from './options.ts';
 
-export type EffectOptions<Input extends ZodType, Output extends ZodType> = RunOptions<Input, Output> & {
+/** What `effect` takes. */
+export type EffectOptions<Input extends ZodType, Output extends ZodType> = CodeOptions<Input, Output> & {
   /** It runs only on an approval that `covers` it. */
   readonly irreversible?: boolean;
   /** Why this irreversible effect needs no approval. */
@@ -25,7 +26,9 @@ export function effect<Input extends ZodType, Output extends ZodType>(
     unattended: true,
     idempotent: true,
   });
-  const { irreversible = false, idempotent = false, unattended } = options;
+  const { unattended } = options;
+  const irreversible = flagOption('effect', 'irreversible', options.irreversible);
+  const idempotent = flagOption('effect', 'idempotent', options.idempotent);
   const traits = commonTraits('effect', options);
   if (traits.retries > 0 && !idempotent) {
     throw badOption(

@@ -2,7 +2,6 @@ import type { AnyActorLogic, InputFrom, OutputFrom } from 'xstate';
 import { type Data, isList } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
 import { asEnded } from '../core/function-step.ts';
-import { milliseconds } from '../core/duration.ts';
 import { checkOptions } from '../core/options.ts';
 import { readActor } from '../core/read-actor.ts';
 import {
@@ -16,8 +15,9 @@ import {
   toActor,
 } from '../core/step.ts';
 import { asWorkflow } from '../core/workflow.ts';
-import { badOption, countOption, type StepOptions } from './options.ts';
+import { badOption, countOption, limitTraits, type StepOptions } from './options.ts';
 
+/** What `fanOut` takes. */
 export type FanOutOptions<Each extends AnyActorLogic> = Pick<
   StepOptions<never>,
   'why' | 'timeout' | 'maxVisits'
@@ -63,7 +63,6 @@ export function fanOut<Each extends AnyActorLogic>(
     timeout: true,
     maxVisits: true,
   });
-  const { why, timeout, maxVisits } = options;
   const each = readActor(options.each, 'fanOut(): each', asWorkflow);
   const max = countOption('fanOut', 'max', options.max, 1);
   const concurrency = countOption('fanOut', 'concurrency', options.concurrency ?? 8, 1);
@@ -79,11 +78,7 @@ export function fanOut<Each extends AnyActorLogic>(
 
   const step: Step<State> = {
     traits: {
-      kind: 'fanOut',
-      why,
-      timeout: timeout === undefined ? undefined : milliseconds(timeout, 'fanOut(): timeout'),
-      maxVisits: maxVisits === undefined ? undefined : countOption('fanOut', 'maxVisits', maxVisits, 1),
-      retries: 0,
+      ...limitTraits('fanOut', options),
       errors: ['too_many_items', 'items_failed'],
       fanOut: { each, max, concurrency, tolerate },
     },

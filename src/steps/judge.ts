@@ -2,7 +2,13 @@ import { type input as SchemaInput, z, type ZodType } from 'zod';
 import { checkOptions } from '../core/options.ts';
 import { failed, type Next, type Step, type StepActor, succeeded, toActor } from '../core/step.ts';
 import type { Conversation } from './model/conversation.ts';
-import { MODEL_OPTIONS, type ModelOptions, modelStep, type Prompt } from './model/model-step.ts';
+import {
+  MODEL_OPTIONS,
+  type ModelOptions,
+  modelStep,
+  type Prompt,
+  systemOption,
+} from './model/model-step.ts';
 import { badOption, type StepOptions, type UserFunction } from './options.ts';
 
 /** What a judge's `onDone` receives, and the `details` of its `check_failed`. */
@@ -16,6 +22,7 @@ export type Judgement = {
 
 type Verdicts = { readonly verdicts: readonly { readonly reason: string; readonly pass: boolean }[] };
 
+/** What `judge` takes. */
 export type JudgeOptions<Input extends ZodType> = ModelOptions &
   StepOptions<Input, Judgement> & {
     /** Statements that must all be true of the input. */
@@ -51,7 +58,7 @@ export function judge<Input extends ZodType>(
     throw badOption('judge', 'a fallback could overrule the verdict. Use onError instead.');
   checkOptions('judge()', options, { ...MODEL_OPTIONS, criteria: true });
   const numbered = criteria.map((criterion, index) => `${index + 1}. ${criterion}`).join('\n');
-  const system = [options.system, instructions(numbered)].filter(Boolean).join('\n\n');
+  const system = [systemOption('judge', options.system), instructions(numbered)].filter(Boolean).join('\n\n');
   // The reason comes first, so that the model has written it before it decides.
   const verdict = z.object({ reason: z.string().trim().min(1), pass: z.boolean() });
   const output = z.object({ verdicts: z.array(verdict).length(criteria.length) });

@@ -4,12 +4,12 @@ import { type StepActor, toActor } from '../core/step.ts';
 import { ANSWER_OPTIONS, type AnswerOptions, modelStep } from './model/model-step.ts';
 import { badOption, type UserFunction } from './options.ts';
 
-export type LlmOptions<Input extends ZodType, Output extends ZodType, Answer extends ZodType> = AnswerOptions<
-  Input,
-  Output,
-  Answer,
-  never
-> & {
+/** What `llm` takes. */
+export type LlmOptions<
+  Input extends ZodType,
+  Output extends ZodType,
+  Answer extends ZodType = Output,
+> = AnswerOptions<Input, Output, Answer, never> & {
   /** Answers in the model's place when the run is offline. Without it the step fails there. */
   readonly offline?: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Answer>>>;
 };

@@ -1,4 +1,4 @@
-import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import type { output as SchemaOutput, ZodType } from 'zod';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { isSchema } from '../core/schema.ts';
@@ -43,23 +43,18 @@ export type Giving<Value> = Value | (Value & Literals) | Promise<Value | (Value 
 
 type Literals = '' | 0 | false | readonly Literals[] | { readonly [key: string]: Literals };
 
-/** What `code` and `effect` share. */
-export type RunOptions<Input extends ZodType, Output extends ZodType> = StepOptions<
-  Input,
-  SchemaInput<Output>
-> & {
-  readonly output: Output;
-  readonly run: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Output>>>;
-};
-
 /** Checks the options that every step takes, for users without a type checker too. */
 export function commonTraits(kind: string, options: StepOptions<ZodType, unknown>): Traits {
-  const { input, why, samples, timeout, retries = 0, maxVisits } = options;
+  const input = schemaOption(kind, 'input', options.input);
+  return { ...limitTraits(kind, options), input, samples: options.samples };
+}
+
+/** As `commonTraits`, for a step that has no schema of its own. */
+export function limitTraits(kind: string, options: Omit<StepOptions<never>, 'input' | 'samples'>): Traits {
+  const { why, timeout, retries = 0, maxVisits } = options;
   return {
     kind,
-    input: schemaOption(kind, 'input', input),
     why,
-    samples,
     timeout: timeout === undefined ? undefined : milliseconds(timeout, `${kind}(): timeout`),
     retries: countOption(kind, 'retries', retries, 0),
     maxVisits: maxVisits === undefined ? undefined : countOption(kind, 'maxVisits', maxVisits, 1),
@@ -79,6 +74,12 @@ export function schemaOption(kind: string, name: string, schema: ZodType): ZodTy
 export function countOption(kind: string, name: string, value: number, least: number): number {
   if (Number.isInteger(value) && value >= least) return value;
   throw badOption(kind, `${name} must be a whole number, ${least} or more, not ${value}.`);
+}
+
+/** `'false'`, as from the environment, would count as true. */
+export function flagOption(kind: string, name: string, value: unknown = false): boolean {
+  if (typeof value === 'boolean') return value;
+  throw badOption(kind, `${name} must be true or false, not ${JSON.stringify(value)}.`);
 }
 
 /** The kernel has parsed the input with the schema that types `run`, so the input's type can be dropped. */

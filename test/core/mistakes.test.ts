@@ -52,6 +52,12 @@ test.each([
   ['proposal(): "run" is not an option', () => proposal({ description: 'Saves', input, max: 1, run })],
   ['Did you mean protect?', () => fileTools({ root: '.', protected: ['test'] })],
   ['Did you mean maxResult?', () => mcpTools({ client: {}, allow: { a: 'read' }, maxResults: 1 })],
+  ['covers and editable are lists of names', () => approval({ input, covers: [effect(work)] })],
+  ['auto must be a function', () => approval({ input, auto: false })],
+  ['idempotent must be true or false', () => effect({ ...work, idempotent: 'false' })],
+  ['irreversible must be true or false', () => effect({ ...work, irreversible: null })],
+  ['judge(): system must be text', () => judge({ input, model: 'm', criteria: ['Good'], system: run })],
+  ['budget must be an object, such as { usd: 1 }', () => flow({ budget: 0.1 })],
   ['Did you mean budget?', () => flow({ buget: { usd: 1 } })],
   ['Did you mean timezone?', () => flow({ schedule: { cron: '* * * * *', timeZone: 'UTC' } })],
   ['input must be a Zod 4 schema', () => flow({ input: input.shape })],
@@ -92,6 +98,11 @@ test("a mistyped option of an engine's method changes nothing", async () => {
 test('an effect whose output is void may return whatever its client gave', async () => {
   const send = oneStep('send', effect({ ...work, run: () => new Response() }));
   expect((await testRun(send, { input: { amount: 5 } })).run.outcome).toBe('unverified');
+});
+
+test('a duration that stands for "never" still gives a time that can be written', async () => {
+  const ask = oneStep('ask', approval({ input, expires: Number.MAX_SAFE_INTEGER }));
+  expect((await testRun(ask, { input: { amount: 5 } })).run.waitingFor).toMatchObject([{ type: 'approval' }]);
 });
 
 test('a machine that gives no output is told where to put it', async () => {

@@ -3,6 +3,7 @@ import { toLimits } from '../../src/core/budget.ts';
 import { equal, freeze, share, toData } from '../../src/core/data.ts';
 import { digest } from '../../src/core/digest.ts';
 import { formatDuration, milliseconds } from '../../src/core/duration.ts';
+import { messageOf } from '../../src/core/errors.ts';
 
 describe('data', () => {
   test.each([
@@ -67,4 +68,12 @@ test('a budget has defaults, and no misspelt limit is ignored', () => {
   });
   expect(() => toLimits({ dollars: 1 })).toThrow('budget.dollars is not a limit');
   expect(() => toLimits({ usd: Number.NaN })).toThrow('budget.usd must be a number');
+});
+
+test('a connection refused at each address of a host has a message, which Node leaves empty', () => {
+  const refusals = ['::1', '127.0.0.1'].map((address) => new Error(`connect ECONNREFUSED ${address}`));
+  expect(messageOf(new AggregateError(refusals))).toBe(
+    'connect ECONNREFUSED ::1; connect ECONNREFUSED 127.0.0.1',
+  );
+  expect(messageOf(new AggregateError(refusals, 'No mirror answered'))).toBe('No mirror answered');
 });

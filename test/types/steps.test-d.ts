@@ -79,6 +79,8 @@ test('input and event.output are typed in the chart', () => {
   });
   // @ts-expect-error There is no such code.
   failedWith('expired');
+  // @ts-expect-error No transition can catch it.
+  failedWith('budget_exceeded');
 });
 
 test("a workflow's input and events are checked against its machine", () => {

@@ -1,8 +1,6 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import type { PromptPart } from '../../core/model.ts';
-import { readActor } from '../../core/read-actor.ts';
 import type { Step, StepActor, StepContext } from '../../core/step.ts';
-import { asWorkflow } from '../../core/workflow.ts';
 import {
   badOption,
   commonTraits,
@@ -16,6 +14,7 @@ import {
 } from '../options.ts';
 import type { Toolbox } from '../tools/calls.ts';
 import { begin, type Conversation, resume, type Script } from './conversation.ts';
+import { readFallback } from './fallback.ts';
 import { modelFunctions } from './functions.ts';
 import { answerWire } from './wire-schema.ts';
 
@@ -58,7 +57,7 @@ export type AnswerOptions<
       answer: SchemaOutput<NoInfer<Answer>>,
       ctx: AnswerContext<SchemaOutput<NoInfer<Input>>, Call>,
     ) => Giving<NoInfer<SchemaInput<Output>>>;
-    /** A step with the same schemas, which runs when this one fails. Never an effect. */
+    /** A step with the same schemas, which runs when this one fails. Never an effect, a fan-out or a workflow. */
     readonly fallback?: StepActor<NoInfer<SchemaInput<Input>>, NoInfer<SchemaOutput<Output>>>;
     /** Its output chooses the work that follows. */
     readonly plans?: boolean;
@@ -99,13 +98,11 @@ const ERRORS = ['model_refused', 'model_truncated', 'model_unavailable', 'model_
 
 /** A step that a model answers, in one call or, given `loop`, in several. */
 export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<Conversation> {
-  const { model, system, plans = false } = options;
+  const { model, input, fallback, plans = false } = options;
   if (typeof model !== 'string' || model.trim() === '') {
     throw badOption(kind, "model must be a model's name, such as 'claude-haiku-5-5'.");
   }
-  if (system !== undefined && typeof system !== 'string') {
-    throw badOption(kind, 'system must be text. Put what depends on the input in prompt.');
-  }
+  const system = systemOption(kind, options.system);
   if (options.answer && !options.finish) {
     throw badOption(kind, 'answer needs finish(answer, { input, now, toolCalls }), which builds the output.');
   }
@@ -144,7 +141,8 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
         ...(loop ? (['turn_limit'] as const) : []),
         ...(has.until && has.offline ? (['check_failed'] as const) : []),
       ],
-      fallback: readFallback(kind, options.fallback),
+      fallback:
+        fallback === undefined ? undefined : readFallback(kind, fallback, { input, output: user.output }),
       model: {
         name: model,
         maxCalls: (script.maxTurns ?? 1) + script.repairs + script.retries,
@@ -164,17 +162,7 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
   };
 }
 
-function readFallback(kind: string, actor: unknown): Step | undefined {
-  if (actor === undefined) return undefined;
-  if (typeof actor !== 'object')
-    throw badOption(kind, 'fallback must be a step, such as code({ input, output, run }).');
-  const step = readActor(actor, `${kind}(): fallback`, asWorkflow);
-  if (!hasEffect(step)) return step;
-  throw badOption(kind, 'an effect is never a fallback. Give it a state of its own, reached by onError.');
-}
-
-function hasEffect({ traits }: Step): boolean {
-  if (traits.fanOut) return hasEffect(traits.fanOut.each);
-  if (traits.child) return [...traits.child.invokes.values()].some(({ step }) => hasEffect(step));
-  return traits.effect !== undefined;
+export function systemOption(kind: string, system: unknown): string | undefined {
+  if (system === undefined || typeof system === 'string') return system;
+  throw badOption(kind, 'system must be text. Put what depends on the input in prompt.');
 }

@@ -26,6 +26,7 @@ export type Tool<Args extends ZodType = ZodType, Output = unknown, StepInput = n
   readonly run: (args: never, ctx: ToolContext<StepInput>) => Output | Promise<Output>;
 };
 
+/** An agent's tools, by the name that the model calls them. */
 export type Tools<StepInput = never> = Readonly<Record<string, Tool<ZodType, unknown, StepInput>>>;
 
 type OutputOf<One> = One extends Tool<ZodType, infer Output> ? Awaited<Output> : never;
