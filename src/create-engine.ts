@@ -1,14 +1,15 @@
 import { systemClock } from './core/clock.ts';
 import type { Engine } from './core/engine.ts';
 import { jsonLogger } from './core/logger.ts';
+import type { NeededDeps } from './core/step.ts';
 import { LocalEngine } from './engine/local/engine.ts';
 import type { Internals, LocalOptions } from './engine/local/host.ts';
 import type { CommonOptions, Filled } from './engine/options.ts';
 import { anthropic } from './model/anthropic.ts';
 import { PRICES } from './model/prices.ts';
 
-/** What `createEngine` takes. */
-export type EngineOptions = LocalOptions;
+/** What `createEngine` takes. An engine that runs no steps needs no `deps`. */
+export type EngineOptions = LocalOptions & ({ readonly worker: 'none' } | NeededDeps);
 
 /** Opens the store and starts working on its runs. Call `close` to stop. */
 export function createEngine(options: EngineOptions): Promise<Engine> {
@@ -16,7 +17,7 @@ export function createEngine(options: EngineOptions): Promise<Engine> {
 }
 
 /** As `createEngine`, with what tests and simulations need: `kill`, `idle` and chosen ids. */
-export async function createLocalEngine(options: EngineOptions, internals?: Internals): Promise<LocalEngine> {
+export async function createLocalEngine(options: LocalOptions, internals?: Internals): Promise<LocalEngine> {
   return LocalEngine.open(withDefaults(options), internals);
 }
 

@@ -1,35 +1,34 @@
 // Writing a workflow.
 export {
   type CancelEvent,
-  type InputOf,
   type Migrate,
-  type RunOf,
   type Schedule,
   workflow,
   type Workflow,
   type WorkflowActor,
 } from './core/workflow.ts';
+export type { ChartEvents, EventOf, InputOf, RunOf } from './core/infer.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
 export type { Approved, Deps, Register, StepActor, StepContext } from './core/step.ts';
 export type { Budget, Limits } from './core/budget.ts';
 export type { Data } from './core/data.ts';
 export type { Duration } from './core/duration.ts';
-export { agent } from './steps/agent.ts';
+export { agent, type AgentOptions } from './steps/agent.ts';
 export { filled } from './core/filled.ts';
 export { decodeText } from './core/text.ts';
-export { approval } from './steps/approval.ts';
-export { check, type Verdict } from './steps/check.ts';
-export { code } from './steps/code.ts';
-export { effect } from './steps/effect.ts';
-export { fanOut, type FanOutResult } from './steps/fan-out.ts';
+export { approval, type ApprovalOptions } from './steps/approval.ts';
+export { check, type CheckOptions, type Verdict } from './steps/check.ts';
+export { code, type CodeOptions } from './steps/code.ts';
+export { effect, type EffectOptions } from './steps/effect.ts';
+export { fanOut, type FanOutOptions, type FanOutResult } from './steps/fan-out.ts';
 export { type Handoff, handoff, ResearchHandoff } from './steps/handoff.ts';
-export { judge, type Judgement } from './steps/judge.ts';
-export { llm } from './steps/llm.ts';
+export { judge, type JudgeOptions, type Judgement } from './steps/judge.ts';
+export { llm, type LlmOptions } from './steps/llm.ts';
 export type { Prompt } from './steps/model/model-step.ts';
 export type { Listing as FileListing, Matches as FileMatches } from './steps/tools/file-actions.ts';
 export { fileTools } from './steps/tools/file-tools.ts';
 export { mcpTools } from './steps/tools/mcp-tools.ts';
-export { proposal, type Tool, tool, type ToolContext } from './steps/tools/tool.ts';
+export { proposal, type Tool, tool, type ToolContext, type Tools } from './steps/tools/tool.ts';
 
 // Running workflows.
 export { type Config, defineConfig } from './config.ts';

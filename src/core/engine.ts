@@ -3,9 +3,10 @@ import type { Chart } from './chart.ts';
 import type { Prices } from './cost.ts';
 import type { Data } from './data.ts';
 import type { Duration } from './duration.ts';
+import type { InputOf, RunOf } from './infer.ts';
 import type { Entry, LiveText } from './log.ts';
 import type { Approval, Outcome, Run, RunId, RunSummary, Status } from './run.ts';
-import type { InputOf, RunOf, Workflow } from './workflow.ts';
+import type { Workflow } from './workflow.ts';
 
 /** `next` is the cursor of the following page, or null on the last. */
 export type Page<Item> = { readonly items: readonly Item[]; readonly next: string | null };
@@ -97,20 +98,22 @@ export interface Engine {
   readonly offline: boolean;
 
   start(name: string, input?: unknown, options?: StartOptions): Promise<Run>;
-  /** Given the workflow itself, the input and the run are typed. So are `get` and `wait`, given that run's id. */
+  /** Given the workflow itself, the input and the run are typed. Its id then types `get`, `wait` and `send`. */
   start<Flow extends Workflow>(
     workflow: Flow,
     input?: InputOf<Flow>,
     options?: StartOptions,
   ): Promise<RunOf<Flow>>;
-  get<Output = Data, Context = Data>(id: RunId<Output, Context>): Promise<Run<Output, Context>>;
+  get<Output = Data, Context = Data, Event = OutsideEvent>(
+    id: RunId<Output, Context, Event>,
+  ): Promise<Run<Output, Context, Event>>;
   get(id: string): Promise<Run>;
   runs(filter?: RunFilter): Promise<Page<RunSummary>>;
   /** The run, once it is at rest. */
-  wait<Output = Data, Context = Data>(
-    id: RunId<Output, Context>,
+  wait<Output = Data, Context = Data, Event = OutsideEvent>(
+    id: RunId<Output, Context, Event>,
     options?: WaitOptions,
-  ): Promise<Run<Output, Context>>;
+  ): Promise<Run<Output, Context, Event>>;
   wait(id: string, options?: WaitOptions): Promise<Run>;
   /** The entries whose `seq` is above `after`, at most `limit` (default 1,000). */
   log(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<readonly Entry[]>;
@@ -125,7 +128,18 @@ export interface Engine {
   /** The chart that the run is under, or with `hash` one that it was under before an upgrade. */
   chart(id: string, hash?: string): Promise<Chart>;
 
-  send(id: string, event: OutsideEvent, options?: SendOptions): Promise<Run>;
+  /** An event whose type is known only when the program runs is checked then. */
+  send<Type extends string>(
+    id: string,
+    event: string extends Type ? OutsideEvent & { readonly type: Type } : never,
+    options?: SendOptions,
+  ): Promise<Run>;
+  /** Given the id of a typed run, the event must be one of its workflow's. */
+  send<Output = Data, Context = Data, Event = OutsideEvent>(
+    id: RunId<Output, Context, Event>,
+    event: NoInfer<Event>,
+    options?: SendOptions,
+  ): Promise<Run<Output, Context, Event>>;
   approvals(filter?: ApprovalFilter): Promise<Page<Approval>>;
   decide(approvalId: string, decision: Decision): Promise<Run>;
   settle(id: string, settlement: Settlement): Promise<Run>;

@@ -1,5 +1,6 @@
 import type { Limits } from './budget.ts';
 import type { Data } from './data.ts';
+import type { OutsideEvent } from './engine.ts';
 import type { Failure } from './failure.ts';
 
 /** Whether a run is at work, waits for something, or has ended. */
@@ -71,14 +72,14 @@ export type RunSummary = {
   readonly scheduledAt: string | null;
 };
 
-/** Any string. The id of a typed run also carries its types, to `get` and `wait`. */
-export type RunId<Output = Data, Context = Data> = string & {
-  readonly '~run'?: { readonly output: Output; readonly context: Context };
+/** Any string. The id of a typed run also carries its types, to `get`, `wait` and `send`. */
+export type RunId<Output = Data, Context = Data, Event = OutsideEvent> = string & {
+  readonly '~run'?: { readonly output: Output; readonly context: Context; readonly event: Event };
 };
 
 /** One run of a workflow, as it stood when it was read. */
-export type Run<Output = Data, Context = Data> = RunSummary & {
-  readonly id: RunId<Output, Context>;
+export type Run<Output = Data, Context = Data, Event = OutsideEvent> = RunSummary & {
+  readonly id: RunId<Output, Context, Event>;
   readonly input: Data;
   readonly context: Context;
   readonly output: Output | null;

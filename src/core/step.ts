@@ -12,6 +12,9 @@ export interface Register {}
 /** The clients and settings that steps get as `ctx.deps`. */
 export type Deps = Register extends { deps: infer Declared } ? Declared : Readonly<Record<string, unknown>>;
 
+/** The `deps` option, which can be left out unless `Register` declares something that is required. */
+export type NeededDeps = {} extends Deps ? { readonly deps?: Deps } : { readonly deps: Deps };
+
 /** The second argument of a step's functions. */
 export type StepContext = {
   readonly deps: Deps;

@@ -12,10 +12,11 @@ import type {
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Budget, type Limits, toLimits } from './budget.ts';
 import type { Chart } from './chart.ts';
-import type { Data } from './data.ts';
-import { type Invoke, readMachine } from './read-machine.ts';
+import type { OutsideEvent } from './engine.ts';
 import { KeelsonError } from './errors.ts';
+import type { EventSchemas, Sendable } from './infer.ts';
 import { checkOptions } from './options.ts';
+import { type Invoke, readMachine } from './read-machine.ts';
 import type { Run } from './run.ts';
 import { isSchema, type Schema } from './schema.ts';
 import type { Step } from './step.ts';
@@ -69,44 +70,30 @@ export interface Workflow {
 }
 
 /** A workflow is also an XState actor, so another chart can invoke it as a child. */
-export type WorkflowActor<Input, Output, Event extends EventObject, Context = unknown> = Workflow &
+export type WorkflowActor<
+  Input,
+  Output,
+  Event extends EventObject,
+  Context = unknown,
+  Sent = OutsideEvent,
+> = Workflow &
   ActorLogic<Snapshot<Output>, Event, Input> & {
     /** Only for the type checker. */
-    readonly '~types'?: { readonly input: Input; readonly output: Output; readonly context: Context };
+    readonly '~types'?: {
+      readonly input: Input;
+      readonly output: Output;
+      readonly context: Context;
+      readonly event: Sent;
+    };
   };
 
-type TypesOf<Flow> = Flow extends { readonly '~types'?: infer Types extends object }
-  ? '~types' extends keyof Flow
-    ? Types
-    : object
-  : object;
-type TypeIn<Types, Name extends string> = Types extends Record<Name, infer Type> ? Type : unknown;
-
-/** A value as a run keeps it: frozen, and any data where its type is not known. */
-type Kept<Value> = unknown extends Value
-  ? Data
-  : Value extends Date | string | number | boolean | null
-    ? Value
-    : Value extends object
-      ? { readonly [Key in keyof Value]: Kept<Value[Key]> }
-      : undefined;
-
-/** What a workflow takes to start: `InputOf<typeof refund>`. */
-export type InputOf<Flow> = TypeIn<TypesOf<Flow>, 'input'>;
-
-/** A run of a workflow, with the types of its output and context: `RunOf<typeof refund>`. */
-export type RunOf<Flow> = Run<Kept<TypeIn<TypesOf<Flow>, 'output'>>, Kept<TypeIn<TypesOf<Flow>, 'context'>>>;
-
-type Payload<Event, Type> = Event extends { type: infer Own }
-  ? Type extends Own
-    ? Omit<Event, 'type'>
-    : never
-  : never;
+export type { InputOf, RunOf } from './infer.ts';
 
 export type WorkflowOptions<
   Machine extends AnyStateMachine,
   Input extends ZodType,
   Output extends ZodType,
+  Events,
 > = {
   /** Letters, digits, `-` and `_`. Stored runs find their workflow by it. */
   readonly name: string;
@@ -115,9 +102,7 @@ export type WorkflowOptions<
   readonly input?: Input;
   readonly output?: Output;
   /** The schema of each outside event's payload: its fields besides `type`. */
-  readonly events?: {
-    readonly [Type in EventFromLogic<Machine>['type']]?: ZodType<Payload<EventFromLogic<Machine>, Type>>;
-  };
+  readonly events?: Events & NoInfer<Record<Exclude<keyof Events, EventFromLogic<Machine>['type']>, never>>;
   readonly budget?: Budget;
   readonly schedule?: Schedule<NoInfer<SchemaInput<Input>>>;
   /** Example inputs, for path tests. */
@@ -150,9 +135,16 @@ export function workflow<
   Machine extends AnyStateMachine,
   Input extends ZodType<InputFrom<Machine>> = ZodType<InputFrom<Machine>, InputFrom<Machine>>,
   Output extends ZodType = ZodType<OutputFrom<Machine>>,
+  Events extends EventSchemas<EventFromLogic<Machine>> = never,
 >(
-  options: WorkflowOptions<Machine, Input, Output>,
-): WorkflowActor<SchemaInput<Input>, SchemaOutput<Output>, EventFromLogic<Machine>, ContextFrom<Machine>> {
+  options: WorkflowOptions<Machine, Input, Output, Events>,
+): WorkflowActor<
+  SchemaInput<Input>,
+  SchemaOutput<Output>,
+  EventFromLogic<Machine>,
+  ContextFrom<Machine>,
+  Sendable<EventFromLogic<Machine>, Events>
+> {
   checkOptions('workflow()', options, OPTIONS);
   if (typeof options.name !== 'string' || !NAME.test(options.name)) {
     throw new KeelsonError(
@@ -165,11 +157,13 @@ export function workflow<
     SchemaInput<Input>,
     SchemaOutput<Output>,
     EventFromLogic<Machine>,
-    ContextFrom<Machine>
+    ContextFrom<Machine>,
+    Sendable<EventFromLogic<Machine>, Events>
   >;
 }
 
-type AnyOptions = Omit<WorkflowOptions<AnyStateMachine, Schema, Schema>, 'events'> & Pick<Workflow, 'events'>;
+type AnyOptions = Omit<WorkflowOptions<AnyStateMachine, Schema, Schema, never>, 'events'> &
+  Pick<Workflow, 'events'>;
 
 function define({ budget, samples = [], version = 1, ...options }: AnyOptions): Workflow {
   const { name, machine } = options;

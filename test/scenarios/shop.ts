@@ -3,6 +3,7 @@ import { Hono } from 'hono';
 import {
   approval,
   type CancelEvent,
+  type ChartEvents,
   check,
   effect,
   type Engine,
@@ -106,6 +107,7 @@ export const invoice = workflow({
 });
 
 const Order = z.object({ id: z.string() });
+const events = { paid: z.object({ at: z.date() }) };
 const noting = (what: string) =>
   effect({ input: Order, output: z.void(), run: ({ id }, { deps }) => deps.shop.note(`${what} ${id}`) });
 
@@ -113,12 +115,12 @@ export const order = workflow({
   name: 'order',
   input: Order,
   output: z.object({ paidAt: z.date() }),
-  events: { paid: z.object({ at: z.date() }) },
+  events,
   machine: setup({
     types: {} as {
       input: z.infer<typeof Order>;
       context: { id: string; paidAt?: Date };
-      events: { type: 'paid'; at: Date } | CancelEvent;
+      events: ChartEvents<typeof events> | CancelEvent;
     },
     actors: { reserve: noting('reserve'), remind: noting('remind'), release: noting('release') },
     guards: { isPaid: ({ context }) => context.paidAt !== undefined },
