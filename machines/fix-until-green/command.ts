@@ -19,6 +19,7 @@ export function runCommand(
   [program, ...args]: readonly [string, ...string[]],
   options: Options,
 ): Promise<Finished> {
+  options.signal.throwIfAborted();
   const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
   const child = spawn(program, args, {
     cwd: options.cwd,

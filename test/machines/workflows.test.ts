@@ -15,6 +15,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { anthropic, createEngine, sqlite } from 'keelson';
 import documentIntake from '../../machines/document-intake.ts';
 import fixUntilGreen from '../../machines/fix-until-green.ts';
+import { runCommand } from '../../machines/fix-until-green/command.ts';
 import morningMail from '../../machines/morning-mail.ts';
 import researchBrief from '../../machines/research-brief.ts';
 import { dayIn } from '../../machines/support/days.ts';
@@ -281,13 +282,15 @@ describe('morning-mail', () => {
     ]);
   });
 
-  test("sums up the week on a Friday, which is a day of the schedule's zone", async () => {
+  test("sums up a week that had mail on the Friday of the schedule's zone, even if none is new", async () => {
     const { run } = await setUp(morningMail);
     await run(thursday);
     const day = dayIn('Asia/Tokyo', new Date('2026-03-05T22:00:00Z'));
     expect(readFileSync((await run({ day })).output.weekFile, 'utf8')).toContain(
       'Messages: 4\n\nInvoices: 2',
     );
+    const quietWeek = await run({ day: '2026-03-13' });
+    expect([quietWeek.state, quietWeek.output.weekFile]).toEqual(['noMail', undefined]);
   });
 });
 
@@ -388,6 +391,11 @@ describe('fix-until-green', () => {
       error: { code: 'turn_limit' },
       usage: { modelCalls: 25 },
     });
+  });
+
+  test('starts no command for a step that is no longer wanted', async () => {
+    const options = { cwd: '.', signal: AbortSignal.abort() };
+    await expect(async () => runCommand([process.execPath, '--version'], options)).rejects.toThrow('aborted');
   });
 
   test('applies nothing to a file that has changed since', async () => {
