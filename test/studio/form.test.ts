@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { jsonSchemaOf } from '../../server/schemas/json-schema.ts';
 import { editableShape, editsIn } from '../../server/studio/approvals/edits.ts';
 import { fromDraft, issuesAt, toDraft } from '../../server/studio/form/draft.ts';
-import { fieldOf, shapeOf } from '../../server/studio/form/shape.ts';
+import { fieldOf, labelOf, shapeOf } from '../../server/studio/form/shape.ts';
 
 const shapeFor = (schema) => shapeOf(jsonSchemaOf(schema, 'input'));
 const typed = (schema, text) => fromDraft(shapeFor(z.object({ field: schema })), { field: text });
@@ -89,6 +89,15 @@ describe('a form made from a schema', () => {
     expect(issuesAt(issues, fieldOf(shape, 'tag').shape, ['tag'])).toEqual(['Wrong']);
     expect(issuesAt(issues, fieldOf(shape, 'tags').shape, ['tags'])).toEqual(['a: Wrong']);
   });
+});
+
+test("a declared field's name is put in words, but a record's key is data and stays as it is", () => {
+  const shape = shapeFor(z.object({ sumsByPayee: z.record(z.string(), z.number()) }));
+  const sums = fieldOf(shape, 'sumsByPayee').shape;
+  expect(labelOf('sumsByPayee', sums)).toBe('Sums by payee');
+  const key = 'ann_lee@pay-me.example';
+  expect(labelOf(key, fieldOf(sums, key)?.shape)).toBe(key);
+  expect(labelOf('\u202eann', undefined)).toBe('[U+202E]ann');
 });
 
 describe("an approver's edits", () => {

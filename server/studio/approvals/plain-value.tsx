@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { type Data, isList, isRecord } from '../../../src/core/data.ts';
 import { descriptionOf, fieldOf, labelOf, type Shape } from '../form/shape.ts';
-import { count } from '../ui/format.ts';
+import { fileSize } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
 
 /** A value in everyday words. No text is cut and no number rounded: this is what the person vouches for. */
@@ -12,7 +12,7 @@ export function PlainValue({ value, shape }: { value: Data; shape?: Shape }): VN
     if (shape?.kind === 'file') {
       return (
         <a download="attachment" href={`data:application/octet-stream;base64,${value}`}>
-          Download the file ({count(Math.ceil((value.length * 0.75) / 1000), 'kB', 'kB')})
+          Download the file ({fileSize(value)})
         </a>
       );
     }

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { figure } from '../ui/format.ts';
 import { IconButton } from '../ui/icon.tsx';
 
 /** A long log is played in strides, so that no playing takes more than this many beats. */
@@ -44,7 +45,7 @@ export function Timeline({ first, last, at, caption, beatMs, autoplay = false, o
       </div>
       <p class="caption">{caption}</p>
       <span class="muted figure">
-        {at.toLocaleString('en')} / {last.toLocaleString('en')}
+        {figure(at)} / {figure(last)}
       </span>
       <input
         type="range"

@@ -4,7 +4,7 @@ import type { Data } from '../../../src/core/data.ts';
 import { messageOf } from '../../../src/core/errors.ts';
 import { decodeText } from '../../../src/core/text.ts';
 import { LIMITS } from '../../limits.ts';
-import { count } from '../ui/format.ts';
+import { fileSize } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import type { Shape } from './shape.ts';
 
@@ -83,8 +83,7 @@ function FileControl({ text, ties, onChange }: Pick<Props, 'text' | 'ties' | 'on
       {text && (
         <>
           <span class="muted">
-            {chosen.text === text ? chosen.name : 'A file'},{' '}
-            {count(Math.ceil((text.length * 0.75) / 1000), 'kB', 'kB')}
+            {chosen.text === text ? chosen.name : 'A file'}, {fileSize(text)}
           </span>
           <button type="button" class="link" onClick={() => onChange('')}>
             Remove

@@ -1,6 +1,6 @@
 import { type Data, isList, isRecord, own } from '../../../src/core/data.ts';
 import type { JsonSchema } from '../../../src/core/schema.ts';
-import { words } from '../ui/format.ts';
+import { revealed, words } from '../ui/format.ts';
 
 export type Field = { readonly name: string; readonly shape: Shape; readonly required: boolean };
 
@@ -82,8 +82,9 @@ export function fieldOf(shape: Shape | undefined, name: string): Field | undefin
   return shape?.kind === 'object' ? shape.fields.find((field) => field.name === name) : undefined;
 }
 
-/** What to call a field: its schema's title, or else its name in words. */
+/** What to call a field: its schema's title, or else its name in words. A key with no schema is data, and is kept. */
 export function labelOf(name: string, shape: Shape | undefined): string {
-  const title = shape?.schema.title;
+  if (!shape) return revealed(name);
+  const { title } = shape.schema;
   return typeof title === 'string' ? title : words(name);
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { Data } from '../../../src/core/data.ts';
 import type { Move } from '../../../src/explore/path.ts';
-import { Value } from '../ui/value.tsx';
+import { Well } from '../ui/value.tsx';
 
 type Props = { input: Data; moves: readonly Move[]; at: number; hrefAt: (count: number) => string };
 
@@ -18,11 +18,7 @@ export function Moves({ input, moves, at, hrefAt }: Props): VNode {
           <a href={hrefAt(index)} aria-current={index === at ? 'step' : undefined}>
             {label}
           </a>
-          {index === at && data !== undefined && (
-            <div class="well">
-              <Value value={data} />
-            </div>
-          )}
+          {index === at && data !== undefined && <Well value={data} />}
         </li>
       ))}
     </ol>

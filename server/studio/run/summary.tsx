@@ -4,7 +4,7 @@ import { hrefWith } from '../route.ts';
 import { placeName } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Facts, Fold, Section } from '../ui/section.tsx';
-import { Value, ValueSection } from '../ui/value.tsx';
+import { ValueSection, Well } from '../ui/value.tsx';
 import { BudgetUsed } from './budget.tsx';
 import { lastOf, type Visit } from './visits.ts';
 
@@ -36,9 +36,7 @@ export function Summary({ run, visits, speech }: Props): VNode {
       <Section title="Stored state">
         <Facts rows={{ Key: run.key, Version: run.version }} />
         <Fold summary="Context">
-          <div class="well">
-            <Value value={run.context} />
-          </div>
+          <Well value={run.context} />
         </Fold>
       </Section>
     </>

@@ -2,10 +2,10 @@ import type { ComponentChildren, VNode } from 'preact';
 import { type Data, isList, isRecord } from '../../../src/core/data.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
 import type { Part } from '../../../src/core/model.ts';
-import { count, dollars } from '../ui/format.ts';
+import { dollars, figure, fileSize } from '../ui/format.ts';
 import { Icon, type IconName } from '../ui/icon.tsx';
 import { Fold, Section } from '../ui/section.tsx';
-import { Text, Value } from '../ui/value.tsx';
+import { Text, Well } from '../ui/value.tsx';
 import { happening } from './describe.ts';
 import type { VisitEntry } from './visits.ts';
 
@@ -60,14 +60,6 @@ function Turn({ icon, title, aside, tone, children }: TurnProps): VNode {
   );
 }
 
-function Well({ value }: { value: Data }): VNode {
-  return (
-    <div class="well">
-      <Value value={value} />
-    </div>
-  );
-}
-
 function Told({ entry }: { entry: VisitEntry }): VNode | null {
   switch (entry.type) {
     case 'model.called': {
@@ -91,7 +83,7 @@ function Told({ entry }: { entry: VisitEntry }): VNode | null {
     }
     case 'model.answered': {
       const { input, output, cacheRead, cacheWrite } = entry.tokens;
-      const tokens = `${(input + cacheRead + cacheWrite).toLocaleString('en')} in, ${output.toLocaleString('en')} out`;
+      const tokens = `${figure(input + cacheRead + cacheWrite)} in, ${figure(output)} out`;
       const asked = entry.content.flatMap((part) => (part.type === 'toolCall' ? part.name : []));
       const odd = entry.stop !== 'end' && entry.stop !== 'toolCalls';
       return (
@@ -148,7 +140,7 @@ function Told({ entry }: { entry: VisitEntry }): VNode | null {
 
 function partValue(part: Part): string {
   if (part.type === 'text') return part.text;
-  const size = 'data' in part ? `, ${count(Math.round(part.data.length * 0.75), 'byte')}` : '';
+  const size = 'data' in part ? `, ${fileSize(part.data)}` : '';
   return `(${part.type}${size})`;
 }
 

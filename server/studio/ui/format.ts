@@ -10,8 +10,13 @@ export function figure(amount: number): string {
   return amount.toLocaleString('en');
 }
 
-export function count(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${figure(amount)} ${amount === 1 ? noun : plural}`;
+export function count(amount: number, noun: string): string {
+  return `${figure(amount)} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** The size of a file that is held as base64. */
+export function fileSize(base64: string): string {
+  return `${figure(Math.ceil((base64.length * 0.75) / 1000))} kB`;
 }
 
 /** Cents, or two significant digits of anything smaller: a model call often costs less. */

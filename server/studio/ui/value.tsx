@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Data, isList, isRecord } from '../../../src/core/data.ts';
-import { count, revealed } from './format.ts';
+import { count, figure, revealed } from './format.ts';
 import { Fold, Section } from './section.tsx';
 
 const CHARACTERS_SHOWN = 700;
@@ -54,10 +54,19 @@ export function Value({ value, depth = 0 }: { value: Data; depth?: number }): VN
       </dl>
       {fields.length > limit && (
         <button type="button" class="link more" onClick={() => setLimit(limit * 5)}>
-          Show more of {fields.length.toLocaleString('en')}
+          Show more of {figure(fields.length)}
         </button>
       )}
     </>
+  );
+}
+
+/** A value in a box of its own. */
+export function Well({ value }: { value: Data }): VNode {
+  return (
+    <div class="well">
+      <Value value={value} />
+    </div>
   );
 }
 
