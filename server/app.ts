@@ -1,5 +1,6 @@
 import { Hono } from 'hono';
-import type { BlankEnv, ExtractSchema } from 'hono/types';
+import type { HonoBase } from 'hono/hono-base';
+import type { BlankEnv, ExtractSchema, Schema } from 'hono/types';
 import { z } from 'zod';
 import { KeelsonError } from '../src/core/errors.ts';
 import { openApi } from './openapi.ts';
@@ -28,8 +29,11 @@ const api = new Hono<Env>()
   .route('/', scheduleRoutes)
   .route('/', statusRoutes);
 
+// `App` is taken from this, because the declaration of `api` would publish the variables that its routes share.
+const routes = withoutVariables(api);
+
 /** The API as a Hono app. Give this type to `hc` from `hono/client` for a typed client. */
-export type App = Hono<BlankEnv, ExtractSchema<typeof api>>;
+export type App = Hono<BlankEnv, ExtractSchema<typeof routes>>;
 
 const describe = operation({
   id: 'getOpenApi',
@@ -65,6 +69,11 @@ export function buildApp(service: Service, studio: URL | undefined): App {
   return app as unknown as App;
 }
 
+function withoutVariables<Routes extends Schema>(app: HonoBase<Env, Routes>): HonoBase<BlankEnv, Routes> {
+  // Only its routes are read.
+  return app as unknown as HonoBase<BlankEnv, Routes>;
+}
+
 function methodsOf(path: string): string[] {
-  return ['GET', 'POST'].filter((method) => api.router.match(method, path)[0].length > 0);
+  return ['GET', 'POST'].filter((method) => routes.router.match(method, path)[0].length > 0);
 }

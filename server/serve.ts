@@ -10,8 +10,6 @@ import { toProblem } from './problem.ts';
 import { Service, type ServiceOptions } from './service.ts';
 import { BUILT_STUDIO } from './studio-files.ts';
 
-export { parseTokens } from './tokens.ts';
-
 export type ServeOptions = ServiceOptions & {
   /** With an error, the server starts without workflows and shows it until `swap` brings an engine. */
   readonly engine: Engine | Error;

@@ -51,19 +51,24 @@ export const ApprovalsQuery = z.strictObject({
   ...paging,
 });
 
-export const WaitQuery = z.strictObject({
-  wait: z
-    .string()
-    .regex(/^\d+(\.\d+)?$/, 'Expected seconds, such as 30')
-    .transform(Number)
-    .pipe(upTo('waitSeconds'))
-    .optional()
-    .meta({
-      type: 'number',
-      description: 'Holds the reply until the run is at rest, for at most these seconds.',
-    }),
-  until: z.enum(['rest', 'done']).optional().describe('What `wait` waits for. By default, rest.'),
-});
+export const WaitQuery = z
+  .strictObject({
+    wait: z
+      .string()
+      .regex(/^\d+(\.\d+)?$/, 'Expected seconds, such as 30')
+      .transform(Number)
+      .pipe(upTo('waitSeconds'))
+      .optional()
+      .meta({
+        type: 'number',
+        description: 'Holds the reply until the run is at rest, for at most these seconds.',
+      }),
+    until: z.enum(['rest', 'done']).optional().describe('What `wait` waits for. By default, rest.'),
+  })
+  .refine(({ wait, until }) => until === undefined || wait !== undefined, {
+    path: ['until'],
+    error: 'Expected wait=<seconds> beside it',
+  });
 
 export const LogQuery = z.strictObject({
   after: wholeNumber.optional().meta({ type: 'integer', description: 'Only entries with a higher `seq`.' }),

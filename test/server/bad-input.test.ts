@@ -105,6 +105,7 @@ it.each([
   ['/v1/runs?since=yesterday', problem(400, 'invalid_request', /since: Expected a time/)],
   ['/v1/runs?limit=0', problem(400, 'invalid_request', /limit/)],
   ['/v1/runs?cursor=junk', problem(400, 'invalid_request', /cursor/)],
+  ['/v1/runs/any?until=done', problem(400, 'invalid_request', /until: Expected wait=/)],
   ['/v1/nothing', problem(404, 'not_found')],
   [START, problem(405, 'invalid_request', /POST/)],
 ])('GET %s is refused', async (path, refusal) => {
