@@ -25,7 +25,7 @@ export function invokesIn(workflow: Workflow, scope = ''): (Invoke & { readonly 
   });
 }
 
-/** The step that an approval or a settlement belongs to, if today's code still has it. */
+/** The step that did the work at a place in a run, if today's code still has it. */
 export function stepAt(
   workflow: Workflow | undefined,
   at: Place & { readonly step: string },

@@ -5,10 +5,9 @@ import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { entriesOf } from '../entries.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
-import { LIMITS } from '../limits.ts';
 import { type Env, operation } from '../operation.ts';
+import { findApproval, pickEntries } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import { ApprovalsQuery, Decision, WaitQuery } from '../schemas/requests.ts';
@@ -107,15 +106,7 @@ async function valueWithDates(engine: Engine, id: string, value: unknown): Promi
 
 async function openApproval(engine: Engine, id: string): Promise<Approval | undefined> {
   const runId = parseWaitId(id)?.runId;
-  if (!runId) return undefined;
-  let cursor: string | undefined;
-  do {
-    const page = await engine.approvals({ runId, cursor, limit: LIMITS.pageSize }).catch(unlessNoRun);
-    const found = page?.items.find((approval) => approval.id === id);
-    if (found) return found;
-    cursor = page?.next ?? undefined;
-  } while (cursor);
-  return undefined;
+  return runId ? findApproval(engine, runId, id).catch(unlessNoRun) : undefined;
 }
 
 type ApprovalEntry = Extract<Entry, { type: 'approval.requested' | 'approval.decided' }>;
@@ -126,7 +117,7 @@ async function historyOf(engine: Engine, id: string): Promise<ApprovalEntry[]> {
   if (!runId) return [];
   const isAbout = (entry: Entry): entry is ApprovalEntry =>
     entry.type.startsWith('approval.') && 'id' in entry && entry.id === id;
-  return ((await entriesOf(engine, runId, isAbout).catch(unlessNoRun)) ?? []).filter(isAbout);
+  return ((await pickEntries(engine, runId, isAbout).catch(unlessNoRun)) ?? []).filter(isAbout);
 }
 
 function notOpen(id: string, history: readonly ApprovalEntry[]): KeelsonError {

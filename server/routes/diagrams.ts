@@ -3,8 +3,8 @@ import type { z } from 'zod';
 import type { Chart } from '../../src/core/chart.ts';
 import type { Layout } from '../../src/diagram/layout.ts';
 import { type Taken, takenFrom } from '../../src/diagram/taken.ts';
-import { entriesOf } from '../entries.ts';
 import { type Env, operation } from '../operation.ts';
+import { pickEntries } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { type Reply, reply, replyText } from '../reply.ts';
 import { ChartQuery, DiagramQuery, RunDiagramQuery } from '../schemas/requests.ts';
@@ -44,12 +44,8 @@ export const diagramRoutes = new Hono<Env>()
       const chart = await engine.chart(id, query.hash);
       // A layout is only geometry: whoever draws it lays the path over it.
       if (query.format === 'layout') return draw(c, chart, query);
-      return draw(
-        c,
-        chart,
-        query,
-        takenFrom(await entriesOf(engine, id, ({ type }) => !type.startsWith('model.'))),
-      );
+      const entries = await pickEntries(engine, id, ({ type }) => !type.startsWith('model.'));
+      return draw(c, chart, query, takenFrom(entries));
     },
   );
 

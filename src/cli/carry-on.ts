@@ -1,19 +1,21 @@
+import { invokesIn } from '../../server/workflows.ts';
 import type { Engine } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
 import type { Approval, Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { EXIT, exitStatusOf } from './exit-status.ts';
+import { fieldsToAnswer } from './input/needed.ts';
 import { loadConfig } from './load/config.ts';
 import { loadNamed } from './load/workflows.ts';
 import { commandLine, nextCommands } from './next.ts';
 import { openEngine, withRunReader } from './open-engine.ts';
 import type { CarryOptions } from './options.ts';
+import { layoutFor } from './print/beat.ts';
 import { lineLogger } from './print/logger.ts';
 import { headline, nextLines, standingLines } from './print/run.ts';
-import { layoutFor, Story } from './print/story.ts';
+import { Story } from './print/story.ts';
 import { styled } from './print/text.ts';
 import { follow } from './progress.ts';
-import { placedSteps } from './steps.ts';
 import type { Terminal } from './terminal.ts';
 
 /** The run that was acted on, and the `seq` of its last log entry from before. */
@@ -79,7 +81,8 @@ export async function carryOn(
   if (run.seq > seen) return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen }));
 
   const troubled = run.error !== null || run.outcome === 'partial';
-  const next = [...nextCommands(run, line), ...(troubled ? [line('show', id)] : [])];
+  const next = nextCommands(run, line, (wait) => fieldsToAnswer(workflow, wait));
+  if (troubled) next.push(line('show', id));
   terminal.result(run, () => [headline(run), ...standingLines(run, { approvals, next }, terminal.width)]);
   return exitStatusOf(run);
 }
@@ -110,7 +113,7 @@ async function untilAtRest(
       terminal.note([styled('yellow', KEYLESS)]);
     })
     .finally(() => rested.abort());
-  const places = placedSteps(workflow).map(({ state }) => state);
+  const places = invokesIn(workflow).map(({ scope, state }) => scope + state);
   const progress =
     terminal.live &&
     follow(terminal, engine, id, {

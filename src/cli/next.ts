@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { formatDuration } from '../core/duration.ts';
 import type { Run, Wait } from '../core/run.ts';
 import { isCandidate } from './load/files.ts';
 import { DEFAULT_DB, DEFAULT_MACHINES, isPostgres, type Where } from './options.ts';
@@ -9,8 +10,6 @@ import type { Terminal } from './terminal.ts';
 /** Writes a command that works as pasted: it names the database and the workflows unless they are the defaults. */
 export type CommandLine = (name: string, ...words: string[]) => string;
 
-const WITHOUT_MACHINES = new Set(['runs', 'approvals', 'check', 'run', 'worker']);
-
 export function commandLine(terminal: Terminal, { db, machines }: Where): CommandLine {
   const folder = resolve(isCandidate(machines) ? dirname(machines) : machines);
   const isDefault = folder === resolve(DEFAULT_MACHINES);
@@ -19,7 +18,7 @@ export function commandLine(terminal: Terminal, { db, machines }: Where): Comman
       terminal.host.command,
       name,
       ...words.map(quote),
-      ...(isDefault || WITHOUT_MACHINES.has(name) ? [] : ['--machines', quote(machines)]),
+      ...(isDefault || name === 'run' ? [] : ['--machines', quote(machines)]),
       ...placeWords(db),
     ].join(' ');
 }
@@ -37,10 +36,13 @@ export function dbWord(db: string): string {
   return bare !== db && variable ? `"$${variable}"` : quote(bare);
 }
 
-/** What a person can type to move the run on, or to learn why it stopped. */
-export function nextCommands(run: Run, line: CommandLine): string[] {
+/** The `-F` flags without which an answer to this wait would be refused. */
+export type FieldsFor = (wait: Wait) => string[];
+
+/** What a person can type to move the run on. */
+export function nextCommands(run: Run, line: CommandLine, fieldsFor: FieldsFor): string[] {
   if (run.status !== 'done') {
-    const commands = run.waitingFor.flatMap((wait) => answers(run, wait, line));
+    const commands = run.waitingFor.flatMap((wait) => answers(run, wait, line, fieldsFor));
     return commands.length > 0 ? commands : [line('resume', run.id)];
   }
   if (!run.retryable) return [];
@@ -48,14 +50,17 @@ export function nextCommands(run: Run, line: CommandLine): string[] {
   return [line('retry', run.id, '--budget', largerBudget(run))];
 }
 
-function answers(run: Run, wait: Wait, line: CommandLine): string[] {
+function answers(run: Run, wait: Wait, line: CommandLine, fieldsFor: FieldsFor): string[] {
   switch (wait.type) {
     case 'approval':
       return [line('approve', wait.id), line('reject', wait.id)];
     case 'event':
-      return [line('send', run.id, wait.event)];
+      return [line('send', run.id, wait.event, ...fieldsFor(wait))];
     case 'settlement':
-      return [line('settle', wait.id, '--applied'), line('settle', wait.id, '--not-applied')];
+      return [
+        line('settle', wait.id, '--applied', ...fieldsFor(wait)),
+        line('settle', wait.id, '--not-applied'),
+      ];
     default:
       return [];
   }
@@ -69,5 +74,6 @@ function largerBudget({ budget: { limits, used }, error }: Run): string {
   const share = (name: (typeof names)[number]): number => used[name] / (limits[name] || Number.MIN_VALUE);
   const [fullest = 'usd'] = names.toSorted((a, b) => share(b) - share(a));
   const name = names.find((each) => error?.message.includes(`budget.${each}`)) ?? fullest;
-  return `${name}=${Math.max((limits[name] ?? 0) * 2, 1)}`;
+  const doubled = (limits[name] ?? 0) * 2;
+  return `${name}=${name === 'time' ? formatDuration(Math.max(doubled, 1000)) : Math.max(doubled, 1)}`;
 }

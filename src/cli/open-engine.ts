@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import type { Config } from '../config.ts';
 import type { Engine } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
@@ -6,6 +6,8 @@ import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isPostgres } from './options.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
+
+const SCHEME = /^([\w+]{2,}):\/\//;
 
 export type Opening = {
   readonly db: string;
@@ -54,13 +56,15 @@ export function requireDb(db: string): void {
   );
 }
 
+/** An empty file is no database yet, and opening it would make it one. A server is not asked. */
 export function dbExists(db: string): boolean {
-  return isPostgres(db) || isTemporal(db) || existsSync(db);
+  if (isTemporal(db) || SCHEME.test(db)) return true;
+  return existsSync(db) && (statSync(db).size > 0 || statSync(db).isDirectory());
 }
 
 export async function storeAt(db: string): Promise<Store> {
   if (isPostgres(db)) return (await import('../store/postgres/index.ts')).postgres(db);
-  const scheme = /^(\w{2,}):\/\//.exec(db)?.[1];
+  const scheme = SCHEME.exec(db)?.[1];
   if (scheme) {
     throw new KeelsonError(
       'invalid_config',

@@ -1,7 +1,8 @@
+import { entriesOf } from '../../server/pages.ts';
 import type { Engine } from '../core/engine.ts';
 import type { Entry } from '../core/log.ts';
-import type { Run } from '../core/run.ts';
-import { beatLines, type Layout, type Story } from './print/story.ts';
+import { beatLines, type Layout } from './print/beat.ts';
+import type { Story } from './print/story.ts';
 import { type Line, styled } from './print/text.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -51,26 +52,5 @@ export async function follow(
   } finally {
     clearInterval(spinner);
     terminal.clearStatus();
-  }
-}
-
-/** A run and its log, as of one moment. */
-export async function readRun(engine: Engine, id: string): Promise<{ run: Run; log: Entry[] }> {
-  const run = await engine.get(id);
-  return { run, log: await logOf(engine, run) };
-}
-
-/** The log up to the moment at which `run` was read. */
-export async function logOf(engine: Engine, run: Run): Promise<Entry[]> {
-  const log: Entry[] = [];
-  for await (const entry of entriesOf(engine, run.id)) if (entry.seq <= run.seq) log.push(entry);
-  return log;
-}
-
-/** A run's log as it stands, however many pages it has. */
-async function* entriesOf(engine: Engine, id: string, after = 0): AsyncGenerator<Entry> {
-  for (let page = await engine.log(id, { after }); page.length > 0;) {
-    yield* page;
-    page = await engine.log(id, { after: page.at(-1)?.seq });
   }
 }

@@ -71,6 +71,13 @@ test('check --db says what new code would do with stored runs, and writes nothin
   expect(readFileSync('.keelson/keelson.db').equals(stored)).toBe(true);
   vi.stubEnv('KEELSON_DB', 'elsewhere.db');
   expect((await keelson('check --db')).stderr).toContain('no database at elsewhere.db');
+  write({ 'elsewhere.db': '' });
+  for (const line of ['check --db', 'runs', 'approvals']) {
+    expect((await keelson(line)).stderr).toContain('no database at elsewhere.db');
+  }
+  expect(readFileSync('elsewhere.db')).toHaveLength(0);
+  vi.stubEnv('KEELSON_DB', '');
+  expect((await keelson('runs --json')).json.items).toMatchObject([{ id }]);
 });
 
 test('a stored run is printed as a test that imports its workflow', async () => {

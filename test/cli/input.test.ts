@@ -1,7 +1,9 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { parseJson } from '../../src/cli/input/json.ts';
+import { neededFields } from '../../src/cli/input/needed.ts';
 import { type Given, readValue } from '../../src/cli/input/read.ts';
+import { Shape } from '../../src/cli/input/shape.ts';
 import { fakeTerminal, project, write } from './cli.ts';
 
 beforeEach(() => void project());
@@ -41,6 +43,65 @@ test('-F changes one item of a list, and leaves no gap in it', async () => {
   const given = { schema: Order, base: { amounts: [1, 2] } };
   expect(await read({ ...given, fields: ['amounts.1=5'] })).toEqual({ amounts: [1, 5] });
   await expect(read({ ...given, fields: ['amounts.3=5'] })).rejects.toThrow('the next one is 2');
+});
+
+describe('a field that the schema lacks', () => {
+  const Payment = z.discriminatedUnion('by', [
+    z.object({ by: z.literal('card'), token: z.string() }),
+    z.object({ by: z.literal('bank'), iban: z.string() }),
+  ]);
+  const Nested = z.object({ lines: z.array(z.tuple([Payment], z.object({ note: z.string() }))) });
+
+  test.each([
+    [
+      Order,
+      { json: '{"id":"1","rsuh":true}' },
+      '--input, at rsuh: there is no such field. Did you mean rush?',
+    ],
+    [
+      Order,
+      { json: '{"customer":{"zipp":"1"}}' },
+      'customer.zipp: there is no such field. Did you mean zip?',
+    ],
+    [Order, { fields: ['customer={"zipp":"1"}'] }, '-F customer.zipp: there is no such field'],
+    [Payment, { json: '{"by":"card","token":"t","iban":"x"}' }, 'at iban: there is no such field'],
+    [Nested, { json: '{"lines":[[{"by":"bank","iban":"x"},{"nate":""}]]}' }, 'at lines[0][1].nate:'],
+  ])('is refused where it was typed: %#', async (schema, given, message) => {
+    await expect(read({ schema, ...given })).rejects.toThrow(message);
+  });
+
+  test('is warned of in a file, which may hold more than the workflow needs', async () => {
+    const { terminal, printed } = fakeTerminal(false, { stdin: '{"id":"1","rsuh":true}' });
+    expect(await readValue(terminal, { flag: '--input', json: '-', schema: Order })).toMatchObject({
+      id: '1',
+    });
+    expect(printed.stderr).toBe(
+      'The schema does not keep rsuh: there is no such field. Did you mean rush?\n',
+    );
+  });
+
+  test.each([
+    ['a loose object', z.looseObject({ a: z.string() })],
+    ['a record', z.record(z.string(), z.unknown())],
+    ['a union that takes anything', z.union([z.object({ a: z.string() }), z.unknown()])],
+    ['an intersection', z.object({ a: z.string() }).and(z.object({ b: z.number() }))],
+    ['a preprocessed object', z.preprocess((given) => ({ a: String(given.b) }), z.object({ a: z.string() }))],
+    ['parts with one id', z.object({ a: z.string().meta({ id: 'x' }), b: z.number().meta({ id: 'x' }) })],
+  ])('is none in %s', async (_, schema) => {
+    expect(await read({ json: '{"b":1}', schema })).toEqual({ b: 1 });
+  });
+});
+
+test('the fields that a value needs are suggested, and their placeholders are never taken for values', async () => {
+  const schema = z.object({
+    by: z.enum(['card', 'cash']),
+    at: z.date(),
+    payer: z.object({ name: z.string(), age: z.number().optional() }),
+    count: z.int().default(1),
+  });
+  const fields = neededFields(Shape.of(schema)).filter((word) => word !== '-F');
+  expect(fields).toEqual(['by=<card|cash>', 'at=<date>', 'payer.name=<string>']);
+  await expect(read({ schema, fields: fields.slice(2) })).rejects.toThrow('its value in place of <string>');
 });
 
 describe('-F', () => {

@@ -85,6 +85,26 @@ test.each([
   await expect(loadWorkflows('machines')).rejects.toThrow(message);
 });
 
+test.each(['a.ts', 'a.mjs', 'lib/words.ts', 'lib/words.json', 'keelson.config.ts'])(
+  '%s in Windows-1252 is refused, every time, and never loaded with mangled accents',
+  async (file) => {
+    const files = {
+      'a.ts': `import './lib/words.ts';\n${oneStep('a')}// café`,
+      'a.mjs': `${oneStep('b')}// café`,
+      'lib/words.ts': "import words from './words.json';\nexport const word = `café ${words}`;",
+      'lib/words.json': '["café"]',
+      'keelson.config.ts': "export default { deps: { word: 'café' } };",
+    };
+    project({ ...files, [file]: Buffer.from(files[file], 'latin1') });
+    const load = () => loadConfig().then(() => loadWorkflows('.'));
+    const message = new RegExp(
+      `^${file} is not UTF-8.* Line ${files[file].split('\n').length} .*Windows-1252`,
+    );
+    await expect(load()).rejects.toThrow(message);
+    await expect(load()).rejects.toThrow(message);
+  },
+);
+
 test('names are unique, are suggested, and are found beside a broken file', async () => {
   project({
     'twice/a.ts': oneStep('same'),
@@ -105,6 +125,7 @@ test('names are unique, are suggested, and are found beside a broken file', asyn
 test.each([
   ['export default { dpes: {} };', '"dpes" is not an option. Did you mean deps?'],
   ['export default { store: {} };', 'Choose the database with --db'],
+  ["export default { worker: 'none' };", 'The command decides it'],
   ['export default 5;', 'must end in `export default defineConfig'],
 ])('the configuration %j is refused', async (source, message) => {
   project({ 'keelson.config.ts': source });

@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from 'node:util';
 import stringWidth from 'fast-string-width';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { keelson, oneStep, project, suggested, write } from './cli.ts';
-import { ORDER, READER, REFUND, WIRE } from './fixtures.ts';
+import { ORDER, READER, REFUND, SLOW, WIRE } from './fixtures.ts';
 
 const START = "run refund --offline --key T-1 -F id=007 -F 'text=Please refund 45 dollars'";
 
@@ -82,6 +82,9 @@ describe('a run that waits for approval', () => {
     ['runs --stauts done', 'invalid_request', 'Did you mean --status?'],
     ['runs --since 2027-02-30', 'invalid_request', 'Write a time as'],
     ['prune --older-than 30', 'invalid_request', 'with its unit'],
+    ["run refund --offline -F id=1 -F text=x --db ''", 'invalid_request', '--db is empty'],
+    ['runs --db mysql://db', 'invalid_config', 'postgres://'],
+    ['retry x --budget time=30', 'invalid_request', 'time=1h'],
     ['settle x', 'invalid_request', '--not-applied'],
     ['show x --db typo.db', 'run_not_found', 'no database at typo.db'],
   ])('`%s` is refused, and starts nothing', async (line, code, hint) => {
@@ -123,13 +126,28 @@ test('a shell with no key can act on an online run, and leaves its model step to
 
 test('events are typed by their schema, or given whole', async () => {
   project({ 'machines/order.ts': ORDER });
-  expect((await keelson('run order --key a')).stdout).toMatch(/keelson send \S+ PAID/);
+  const send = suggested((await keelson('run order --key a')).stdout, 'send');
+  expect(send).toMatch(/^keelson send \S+ PAID -F 'amount=<number>'$/);
+  expect(suggested((await keelson('show order:a')).stdout, 'send')).toBe(send);
+  expect((await keelson('show order:a --machines nowhere')).stdout).toMatch(/send \S+ PAID --machines/);
+  const mistyped = await keelson(`send order:a '{"type":"PAID","amount":1,"refrence":"r"}'`);
+  expect(mistyped).toMatchObject({ status: 2, stderr: expect.stringContaining('Did you mean reference?') });
   await keelson('run order --key b');
   expect((await keelson('send order:a PIAD --json')).json.error.message).toContain('PAID');
   const typed = await keelson('send order:a PAID -F amount=5 -F reference=5 --json');
   expect(typed.json.output).toEqual({ type: 'PAID', amount: 5, reference: '5' });
   const whole = await keelson('send order:b - --json', { stdin: '{"type":"PAID","amount":1}' });
   expect(whole).toMatchObject({ status: 0, json: { output: { amount: 1 } } });
+});
+
+test('-F is laid over a whole event, and keeps the fields beside it', async () => {
+  const payer = 'payer: z.object({ id: z.string(), zip: z.string().optional() })';
+  project({ 'machines/order.ts': ORDER.replace('amount: z.number()', payer) });
+  await keelson('run order --key a');
+  const event = `'{"type":"PAID","payer":{"id":"1","zip":"2"}}'`;
+  expect((await keelson(`send order:a ${event} --input '{}'`)).stderr).toContain('not with a whole event');
+  const { json } = await keelson(`send order:a ${event} -F payer.id=3 --json`);
+  expect(json.output.payer).toEqual({ id: '3', zip: '2' });
 });
 
 test('a failed run names its cause, and its step is replayed and retried', async () => {
@@ -172,12 +190,17 @@ test('a run that its budget stopped goes on with the suggested larger one', asyn
   expect((await keelson(suggested(stopped.stdout, 'retry'))).status).toBe(0);
 });
 
+test('the suggested time budget has a unit', async () => {
+  project({ 'machines/a.ts': SLOW.replace("name: 'slow',", "name: 'slow', budget: { time: 1 },") });
+  expect(suggested((await keelson('run slow')).stdout, 'retry')).toMatch(/--budget time=1s$/);
+});
+
 test('an uncertain effect is settled, and never replayed', async () => {
   project({ 'machines/wire.ts': WIRE });
   const { status, stdout } = await keelson('run wire --key k --grace 0s');
   expect(status).toBe(4);
   expect((await keelson('replay wire:k working')).stderr).toContain('would be applied again');
-  const settled = await keelson(`${suggested(stdout, 'settle')} -F receipt=81 --json`);
+  const settled = await keelson(`${suggested(stdout, 'settle').replace('<string>', '81')} --json`);
   expect(settled).toMatchObject({ status: 0, json: { output: { receipt: '81' } } });
 });
 

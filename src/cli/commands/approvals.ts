@@ -2,7 +2,7 @@ import type { ApprovalFilter } from '../../core/engine.ts';
 import type { Approval } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
-import { withReader } from '../open-engine.ts';
+import { dbExists, withReader } from '../open-engine.ts';
 import { pageLines } from '../print/table.ts';
 import type { Line } from '../print/text.ts';
 import { fromNow, valueLines } from '../print/value.ts';
@@ -21,6 +21,8 @@ export async function approvals(
     VALUE: (approval) => valueLines(approval.input).join(', '),
   };
   terminal.result(page, () => pageLines(page, columns, terminal.width));
-  if (page.items.length === 0 && !terminal.json) terminal.note(['No approvals are open.']);
+  if (page.items.length === 0 && !terminal.json) {
+    terminal.note([dbExists(db) ? 'No approvals are open.' : `There is no database at ${db}.`]);
+  }
   return EXIT.ok;
 }

@@ -1,11 +1,12 @@
-import type { Decision, Engine } from '../../core/engine.ts';
+import { findApproval } from '../../../server/pages.ts';
+import { stepAt } from '../../../server/workflows.ts';
+import type { Decision } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
-import { type Approval, parseWaitId, type Run } from '../../core/run.ts';
+import { parseWaitId, type Run } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
 import { type ActOptions, actor } from '../options.ts';
-import { stepAt } from '../steps.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = ActOptions & {
@@ -32,7 +33,7 @@ function decide(
   const named = parseWaitId(id);
   return actOn(terminal, named?.runId ?? id, options, async (engine, run, workflow) => {
     const approvalId = named ? id : onlyApproval(run);
-    const approval = await findOpen(engine, run, approvalId);
+    const approval = await findApproval(engine, run.id, approvalId);
     const value = await readValue(terminal, {
       flag: '--value',
       json: options.value,
@@ -59,14 +60,4 @@ function onlyApproval(run: Run): string {
     'invalid_request',
     `Run ${run.id} has ${open.length} open approvals. Give one:${choices.join('')}`,
   );
-}
-
-async function findOpen(
-  engine: Engine,
-  run: Run,
-  id: string,
-  cursor?: string,
-): Promise<Approval | undefined> {
-  const { items, next } = await engine.approvals({ runId: run.id, cursor });
-  return items.find((each) => each.id === id) ?? (next ? findOpen(engine, run, id, next) : undefined);
 }

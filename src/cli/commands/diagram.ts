@@ -3,7 +3,7 @@ import { type Taken, takenFrom } from '../../diagram/taken.ts';
 import { EXIT } from '../exit-status.ts';
 import { withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
-import { logOf } from '../progress.ts';
+import { logOf } from '../read-run.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = Where & { readonly format: 'svg' | 'mermaid'; readonly run?: string; readonly open?: boolean };

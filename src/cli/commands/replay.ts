@@ -1,4 +1,5 @@
 import { setup } from 'xstate';
+import { stepAt } from '../../../server/workflows.ts';
 import { stepsIn } from '../../core/chart.ts';
 import { type Data, equal, formatPath, isList, isRecord, own } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
@@ -15,8 +16,7 @@ import { withEngine, withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
 import { count, type Line, styled, wrap } from '../print/text.ts';
 import { dollars } from '../print/value.ts';
-import { logOf, readRun } from '../progress.ts';
-import { stepAt } from '../steps.ts';
+import { logOf, readRun } from '../read-run.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = Where & { readonly visit?: number; readonly offline?: boolean };

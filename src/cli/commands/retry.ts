@@ -15,8 +15,10 @@ export function retry(terminal: Terminal, id: string, options: Options): Promise
 
 function limitsIn(given: string): unknown {
   if (given.trimStart().startsWith('{')) return parseJson(given, '--budget');
-  const [, name, value] = /^(\w+)=(.+)$/.exec(given) ?? [];
-  if (name && value) return { [name]: Number.isNaN(Number(value)) ? value : Number(value) };
+  const [, name, value] = /^(\w+)=(\S+)$/.exec(given) ?? [];
+  if (name && value && Number.isNaN(Number(value))) return { [name]: value };
+  // time=30 must not mean 30 milliseconds.
+  if (name && (name !== 'time' || value === 'Infinity')) return { [name]: Number(value) };
   throw new KeelsonError(
     'invalid_request',
     `--budget ${given}: write a limit as usd=2, steps=500 or time=1h.`,

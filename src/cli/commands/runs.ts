@@ -1,7 +1,7 @@
 import type { RunFilter } from '../../core/engine.ts';
 import type { RunSummary } from '../../core/run.ts';
 import { EXIT } from '../exit-status.ts';
-import { withReader } from '../open-engine.ts';
+import { dbExists, withReader } from '../open-engine.ts';
 import { pageLines } from '../print/table.ts';
 import type { Line } from '../print/text.ts';
 import { dollars, fromNow, standing } from '../print/value.ts';
@@ -21,6 +21,8 @@ export async function runs(
     STARTED: (run) => fromNow(run.createdAt),
   };
   terminal.result(page, () => pageLines(page, columns, terminal.width, 2));
-  if (page.items.length === 0 && !terminal.json) terminal.note(['No runs were found.']);
+  if (page.items.length === 0 && !terminal.json) {
+    terminal.note([dbExists(db) ? 'No runs were found.' : `There is no database at ${db}.`]);
+  }
   return EXIT.ok;
 }

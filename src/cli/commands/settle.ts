@@ -1,9 +1,9 @@
+import { stepAt } from '../../../server/workflows.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { parseWaitId } from '../../core/run.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
 import { type ActOptions, actor } from '../options.ts';
-import { stepAt } from '../steps.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = ActOptions & {

@@ -4,7 +4,7 @@ import { EXIT } from '../exit-status.ts';
 import { loadNamed } from '../load/workflows.ts';
 import { withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
-import { readRun } from '../progress.ts';
+import { readRun } from '../read-run.ts';
 import type { Terminal } from '../terminal.ts';
 
 /** `show --test`: a stored run as a test file that lies beside its workflow. */

@@ -1,15 +1,17 @@
 import type { Entry } from '../../core/log.ts';
 import { parseWaitId, type Run } from '../../core/run.ts';
 import { EXIT, exitStatusOf } from '../exit-status.ts';
-import { type CommandLine, commandLine, nextCommands } from '../next.ts';
+import { type CommandLine, commandLine, type FieldsFor, nextCommands } from '../next.ts';
 import { withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
+import { type Beat, beatLines, type Layout, layoutFor } from '../print/beat.ts';
 import { headline, standingLines } from '../print/run.ts';
-import { type Beat, beatLines, type Layout, layoutFor, Story } from '../print/story.ts';
+import { Story } from '../print/story.ts';
 import { field } from '../print/table.ts';
 import { count, type Line, styled } from '../print/text.ts';
 import { fromNow, valueLines } from '../print/value.ts';
-import { follow, logOf } from '../progress.ts';
+import { follow } from '../progress.ts';
+import { logOf } from '../read-run.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = Where & { readonly follow?: boolean; readonly verbose?: boolean; readonly test?: boolean };
@@ -42,7 +44,8 @@ export async function show(terminal: Terminal, id: string, options: Options): Pr
 
     const approvals = (await engine.approvals({ runId: run.id })).items;
     const line = commandLine(terminal, options);
-    const next = [...nextCommands(run, line), ...replayCommand(run, log, line)];
+    const fieldsFor = terminal.json ? NO_FIELDS : await fieldsFromWorkflow(run, options);
+    const next = [...nextCommands(run, line, fieldsFor), ...replayCommand(run, log, line)];
     terminal.result({ ...run, log }, () => [
       '',
       ...standingLines(run, { approvals, next, whole: verbose }, width),
@@ -50,6 +53,17 @@ export async function show(terminal: Terminal, id: string, options: Options): Pr
     if (!options.follow) return EXIT.ok;
     return run.status === 'done' ? exitStatusOf(run) : EXIT.interrupted;
   });
+}
+
+const NO_FIELDS: FieldsFor = () => [];
+
+/** Only the workflow knows the fields of an event or a settlement. If it will not load, the run is still shown. */
+async function fieldsFromWorkflow(run: Run, { machines }: Where): Promise<FieldsFor> {
+  if (!run.waitingFor.some(({ type }) => type === 'event' || type === 'settlement')) return NO_FIELDS;
+  const { loadNamed } = await import('../load/workflows.ts');
+  const { fieldsToAnswer } = await import('../input/needed.ts');
+  const loaded = await loadNamed(machines, run.workflow).catch(() => undefined);
+  return loaded ? (wait) => fieldsToAnswer(loaded.workflow, wait) : NO_FIELDS;
 }
 
 function localTime(time: string): string {

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
-import { suggest } from '../../core/suggest.ts';
 import { decodeText } from '../../core/text.ts';
 import { parseJson } from './json.ts';
 import type { Shape } from './shape.ts';
+import { noSuchField, refuseStrays, straysIn } from './strays.ts';
 
 export type Source = { readonly name: string; readonly bytes: Buffer };
 
@@ -27,8 +27,10 @@ export async function withFields(
     const [, key, given = ''] = /^([^=]+)=([^]*)$/.exec(field) ?? [];
     if (!key) throw badField(field, 'write it as key=value, or key=@file.');
     const { path, wanted, parent } = locate(key, shape);
+    if (given === wanted.placeholder) throw badField(key, `put its value in place of ${given}.`);
     const isItem = wanted.allows('array') && !wanted.takesText(given);
     const part = await fieldValue(key, given, { wanted, isItem, parent }, tools);
+    refuseStrays(straysIn(part, wanted, path), '-F');
     const again = seen.has(key);
     if (again && !isItem) throw badField(key, 'it is given twice, but is not a list.');
     seen.add(key);
@@ -42,7 +44,6 @@ export async function withFields(
 /** Names of fields, and places in lists. */
 type Path = readonly (string | number)[];
 
-/** A schema drops fields that it does not know, so a mistyped one would otherwise vanish. */
 function locate(key: string, shape: Shape): { path: Path; wanted: Shape; parent: Shape } {
   const names = shape.fields?.includes(key) ? [key] : key.replace(/\[(\d+)\]/g, '.$1').split('.');
   const path: (string | number)[] = [];
@@ -50,10 +51,9 @@ function locate(key: string, shape: Shape): { path: Path; wanted: Shape; parent:
   for (const name of names) {
     const isIndex = wanted.allows('array') && /^\d+$/.test(name);
     const known = wanted.fields;
-    if (!isIndex && known && !known.includes(name))
-      throw badField(key, `there is no such field. ${suggest(name, known)}`);
+    if (!isIndex && known && !known.includes(name)) throw badField(key, noSuchField(name, known));
     path.push(isIndex ? Number(name) : name);
-    [parent, wanted] = [wanted, isIndex ? wanted.item : wanted.field(name)];
+    [parent, wanted] = [wanted, isIndex ? wanted.item(Number(name)) : wanted.field(name)];
   }
   return { path, wanted, parent };
 }
@@ -62,7 +62,7 @@ type Target = { readonly wanted: Shape; readonly isItem: boolean; readonly paren
 
 async function fieldValue(key: string, given: string, target: Target, tools: FieldTools): Promise<unknown> {
   const { wanted, isItem, parent } = target;
-  const shape = isItem ? wanted.item : wanted;
+  const shape = isItem ? wanted.item() : wanted;
   const one = (value: unknown): unknown => (isItem ? [value] : value);
   const fromText = (text: string, name: string): unknown => {
     const isWhole = isItem && (Array.isArray(tryJson(text)) || (text === 'null' && wanted.allows('null')));

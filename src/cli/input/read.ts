@@ -4,13 +4,14 @@ import { homedir } from 'node:os';
 import { buffer } from 'node:stream/consumers';
 import { withDates } from '../../core/dates.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
-import type { Schema } from '../../core/schema.ts';
+import { invalid, type Schema } from '../../core/schema.ts';
 import { decodeText } from '../../core/text.ts';
 import { styled } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
 import { type Source, withFields } from './fields.ts';
 import { parseJson } from './json.ts';
 import { Shape } from './shape.ts';
+import { refuseStrays, straysIn } from './strays.ts';
 
 export type Given = {
   /** The flag that took `json`, for errors. */
@@ -28,18 +29,35 @@ export async function readValue(terminal: Terminal, given: Given): Promise<unkno
   const { flag, json, fields = [], schema, base } = given;
   const read = reader(terminal);
   const value = json === undefined ? undefined : await readJson(json, flag, read);
+  checkNames(terminal, value, given);
   if (fields.length === 0) return withDates(schema, value);
   const whole = await withFields(json === undefined ? base : value, fields, Shape.of(schema), {
     read,
-    warn: (message) => terminal.note([styled('yellow', message)]),
+    warn: (message) => warn(terminal, message),
   });
   return withDates(schema, whole);
+}
+
+/** A field that the schema lacks is a mistake in JSON that was typed. A file may well hold more than is needed. */
+export function checkNames(terminal: Terminal, value: unknown, { flag, json, schema }: Given): void {
+  if (json === undefined) return;
+  const strays = straysIn(value, Shape.of(schema));
+  if (isTyped(json)) refuseStrays(strays, `${flag}, at`);
+  else if (strays.length > 0) warn(terminal, `The schema does not keep ${invalid(strays).message}`);
+}
+
+function isTyped(json: string): boolean {
+  return json !== '-' && !json.startsWith('@');
+}
+
+function warn(terminal: Terminal, message: string): void {
+  terminal.note([styled('yellow', message)]);
 }
 
 type Read = (path: string) => Promise<Source>;
 
 async function readJson(given: string, flag: string, read: Read): Promise<unknown> {
-  if (given !== '-' && !given.startsWith('@')) {
+  if (isTyped(given)) {
     const hint = existsSync(given)
       ? `To read that file, write ${flag} @${given}.`
       : 'Put JSON in single quotes, and its keys and strings in double quotes.';

@@ -1,4 +1,4 @@
-import { toJSONSchema } from 'zod';
+import { type core, toJSONSchema } from 'zod';
 import { type Data, type DataRecord, isList, isRecord, own } from '../../core/data.ts';
 import type { Schema } from '../../core/schema.ts';
 
@@ -13,8 +13,7 @@ export class Shape {
   }
 
   static of(schema: Schema | undefined): Shape {
-    if (!schema) return new Shape({}, []);
-    const root: unknown = toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+    const root = schema && describe(schema);
     return isRecord(root) ? new Shape(root, [root]) : new Shape({}, []);
   }
 
@@ -26,24 +25,49 @@ export class Shape {
     return new Shape(this.#root, nodes);
   }
 
-  get item(): Shape {
-    return new Shape(
-      this.#root,
-      this.#arms.map(({ items }) => items),
+  /** Only in a tuple does `index` matter. */
+  item(index = Infinity): Shape {
+    const nodes = this.#arms.map(
+      ({ prefixItems, items }) => (isList(prefixItems) && prefixItems[index]) || items,
     );
+    return new Shape(this.#root, nodes);
+  }
+
+  /** Without the arms of a union that the tags in `value`, such as its `kind`, rule out. */
+  narrowedTo(value: DataRecord): Shape {
+    const arms = this.#arms.filter(({ properties }) =>
+      Object.entries(isRecord(properties) ? properties : {}).every(([key, node]) => {
+        const [tag, given] = [isRecord(node) ? node.const : undefined, own(value, key)];
+        return tag === undefined || given === undefined || tag === given;
+      }),
+    );
+    return arms.length > 0 ? new Shape(this.#root, arms) : this;
   }
 
   /** The fields that it keeps, or undefined if it may keep any. */
   get fields(): string[] | undefined {
     const objects = this.#arms.filter(({ type }) => type === 'object');
-    if (objects.length === 0 || objects.some(({ additionalProperties }) => additionalProperties)) {
-      return undefined;
-    }
+    const isOpen =
+      objects.some(({ additionalProperties }) => additionalProperties) || this.#arms.some(isAnything);
+    if (objects.length === 0 || isOpen) return undefined;
     return [...new Set(objects.flatMap(({ properties }) => Object.keys(properties ?? {})))];
   }
 
+  /** The fields that must be given: of a union, those of its first arm. */
+  get required(): string[] {
+    const { required } = this.#arms.find(({ type }) => type === 'object') ?? {};
+    return isList(required) ? required.filter((key) => typeof key === 'string') : [];
+  }
+
+  /** What stands for its value in a suggested command, such as `<number>` or `<card|cash>`. */
+  get placeholder(): string {
+    const words = this.#arms.flatMap((arm) => arm.enum ?? arm.const ?? arm.format ?? arm.type ?? 'value');
+    const texts = words.map((word) => (typeof word === 'string' ? word : JSON.stringify(word)));
+    return `<${[...new Set(texts)].join('|') || 'value'}>`;
+  }
+
   get isUnknown(): boolean {
-    return this.#arms.every((arm) => arm.type === undefined && arm.enum === undefined);
+    return this.#arms.every(isAnything);
   }
 
   get isBase64(): boolean {
@@ -62,6 +86,31 @@ export class Shape {
       return isList(arm.type) ? arm.type.includes('string') : arm.type === 'string';
     });
   }
+}
+
+function describe(schema: Schema): unknown {
+  const override = ({
+    zodSchema,
+    jsonSchema,
+  }: {
+    zodSchema: core.$ZodTypes;
+    jsonSchema: core.JSONSchema.BaseSchema;
+  }): void => {
+    const { def } = zodSchema._zod;
+    if (def.type === 'date') jsonSchema.format = 'date';
+    // z.preprocess may read fields that the schema behind it lacks.
+    if (def.type === 'pipe' && def.in._zod.def.type === 'transform') jsonSchema.additionalProperties = {};
+  };
+  try {
+    return toJSONSchema(schema, { io: 'input', unrepresentable: 'any', override });
+  } catch {
+    // It cannot be written, as when two parts have the same id. The engine still checks the value.
+    return undefined;
+  }
+}
+
+function isAnything(arm: DataRecord): boolean {
+  return arm.type === undefined && arm.enum === undefined && arm.format === undefined;
 }
 
 const DEEPEST = 20;

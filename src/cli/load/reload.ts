@@ -1,13 +1,14 @@
 import { readdirSync, statSync } from 'node:fs';
-import { createRequire, register } from 'node:module';
+import { register } from 'node:module';
 import { join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { MessageChannel, receiveMessageOnPort } from 'node:worker_threads';
 import { isRecord } from '../../core/data.ts';
 import { isKeelsonError } from '../../core/errors.ts';
+import { cachedFiles, forget } from './cache.ts';
 import { CONFIG_FILES } from './config.ts';
 import { isCandidate } from './files.ts';
-import { isUsersFile, OWN_FOLDERS } from './origin.ts';
+import { OWN_FOLDERS } from './origin.ts';
 
 // jiti leaves plain JavaScript to Node, which never forgets a module. This hook, which runs on Node's
 // loader thread, gives the user's files a new URL for each load, and reports which were imported.
@@ -29,7 +30,6 @@ const FRESH_IMPORTS = `
  */
 export class Sources {
   readonly #path: string;
-  readonly #cache = createRequire(import.meta.url).cache;
   readonly #loads = new Int32Array(new SharedArrayBuffer(4));
   readonly #channel = new MessageChannel();
   readonly #imported = new Set<string>();
@@ -52,7 +52,7 @@ export class Sources {
 
   /** Runs `load` with the user's files forgotten, and notes those that it read. */
   async fresh<T>(load: () => Promise<T>): Promise<T> {
-    for (const file of this.#cached()) delete this.#cache[file];
+    forget(cachedFiles());
     Atomics.add(this.#loads, 0, 1);
     // Taken first, so that a save during the load counts as a change.
     const before = this.#files().map((file) => [file, stampOf(file)] as const);
@@ -66,16 +66,12 @@ export class Sources {
       if (typeof file === 'string') this.#imported.add(resolve(file));
       throw error;
     } finally {
-      for (const file of this.#cached()) this.#imported.add(file);
+      for (const file of cachedFiles()) this.#imported.add(file);
       for (let sent; (sent = receiveMessageOnPort(this.#channel.port1));) {
         this.#imported.add(fileURLToPath(sent.message));
       }
       this.#stamps = new Map([...this.#files().map((file) => [file, stampOf(file)] as const), ...before]);
     }
-  }
-
-  #cached(): string[] {
-    return Object.keys(this.#cache).filter(isUsersFile);
   }
 
   /** After an error the cure may be a file that does not exist yet, or a package, so more is looked at. */

@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import { isMachine, isWorkflow, toWorkflow, type Workflow } from '../../core/workflow.ts';
 import { suggest } from '../../core/suggest.ts';
+import { loadError } from './errors.ts';
 import { workflowFiles } from './files.ts';
-import { importDefault, loadError } from './modules.ts';
+import { importDefault } from './modules.ts';
 
 export type Loaded = { readonly workflow: Workflow; readonly file: string };
 

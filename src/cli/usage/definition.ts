@@ -1,7 +1,7 @@
 import { Argument, type Command, type Option } from 'commander';
 import { DEFAULT_MACHINES } from '../options.ts';
 import type { Terminal } from '../terminal.ts';
-import { addTemporal } from './temporal.ts';
+import { chooseDatabase } from './database.ts';
 
 /** A command's own file is imported only when it is used, which keeps start-up quick. */
 export type Definition = {
@@ -38,7 +38,7 @@ export function addCommand(
   const command = program.command(name).description(summary);
   for (const each of names) command.addArgument(ARGUMENTS[each]?.(each) ?? new Argument(each));
   for (const each of options) command.addOption(each);
-  addTemporal(command);
+  chooseDatabase(command);
   command.addHelpText('after', `\nExamples:\n${examples.map((line) => `  keelson ${line}`).join('\n')}`);
   command.action(async (...given) =>
     ended(await Reflect.apply(await load(), undefined, [terminal, ...given])),

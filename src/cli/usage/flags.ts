@@ -7,10 +7,7 @@ import { DEFAULT_DB, DEFAULT_MACHINES } from '../options.ts';
 export const option = (flags: string, description: string): Option => new Option(flags, description);
 
 export const db = (): Option =>
-  option('--db <file|url>', 'a SQLite file or a postgres:// URL')
-    .env('KEELSON_DB')
-    .default(DEFAULT_DB)
-    .argParser((value) => value || DEFAULT_DB);
+  option('--db <file|url>', 'a SQLite file or a postgres:// URL').env('KEELSON_DB').default(DEFAULT_DB);
 
 export const machines = (): Option =>
   option('--machines <path>', 'a workflow file, or a folder of them').default(DEFAULT_MACHINES);

@@ -33,7 +33,7 @@ export type Internals = {
   readonly newId?: (now: number) => string;
 };
 
-const OPTIONS = {
+export const OPTIONS = {
   workflows: true,
   store: true,
   deps: true,
