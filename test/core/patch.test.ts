@@ -39,6 +39,8 @@ const key = fc.constantFrom(
 const text = fc.constantFrom(
   '',
   'l',
+  'x',
+  'u',
   'o',
   '@',
   '*',
@@ -129,7 +131,24 @@ describe('faithfulness', () => {
   });
 
   test('data that looks like an operation stays data', () => {
-    roundTrip(undefined, [[], [0], ['d', 0], ['@', 'a'], ['*', 0, 1], ['='], ['o', {}], ['l']]);
+    roundTrip(undefined, [
+      [],
+      [0],
+      ['d', 0],
+      ['@', 'a'],
+      ['*', 0, 1],
+      ['='],
+      ['o', {}],
+      ['l'],
+      ['#', 0],
+      ['u'],
+    ]);
+    roundTrip({ a: 1, b: 2, c: 3 }, { a: 1, b: 2, c: ['x'] });
+  });
+
+  test('a hidden toJSON changes nothing', () => {
+    const hiding = (value) => Object.defineProperty(value, 'toJSON', { value: () => 'something else' });
+    roundTrip(undefined, { list: hiding([1, 2]), record: hiding({ a: 1 }), toJSON: 1 });
   });
 
   test('a key named __proto__ changes no prototype', () => {
@@ -158,15 +177,23 @@ describe('faithfulness', () => {
     const long = 'x'.repeat(64);
     const before = { keep: 1, gone: 2, list: [1, 2, { a: 1 }], text: long, same: { b: 2 } };
     const stored =
-      '["o",{"list":["l",["*",1,1],["o",{"z":["-0"]}],[]],"text":["+","!"],"same":["="],' +
-      '"new":{"at":["d",5],"old":["@","list",2],"again":[0],"text":[2],"copy":["b",["list"],["l",["*",0,2]]]}},"gone"]';
+      '["o","list",[["*",1,1],["o","z",["z"]],["u"]],"text",["+","!"],"same",["="],"new",{"at":["d",5],' +
+      '"old":["@","list",2],"again":["#",0],"text":["#",2],"copy":["b",["list"],[["*",0,2]]],"tags":["l","u"]},' +
+      '"gone",["x"]]';
     expect(spell(patch(before, stored))).toBe(
       spell({
         keep: 1,
         list: [2, { a: 1, z: -0 }, undefined],
         text: `${long}!`,
         same: { b: 2 },
-        new: { at: new Date(5), old: { a: 1 }, again: { a: 1, z: -0 }, text: `${long}!`, copy: [1, 2] },
+        new: {
+          at: new Date(5),
+          old: { a: 1 },
+          again: { a: 1, z: -0 },
+          text: `${long}!`,
+          copy: [1, 2],
+          tags: ['u'],
+        },
       }),
     );
   });
@@ -195,11 +222,11 @@ describe('size', () => {
   test('a wide record costs only the change', () => {
     const byId = Object.fromEntries(range(1000, (n) => [n * 2, { n }]));
     const { 10: _, ...rest } = byId;
-    expect(roundTrip(byId, { ...rest, 11: 1 }).text).toBe('["o",{"11":1},"10"]');
+    expect(roundTrip(byId, { ...rest, 11: 1 }).text).toBe('["o","11",1,"10",["x"]]');
   });
 
   test('what occurs twice is written once, and is one value again', () => {
-    const order = { note: kilobyte(1) };
+    const order = freeze({ note: kilobyte(1) }, 'order');
     const { text, result } = roundTrip(undefined, { a: order, b: [order], c: order.note });
     expect(text.length).toBeLessThan(1100);
     expect(result.b[0]).toBe(result.a);
@@ -256,15 +283,18 @@ test.each([
   '{"a":',
   '1e999',
   '["?"]',
-  '[3]',
+  '["#",3]',
+  '["x"]',
+  '["o","list"]',
+  '["o",1,1]',
   '["d","x"]',
   '["@","missing"]',
   '["@","__proto__"]',
   '["@","list","length"]',
-  '["o",{},"missing"]',
-  '["o",{"list":["o",{}]}]',
-  '["o",{"list":["l",["*",1,5]]}]',
-  '["o",{"list":["+","x"]}]',
+  '["o","missing",["x"]]',
+  '["o","list",["o"]]',
+  '["o","list",[["*",1,5]]]',
+  '["o","list",["+","x"]]',
   '{"missing":["="]}',
   '["b",["list"]]',
 ])('the corrupt patch %j is refused', (text) => {

@@ -1,6 +1,6 @@
 import { type Data, type DataRecord, isList, own } from '../data.ts';
 import { KeelsonError, messageOf } from '../errors.ts';
-import { hasKeys, isShareable, put } from './format.ts';
+import { hasKeys, isOperation, isShareable, put } from './format.ts';
 
 /** Applies what `diff` wrote. The result is frozen and shares its unchanged parts with `before`. */
 export function patch(before: Data, text: string): Data {
@@ -26,8 +26,8 @@ class Reader {
   }
 
   read(part: Data, base: Data): Data {
-    if (isList(part)) return this.#operate(part, base);
-    if (hasKeys(part)) return this.#count(this.#assign({}, part, base));
+    if (isList(part)) return isOperation(part) ? this.#operate(part, base) : this.#list(part, base);
+    if (hasKeys(part)) return this.#record(part, base);
     if (typeof part === 'number' && !Number.isFinite(part)) throw new Error('a number is out of range');
     return this.#count(part);
   }
@@ -40,9 +40,9 @@ class Reader {
   #operate(part: readonly Data[], base: Data): Data {
     const [tag, first] = part;
     switch (tag) {
-      case undefined:
+      case 'u':
         return undefined;
-      case '-0':
+      case 'z':
         return -0;
       case 'd':
         return readDate(first);
@@ -50,9 +50,9 @@ class Reader {
         if (!isShareable(base)) throw new Error('it keeps a value that is not there');
         return base;
       case 'o':
-        return this.#count(this.#edit(base, first, part.slice(2)));
+        return this.#edit(part, base);
       case 'l':
-        return this.#count(this.#list(part, base));
+        return this.#list(part.slice(1), base);
       case '+': {
         const rest = this.read(first, undefined);
         if (typeof base !== 'string' || typeof rest !== 'string') throw new Error('it extends no string');
@@ -63,36 +63,46 @@ class Reader {
       case 'b':
         if (!isList(first) || part.length !== 3) throw new Error('a base is malformed');
         return this.read(part[2], this.#follow(first));
-      default: {
-        if (typeof tag !== 'number') throw new Error('it holds an unknown operation');
-        const value = this.#shared[tag];
+      case '#': {
+        const value = isCount(first) ? this.#shared[first] : undefined;
         if (value === undefined) throw new Error('it repeats a value that it never gave');
         return value;
       }
+      default:
+        throw new Error('it holds an unknown operation');
     }
   }
 
-  #assign(record: Record<string, Data>, parts: DataRecord, base: Data): Data {
+  #record(parts: DataRecord, base: Data): Data {
     const old = hasKeys(base) ? base : undefined;
-    for (const key of Object.keys(parts)) put(record, key, this.read(parts[key], old && own(old, key)));
-    return Object.freeze(record);
+    // It came out of JSON.parse, and is ours to fill.
+    const record: Record<string, Data> = parts;
+    for (const key of Object.keys(parts)) {
+      const value = this.read(parts[key], old && own(old, key));
+      if (value !== parts[key]) put(record, key, value);
+    }
+    return this.#count(Object.freeze(record));
   }
 
-  #edit(base: Data, changes: Data, removed: readonly Data[]): Data {
-    if (!hasKeys(base) || !hasKeys(changes)) throw new Error('it changes a record that is not there');
+  #edit(operation: readonly Data[], base: Data): Data {
+    if (!hasKeys(base)) throw new Error('it changes a record that is not there');
     const record = { ...base };
-    for (const key of removed) {
-      if (typeof key !== 'string' || !Object.hasOwn(record, key)) throw new Error('it removes a missing key');
-      delete record[key];
+    for (let at = 1; at < operation.length; at += 2) {
+      const key = operation[at];
+      const part = operation[at + 1];
+      if (typeof key !== 'string' || part === undefined) throw new Error('a change is malformed');
+      if (!isList(part) || part[0] !== 'x') put(record, key, this.read(part, own(base, key)));
+      else if (Object.hasOwn(record, key)) delete record[key];
+      else throw new Error('it removes a missing key');
     }
-    return this.#assign(record, changes, base);
+    return this.#count(Object.freeze(record));
   }
 
   #list(parts: readonly Data[], base: Data): Data {
     const old = isList(base) ? base : [];
     const list: Data[] = [];
     let cursor = 0;
-    for (const part of parts.slice(1)) {
+    for (const part of parts) {
       if (!isList(part) || part[0] !== '*') {
         list.push(this.read(part, old[cursor++]));
         continue;
@@ -103,7 +113,7 @@ class Reader {
       }
       for (cursor = from; cursor < from + count; cursor++) list.push(old[cursor]);
     }
-    return Object.freeze(list);
+    return this.#count(Object.freeze(list));
   }
 
   #follow(path: readonly Data[]): Data {

@@ -1,15 +1,19 @@
-import { type Data, type DataRecord, freeze, isList, isRecord } from '../data.ts';
-import { hasKeys, isShareable } from './format.ts';
+import { type Data, type DataRecord, freeze, isList, isRecord, own } from '../data.ts';
+import { compareKeys, overlap } from './compare.ts';
+import { hasKeys, isOperation, isShareable, put } from './format.ts';
 import { continues, pathTo, type Place, Places, WIDE } from './places.ts';
-import { labelOf, quote } from './text.ts';
 
 /** How often a list is searched in vain for an element that may have moved. */
 const SEARCHES = 8;
-/** A patch that has written more lists and records than this looks up every further one. */
-const SMALL_PATCH = 40;
 /** A list or record with no more members than this is hardly longer than a reference to it. */
 const FEW = 3;
-const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
+/** A patch that has written more lists and records than this looks up those with few members too. */
+const SMALL_PATCH = 40;
+
+const SAME = ['='];
+const REMOVED = ['x'];
+const UNDEFINED = ['u'];
+const NEGATIVE_ZERO = ['z'];
 
 /**
  * The text that `patch` turns `before` into `after` with. Changes are found by comparing references, so
@@ -17,10 +21,10 @@ const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
  */
 export function diff(before: Data, after: Data): string {
   const root = { value: before };
-  return new Writer(root).write(after, root);
+  return JSON.stringify(new Writer(root).write(after, root));
 }
 
-/** Writes JSON as it goes: building the parts first, and then their text, is slower. */
+/** Gives the parts of a patch. A value that JSON already says rightly is its own part, and is not copied. */
 class Writer {
   readonly #places: Places;
   readonly #written = new Map<Data, number>();
@@ -30,95 +34,99 @@ class Writer {
     this.#places = new Places(root);
   }
 
-  write(value: Data, base: Place | undefined): string {
-    if (!isShareable(value)) return writeSimple(value);
-    if (value === base?.value) return '["="]';
-    if (isList(value) && value.length === 0) {
-      this.#count++;
-      return '["l"]';
+  write(value: Data, base: Place | undefined): Data {
+    if (isPlain(value)) return value;
+    if (typeof value === 'number' || value === undefined) return writeSpecial(value);
+    if (typeof value === 'string') {
+      if (value === base?.value) return SAME;
+      return this.#repeat(value, value.length) ?? this.#complete(value, true, this.#writeText(value, base));
     }
+    if (isList(value)) {
+      if (value === base?.value) return SAME;
+      const moves = mayMove(value, value.length);
+      const known = moves ? this.#repeat(value, value.length) : undefined;
+      return known ?? this.#complete(value, moves, this.#writeList(value, base));
+    }
+    if (!isRecord(value)) return writeSpecial(value);
+    if (value === base?.value) return SAME;
+    const keys = Object.keys(value);
+    const moves = mayMove(value, keys.length);
+    const known = moves ? this.#repeat(value, keys.length) : undefined;
+    return known ?? this.#complete(value, moves, this.#writeRecord(value, keys, base));
+  }
+
+  /** A reference to the value, if this patch or the earlier document has it. */
+  #repeat(value: Data, size: number): Data {
     const number = this.#written.get(value);
-    if (number !== undefined) return `[${number}]`;
-    const part = this.#writeUnseen(value, base);
-    this.#written.set(value, this.#count++);
+    if (number !== undefined) return ['#', number];
+    const place = size > FEW || this.#count > SMALL_PATCH ? this.#places.find(value) : undefined;
+    return place && this.#complete(value, true, ['@', ...pathTo(place)]);
+  }
+
+  #complete(value: Data, remembered: boolean, part: Data): Data {
+    if (remembered) this.#written.set(value, this.#count);
+    this.#count++;
     return part;
   }
 
-  #writeUnseen(value: Data, base: Place | undefined): string {
-    if (typeof value === 'string') return this.#refer(value) ?? this.#writeString(value, base);
-    if (isList(value)) return this.#referIfLikely(value, value.length) ?? this.#writeCopy(value, base);
-    if (!isRecord(value)) return refuse(value);
-    const keys = Object.keys(value);
-    return this.#referIfLikely(value, keys.length) ?? this.#writeRecord(value, keys, base);
-  }
-
-  #refer(value: Data): string | undefined {
-    const place = this.#places.find(value);
-    return place && JSON.stringify(['@', ...pathTo(place)]);
-  }
-
-  /**
-   * What moves from place to place is the user's data, which is frozen. The kernel's own small records are
-   * new nearly every time, and a search for them would add a third to the cost of a small patch.
-   */
-  #referIfLikely(value: Data, size: number): string | undefined {
-    const likely = size > WIDE || this.#count > SMALL_PATCH || (size > FEW && Object.isFrozen(value));
-    return likely ? this.#refer(value) : undefined;
-  }
-
-  #writeMember(value: Data, holder: Place | undefined, key: string | number, was: Data): string {
-    if (!isShareable(value)) return writeSimple(value);
-    return this.write(value, holder && was !== undefined ? { value: was, parent: holder, key } : undefined);
-  }
-
-  #writeString(text: string, base: Place | undefined): string {
+  #writeText(text: string, base: Place | undefined): Data {
     const start = base?.value;
-    if (continues(text, start)) return `["+",${this.write(text.slice(start.length), undefined)}]`;
+    if (continues(text, start)) return ['+', this.write(text.slice(start.length), undefined)];
     const source = this.#places.findPrefix(text);
-    if (typeof source?.value !== 'string') return quote(text);
+    if (typeof source?.value !== 'string') return text;
     // The rest is not searched for a prefix in turn: repetitive text would nest without end.
     const rest = text.slice(source.value.length);
-    if (isShareable(rest) && this.#places.findPrefix(rest) && !this.#places.find(rest)) return quote(text);
-    return rebased(source, `["+",${this.write(rest, undefined)}]`);
+    if (isShareable(rest) && this.#places.findPrefix(rest) && !this.#places.find(rest)) return text;
+    return rebased(source, ['+', this.write(rest, undefined)]);
   }
 
-  #writeRecord(record: DataRecord, keys: readonly string[], base: Place | undefined): string {
+  #writeRecord(record: DataRecord, keys: readonly string[], base: Place | undefined): Data {
     const old = base && hasKeys(base.value) ? base.value : undefined;
     const edit = old && compareKeys(old, record, keys);
-    if (old && edit && keys.length > WIDE) {
+    if (!old || !edit) return this.#writeFields(record, old, base);
+    if (keys.length > WIDE) {
       // The search skips wide records, but what leaves one often turns up elsewhere.
-      for (const key of [...edit.removed, ...edit.changed]) {
-        if (Object.hasOwn(old, key)) this.#places.add(old[key], base, key);
-      }
+      for (const key of [...edit.removed, ...edit.changed]) this.#places.add(own(old, key), base, key);
     }
-    let members = '';
-    for (const key of edit?.changed ?? keys) {
+    const operation: Data[] = ['o'];
+    for (const key of edit.changed) {
       const value = record[key];
-      const was = old && isShareable(value) && Object.hasOwn(old, key) ? old[key] : undefined;
-      const { first, later } = labelOf(key);
-      members += (members ? later : first) + this.#writeMember(value, base, key, was);
+      operation.push(key, isPlain(value) ? value : this.write(value, inside(base, key, own(old, key))));
     }
-    if (!edit) return `{${members}}`;
-    return `["o",{${members}}${edit.removed.reduce((text, key) => `${text},${quote(key)}`, '')}]`;
+    for (const key of edit.removed) operation.push(key, REMOVED);
+    return operation;
   }
 
-  #writeCopy(list: readonly Data[], base: Place | undefined): string {
+  #writeFields(record: DataRecord, old: DataRecord | undefined, base: Place | undefined): Data {
+    let copy: Record<string, Data> | undefined = rewritesItself(record) ? { ...record } : undefined;
+    for (const key in record) {
+      const value = record[key];
+      if (isPlain(value) || !Object.hasOwn(record, key)) continue;
+      const part = this.write(value, old && inside(base, key, own(old, key)));
+      if (part !== value) put((copy ??= { ...record }), key, part);
+    }
+    return copy ?? record;
+  }
+
+  #writeList(list: readonly Data[], base: Place | undefined): Data {
     const source = this.#sourceOf(list, base?.value);
-    return source ? rebased(source, this.#writeList(list, source)) : this.#writeList(list, base);
+    const from = source ?? base;
+    const items = isList(from?.value) ? this.#editItems(list, from.value, from) : this.#writeItems(list);
+    const part = isOperation(items) ? ['l', ...items] : items;
+    return source ? rebased(source, part) : part;
   }
 
   /** Another list that this one was evidently copied from, if its own base is no help. */
   #sourceOf(list: readonly Data[], base: Data): Place | undefined {
-    if (list.length < 4 || !isShareable(list[0]) || (isList(base) && base.includes(list[1])))
-      return undefined;
+    if (list.length <= FEW || !isShareable(list[0])) return undefined;
+    if (isList(base) && (!mayMove(list, list.length) || base.includes(list[1]))) return undefined;
     const { parent, key } = this.#places.find(list[0]) ?? {};
     const follows = typeof key === 'number' && isList(parent?.value) && parent.value[key + 1] === list[1];
     return follows ? parent : undefined;
   }
 
-  #writeList(list: readonly Data[], base: Place | undefined): string {
-    const old = isList(base?.value) ? base.value : [];
-    let items = '';
+  #editItems(list: readonly Data[], old: readonly Data[], base: Place): readonly Data[] {
+    const items: Data[] = [];
     let searches = SEARCHES;
     let cursor = 0;
     for (let index = 0; index < list.length;) {
@@ -132,70 +140,60 @@ class Writer {
         searches = count > 2 ? SEARCHES : searches - 1;
       }
       if (count > 2 || (count > 0 && isShareable(list[index]))) {
-        items += `,["*",${from},${count}]`;
+        items.push(['*', from, count]);
         index += count;
         cursor = from + count;
       } else {
         if (old.length > WIDE) this.#places.add(old[cursor], base, cursor);
-        items += `,${this.#writeMember(list[index++], base, cursor, old[cursor++])}`;
+        items.push(this.write(list[index++], inside(base, cursor, old[cursor++])));
       }
     }
-    return `["l"${items}]`;
+    return items;
+  }
+
+  #writeItems(list: readonly Data[]): readonly Data[] {
+    let copy = rewritesItself(list) ? [...list] : undefined;
+    for (let index = 0; index < list.length; index++) {
+      const part = this.write(list[index], undefined);
+      if (part !== list[index]) (copy ??= [...list])[index] = part;
+    }
+    return copy ?? list;
   }
 }
 
-function rebased(source: Place, part: string): string {
-  return `["b",${JSON.stringify(pathTo(source))},${part}]`;
+/** Whether the value is its own part, whatever its base. */
+function isPlain(value: Data): boolean {
+  if (typeof value === 'string') return !isShareable(value);
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  return typeof value === 'boolean' || value === null;
 }
 
-function writeSimple(value: Data): string {
-  if (typeof value === 'string') return quote(value);
-  if (typeof value === 'number' && Number.isFinite(value))
-    return Object.is(value, -0) ? '["-0"]' : `${value}`;
-  if (typeof value === 'boolean' || value === null) return `${value}`;
-  if (value === undefined) return '[]';
-  return value instanceof Date && !Number.isNaN(value.getTime()) ? `["d",${value.getTime()}]` : refuse(value);
-}
-
-/** Throws `not_durable`, in the words that `freeze` has for this value. */
-function refuse(value: unknown): never {
+/** The values that JSON lacks. Throws `not_durable` for what is not data, in the words that `freeze` has. */
+function writeSpecial(value: Data): Data {
+  if (value === undefined) return UNDEFINED;
+  if (Object.is(value, -0)) return NEGATIVE_ZERO;
+  if (value instanceof Date && !Number.isNaN(value.getTime())) return ['d', value.getTime()];
   freeze(value, "Part of the run's state");
   throw new TypeError('A value that is not data was frozen.');
 }
 
-/** How many elements are the same from `a[i]` and `b[j]` on. */
-function overlap(a: readonly Data[], i: number, b: readonly Data[], j: number, most = Infinity): number {
-  const limit = Math.min(a.length - i, b.length - j, most);
-  let count = 0;
-  while (count < limit && Object.is(a[i + count], b[j + count])) count++;
-  return count;
+/**
+ * What moves from place to place is the user's data, which is frozen. The kernel's own small records are new
+ * nearly every time, and looking for them would add half to the cost of a small patch.
+ */
+function mayMove(value: Data, size: number): boolean {
+  return size > WIDE || (size > 0 && !Object.isExtensible(value));
 }
 
-/** The edit from `old` to `record`; none if it would lose the order of the keys, or save nothing. */
-function compareKeys(
-  old: DataRecord,
-  record: DataRecord,
-  keys: readonly string[],
-): { changed: string[]; removed: string[] } | undefined {
-  const oldKeys = Object.keys(old);
-  const changed: string[] = [];
-  const removed: string[] = [];
-  let at = 0;
-  let appended = false;
-  for (const key of keys) {
-    if (oldKeys[at] !== key && !Object.hasOwn(old, key)) {
-      changed.push(key);
-      // An index sorts itself into place; any other new key goes last.
-      appended ||= !INDEX_KEY.test(key);
-      continue;
-    }
-    if (appended) return undefined;
-    for (let next = oldKeys[at++]; next !== key; next = oldKeys[at++]) {
-      if (next === undefined) return undefined;
-      removed.push(next);
-    }
-    if (!Object.is(old[key], record[key])) changed.push(key);
-  }
-  const gone = at < oldKeys.length ? removed.concat(oldKeys.slice(at)) : removed;
-  return keys.length - changed.length > gone.length ? { changed, removed: gone } : undefined;
+/** Some libraries give their lists and records a hidden `toJSON`, and what it returns is not what the run holds. */
+function rewritesItself(value: object): boolean {
+  return 'toJSON' in value;
+}
+
+function inside(parent: Place | undefined, key: string | number, value: Data): Place | undefined {
+  return value === undefined ? undefined : { value, parent, key };
+}
+
+function rebased(source: Place, part: Data): Data {
+  return ['b', pathTo(source), part];
 }

@@ -39,6 +39,7 @@ export type Stored = Cursor & {
   readonly patchedSize: number;
 };
 
+const CHECKPOINT_FACTOR = 4;
 const LEAST_CHECKPOINT_GAP = 32_768;
 
 /** Reads a run, or only what has changed since `known`. Throws `run_not_found` or `run_corrupt`. */
@@ -102,7 +103,7 @@ function corrupt(id: string, problem: string): KeelsonError {
   );
 }
 
-/** The next revision as text. A checkpoint comes once the patches are twice the last, so storage stays linear. */
+/** The next revision as text. A checkpoint comes once the patches are a few times the last, so storage stays linear. */
 export function encode(
   base: Stored | undefined,
   doc: Document,
@@ -113,7 +114,9 @@ export function encode(
   const patchedSize = base ? base.patchedSize + text.length : 0;
   const lastSize = base?.checkpointSize ?? text.length;
   const checkpoint =
-    patchedSize > Math.max(2 * lastSize, LEAST_CHECKPOINT_GAP) ? diff(undefined, doc) : undefined;
+    patchedSize > Math.max(CHECKPOINT_FACTOR * lastSize, LEAST_CHECKPOINT_GAP)
+      ? diff(undefined, doc)
+      : undefined;
   const stored = {
     revision: (base?.revision ?? 0) + 1,
     doc,
