@@ -5,10 +5,13 @@ import type { Workflow } from '../core/workflow.ts';
 import type { Env } from './input.ts';
 import type { ById, Frame, Invocation, Job, RunState, StepName, Task } from './state.ts';
 
+const UNTOUCHED: ReadonlySet<number> = new Set();
+
 /** Rows by id. It copies itself on the first write, so the state that it came from stays as it was. */
 export class Table<Row extends { readonly id: number }> {
-  readonly touched = new Set<number>();
   #rows: Record<number, Row>;
+  #touched: Set<number> | undefined;
+  #all: readonly Row[] | undefined;
 
   constructor(rows: ById<Row>) {
     this.#rows = rows;
@@ -18,9 +21,14 @@ export class Table<Row extends { readonly id: number }> {
     return this.#rows;
   }
 
-  /** In the order that they were made. */
-  all(): Row[] {
-    return Object.values(this.#rows);
+  /** The ids of the rows that were set or deleted. */
+  get touched(): ReadonlySet<number> {
+    return this.#touched ?? UNTOUCHED;
+  }
+
+  /** In the order that they were made. Later writes leave the list as it is. */
+  all(): readonly Row[] {
+    return (this.#all ??= Object.values(this.#rows));
   }
 
   find(id: number): Row | undefined {
@@ -49,8 +57,9 @@ export class Table<Row extends { readonly id: number }> {
   }
 
   #touch(id: number): void {
-    if (this.touched.size === 0) this.#rows = { ...this.#rows };
-    this.touched.add(id);
+    if (!this.#touched) this.#rows = { ...this.#rows };
+    (this.#touched ??= new Set()).add(id);
+    this.#all = undefined;
   }
 }
 
@@ -61,6 +70,7 @@ export class Draft {
   readonly workflow: Workflow;
   readonly base: RunState;
   readonly now: number;
+  readonly appliedAt: number;
   readonly prices: Prices;
   readonly started: Env['started'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
@@ -79,6 +89,7 @@ export class Draft {
     this.base = base;
     // Clocks differ between workers, and a run's time never goes back.
     this.now = Math.max(env.now, base.updatedAt);
+    this.appliedAt = Math.max(env.appliedAt ?? 0, this.now);
     this.prices = env.prices;
     this.started = env.started;
     this.run = { ...base, updatedAt: this.now };

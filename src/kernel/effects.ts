@@ -7,7 +7,7 @@ import { waitId } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import { type Ended, succeeded } from '../core/step.ts';
 import type { Draft } from './draft.ts';
-import { recordFailure } from './evidence.ts';
+import { recordFailure } from './failures.ts';
 import { findStep } from './lookup.ts';
 import type { Invocation, StepName, Task } from './state.ts';
 import { resume } from './steps.ts';

@@ -3,9 +3,10 @@ import { type Data, freeze, isRecord } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { RunError } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
+import { taggedOutcome } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Draft } from './draft.ts';
-import { recordRecovery } from './evidence.ts';
+import { clearWithin } from './failures.ts';
 import { instrumented } from './instrument.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { enterChart, handles, type Macrostep, type Recipient, type Request, takeEvent } from './machine.ts';
@@ -183,8 +184,8 @@ function childNamed(workflow: Workflow, frame: Frame, id: string): number | unde
 }
 
 function tag(draft: Draft, frame: Frame, tags: readonly string[], state: string): void {
-  if (tags.includes('recovered')) recordRecovery(draft, frame.id);
-  const worst = (['incomplete', 'failed'] as const).find((each) => tags.includes(each));
+  if (tags.includes('recovered')) clearWithin(draft, frame.id);
+  const worst = taggedOutcome(tags);
   if (worst && frame.tagged?.tag !== 'incomplete' && frame.tagged?.tag !== worst) {
     draft.frames.update(frame.id, { tagged: { tag: worst, state } });
   }
@@ -204,7 +205,7 @@ function send(
     if (target === undefined)
       throw new RangeError(`sendTo found no running child "${typeof to === 'object' ? to.child : to}".`);
     if (delay === undefined) return { type: 'send', frame: target, event };
-    const command = { type: 'delay', at: draft.now + delay, event, to: target, name } as const;
+    const command = { type: 'delay', at: draft.appliedAt + delay, event, to: target, name } as const;
     addTask(draft, {
       owner: frame.id,
       slot: timerState(draft.frames.get(frame.id), workflow, name),

@@ -44,7 +44,10 @@ export type Input =
   | { readonly type: 'interrupted'; readonly tasks: readonly number[]; readonly crashed: boolean };
 
 export type Env = {
+  /** When the input came. */
   readonly now: number;
+  /** The time by now, if the input had to wait. Delays count from it, as one may be `dueAt - Date.now()`. */
+  readonly appliedAt?: number;
   readonly prices: Prices;
   /** The tasks that may have begun, if the driver can tell. An effect that has not is dropped like any task. */
   readonly started?: readonly number[];

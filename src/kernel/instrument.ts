@@ -1,6 +1,7 @@
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { parseDuration } from '../core/duration.ts';
 import { invokeKey, pathOf, stateNodes, transitionsOf } from '../core/state-nodes.ts';
+import { OUTCOME_TAGS } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
 
 /*
@@ -33,7 +34,6 @@ export type Instrumented = {
 };
 
 const MAX_MICROSTEPS = 10_000;
-const OUTCOME_TAGS = ['failed', 'incomplete', 'recovered'];
 
 const cache = new WeakMap<AnyStateMachine, Instrumented>();
 
@@ -54,7 +54,7 @@ function instrument(workflow: Workflow): Instrumented {
     for (const { id, definition } of transitionsOf(node)) {
       definition.actions = [mark({ type: 'taken', id }), ...definition.actions];
     }
-    const tags = node.tags.filter((tag) => OUTCOME_TAGS.includes(tag));
+    const tags = OUTCOME_TAGS.filter((tag) => node.tags.includes(tag));
     if (tags.length > 0) node.entry.push(mark({ type: 'tagged', tags, state }));
 
     for (const [index, { id, input }] of node.invoke.entries()) {

@@ -16,7 +16,8 @@ import {
   type StepEnv,
 } from '../core/step.ts';
 import type { Draft } from './draft.ts';
-import { recordFailure, recordSuccess } from './evidence.ts';
+import { recordSuccess } from './evidence.ts';
+import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
 import { addGrants, useGrant } from './grants.ts';
 import { overBudget } from './ledger.ts';

@@ -8,7 +8,7 @@ import { overBudget } from './ledger.ts';
 import type { Invocation, RunState, Task } from './state.ts';
 import { fail, resume } from './steps.ts';
 import { stateOf, suspendRun } from './stop.ts';
-import { removeTask } from './tasks.ts';
+import { isEffectInFlight, removeTask } from './tasks.ts';
 import { isWork } from './view.ts';
 
 type Alarm =
@@ -18,8 +18,9 @@ type Alarm =
 /** When the run next needs a `tick`, if ever. */
 export function wakeAt(run: RunState): number | null {
   if (run.ended || run.stranded !== undefined) return null;
-  if (!run.stopped && isLeftUndone(Object.values(run.tasks))) return run.updatedAt;
-  const earliest = alarms(run).reduce((least, { at }) => Math.min(least, at), Infinity);
+  const tasks = Object.values(run.tasks);
+  if (!run.stopped && isLeftUndone(tasks)) return run.updatedAt;
+  const earliest = alarms(run, tasks).reduce((least, { at }) => Math.min(least, at), Infinity);
   return earliest === Infinity ? null : earliest;
 }
 
@@ -30,10 +31,10 @@ function isLeftUndone(tasks: readonly Task[]): boolean {
   return tasks.some(isCall) && !tasks.some((task) => isCall(task) && task.status === 'active');
 }
 
-function alarms(run: RunState): Alarm[] {
+function alarms(run: RunState, tasks: readonly Task[] = Object.values(run.tasks)): Alarm[] {
   const found: Alarm[] = [];
   let working = false;
-  for (const task of Object.values(run.tasks)) {
+  for (const task of tasks) {
     working ||= isWork(task);
     const at = dueAt(task);
     if (at !== undefined) found.push({ at, type: 'task', id: task.id });
@@ -103,7 +104,7 @@ function timeOut(draft: Draft, invocation: Invocation): void {
   } as const;
   const effect = invocation.tasks
     .map((id) => draft.tasks.get(id))
-    .find((task) => task.effect && isWork(task));
+    .find((task) => isWork(task) && isEffectInFlight(draft, task));
   if (!effect) return fail(draft, invocation.id, failure);
   if (effect.effect === 'once') return doubt(draft, effect, 'timeout');
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { effect } from 'keelson';
-import { chain, drive } from '../support/kernel.ts';
+import { chain, drive, START } from '../support/kernel.ts';
 
 const paying = (options, state = {}) => {
   const { initial, states } = chain(['pay']);
@@ -29,4 +29,19 @@ test('the result of an attempt that was settled as not applied is still logged',
   flow.apply({ type: 'result', task: first.id, result: { type: 'value', value: 'after all' } });
   expect(flow.entries('effect.late')).toMatchObject([{ output: 'after all' }]);
   expect(flow.run.state).toBe('pay');
+});
+
+test('an effect that times out before it was begun fails, and nobody has to settle it', () => {
+  const flow = drive(paying({ timeout: '1s' }));
+  flow.sleep('1s');
+  flow.apply({ type: 'tick' }, { started: [] });
+  expect(flow.run).toMatchObject({ status: 'done', error: { code: 'step_timeout' }, retryable: true });
+  expect(flow.entries('effect.uncertain')).toEqual([]);
+});
+
+test('a delay counts from when its input was applied, so one computed from the clock is never early', () => {
+  const states = { idle: { on: { GO: 'waiting' } }, waiting: { after: { due: 'idle' } } };
+  const flow = drive(createMachine({ id: 'test', initial: 'idle', states }, { delays: { due: () => 600 } }));
+  flow.apply({ type: 'event', event: { type: 'GO' } }, { appliedAt: START + 400 });
+  expect(flow.run.waitingFor).toMatchObject([{ at: new Date(START + 1000).toISOString() }]);
 });

@@ -22,9 +22,9 @@ export function drive(definition, input?, options = {}) {
   const stopped = [];
   const actions = [];
 
-  function apply(next) {
+  function apply(next, env = {}) {
     const before = state && diff(undefined, state);
-    const change = advance(workflow, state, next, { now, prices: PRICES });
+    const change = advance(workflow, state, next, { now, prices: PRICES, ...env });
     if (state && diff(undefined, state) !== before) throw new Error('advance changed its argument');
     if ('refused' in change) throw change.refused;
     state = patch(undefined, diff(undefined, change.run));

@@ -107,6 +107,7 @@ export class Edit {
     const { catalog, options } = this.#host;
     const change = advance(catalog.get(name), this.run, input, {
       now,
+      appliedAt: this.#host.now(),
       prices: options.prices,
       started: this.started,
     });

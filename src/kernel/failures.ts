@@ -1,0 +1,99 @@
+import { equal } from '../core/data.ts';
+import { digest } from '../core/digest.ts';
+import type { Failure } from '../core/failure.ts';
+import type { Draft } from './draft.ts';
+import { scopeOf } from './lookup.ts';
+import type { Invocation, StoredFailure } from './state.ts';
+import { placeOf } from './view.ts';
+
+/** A shorter list is searched faster than a clue is made. */
+const INDEXED_FROM = 32;
+
+// By list of failures, the clues of all that are in it, and perhaps of more. Without this, each item of a
+// fan-out that succeeds would be compared with each that has failed.
+const indexes = new WeakMap<readonly StoredFailure[], Set<string>>();
+
+/** Lists a failure that did not stop the run. Only one that is `clearable` yields to a later success. */
+export function recordFailure(
+  draft: Draft,
+  invocation: Invocation,
+  failure: Failure,
+  { gate, clearable }: { readonly gate: boolean; readonly clearable: boolean },
+): void {
+  const { step, input, route } = invocation;
+  const stored: StoredFailure = {
+    ...failure,
+    ...placeOf(invocation),
+    step,
+    cleared: false,
+    // The frame of an abandoned effect may be gone.
+    lineage: draft.frames.find(invocation.frame)?.lineage ?? [0],
+    after: draft.run.counter,
+    gate,
+    ...(clearable && { attempt: { scope: scopeOf(route.slice(0, -1)), input } }),
+  };
+  const index = indexes.get(draft.run.failures);
+  if (index) for (const clue of cluesTo(stored)) index.add(clue);
+  replace(draft, [...draft.run.failures, stored]);
+}
+
+/** A step's success clears its earlier failures on equal input. */
+export function clearAttempts(draft: Draft, { step, input, route, item }: Invocation): void {
+  if (draft.run.failures.length === 0) return;
+  if (item && lacks(draft, () => `input ${digest(input)}`)) return;
+  const scope = scopeOf(route.slice(0, -1));
+  clear(
+    draft,
+    ({ step: name, attempt }) => name === step && attempt?.scope === scope && equal(attempt.input, input),
+  );
+}
+
+/** Evidence clears the failed gates that it `saw`. One item's says nothing about the gate that another failed. */
+export function clearGates(
+  draft: Draft,
+  { item = [] }: Invocation,
+  saw: (failure: StoredFailure) => boolean,
+): void {
+  if (item.length > 0 && lacks(draft, () => `gate ${item[0]}`)) return;
+  clear(
+    draft,
+    (each) => each.gate && saw(each) && item.every((index, depth) => index === each.item?.[depth]),
+  );
+}
+
+/** A state tagged `recovered` answers for its own chart and that chart's children. */
+export function clearWithin(draft: Draft, frame: number): void {
+  if (!lacks(draft, () => `frame ${frame}`)) clear(draft, ({ lineage }) => lineage.includes(frame));
+}
+
+function clear(draft: Draft, applies: (failure: StoredFailure) => boolean): void {
+  const { failures } = draft.run;
+  const due = (failure: StoredFailure): boolean => !failure.cleared && applies(failure);
+  if (!failures.some(due)) return;
+  replace(
+    draft,
+    failures.map((each) => (due(each) ? { ...each, cleared: true, attempt: undefined } : each)),
+  );
+}
+
+function replace({ run }: Draft, failures: readonly StoredFailure[]): void {
+  const index = indexes.get(run.failures);
+  if (index) indexes.set(failures, index);
+  run.failures = failures;
+}
+
+/** Whether it is certain that no failure has this clue. */
+function lacks({ run: { failures } }: Draft, clue: () => string): boolean {
+  if (failures.length < INDEXED_FROM) return false;
+  const index = indexes.get(failures) ?? new Set(failures.flatMap(cluesTo));
+  indexes.set(failures, index);
+  return !index.has(clue());
+}
+
+function cluesTo({ cleared, attempt, gate, item, lineage }: StoredFailure): string[] {
+  if (cleared) return [];
+  const clues = lineage.map((frame) => `frame ${frame}`);
+  if (attempt) clues.push(`input ${digest(attempt.input)}`);
+  if (gate && item) clues.push(`gate ${item[0]}`);
+  return clues;
+}
