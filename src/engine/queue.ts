@@ -26,14 +26,14 @@ export class Queue<Slot> {
 
   /** Replaces what a run waits for. It keeps its place. */
   set(slot: Slot, tasks: readonly Task[]): void {
-    for (const each of [this.#alone, ...this.#lanes]) each.runs.get(slot)?.splice(0);
+    this.#eachLane(({ runs }) => runs.get(slot)?.splice(0));
     for (const task of tasks) {
       const { runs } = this.#laneOf(task);
       const list = runs.get(slot);
       if (list) list.push(task);
       else runs.set(slot, [task]);
     }
-    for (const { runs } of [this.#alone, ...this.#lanes]) if (runs.get(slot)?.length === 0) runs.delete(slot);
+    this.#eachLane(({ runs }) => runs.get(slot)?.length === 0 && runs.delete(slot));
   }
 
   /** The run whose turn it is, if there is room for one of its tasks. */
@@ -58,6 +58,11 @@ export class Queue<Slot> {
   release(task: Task): void {
     this.#laneOf(task).running--;
     this.#running--;
+  }
+
+  #eachLane(visit: (lane: Lane<Slot>) => unknown): void {
+    visit(this.#alone);
+    for (const each of this.#lanes) visit(each);
   }
 
   #open(): Lane<Slot> | undefined {

@@ -3,7 +3,7 @@ import type { LiveText } from '../core/log.ts';
 import { atRest } from '../core/run.ts';
 import type { RunState } from '../kernel/state.ts';
 import { wakeAt } from '../kernel/time.ts';
-import { isWork, summary } from '../kernel/view.ts';
+import { isWorking, summary } from '../kernel/view.ts';
 
 /** Text, and the `seq` of the entry that it follows. */
 export type Spoken = { readonly text: LiveText; readonly after: number };
@@ -68,7 +68,8 @@ export class Subscription<State = never> {
 
 /** A run with an expiry or a timeout that is overdue is about to move. */
 export function rests(run: RunState, now: number): boolean {
-  if (run.stranded === undefined && Object.values(run.tasks).some(isWork)) return false;
+  if (run.ended) return true;
+  if (isWorking(run)) return false;
   return atRest(summary(run), now) && (wakeAt(run) ?? Infinity) > now;
 }
 

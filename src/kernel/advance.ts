@@ -19,7 +19,7 @@ import { endRun, stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight } from './tasks.ts';
 import { fireAlarms } from './time.ts';
 import { restateReason, upgraded } from './upgrade.ts';
-import { isOpenAsk, isWork, placeOf } from './view.ts';
+import { isOpenAsk, isWork, isWorking, placeOf } from './view.ts';
 
 /** Applies one input to a run. It does no I/O, reads no clock, and changes none of its arguments. */
 export function advance(
@@ -63,7 +63,7 @@ function change(workflow: Workflow, run: RunState, input: Later, env: Env): Chan
   if (blocked && !canBeKept(input)) throw needsMigration(draft);
 
   const idle = input.type === 'interrupted';
-  const working = run.stranded === undefined && Object.values(run.tasks).some(isWork);
+  const working = isWorking(run);
   if (working && !idle) draft.run.time += draft.now - run.updatedAt;
   // A lost task was lost before any timer that has come due since.
   if (idle) move(draft, () => interrupt(draft, input.tasks, input.crashed));
@@ -168,7 +168,7 @@ function checkWaits(draft: Draft): void {
 }
 
 function toChange(draft: Draft, answered: readonly TaskResult[] = []): Change {
-  const change = { ...unchanged(draft.finish()), log: draft.entries, actions: draft.actions };
+  const change = blankChange(draft.finish(), draft.entries, draft.actions);
   for (const id of draft.tasks.touched) {
     const before = draft.base.tasks[id];
     const after = draft.tasks.find(id);
@@ -187,6 +187,10 @@ type Growing = {
   readonly [Field in keyof Change]: Change[Field] extends readonly (infer Item)[] ? Item[] : Change[Field];
 };
 
-function unchanged(run: RunState): Growing {
-  return { run, log: [], start: [], stop: [], opened: [], closed: [], actions: [] };
+function blankChange(run: RunState, log: Growing['log'], actions: Growing['actions']): Growing {
+  return { run, log, start: [], stop: [], opened: [], closed: [], actions };
+}
+
+function unchanged(run: RunState): Change {
+  return blankChange(run, [], []);
 }

@@ -20,6 +20,7 @@ export function overBudget(limit: string, message: string): Failure {
  */
 export function releaseCalls(draft: Draft): { readonly task: Task; readonly failure: Failure } | undefined {
   const calls = draft.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
+  if (calls.length === 0) return undefined;
   const reserved = { usd: 0, tokens: 0, calls: 0 };
   const reserve = (worst: WorstCase): void => {
     reserved.usd += worst.usd ?? 0;

@@ -7,6 +7,11 @@ export function isWork(task: Task): boolean {
   return task.status === 'active' && (task.command.type === 'function' || task.command.type === 'model');
 }
 
+/** Whether a driver should be carrying out any of the run's tasks. */
+export function isWorking(run: RunState): boolean {
+  return run.stranded === undefined && Object.values(run.tasks).some(isWork);
+}
+
 /** A question that a person can answer now. */
 export function isOpenAsk(task: Task): boolean {
   return task.status === 'active' && task.command.type === 'ask';
@@ -47,8 +52,8 @@ export function summary(run: RunState): RunSummary {
 export function view(run: RunState): Run {
   const { usd, modelCalls, inputTokens, outputTokens } = run.usage;
   const used = { usd, modelCalls, steps: run.steps, time: run.time, tokens: inputTokens + outputTokens };
-  return {
-    ...summary(run),
+  // Spreading the summary into a larger object takes several times as long.
+  return Object.assign(summary(run), {
     input: run.input,
     context: run.frames[0]?.position.context,
     output: run.output ?? null,
@@ -60,12 +65,12 @@ export function view(run: RunState): Run {
     retryable: run.ended !== undefined && run.stopped?.pending !== undefined,
     version: run.version,
     seq: run.seq,
-  };
+  });
 }
 
 function statusOf(run: RunState): Status {
   if (run.ended) return 'done';
-  return run.stranded === undefined && Object.values(run.tasks).some(isWork) ? 'running' : 'waiting';
+  return isWorking(run) ? 'running' : 'waiting';
 }
 
 function waits(run: RunState): Wait[] {
