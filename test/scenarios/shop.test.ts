@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { hc, parseResponse } from 'hono/client';
 import { createEngine, type Engine, type Run, type RunOf, sqlite } from 'keelson';
 import { fakeClock, pending, scriptedModel, testPaths, testRun } from 'keelson/testing';
@@ -91,6 +90,7 @@ test('a payment that comes during the reminder is kept, and abandons nothing', a
   expect([run.outcome, run.output?.paidAt.getTime()]).toEqual(['unverified', 5]);
 });
 
+// test/types compiles this folder too.
 export async function types(engine: Engine): Promise<Run> {
   // @ts-expect-error: not the input of an order
   await engine.start(order, { text: '' });
@@ -104,8 +104,3 @@ export async function types(engine: Engine): Promise<Run> {
   expectTypeOf(run.output).toEqualTypeOf<{ readonly paidAt: Date } | null>();
   return run;
 }
-
-test('all of this compiles in strict TypeScript', () => {
-  const { stdout, status } = spawnSync('npx', ['tsc', '-p', 'test/scenarios'], { encoding: 'utf8' });
-  expect([stdout, status]).toEqual(['', 0]);
-});

@@ -9,7 +9,7 @@ import researchBrief from '../../machines/research-brief.ts';
 import weeklyReview from '../../machines/weekly-review.ts';
 import { describeInBrowser } from '../support/browser.ts';
 import payout from './fixtures/payout.ts';
-import { activeState, expectUsable, openPage, PHONE, testEngine, testServer } from './harness.ts';
+import { activeState, expectUsable, openPage, testEngine, testServer } from './harness.ts';
 
 const MARKUP = '<img src=x onerror="document.title=1"><b id="injected">Pay $400</b>';
 const PAYOUT = { payee: 'Brightside', amount: 1250.5 };
@@ -188,7 +188,7 @@ describeInBrowser('the studio', (browser) => {
     const [first, second] = (await engine.approvals()).items;
     const secret = 'finance-secret-0123456789';
     const { url } = await testServer(engine, { tokens: [{ name: 'finance', scopes: ['approve'], secret }] });
-    const { page, button, link, heading } = await openPage(browser(), url, '', PHONE);
+    const { page, button, link, heading } = await openPage(browser(), url, '', { phone: true });
 
     await page.getByLabel('Access token').fill('wrong');
     await button('Sign in').click();

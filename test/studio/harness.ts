@@ -11,7 +11,8 @@ import { mockAnthropic } from '../support/mock-anthropic.ts';
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
 const QUIET = { info() {}, warn() {}, error() {} };
 
-export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
+const DESKTOP = { viewport: { width: 1280, height: 800 } };
+const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
 
 /** An engine whose model is the real SDK against a mock that gives `replies`. */
 export async function testEngine(workflows, replies = []) {
@@ -39,16 +40,30 @@ export async function testServer(engine, options = {}) {
   return server;
 }
 
-/** `problems` gathers console errors, exceptions, and requests for anything outside `url`. */
-export async function openPage(browser: Browser, url: string, address = '', options = {}) {
-  const page = await browser.newPage({
-    viewport: { width: 1280, height: 800 },
-    timezoneId: 'UTC',
-    reducedMotion: 'reduce',
-    ...options,
-  });
-  onTestFinished(() => page.close());
+const windows = new WeakMap<Browser, Map<object, Page>>();
+
+/** A new window costs more than most tests, so they share one. Each test's own port keeps its storage apart. */
+async function borrowPage(browser: Browser, device: object) {
+  const open = windows.get(browser) ?? new Map<object, Page>();
+  const page = open.get(device) ?? (await browser.newPage({ timezoneId: 'UTC', ...device }));
+  windows.set(browser, open.set(device, page));
   page.setDefaultTimeout(20_000);
+  onTestFinished(async () => {
+    page.removeAllListeners('console').removeAllListeners('pageerror').removeAllListeners('request');
+    await page.goto('about:blank');
+  });
+  return page;
+}
+
+/** `problems` gathers console errors, exceptions, and requests for anything outside `url`. */
+export async function openPage(
+  browser: Browser,
+  url: string,
+  address = '',
+  { phone = false, ...media } = {},
+) {
+  const page = await borrowPage(browser, phone ? PHONE : DESKTOP);
+  await page.emulateMedia({ colorScheme: 'light', reducedMotion: 'reduce', ...media });
   const problems: string[] = [];
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
   page.on('pageerror', (error) => problems.push(error.message));

@@ -18,7 +18,7 @@ import {
 import { createTemporalEngine } from 'keelson/temporal';
 import { testRun } from 'keelson/testing';
 
-// steps.test-d.ts declares them in Register.
+// test/scenarios/shop.ts declares them in Register.
 declare const deps: Deps;
 declare const engine: Engine;
 declare const received: OutsideEvent;
@@ -54,7 +54,7 @@ test('declared deps cannot be left out where steps will run', async () => {
 
 test('a scenario takes only the deps that it uses, which may be none', async () => {
   await testRun(order);
-  await testRun(order, { deps: { payments: {} } });
+  await testRun(order, { deps: { shop: {} } });
   // @ts-expect-error There is no such dependency.
   await testRun(order, { deps: { mailer: {} } });
 });

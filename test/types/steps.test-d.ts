@@ -3,19 +3,14 @@ import { assign, fromPromise, setup } from 'xstate';
 import { z } from 'zod';
 import { approval, check, code, effect, type Failure, failedWith, failure, fanOut, workflow } from 'keelson';
 
-declare module 'keelson' {
-  interface Register {
-    deps: { payments: { refund(amount: number, key: string): Promise<string> } };
-  }
-}
-
+// test/scenarios/shop.ts declares the deps.
 const Refund = z.object({ id: z.string(), amount: z.number() });
 const review = approval({ input: Refund, covers: ['pay'], editable: ['amount'] });
 const pay = effect({
   input: Refund,
   output: z.object({ receipt: z.string() }),
   run: async ({ amount }, { deps, idempotencyKey }) => ({
-    receipt: await deps.payments.refund(amount, idempotencyKey),
+    receipt: deps.shop.pay(idempotencyKey, amount),
   }),
 });
 const types = {} as {

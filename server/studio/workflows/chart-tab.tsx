@@ -9,7 +9,8 @@ import { StartForm } from './start-form.tsx';
 import { StatePanel, type TabProps, useSelection } from './state-panel.tsx';
 
 export function ChartTab({ workflow, layout, starting }: TabProps & { starting: boolean }): VNode {
-  const review = useReview(layout.data ? workflow.name : undefined);
+  // The search holds up the server, which someone who came to start a run should not wait for.
+  const review = useReview(layout.data && !starting ? workflow.name : undefined);
   const findings = review.data?.findings ?? [];
   return (
     <>
