@@ -85,6 +85,8 @@ function auditBudget(ledger, run, executions, limits) {
     tokens: sum('tokens'),
     modelCalls: calls.length,
     steps: new Set(executions.map(({ key }) => key)).size,
+    // An effect is left to finish whatever the time, and a clock that is set back hides time.
+    time: ledger.clockWentBack ? 0 : timeCovered(executions.filter((each) => each.recorded && !each.effect)),
   };
   for (const [name, amount] of Object.entries(used)) {
     const raised = ledger.sent(run.id, 'retry').map(({ budget }) => budget[name] ?? 0);
@@ -94,6 +96,16 @@ function auditBudget(ledger, run, executions, limits) {
       ledger.broken('budget', `${run.id} used ${amount} ${name}, and reports ${run.budget.used[name]}`);
     }
   }
+}
+
+/** For how long at least one of them was running. They are in the order of their starts. */
+function timeCovered(executions) {
+  let [total, until] = [0, 0];
+  for (const [from, to] of executions.map(({ span }) => span)) {
+    total += Math.max(0, to - Math.max(from, until));
+    until = Math.max(until, to);
+  }
+  return total;
 }
 
 /** An event in the log must have reached the chart too. */

@@ -120,7 +120,7 @@ const BUGS = [
   [
     'a recorded result is computed again',
     'recorded',
-    4,
+    6,
     inFunction('advance', (advance, workflow, run, input, env) => {
       const task = input.type === 'result' && run.tasks[input.task];
       if (!task || task.effect || task.crashes > 0) return advance(workflow, run, input, env);
@@ -144,6 +144,12 @@ const BUGS = [
     'budget',
     5,
     inFunction('worstCase', (worstCase, ...values) => ({ ...worstCase(...values), usd: 0 })),
+  ],
+  [
+    'the time budget is ignored',
+    'budget',
+    143,
+    inKernel(({ limits }) => ({ limits: { ...limits, time: null } })),
   ],
 ];
 

@@ -23,6 +23,7 @@ export function worldOf(process, { time, ledger, dice }) {
     const execution = ledger.begin({ process, runId, key, kind, visit, input, irreversible });
     execution.output = outputs ? pick(outputs) : { receipt: execution.receipt };
     const ms = duration();
+    execution.span = [time.elapsed, time.elapsed + ms];
     const [throws, nonsense, hangs] = [chance(0.12), chance(0.04), timeout && chance(0.08)];
     if (execution.effect && !throws) {
       // A request that has left the process arrives, whatever becomes of the process.
@@ -60,7 +61,9 @@ export function worldOf(process, { time, ledger, dice }) {
       cut: { type: 'unavailable', message: 'The connection broke.' },
       rejected: { type: 'rejected', message: 'Bad request.', status: 400, tokens },
     }[fate];
-    return lasting(duration(), signal, (resolve) => resolve(result));
+    const ms = duration();
+    execution.span = [time.elapsed, time.elapsed + ms];
+    return lasting(ms, signal, (resolve) => resolve(result));
   }
 
   function autoApproves(value, { runId }) {
