@@ -24,7 +24,7 @@ const CONTENDERS = {
   langgraph: { workloads: DURABLE, peer: true },
   mastra: { workloads: DURABLE, peer: true },
   dbos: { workloads: DURABLE, peer: true, postgres: true },
-  bare: { workloads: ['load', 'chain'] },
+  bare: { workloads: ['load', 'chain', 'growth'] },
   sdk: { workloads: ['model'] },
 };
 

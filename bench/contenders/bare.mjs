@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { assign, createActor, createMachine } from 'xstate';
-import { STEP_NAMES } from './work.mjs';
+import { kilobyte, STEP_NAMES } from './work.mjs';
 
 // Keelson's own copy, so that this runs without the peers.
 const Database = createRequire(new URL('../../package.json', import.meta.url))('better-sqlite3');
@@ -20,7 +20,7 @@ const machine = createMachine({
 });
 const increment = async ({ count }) => ({ count: count + 1 });
 
-export async function open(_flow, { folder }) {
+export async function open(flow, { folder }) {
   const db = new Database(join(folder, 'runs.db'));
   db.pragma('journal_mode = WAL');
   db.pragma('synchronous = FULL');
@@ -33,27 +33,39 @@ export async function open(_flow, { folder }) {
     write(rows);
     for (const { resolve } of rows) resolve();
   };
-  const save = (id, snapshot) =>
+  const commit = (id, text) =>
     new Promise((resolve) => {
-      const text = JSON.stringify(machine.getPersistedSnapshot(snapshot));
       if (waiting.push({ id, text, resolve }) === 1) setImmediate(flush);
     });
+  const save = (id, snapshot) => commit(id, JSON.stringify(machine.getPersistedSnapshot(snapshot)));
   // `transition()` would build a new actor for each event.
   const scope = createActor(machine, { input: {} })._actorScope;
-  let runs = 0;
+  let rows = 0;
+
+  async function count(input) {
+    const id = ++rows;
+    let snapshot = machine.getInitialSnapshot(scope, input);
+    await save(id, snapshot);
+    while (snapshot.status === 'active') {
+      const output = await increment(snapshot.context);
+      snapshot = machine.transition(snapshot, { type: 'finished', output }, scope);
+      await save(id, snapshot);
+    }
+    return snapshot.context;
+  }
+
+  /** Not even a transition: only what no engine can avoid, which is to flush each page. */
+  async function growth({ steps: length }) {
+    const pages = [];
+    while (pages.length < length) {
+      pages.push(kilobyte(pages.length));
+      await commit(++rows, pages.at(-1));
+    }
+    return { pages };
+  }
 
   return {
-    async run(input) {
-      const id = ++runs;
-      let snapshot = machine.getInitialSnapshot(scope, input);
-      await save(id, snapshot);
-      while (snapshot.status === 'active') {
-        const output = await increment(snapshot.context);
-        snapshot = machine.transition(snapshot, { type: 'finished', output }, scope);
-        await save(id, snapshot);
-      }
-      return snapshot.context;
-    },
+    run: { count, growth }[flow],
     fsyncs: () => db.pragma('synchronous', { simple: true }) === 2,
     close: () => db.close(),
   };

@@ -32,6 +32,8 @@ checkLater?.();
 
 if (engine.fsyncs) assert.equal(await engine.fsyncs(), true, `${contender} does not flush its commits.`);
 await engine.close();
+// SQLite writes a page twice, to its log and later to its file. A short trial does the second when it closes.
+after.written = written();
 const figures = Object.entries(after).map(([counter, value]) => [counter, value - before[counter]]);
 const memory = process.resourceUsage().maxRSS * 1024;
 const report = { ...Object.fromEntries(figures), memory, fsync: engine.fsyncs !== undefined };
