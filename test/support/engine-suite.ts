@@ -193,6 +193,16 @@ export function engineSuite(factory: EngineFactory, skip: Record<string, string>
       expect(await refusal(engine.retry(id))).toBe('not_retryable');
     });
 
+    it('lifts a limit on a retry with Infinity', async (open) => {
+      const engine = await open(flow({ a: work(), b: work() }, { budget: { steps: 1 } }));
+      const { id, error } = await engine.wait((await engine.start('flow')).id);
+      expect(error.code).toBe('budget_exceeded');
+      expect(await refusal(engine.retry(id, { budget: { stpes: Infinity } }))).toBe('invalid_request');
+      await engine.retry(id, { budget: { steps: Infinity, usd: 2 } });
+      const budget = { limits: { steps: null, usd: 2 } };
+      expect(await engine.wait(id)).toMatchObject({ outcome: 'unverified', budget });
+    });
+
     it('takes nothing once it is closed', async (open) => {
       const engine = await open(flow({ echo: work() }));
       await engine.health();

@@ -1,27 +1,26 @@
-import type { DataRecord } from '../../core/data.ts';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
 import { diff, patch } from '../../core/patch.ts';
 import { waitId } from '../../core/run.ts';
 import { failed, type Result } from '../../core/step.ts';
-import type { Input } from '../../kernel/input.ts';
 import { isWork } from '../../kernel/view.ts';
 import { isBehind, runNotFound } from '../requests.ts';
 import { type Base, Edit, isRecalled, type Sealed } from './edit.ts';
 import type { Host } from './host.ts';
+import { decodeInput } from './inputs.ts';
 import { STATE_TOO_LARGE, valueTooLarge } from './packing.ts';
 import type { Advanced, News, Refused, Request } from './protocol.ts';
 
-export type Outcome = { readonly reply: Advanced; readonly edit: Edit; readonly sealed?: Sealed };
+type Draft = { readonly reply: Advanced; readonly edit: Edit; readonly sealed?: Sealed };
 
 /** Gives the kernel as much of the news as fits into one revision. It throws if another worker must do that. */
-export function advanceRun(host: Host, base: Base, news: readonly News[], idle: boolean): Outcome {
+export function advanceRun(host: Host, base: Base, news: readonly News[], idle: boolean): Draft {
   const { run } = base.doc;
   const workflow = host.catalog.get(run.workflow);
   if (run.version > workflow.version && news.some(({ type }) => type !== 'request')) {
     throw new Error(`Run ${run.id} needs a worker with version ${run.version} of "${run.workflow}".`);
   }
-  const attempt = (apply: (edit: Edit) => (KeelsonError | undefined)[]): Outcome => {
+  const attempt = (apply: (edit: Edit) => (KeelsonError | undefined)[]): Draft => {
     const edit = new Edit(host, workflow, base);
     const refusals = apply(edit).map((error) => (error ? toRefused(error) : null));
     const sealed = edit.seal();
@@ -37,21 +36,21 @@ export function advanceRun(host: Host, base: Base, news: readonly News[], idle: 
       reply: { type: 'advanced', refusals, again, wake: edit.wake, commit: sealed?.commit },
     };
   };
-  const fits = ({ sealed }: Outcome): boolean => sealed?.fits !== false;
+  const fits = ({ sealed }: Draft): boolean => sealed?.fits !== false;
 
-  let outcome = attempt((edit) => takeAll(host, edit, news, idle));
-  while (!fits(outcome) && outcome.reply.refusals.length > 1) {
-    const half = news.slice(0, Math.floor(outcome.reply.refusals.length / 2));
-    outcome = attempt((edit) => takeAll(host, edit, half, idle));
+  let draft = attempt((edit) => takeAll(host, edit, news, idle));
+  while (!fits(draft) && draft.reply.refusals.length > 1) {
+    const half = news.slice(0, Math.floor(draft.reply.refusals.length / 2));
+    draft = attempt((edit) => takeAll(host, edit, half, idle));
   }
   const [first] = news;
-  if (fits(outcome) || !first) return outcome;
+  if (fits(draft) || !first) return draft;
 
   const failure = STATE_TOO_LARGE;
   if (first.type === 'request') return attempt(() => [new KeelsonError(failure.code, failure.message)]);
   // An effect's result is recorded all the same, if it fits by itself.
-  outcome = attempt((edit) => [edit.take({ type: 'halt', failure }) ?? take(host, edit, first, idle)]);
-  if (fits(outcome)) return outcome;
+  draft = attempt((edit) => [edit.take({ type: 'halt', failure }) ?? take(host, edit, first, idle)]);
+  if (fits(draft)) return draft;
   return attempt((edit) => [halt(edit, failure, 'task' in first ? first.task : undefined)]);
 }
 
@@ -115,8 +114,7 @@ function takeRequest(host: Host, edit: Edit, { runId, input, expires }: Request)
     return new KeelsonError('store_unavailable', message);
   }
   try {
-    // The caller's engine wrote it from an `Input`.
-    const refusal = edit.take(patch(undefined, input) as Input & DataRecord);
+    const refusal = edit.take(decodeInput(input));
     if (refusal && isBehind(host.catalog.get(edit.run.workflow), edit.run)) edit.take({ type: 'tick' });
     return refusal;
   } catch (cause) {

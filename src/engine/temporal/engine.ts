@@ -73,9 +73,12 @@ export class TemporalEngine extends BaseEngine implements Engine {
   }
 
   #work(): Promise<RunningWorker> {
-    return (this.#worker ??= import('./worker.ts').then(({ startWorker }) =>
-      startWorker(this.#host, this.#schedules),
-    ));
+    return (this.#worker = import('./worker.ts')
+      .then(({ startWorker }) => startWorker(this.#host, this.#schedules))
+      .catch((error: unknown) => {
+        this.#worker = undefined;
+        throw error;
+      }));
   }
 
   async #standBy(): Promise<void> {
@@ -83,26 +86,23 @@ export class TemporalEngine extends BaseEngine implements Engine {
     const { signal } = host.closing;
     while (!signal.aborted && !this.#worker) {
       await host.pause(STAND_BY_MS);
-      try {
+      await host.chore('Standing in for a worker failed', async () => {
         if (!signal.aborted && !(await hasWorker(host)) && !signal.aborted) await this.#work();
-      } catch (error) {
-        host.report('Standing in for a worker failed', error);
-      }
+      });
     }
   }
 
   /** Outdated runs are visited only once, so that old and new workers do not take turns. */
   async #keepUp(): Promise<void> {
     const host = this.#host;
+    const { signal } = host.closing;
     const hopeless = new Map<string, string>();
-    for (let outdated = true; !host.closing.signal.aborted; await host.pause(UPKEEP_MS)) {
-      try {
-        if (!outdated) await this.#schedules.keep();
-        await upgradeRuns(host, outdated, hopeless);
+    for (let outdated = true; !signal.aborted;) {
+      if (await host.chore('Upgrading stored runs failed', () => upgradeRuns(host, outdated, hopeless))) {
         outdated = false;
-      } catch (error) {
-        host.report('Upgrading stored runs failed', error);
       }
+      await host.pause(UPKEEP_MS);
+      if (!signal.aborted) await host.chore('Keeping the schedules failed', () => this.#schedules.keep());
     }
   }
 

@@ -1,5 +1,5 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { KeelsonError } from '../../core/errors.ts';
+import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { runNotFound } from '../requests.ts';
 import type { Target } from './ids.ts';
@@ -40,7 +40,7 @@ function terminates(event: Event): boolean {
 }
 
 /** No worker will ever record the end of such a run, so readers supply it. */
-export const TERMINATED = {
+const TERMINATED = {
   ended: { outcome: 'incomplete', ending: 'stopped' },
   error: { code: 'cancelled', message: 'It was terminated in Temporal.', state: '' },
 } as const;
@@ -55,22 +55,41 @@ function terminated(cursor: Cursor): Cursor {
 /** Reads runs from their Temporal histories. That shows only what is committed, and needs no worker. */
 export class History {
   readonly #server: Server;
+  readonly #taskQueue: string;
   readonly #revisions: Revisions;
 
-  constructor(server: Server, revisions: Revisions) {
+  constructor(server: Server, taskQueue: string, revisions: Revisions) {
     this.#server = server;
+    this.#taskQueue = taskQueue;
     this.#revisions = revisions;
   }
 
-  /** The run as it is now. Throws `run_not_found`. */
-  async latest({ given, workflowId, runId }: Target): Promise<Cursor> {
+  /** The current execution of a run of this task queue. Throws `run_not_found`. */
+  async execution({ given, workflowId }: Target): Promise<string> {
     const described = await this.#server.unless(STATUS.notFound, ({ workflowService, options }) =>
       workflowService.describeWorkflowExecution({ namespace: options.namespace, execution: { workflowId } }),
     );
     const execution = described?.workflowExecutionInfo?.execution?.runId;
-    const cursor = execution ? await this.#read(workflowId, execution, Infinity) : undefined;
+    if (execution && described.executionConfig?.taskQueue?.name === this.#taskQueue) return execution;
+    throw runNotFound(given);
+  }
+
+  /** The run as it is now. Throws `run_not_found`. */
+  async latest(target: Target): Promise<Cursor> {
+    const { given, workflowId, runId } = target;
+    const cursor = await this.#read(workflowId, await this.execution(target), Infinity);
     if (!cursor || (runId !== undefined && cursor.doc.run.id !== runId)) throw runNotFound(given);
     return cursor;
+  }
+
+  /** As `latest`, but undefined if there is no such run. */
+  async find(target: Target): Promise<Cursor | undefined> {
+    try {
+      return await this.latest(target);
+    } catch (error) {
+      if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
+      throw error;
+    }
   }
 
   /** Undefined if Temporal no longer has that execution. */

@@ -37,7 +37,7 @@ export class Host {
     this.mode = settings.mode;
     this.catalog = catalog;
     this.server = server;
-    this.history = new History(server, this.revisions);
+    this.history = new History(server, settings.taskQueue, this.revisions);
     setMaxListeners(0, this.closing.signal, this.overdue.signal, this.stopped.signal);
   }
 
@@ -52,6 +52,18 @@ export class Host {
   /** Resolves after `ms`, or sooner once the engine is closing. */
   pause(ms: number): Promise<void> {
     return setTimeout(ms, undefined, { signal: this.closing.signal }).catch(() => {});
+  }
+
+  /** Does work that nobody waits for, and says whether it succeeded. A failure is reported. */
+  async chore(what: string, work: () => Promise<unknown>): Promise<boolean> {
+    try {
+      await work();
+      this.#reported.delete(what);
+      return true;
+    } catch (error) {
+      this.report(what, error);
+      return false;
+    }
   }
 
   /** Logs a failure under `what`, once while it stays the same. */

@@ -1,6 +1,6 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ApprovalFilter, Page, RunFilter } from '../../core/engine.ts';
-import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import { KeelsonError } from '../../core/errors.ts';
 import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
 import { summary } from '../../kernel/view.ts';
 import { checkCount } from '../requests.ts';
@@ -22,17 +22,18 @@ type Position = readonly [time: number, id: string];
 export const tagged = (text: string): string => `${ATTRIBUTES.tags.name} = '${text}'`;
 
 /** The current execution of each run of this task queue that meets the conditions, in no useful order. */
-export function executions(host: Host, where: readonly string[]): AsyncGenerator<WorkflowExecutionInfo> {
+export async function* executions(
+  host: Host,
+  where: readonly string[],
+): AsyncGenerator<WorkflowExecutionInfo> {
   const ours = [`TaskQueue = '${host.settings.taskQueue}'`, "ExecutionStatus != 'ContinuedAsNew'"];
   const query = [...ours, ...where].join(' AND ');
-  return (async function* () {
-    const pages = host.server.client.workflow.list({ query, pageSize: WINDOW + 1 })[Symbol.asyncIterator]();
-    for (;;) {
-      const { done, value } = await host.server.call(() => pages.next());
-      if (done) return;
-      yield value;
-    }
-  })();
+  const pages = host.server.client.workflow.list({ query, pageSize: WINDOW + 1 })[Symbol.asyncIterator]();
+  for (;;) {
+    const { done, value } = await host.server.call(() => pages.next());
+    if (done) return;
+    yield value;
+  }
 }
 
 /**
@@ -66,16 +67,8 @@ function timeIn(info: WorkflowExecutionInfo, order: Order): number {
 }
 
 /** Undefined for a run that is gone, which lists learn late. */
-export async function current(
-  host: Host,
-  { workflowId }: WorkflowExecutionInfo,
-): Promise<Cursor | undefined> {
-  try {
-    return await host.history.latest({ given: workflowId, workflowId });
-  } catch (error) {
-    if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
-    throw error;
-  }
+export function current(host: Host, { workflowId }: WorkflowExecutionInfo): Promise<Cursor | undefined> {
+  return host.history.find({ given: workflowId, workflowId });
 }
 
 export async function summaryOf(host: Host, info: WorkflowExecutionInfo): Promise<RunSummary | undefined> {

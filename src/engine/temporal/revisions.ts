@@ -22,7 +22,7 @@ export function patched(before: Document | undefined, patches: readonly string[]
   return patches.reduce((doc, text) => patch(doc, unpack(text)) as Document, before) as Document;
 }
 
-const MAX_BYTES = 256e6;
+const HELD_BYTES = 256e6;
 const LEAST_BYTES = 16_000;
 
 /** The revisions that this process has used lately, by mark. Losing one costs only time. */
@@ -42,7 +42,7 @@ export class Revisions {
     this.#held.set(mark, { doc, bytes });
     this.#bytes += bytes;
     for (const [oldest, held] of this.#held) {
-      if (this.#bytes <= MAX_BYTES) break;
+      if (this.#bytes <= HELD_BYTES) break;
       this.#held.delete(oldest);
       this.#bytes -= held.bytes;
     }

@@ -7,7 +7,7 @@ import { RECHECK_MS, type Scheduled, Scheduler } from '../scheduler.ts';
 import { upcoming } from '../ticks.ts';
 import type { Host } from './host.ts';
 import { STATUS } from './server.ts';
-import { findRun, startRun } from './writer.ts';
+import { startRun } from './writer.ts';
 
 /** The argument of the workflow that a Temporal schedule starts. It is also where the scheduler keeps its state. */
 type Kept = Item & { readonly workflow: string };
@@ -38,7 +38,7 @@ export class Schedules {
       isOpen: () => !host.closing.signal.aborted,
       read: async (workflow) => itemOf(await this.#describe(workflow)),
       write: (workflow, item) => this.#write(workflow, item),
-      find: async (workflow, key) => (await findRun(host, `${workflow}:${key}`))?.id,
+      find: async (workflow, key) => (await host.history.find(host.target(`${workflow}:${key}`)))?.doc.run.id,
       start: async (workflow, input, key, scheduledAt) =>
         view(await startRun(host, workflow, input, { key, scheduledAt })),
       get: async (id) => view((await host.history.latest(host.target(id))).doc.run),

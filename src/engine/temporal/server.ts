@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import {
   Client,
   Connection,
@@ -107,12 +108,10 @@ export class Server {
 
   async check(): Promise<void> {
     const { address, namespace } = this.#settings;
-    if (
-      await this.unless(STATUS.noNamespace, (client) =>
-        client.workflowService.describeNamespace({ namespace }),
-      )
-    )
-      return;
+    const found = await this.unless(STATUS.noNamespace, ({ workflowService }) =>
+      workflowService.describeNamespace({ namespace }),
+    );
+    if (found) return;
     throw new KeelsonError(
       'invalid_config',
       `Temporal at ${address} has no namespace ${JSON.stringify(namespace)}. Name another, or run: temporal operator namespace create --namespace ${namespace}`,
@@ -137,7 +136,7 @@ export class Server {
     // It takes the server a moment to know them, and another process may be adding them too.
     for (let tries = refusal ? 4 : 120; tries > 0; tries--) {
       if (await registered()) return;
-      await new Promise((resolve) => setTimeout(resolve, 250));
+      await setTimeout(250);
     }
     const flags = keys.map(({ name, type }) => `--name ${name} --type ${TYPES[type][1]}`).join(' ');
     throw new KeelsonError(

@@ -10,7 +10,7 @@ import type { Schedules } from './schedules.ts';
 import { BEATS_PER_LEASE, Tasks } from './tasks.ts';
 
 export type RunningWorker = {
-  /** Rejects if the worker has died. */
+  /** Throws if the worker has died. */
   check(): void;
   close(grace: number): Promise<void>;
 };

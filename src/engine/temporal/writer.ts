@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { toData } from '../../core/data.ts';
-import { type ErrorCode, isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { type ErrorCode, KeelsonError } from '../../core/errors.ts';
 import type { StartOptions } from '../../core/engine.ts';
-import { diff, patch } from '../../core/patch.ts';
+import { patch } from '../../core/patch.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -10,29 +9,13 @@ import { checkKey, checkRepeat, runNotFound } from '../requests.ts';
 import { Edit } from './edit.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
-import { bytesOf, STATE_TOO_LARGE, valueTooLarge } from './packing.ts';
-import {
-  type Answer,
-  attributesOf,
-  INPUT_UPDATE,
-  MAX_BYTES,
-  type Opening,
-  type Request,
-} from './protocol.ts';
+import { encodeInput } from './inputs.ts';
+import { STATE_TOO_LARGE } from './packing.ts';
+import { type Answer, attributesOf, INPUT_UPDATE, type Opening, type Request } from './protocol.ts';
 import { CALL_MS, STATUS, statusOf } from './server.ts';
 
 // A worker takes no request this close to when its caller gives up.
 const MARGIN_MS = 5000;
-
-/** The run with this key, if there is one. */
-export async function findRun(host: Host, id: string): Promise<RunState | undefined> {
-  try {
-    return (await host.history.latest(host.target(id))).doc.run;
-  } catch (error) {
-    if (isKeelsonError(error) && error.code === 'run_not_found') return undefined;
-    throw error;
-  }
-}
 
 /** The first revision is made here and is the workflow's argument, so a start needs no worker. */
 export async function startRun(
@@ -46,7 +29,8 @@ export async function startRun(
   checkKey(key);
   const caller = host.telemetry.caller();
   const repeat = async (): Promise<RunState | undefined> => {
-    const run = key === undefined ? undefined : await findRun(host, `${workflow.name}:${key}`);
+    if (key === undefined) return undefined;
+    const run = (await host.history.find(host.target(`${workflow.name}:${key}`)))?.doc.run;
     if (run) checkRepeat(run, input);
     return run;
   };
@@ -93,7 +77,9 @@ export async function startRun(
 
 /** Sends an input as a Temporal update, so that a refusal comes back. */
 export async function applyInput(host: Host, target: Target, input: Input): Promise<RunState> {
-  const text = encode(input);
+  const text = encodeInput(input);
+  // An update goes to its workflow id, whichever task queue that is on.
+  if (target.runId !== undefined) await host.history.execution(target);
   const runId = target.runId ?? (await host.history.latest(target)).doc.run.id;
   const request: Request = { type: 'request', runId, input: text, expires: Date.now() + CALL_MS - MARGIN_MS };
   let answer: Answer | undefined;
@@ -105,14 +91,13 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
         .executeUpdate<Answer, [Request]>(INPUT_UPDATE, { args: [request], updateId }),
     );
   } catch (cause) {
-    // An update that was under way when its workflow closed fails, but has no status.
-    if (statusOf(cause) === undefined && (await host.history.latest(target)).doc.run.ended)
-      answer = undefined;
-    else if (statusOf(cause) !== STATUS.deadline) throw cause;
-    else {
+    const status = statusOf(cause);
+    if (status === STATUS.deadline) {
       const message = `No worker answered for run ${runId} on the task queue "${host.settings.taskQueue}". Start one with: keelson worker --temporal ${host.settings.address}`;
       throw new KeelsonError('store_unavailable', message, { cause });
     }
+    // An update that was under way when its workflow closed fails, but has no status.
+    if (status !== undefined || !(await host.history.latest(target)).doc.run.ended) throw cause;
   }
   if (!answer) return applyToClosed(host, target, input);
   if ('refused' in answer) {
@@ -133,16 +118,4 @@ async function applyToClosed(host: Host, target: Target, input: Input): Promise<
   if (refused) throw refused;
   if (edit.run === doc.run) return doc.run;
   throw new KeelsonError('run_done', `Run ${doc.run.id} was terminated in Temporal, and takes nothing more.`);
-}
-
-function encode(input: Input): string {
-  let text: string;
-  try {
-    text = diff(undefined, toData(input, input.type));
-  } catch (cause) {
-    throw new KeelsonError('invalid_input', messageOf(cause), { cause });
-  }
-  if (bytesOf(text) <= MAX_BYTES) return text;
-  const { code, message } = valueTooLarge(`This ${input.type}`, bytesOf(text));
-  throw new KeelsonError(code, message);
 }

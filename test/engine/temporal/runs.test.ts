@@ -163,6 +163,17 @@ describeTemporal('runs on Temporal', () => {
     });
   });
 
+  test('a run is not there for another task queue', async ({ expect, onTestFinished }) => {
+    const other = await freshQueue()({ workflows, worker: 'none' });
+    onTestFinished(() => other.close());
+    for (const key of [undefined, 'ours']) {
+      const { id } = await engine.start('gate', 1, { key });
+      const calls = [other.get(id), other.log(id), other.send(id, { type: 'GO' }), other.cancel(id)];
+      expect(await Promise.all(calls.map(codeOf))).toEqual(Array(4).fill('run_not_found'));
+      expect((await reader.get(id)).status).toBe('waiting');
+    }
+  });
+
   describe.concurrent('a finished run', () => {
     test('keeps its key, and tells a repeat from a refusal', async ({ expect }) => {
       const { id } = await engine.start('gate', 1, { key: 'order 7' });

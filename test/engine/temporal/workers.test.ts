@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, test } from 'vitest';
+import { systemClock } from '../../../src/core/clock.ts';
 import { ask, flow, gate, heldCalls, until, work, write } from '../../support/engine-flows.ts';
 import {
   describeTemporal,
@@ -126,7 +127,9 @@ describeTemporal('workers on Temporal', () => {
     await expect.poll(async () => (await client.approvals()).items, SOON).toMatchObject([{ runId: id }]);
     expect((await client.wait(id, { until: 'done', timeout: '1s' })).status).toBe('waiting');
     const decided = client.decide(waitingFor[0].id, { decision: 'approve' }).catch(({ code }) => code);
-    await open(workflows);
+    // Its clock stands still, so that the effect's next attempt cannot time out on a slow machine.
+    const now = Date.now();
+    await open(workflows, { clock: { ...systemClock, now: () => now } });
     expect(await decided).toBe('approval_closed');
     expect((await client.wait(id)).error.code).toBe('approval_expired');
     expect((await client.wait(paying.id)).outcome).toBe('unverified');

@@ -1,0 +1,54 @@
+import { createTemporalEngine } from 'keelson/temporal';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Host } from '../../../src/engine/temporal/host.ts';
+import { Server } from '../../../src/engine/temporal/server.ts';
+import { flow, work } from '../../support/engine-flows.ts';
+import { describeTemporal, freshQueue } from '../../support/temporal.ts';
+
+test.for([
+  [{ taskqueue: 'billing' }, /"taskqueue" is not an option.*taskQueue/],
+  [{ onAproval() {} }, /"onAproval" is not an option.*onApproval/],
+  [{ store: {} }, /"store" is not an option/],
+])('%o is refused before it connects', async ([options, message]) => {
+  await expect(createTemporalEngine({ workflows: [], address: '', ...options })).rejects.toMatchObject({
+    code: 'invalid_config',
+    message: expect.stringMatching(message),
+  });
+});
+
+test('a failure is logged once while it lasts, and again when it comes back', async () => {
+  const logger = { error: vi.fn() };
+  const host = new Host({ logger }, {});
+  const fail = () => Promise.reject(new Error('away'));
+  for (const chore of [fail, fail, async () => {}, fail]) await host.chore('A chore failed', chore);
+  expect(logger.error).toHaveBeenCalledTimes(2);
+});
+
+describeTemporal('opening an engine on Temporal', () => {
+  test('takes the maxBacklog of a configuration written for a database', async () => {
+    const engine = await freshQueue()({ workflows: [], worker: 'none', maxBacklog: 10 });
+    onTestFinished(() => engine.close());
+    await expect(engine.health()).resolves.toBeUndefined();
+  });
+
+  test('stands in for a worker that has gone, even if its first try fails', async () => {
+    const { NativeConnection } = await import('@temporalio/worker');
+    const { connect } = Server;
+    const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Date.now() / 1000 } };
+    vi.spyOn(Server, 'connect').mockImplementationOnce(async (settings) => {
+      const server = await connect(settings);
+      vi.spyOn(server.client.workflowService, 'describeTaskQueue').mockResolvedValueOnce({
+        pollers: [poller],
+      });
+      return server;
+    });
+    vi.spyOn(Host.prototype, 'pause').mockResolvedValueOnce().mockResolvedValueOnce();
+    const tries = vi.spyOn(NativeConnection, 'connect').mockRejectedValueOnce(new Error('away'));
+    onTestFinished(() => vi.restoreAllMocks());
+
+    const engine = await freshQueue()({ workflows: [flow({ echo: work() })], worker: 'own' });
+    onTestFinished(() => engine.close());
+    await expect.poll(() => tries.mock.calls.length, { timeout: 30_000 }).toBe(2);
+    expect((await engine.wait((await engine.start('flow', 7)).id)).output).toBe(7);
+  });
+});
