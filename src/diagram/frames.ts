@@ -19,7 +19,7 @@ export type Sized = Size & {
 const PADDING = 18;
 const LEAST_GAP = 12;
 /** The depth of the sheets drawn behind a fan-out. */
-export const SHEETS = 8;
+const SHEETS = 8;
 
 /** The ids of the pieces and links that stand for parts of an edge. */
 export const part = {

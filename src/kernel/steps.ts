@@ -28,7 +28,7 @@ import { addTask } from './tasks.ts';
 import { placeOf } from './view.ts';
 
 /** The slot of the pause between two attempts at a step. */
-export const RETRY_SLOT = 'keelson.retry';
+const RETRY_SLOT = 'keelson.retry';
 
 const FIRST_PAUSE = 250;
 const LONGEST_PAUSE = 30_000;

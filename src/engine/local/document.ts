@@ -39,7 +39,7 @@ export type Stored = Cursor & {
   readonly patchedSize: number;
 };
 
-const CHECKPOINT_FACTOR = 4;
+const CHECKPOINT_FACTOR = 3;
 const LEAST_CHECKPOINT_GAP = 32_768;
 
 /** Reads a run, or only what has changed since `known`. Throws `run_not_found` or `run_corrupt`. */
