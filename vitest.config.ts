@@ -1,24 +1,58 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+export const alias = {
+  'keelson/testing': source('src/testing/index.ts'),
+  'keelson/server': source('server/index.ts'),
+  'keelson/postgres': source('src/store/postgres/index.ts'),
+  'keelson/temporal': source('src/engine/temporal/index.ts'),
+  keelson: source('src/index.ts'),
+};
+
+// Test files share their workers, so the source is loaded once for each core. One that replaces a module cannot.
+const mocking = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
+  .map((name) => `test/${name.replaceAll('\\', '/')}`)
+  .filter((file) => file.endsWith('.test.ts'))
+  .filter((file) => /\bvi\.(mock|doMock|resetModules)\(/.test(readFileSync(source(file), 'utf8')));
+
+const SLOW = /\/test\/(engine\/temporal\/|studio\/browser|faults\/signals|simulation\/simulation|bench\.)/;
+
+/** Without earlier timings Vitest goes by file size, and a slow file that starts last leaves the other cores idle. */
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    // A worker is kept only while the next file is of its project.
+    const rank = ({ project, moduleId }: TestSpecification): number =>
+      project.config.isolate ? 2 : SLOW.test(moduleId) ? 0 : 1;
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
+// Tests wait on signals, so this only ends a hang; it is long because CI machines are slow.
+const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
+
 export default defineConfig({
-  resolve: {
-    alias: {
-      'keelson/testing': source('src/testing/index.ts'),
-      'keelson/server': source('server/index.ts'),
-      'keelson/postgres': source('src/store/postgres/index.ts'),
-      'keelson/temporal': source('src/engine/temporal/index.ts'),
-      keelson: source('src/index.ts'),
-    },
-  },
   test: {
-    include: ['test/**/*.test.ts'],
+    // They do not extend this file: with a `maxWorkers` of their own, they would ignore the flag.
+    projects: [
+      {
+        resolve: { alias },
+        test: {
+          ...timeouts,
+          name: 'shared',
+          include: ['test/**/*.test.ts'],
+          exclude: mocking,
+          isolate: false,
+          setupFiles: 'test/support/shared-worker.ts',
+        },
+      },
+      { resolve: { alias }, test: { ...timeouts, name: 'mocking', include: mocking } },
+    ],
+    sequence: { sequencer: SlowFirst },
     // By default one core is left idle, which on two cores is half.
     maxWorkers: '100%',
-    // Tests wait on signals, so this only ends a hang; it is long because CI machines are slow.
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
   },
 });

@@ -1,9 +1,9 @@
 import { defineConfig } from 'vitest/config';
-import quick from './vitest.config.ts';
+import { alias } from './vitest.config.ts';
 
 const HOURS = 3_600_000;
 
 export default defineConfig({
-  ...quick,
-  test: { ...quick.test, include: ['test/soak/*.soak.ts'], testTimeout: 12 * HOURS, maxWorkers: 2 },
+  resolve: { alias },
+  test: { include: ['test/soak/*.soak.ts'], testTimeout: 12 * HOURS, hookTimeout: 60_000, maxWorkers: 2 },
 });

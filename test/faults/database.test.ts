@@ -163,10 +163,11 @@ test("a timer longer than setTimeout's 25 days fires on time, and not at once", 
   const flow = workflow({ name: 'long', machine: createMachine({ initial: 'waiting', states }) });
   const engine = await createEngine({ workflows: [flow], store: sqlite(':memory:') });
   onTestFinished(() => engine.close());
-  const set = vi.spyOn(globalThis, 'setTimeout');
+  // Not a spy: at the end of the file, Vitest would put the fake timer back behind it.
+  const set = (globalThis.setTimeout = vi.fn(setTimeout));
   const { id, waitingFor } = await engine.start('long');
   expect(Math.max(...set.mock.calls.map(([, ms]) => ms))).toBe(2 ** 31 - 1);
-  set.mockRestore();
+  globalThis.setTimeout = set.getMockImplementation();
 
   vi.setSystemTime(Date.parse(waitingFor[0].at) - 1000);
   await vi.advanceTimersByTimeAsync(500);
