@@ -4,7 +4,7 @@ import { type Env, operation } from '../operation.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import * as requests from '../schemas/requests.ts';
-import { reviewOf } from '../reviews.ts';
+import { pathsOf, reviewOf } from '../reviews.ts';
 import { workflowNamed } from '../workflows.ts';
 
 export const pathRoutes = new Hono<Env>()
@@ -18,9 +18,9 @@ export const pathRoutes = new Hono<Env>()
     }),
     async (c) => {
       const { engine } = c.get('keelson');
-      const { exploration } = await reviewOf(workflowNamed(engine, c.req.param('name')), engine.prices);
-      const { paths, transitions, cut } = exploration;
-      return reply(c, { paths, transitions, cut });
+      const review = await reviewOf(workflowNamed(engine, c.req.param('name')), engine.prices);
+      const { transitions, cut } = review.exploration;
+      return reply(c, { paths: await pathsOf(review), transitions, cut });
     },
   )
   .post(

@@ -1,7 +1,9 @@
 import { detourOf, type Node } from './node.ts';
 import { once } from './once.ts';
+import type { Work } from './work.ts';
 
 const DETOUR = 25;
+const PAUSE_EVERY = 2000;
 /** What it costs to end a run by injecting an error that nothing catches. */
 export const GIVING_UP = 1e9;
 
@@ -9,10 +11,10 @@ export const GIVING_UP = 1e9;
 export type Distances = ReadonlyMap<number, ReadonlyMap<string, number>>;
 
 /** `isExit` picks the nodes, besides a run's end, where a way may stop. */
-export function distancesToEnd(
+export function* distancesToEnd(
   nodes: readonly Node[],
   isExit: (node: Node) => boolean = () => false,
-): Distances {
+): Work<Distances> {
   /** By control, one node for each move that leads there. */
   const arrivals = new Map<number, Map<string, Node>>();
   const costs = new Map<number, Map<string, number>>();
@@ -30,7 +32,9 @@ export function distancesToEnd(
   };
 
   const ends: [Node, number][] = [];
+  let done = 0;
   for (const node of nodes) {
+    if (++done % PAUSE_EVERY === 0) yield;
     if (isExit(node)) ends.push([node, 0]);
     else if (node.fault) continue;
     else if (node.end) ends.push([node, endCost(node)]);
@@ -39,8 +43,10 @@ export function distancesToEnd(
   }
   // Cheap ends spread first, so that few costs are lowered twice.
   for (const tier of [0, DETOUR, GIVING_UP]) {
+    yield;
     for (const [node, cost] of ends) if (cost === tier) relax(node, cost);
     for (const control of changed) {
+      if (++done % PAUSE_EVERY === 0) yield;
       changed.delete(control);
       for (const node of arrivals.get(control)?.values() ?? []) relax(node, best.get(control) ?? Infinity);
     }

@@ -13,31 +13,47 @@ import { readClues } from './samples/clues.ts';
 import { type Search, search, type SearchLimits } from './search.ts';
 import { Stepper } from './stepper.ts';
 import { limitsFor, survey, type Survey } from './survey.ts';
+import { atOnce, type Work } from './work.ts';
 
 const MOST_SIMPLE_PATHS = 1000;
 
+/** An exploration without its paths. A check needs none, and they can cost as much as the search. */
+export type Searched = Omit<Exploration, 'paths'> & { readonly findPaths: () => Work<Path[]> };
+
 /** Tries a workflow's samples, errors, decisions, timers and events on the kernel. It runs no step. */
 export function explore(given: Workflow | AnyStateMachine, options: ExploreOptions = {}): Exploration {
-  checkValues(options);
-  const workflow = toWorkflow(given);
-  const stepper = new Stepper(workflow, readClues(workflow));
-  const limits = limitsFor(workflow, stepper, options);
-  const seen = survey(workflow, stepper, limits);
-  const simple = options.mode === 'all' ? simplePaths(stepper, limits) : undefined;
-  const total = transitionsIn(workflow).length;
-  const looping = countedSearches(seen).findLast((each) => each.looping)?.looping;
+  const { findPaths, ...searched } = atOnce(exploring(given, options));
   let paths: Path[] | undefined;
   return {
-    // A check needs no paths, and bringing each to its end can cost as much as the search.
     get paths() {
-      return (paths ??= pathsThrough(goalsOf(seen, simple?.ends), stepper, distancesToEnd(seen.nodes)));
+      return (paths ??= atOnce(findPaths()));
+    },
+    ...searched,
+  };
+}
+
+/** The search of `explore`, as work that can be paused. */
+export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOptions): Work<Searched> {
+  checkValues(options);
+  const workflow = toWorkflow(given);
+  yield;
+  const stepper = new Stepper(workflow, readClues(workflow));
+  const limits = limitsFor(workflow, stepper, options);
+  const seen = yield* survey(workflow, stepper, limits);
+  const simple = options.mode === 'all' ? yield* simplePaths(stepper, limits) : undefined;
+  const total = transitionsIn(workflow).length;
+  const looping = countedSearches(seen).findLast((each) => each.looping)?.looping;
+  return {
+    *findPaths() {
+      const goals = goalsOf(seen, simple?.ends);
+      return yield* pathsThrough(goals, stepper, yield* distancesToEnd(seen.nodes));
     },
     transitions: {
       covered: total - seen.misses.length,
       total,
       missed: seen.misses.map((miss) => ({ id: miss.transition.id, hint: hintFor(workflow, miss) })),
     },
-    findings: findingsOf(workflow, seen),
+    findings: yield* findingsOf(workflow, seen),
     cut: cutOf(seen, looping) ?? simple?.cut ?? null,
     runaway: looping ? loopRound(looping).flat() : null,
   };
@@ -56,9 +72,9 @@ function checkValues({ mode, orders, limit = 1 }: ExploreOptions): void {
 }
 
 /** The end of each route that comes to no point twice. */
-function simplePaths(stepper: Stepper, limits: SearchLimits): { ends: Node[]; cut?: string } {
+function* simplePaths(stepper: Stepper, limits: SearchLimits): Work<{ ends: Node[]; cut?: string }> {
   const switches = limits.switches === Infinity ? Infinity : 0;
-  const { nodes, unfinished } = search(stepper, { ...limits, routes: true, switches });
+  const { nodes, unfinished } = yield* search(stepper, { ...limits, routes: true, switches });
   const all = plainestEnds(nodes, ({ state }, { route }) => `${route} ${state}`);
   const ends = all.slice(0, MOST_SIMPLE_PATHS);
   const whole = unfinished.length === 0 && ends.length === all.length;
@@ -87,8 +103,10 @@ function plainestEnds(nodes: readonly Node[], keyOf: (end: End, node: Node) => s
   return [...found.values()];
 }
 
-function findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Survey): Finding[] {
-  const trapped = traps(nodes, searches[0].unfinished);
+function* findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Survey): Work<Finding[]> {
+  yield;
+  const trapped = yield* traps(nodes, searches[0].unfinished);
+  yield;
   const looping = searches.findLast((each) => each.looping)?.looping;
   const loops = [
     ...unboundedLoops(workflow, nodes),

@@ -5,6 +5,7 @@ import { distancesToEnd, GIVING_UP } from './distances.ts';
 import { GUESSED, sighting, type Sighting } from './findings.ts';
 import { isLateItem, loopName, type Node, progressAt, trail } from './node.ts';
 import { once } from './once.ts';
+import type { Work } from './work.ts';
 
 /** Loops through a model or an effect that came back to exactly where they began, with nothing else going on. */
 export function unboundedLoops(workflow: Workflow, nodes: readonly Node[]): Sighting[] {
@@ -40,7 +41,7 @@ export function unboundedLoops(workflow: Workflow, nodes: readonly Node[]): Sigh
 }
 
 /** Loops and waits from which no sample led to an end. A sample may be all that is missing, so these are warnings. */
-export function traps(nodes: readonly Node[], unfinished: readonly Node[]): Sighting[] {
+export function* traps(nodes: readonly Node[], unfinished: readonly Node[]): Work<Sighting[]> {
   const left = new Set(nodes.map(({ parent }) => parent?.control));
   const suspects = nodes.filter(
     ({ end, fault, switches, move, previous, control }) =>
@@ -48,7 +49,10 @@ export function traps(nodes: readonly Node[], unfinished: readonly Node[]): Sigh
   );
   if (suspects.length === 0) return [];
   const open = new Set(unfinished.map(({ control }) => control));
-  const distances = distancesToEnd(nodes, ({ fault, control }) => fault !== undefined || open.has(control));
+  const distances = yield* distancesToEnd(
+    nodes,
+    ({ fault, control }) => fault !== undefined || open.has(control),
+  );
   const isTrapped = ({ control }: Node): boolean =>
     !open.has(control) && [...(distances.get(control)?.values() ?? [])].every((cost) => cost >= GIVING_UP);
 

@@ -1,5 +1,7 @@
+type Cache<Key, Value> = { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown };
+
 /** The value under `key`, made the first time that it is asked for. */
-export function once<Key, Value>(cache: Map<Key, Value>, key: Key, make: () => Value): Value {
+export function once<Key, Value>(cache: Cache<Key, Value>, key: Key, make: () => Value): Value {
   let value = cache.get(key);
   if (value === undefined) cache.set(key, (value = make()));
   return value;

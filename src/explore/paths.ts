@@ -6,6 +6,7 @@ import { detourOf, type Node, trail } from './node.ts';
 import type { Path } from './path.ts';
 import { endOf } from './play.ts';
 import type { Stepper } from './stepper.ts';
+import type { Work } from './work.ts';
 
 /** The most moves tried to bring one path to an end. */
 const TRIES = 3000;
@@ -16,26 +17,28 @@ const NAMED_MOVES = 4;
 export type Goal = { readonly node: Node; readonly purpose?: string };
 
 /** Brings each goal to the end of its run. The deepest go first, since they cover the most on their way. */
-export function pathsThrough(goals: readonly Goal[], stepper: Stepper, distances: Distances): Path[] {
+export function* pathsThrough(goals: readonly Goal[], stepper: Stepper, distances: Distances): Work<Path[]> {
   const taken = new Set<string>();
   const ends = new Set<Node>();
   for (const { node, purpose } of goals.toSorted(
     (a, b) => Number(!!a.purpose) - Number(!!b.purpose) || b.node.depth - a.node.depth,
   )) {
     if (purpose !== undefined && taken.has(purpose)) continue;
-    const end = finish(node, stepper, distances);
+    const end = yield* finish(node, stepper, distances);
     ends.add(end);
     for (const each of trail(end)) for (const id of covers(each)) taken.add(id);
   }
-  const paths = [...ends]
-    .sort((a, b) => a.detours - b.detours || a.depth - b.depth)
-    .map((node) => toPath(node, stepper));
+  const paths: Path[] = [];
+  for (const node of [...ends].sort((a, b) => a.detours - b.detours || a.depth - b.depth)) {
+    yield;
+    paths.push(toPath(node, stepper));
+  }
   const names = numbered(paths.map(({ name }) => name));
   return paths.map((path, index) => ({ ...path, name: names[index] ?? path.name }));
 }
 
 /** The plainest way on to an end, depth first. Where there is none, the path stops at `from`. */
-function finish(from: Node, stepper: Stepper, distances: Distances): Node {
+function* finish(from: Node, stepper: Stepper, distances: Distances): Work<Node> {
   if (from.end || from.fault) return from;
   const ranked = (node: Node): Option[] => {
     const costs = distances.get(node.control);
@@ -47,6 +50,7 @@ function finish(from: Node, stepper: Stepper, distances: Distances): Node {
   };
   const stack = [{ node: from, options: ranked(from) }];
   for (let tries = 0, top = stack[0]; top && tries < TRIES; tries++, top = stack.at(-1)) {
+    yield;
     const option = top.options.pop();
     const next = option && stepper.next(top.node, option);
     if (!option) stack.pop();

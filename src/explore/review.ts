@@ -8,8 +8,9 @@ import { summarize, type Summary } from '../check/summary.ts';
 import type { Prices } from '../core/cost.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { explore } from './explore.ts';
-import type { Exploration, ExploreOptions } from './path.ts';
+import { exploring, type Searched } from './explore.ts';
+import type { ExploreOptions } from './path.ts';
+import { atOnce, type Work } from './work.ts';
 
 export type ReviewOptions = ExploreOptions & { readonly prices: Prices };
 
@@ -17,13 +18,20 @@ export type Review = {
   /** Errors first. */
   readonly findings: readonly Finding[];
   readonly summary: Summary;
-  readonly exploration: Exploration;
+  readonly exploration: Searched;
 };
 
 /** All that `keelson check` says of a workflow: what its graph proves and what its samples show. */
-export function review(workflow: Workflow, { prices, ...options }: ReviewOptions): Review {
-  const exploration = explore(workflow, options);
+export function review(workflow: Workflow, options: ReviewOptions): Review {
+  return atOnce(reviewing(workflow, options));
+}
+
+/** `review`, as work that can be paused. */
+export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOptions): Work<Review> {
+  const exploration = yield* exploring(workflow, options);
+  yield;
   const proved = proofsOf(workflow);
+  yield;
   const seen = withoutSilenced(workflow, [
     ...exploration.findings,
     ...runaways(workflow, exploration),
@@ -36,7 +44,7 @@ export function review(workflow: Workflow, { prices, ...options }: ReviewOptions
 }
 
 /** The loop that cut the search short, if no finding of the samples has named it already. */
-function runaways(workflow: Workflow, { cut, runaway: states, findings }: Exploration): Finding[] {
+function runaways(workflow: Workflow, { cut, runaway: states, findings }: Searched): Finding[] {
   if (!cut || !states) return [];
   if (findings.some(({ rule, state }) => rule === 'unbounded-loop' && states.includes(state))) return [];
   return scopesIn(rootScope(workflow))
@@ -45,7 +53,7 @@ function runaways(workflow: Workflow, { cut, runaway: states, findings }: Explor
 }
 
 /** Fan-outs that finished, but never with an item. Their child's states are not reached, so no miss names them. */
-function idleFanOuts(workflow: Workflow, { transitions }: Exploration): Finding[] {
+function idleFanOuts(workflow: Workflow, { transitions }: Searched): Finding[] {
   const missed = new Set(transitions.missed.map(({ id }) => id));
   return scopesIn(rootScope(workflow)).flatMap(({ parent, prefix, workflow: { chart } }): Finding[] => {
     if (!parent?.invoke.step.traits.fanOut || chart.transitions.length === 0) return [];

@@ -8,6 +8,7 @@ import type { ExploreOptions } from './path.ts';
 import { readClues } from './samples/clues.ts';
 import { type Search, search, type SearchLimits } from './search.ts';
 import { Stepper } from './stepper.ts';
+import type { Work } from './work.ts';
 
 /** What the searches of one workflow saw between them. */
 export type Survey = {
@@ -21,22 +22,25 @@ export type Survey = {
 };
 
 /** Searches once, and then in other ways for as long as a state that was reached has a transition missing. */
-export function survey(workflow: Workflow, stepper: Stepper, limits: SearchLimits): Survey {
-  const first = search(stepper, limits);
-  let seen = combine(workflow, [first]);
+export function* survey(workflow: Workflow, stepper: Stepper, limits: SearchLimits): Work<Survey> {
+  const first = yield* search(stepper, limits);
+  let seen = yield* combine(workflow, [first]);
   for (const further of furtherSearches(workflow, stepper, limits, first)) {
     if (!seen.misses.some(({ nearest }) => nearest)) break;
-    seen = combine(workflow, [...seen.searches, further()]);
+    seen = yield* combine(workflow, [...seen.searches, yield* further()]);
   }
   return seen;
 }
 
 /** A transition counts as covered only if a path will take it, and no path goes through a doubtful fault. */
-function combine(workflow: Workflow, searches: Survey['searches']): Survey {
+function* combine(workflow: Workflow, searches: Survey['searches']): Work<Survey> {
+  yield;
   const nodes = searches.flatMap((each) => each.nodes);
   const faults = faultsIn(nodes);
   const failing = faults.flatMap(({ node, finding }) => (finding.severity === 'error' ? node : []));
+  yield;
   const witnesses = witnessesIn([...nodes.filter(({ fault }) => !fault), ...failing]);
+  yield;
   return { searches, nodes, faults, failing, witnesses, misses: missesIn(workflow, nodes, witnesses) };
 }
 
@@ -46,13 +50,13 @@ function furtherSearches(
   stepper: Stepper,
   limits: SearchLimits,
   first: Search,
-): (() => Search)[] {
+): (() => Work<Search>)[] {
   // One that ran out of moves never got to the far states. A lean one does.
   if (first.unfinished.length > 0)
     return [() => search(stepper, { ...limits, width: 1, values: 1, switches: 0 })];
   const further = { ...limits, moves: limits.moves / 3, rounds: limits.rounds * 10 };
-  const everyCombination = (): Search => search(stepper, { ...further, width: Infinity });
-  const moreSamples = (): Search =>
+  const everyCombination = (): Work<Search> => search(stepper, { ...further, width: Infinity });
+  const moreSamples = (): Work<Search> =>
     search(new Stepper(workflow, readClues(workflow, true), stepper), {
       ...further,
       switches: limits.switches + 1,

@@ -1,5 +1,8 @@
-import { expect, it, vi } from 'vitest';
-import { review } from '../../src/explore/review.ts';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { explore } from '../../src/explore/explore.ts';
+import { review, reviewing } from '../../src/explore/review.ts';
+import { Stepper } from '../../src/explore/stepper.ts';
+import { PRICES } from '../../src/model/prices.ts';
 import payout from './fixtures/payout.ts';
 import { oneStep, problem, testApp } from './harness.ts';
 
@@ -16,14 +19,44 @@ it('describes workflows, and reviews one only when asked, once', async () => {
     steps: { paying: { name: 'pay', output: { required: ['paid'] } } },
     findings: null,
   });
-  expect(review).not.toHaveBeenCalled();
+  expect(reviewing).not.toHaveBeenCalled();
 
   const { findings, summary } = (await get('/v1/workflows/payout')).body;
   const { paths, transitions } = (await get('/v1/workflows/payout/paths')).body;
-  expect(review).toHaveBeenCalledTimes(1);
-  expect(await review.mock.results[0].value).toMatchObject({ findings, summary });
+  expect(reviewing).toHaveBeenCalledTimes(1);
+  expect(review(payout, { prices: PRICES })).toMatchObject({ findings, summary });
   expect(transitions).toMatchObject({ covered: 3, total: 3 });
   expect(paths.map(({ end }) => end.state)).toEqual(expect.arrayContaining(['paid', 'declined']));
+});
+
+it('lets the event loop turn between the moves of a slow search, and finds the same', async () => {
+  const { get } = await testApp({}, { workflows: [{ ...payout }] });
+  const { paths, transitions, cut } = explore(payout);
+
+  // Each reading of the clock is a second later, as on a chart whose every move is slow.
+  let now = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => (now += 1000));
+  let turn = 0;
+  let ticker = setImmediate(function tick() {
+    turn++;
+    ticker = setImmediate(tick);
+  });
+  const leftIn = new Map();
+  const next = Reflect.get(Stepper.prototype, 'next');
+  const moves = vi.spyOn(Stepper.prototype, 'next').mockImplementation(function (parent, ...rest) {
+    leftIn.set(turn, (leftIn.get(turn) ?? new Set()).add(parent));
+    return next.call(this, parent, ...rest);
+  });
+  onTestFinished(() => {
+    clearImmediate(ticker);
+    clock.mockRestore();
+    moves.mockRestore();
+  });
+
+  const { body } = await get('/v1/workflows/payout/paths');
+  expect(body).toEqual(JSON.parse(JSON.stringify({ paths, transitions, cut })));
+  expect(leftIn.size).toBeGreaterThan(1);
+  expect(Math.max(...[...leftIn.values()].map((nodes) => nodes.size))).toBe(1);
 });
 
 it('steps by hand, and starts no run', async () => {
