@@ -4,6 +4,7 @@ import type { Engine } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { existingOnly } from '../store/lifetime.ts';
 import { isPostgres } from './options.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
 
@@ -15,16 +16,19 @@ export type Opening = {
   readonly worker: 'all' | 'own' | 'none';
   readonly workflows: readonly Workflow[];
   readonly config: Config;
+  /** Refuses a database that has no tables yet, instead of creating them. */
+  readonly existing?: boolean;
 };
 
 /** The one place where the command line chooses an engine and its store. */
-export async function openEngine({ db, worker, workflows, config }: Opening): Promise<Engine> {
+export async function openEngine({ db, worker, workflows, config, existing }: Opening): Promise<Engine> {
   if (isTemporal(db)) {
     const { createTemporalEngine } = await import('../engine/temporal/index.ts');
     return createTemporalEngine({ ...config, workflows, worker, ...temporalSettings(db) });
   }
   const { createEngine } = await import('../create-engine.ts');
-  return createEngine({ ...config, workflows, worker, store: await storeAt(db) });
+  const store = await storeAt(db);
+  return createEngine({ ...config, workflows, worker, store: existing ? existingOnly(store) : store });
 }
 
 /** Lends `use` an engine, and closes it afterwards. */
@@ -37,9 +41,14 @@ export async function withEngine<T>(opening: Opening, use: (engine: Engine) => P
   }
 }
 
-/** For reading runs, which needs none of the user's code. It leaves no empty database behind a mistyped path. */
+/** Opens `db` so that no empty database is left behind a mistyped address. A missing file reads as empty. */
+export function forReading(db: string): Pick<Opening, 'db' | 'existing'> {
+  return dbExists(db) ? { db, existing: true } : { db: ':memory:' };
+}
+
+/** For reading runs, which needs none of the user's code. */
 export function withReader<T>(db: string, use: (engine: Engine) => Promise<T>): Promise<T> {
-  return withEngine({ db: dbExists(db) ? db : ':memory:', worker: 'none', workflows: [], config: {} }, use);
+  return withEngine({ ...forReading(db), worker: 'none', workflows: [], config: {} }, use);
 }
 
 /** As `withReader`, for a command that is about one run. */

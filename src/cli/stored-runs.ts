@@ -1,10 +1,11 @@
-import { isKeelsonError } from '../core/errors.ts';
+import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { RunSummary } from '../core/run.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { load } from '../engine/local/document.ts';
 import type { RunState } from '../kernel/state.ts';
 import { type Fit, fit } from '../kernel/upgrade.ts';
+import { existingOnly } from '../store/lifetime.ts';
 import { requireDb, storeAt } from './open-engine.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
 
@@ -23,8 +24,7 @@ export async function fitStoredRuns(
   workflows: readonly Workflow[],
   others: boolean,
 ): Promise<RunFit[]> {
-  requireDb(db);
-  const store = await (isTemporal(db) ? temporalRuns(db) : storeRuns(db));
+  const store = await (isTemporal(db) ? temporalRuns(db) : storeRuns(db).catch(withWayOut));
   try {
     const fits = new Map<string, RunFit>();
     for (const status of ['running', 'waiting'] as const) {
@@ -45,13 +45,21 @@ export async function fitStoredRuns(
 }
 
 async function storeRuns(db: string): Promise<StoredRuns> {
-  const store = await storeAt(db);
+  requireDb(db);
+  const store = existingOnly(await storeAt(db));
   await store.open();
   return {
     runs: (filter) => store.runs(filter),
     state: async (id) => (await load(store, id, Date.now())).doc.run,
     close: () => store.close(),
   };
+}
+
+/** A database that is yet to be made cannot be told from a mistyped one, so the user must say which it is. */
+function withWayOut(error: unknown): never {
+  if (!isKeelsonError(error) || error.code !== 'run_not_found') throw error;
+  const message = `${error.message} Before the first deploy there are no runs to check: leave --db out.`;
+  throw new KeelsonError(error.code, message);
 }
 
 async function temporalRuns(db: string): Promise<StoredRuns> {

@@ -7,15 +7,34 @@ export type DiskStore = Store & {
   fsyncs(): Promise<boolean>;
 };
 
+/** What `open` takes within the package. With `existing`, a database without Keelson's tables is refused. */
+export type OpenMode = { readonly existing?: boolean };
+
+type Lifetime = { readonly open: (mode?: OpenMode) => Promise<void>; readonly close: () => Promise<void> };
+
+/** The store for those who only read, and must not leave tables behind a mistyped address. */
+export function existingOnly(store: Store): Store {
+  const lifetime: Lifetime = store;
+  return { ...store, open: () => lifetime.open({ existing: true }) };
+}
+
+/** It has the code that the command line gives for a missing file. */
+export function noTables(where: string): KeelsonError {
+  return new KeelsonError(
+    'run_not_found',
+    `${where} has none of Keelson's tables, and was left untouched. Give yours with --db or KEELSON_DB.`,
+  );
+}
+
 /** Makes `open` and `close` safe to call twice, at once, and again after a failure. */
 export function openOnce(
-  open: () => Promise<void>,
+  open: (mode: OpenMode) => Promise<void>,
   close: () => Promise<void> | void,
-): Pick<Store, 'open' | 'close'> {
+): Lifetime {
   let opening: Promise<void> | undefined;
   return {
-    open: () =>
-      (opening ??= open().catch((error: unknown) => {
+    open: (mode = {}) =>
+      (opening ??= open(mode).catch((error: unknown) => {
         opening = undefined;
         throw error;
       })),

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
 import { expect, test, vi } from 'vitest';
 import { dbWord } from '../../src/cli/next.ts';
 import { keelson, oneStep, project, suggested, write } from './cli.ts';
@@ -40,6 +41,23 @@ test('a bypassed approval fails both check and paths', async () => {
   const { status, json } = await keelson('paths a.ts --json');
   expect(status).toBe(1);
   expect(json.workflows[0].failures).toHaveLength(json.workflows[0].failed);
+});
+
+test('commands that only read refuse a SQLite file without tables, and leave it as it was', async () => {
+  project({ 'machines/order.ts': ORDER });
+  new Sqlite('blank.db').exec('VACUUM').close();
+  const before = readFileSync('blank.db');
+  for (const line of ['check', 'runs', 'approvals', 'show x', 'cancel x', 'schedules list']) {
+    expect(await keelson(`${line} --db blank.db`), line).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("none of Keelson's tables"),
+    });
+  }
+  expect(readFileSync('blank.db')).toEqual(before);
+  for (const db of ['blank.db', 'missing.db']) {
+    expect((await keelson(`check --db ${db}`)).stderr).toMatch(/first\s+deploy/);
+  }
+  expect((await keelson('run order --db blank.db')).status).toBe(4);
 });
 
 test('check --db says what new code would do with stored runs, and writes nothing', async () => {

@@ -26,7 +26,7 @@ test('with a key, a run goes through the SDK, reports its cost, and its model st
 });
 
 describePostgres('the command line on Postgres', () => {
-  test('runs, checks and finishes a run', async () => {
+  test('reads no empty database, and runs, checks and finishes a run', async () => {
     project({ 'machines/order.ts': ORDER });
     const name = `cli_${randomUUID().replaceAll('-', '')}`;
     await sql(`CREATE DATABASE ${name}`);
@@ -36,6 +36,14 @@ describePostgres('the command line on Postgres', () => {
     const url = new URL(postgresUrl);
     url.pathname = `/${name}`;
     vi.stubEnv('KEELSON_DB', url.href);
+
+    for (const line of ['check --db', 'runs', 'show x']) {
+      expect(await keelson(line), line).toMatchObject({
+        status: 2,
+        stderr: expect.stringMatching(/none\s+of\s+Keelson's\s+tables/),
+      });
+    }
+    expect(await sql("SELECT FROM pg_namespace WHERE nspname = 'keelson'", [], url.href)).toEqual([]);
 
     const { stdout } = await keelson('run order --key k');
     expect(suggested(stdout, 'send')).toContain('--db');

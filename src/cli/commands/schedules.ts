@@ -3,7 +3,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { loadOne, loadWorkflows } from '../load/workflows.ts';
-import { dbExists, withEngine } from '../open-engine.ts';
+import { forReading, withEngine } from '../open-engine.ts';
 import type { Where } from '../options.ts';
 import { pageLines } from '../print/table.ts';
 import { type Line, styled } from '../print/text.ts';
@@ -31,7 +31,7 @@ export async function schedules(
   const loaded = name === undefined ? await loadWorkflows(machines) : [await loadOne(name, machines)];
   const workflows = loaded.map(({ workflow }) => workflow);
   const opening = {
-    db: action === 'list' && !dbExists(db) ? ':memory:' : db,
+    ...(action === 'list' ? forReading(db) : { db }),
     workflows,
     config: await loadConfig(),
   };

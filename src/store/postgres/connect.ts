@@ -2,6 +2,7 @@ import type { ClientConfig, Pool, PoolClient } from 'pg';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import { pendingMigrations } from '../format.ts';
+import { noTables, type OpenMode } from '../lifetime.ts';
 import type { PostgresOptions } from './options.ts';
 import { migrations } from './schema.ts';
 
@@ -101,7 +102,7 @@ export function clientConfig({ url, timeout }: Settings): ClientConfig {
 }
 
 /** A pool on a schema of the newest format. */
-export async function connect(pg: Driver, settings: Settings): Promise<Pool> {
+export async function connect(pg: Driver, settings: Settings, mode: OpenMode): Promise<Pool> {
   const pool = new pg.Pool({ ...clientConfig(settings), max: settings.connections });
   // A broken connection fails its query, and the pool replaces it. Unheard, the event would end the process.
   pool.on('error', () => {});
@@ -111,7 +112,7 @@ export async function connect(pg: Driver, settings: Settings): Promise<Pool> {
   });
   try {
     const client = await pool.connect();
-    await migrate(client, settings).finally(() => client.release());
+    await migrate(client, settings, mode).finally(() => client.release());
     return pool;
   } catch (error) {
     // This also rolls back a migration that failed.
@@ -120,10 +121,12 @@ export async function connect(pg: Driver, settings: Settings): Promise<Pool> {
   }
 }
 
-async function migrate(client: PoolClient, settings: Settings): Promise<void> {
+async function migrate(client: PoolClient, settings: Settings, { existing }: OpenMode): Promise<void> {
   const { schema, quoted, where } = settings;
   const all = migrations(quoted);
-  if (pendingMigrations(all, (await inspect(client, settings)).format, where).length === 0) return;
+  const found = await inspect(client, settings);
+  if (existing && found.format === 0) throw noTables(where);
+  if (pendingMigrations(all, found.format, where).length === 0) return;
 
   await client.query('BEGIN ISOLATION LEVEL READ COMMITTED');
   await client.query('SELECT pg_advisory_xact_lock(hashtext($1))', [`keelson ${schema}`]);

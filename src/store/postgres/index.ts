@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Pool, QueryResultRow } from 'pg';
-import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
+import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { clientConfig, connect, loadDriver, readSettings, unavailable } from './connect.ts';
 import { listenTo } from './listener.ts';
 import type { PostgresOptions } from './options.ts';
@@ -28,9 +28,9 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
     if (listeners.size > 0) stopListening ??= connection?.listen();
   }
 
-  async function open(): Promise<void> {
+  async function open(mode: OpenMode): Promise<void> {
     const pg = await loadDriver();
-    const pool = await connect(pg, settings).catch((error: unknown) => {
+    const pool = await connect(pg, settings, mode).catch((error: unknown) => {
       throw unavailable(settings, error);
     });
     connection = {

@@ -4,9 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database } from 'better-sqlite3';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { pendingMigrations } from '../format.ts';
+import { noTables, type OpenMode } from '../lifetime.ts';
 import { APPLICATION_ID, MIGRATIONS } from './schema.ts';
 
-export type Settings = { readonly fsync: boolean; readonly lockTimeout: number };
+export type Settings = OpenMode & { readonly fsync: boolean; readonly lockTimeout: number };
 
 const RETRY_MS = 10;
 const WAL_LIMIT = 64 * 1024 * 1024;
@@ -79,15 +80,16 @@ async function loadDriver(): Promise<typeof import('better-sqlite3')> {
   }
 }
 
-function prepare(db: Database, path: string, { fsync }: Settings): void {
+function prepare(db: Database, path: string, { fsync, existing }: Settings): void {
   // Before anything that writes, so that a file we refuse stays as it was.
-  const current = db.transaction(() => missingMigrations(db, path))().length === 0;
+  const missing = db.transaction(() => missingMigrations(db, path))().length;
+  if (existing && missing === MIGRATIONS.length) throw noTables(describe(path));
   db.pragma('journal_mode = WAL');
   db.pragma(`synchronous = ${fsync ? 'FULL' : 'NORMAL'}`);
   // On macOS a plain fsync stops at the drive's cache.
   db.pragma(`fullfsync = ${fsync ? 'ON' : 'OFF'}`);
   db.pragma(`journal_size_limit = ${WAL_LIMIT}`);
-  if (current) return;
+  if (missing === 0) return;
   db.transaction(() => {
     // Another process may have migrated while this one waited for the lock.
     for (const migration of missingMigrations(db, path)) db.exec(migration);

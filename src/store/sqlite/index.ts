@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from 'better-sqlite3';
 import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
-import { type DiskStore, notOpen, openOnce } from '../lifetime.ts';
+import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { listApprovals, listRuns } from '../lists.ts';
 import { connect, describe, unavailable } from './connect.ts';
 import { type Leases, prepareLeases } from './leases.ts';
@@ -40,10 +40,10 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
   }
   let connection: Connection | undefined;
 
-  async function open(): Promise<void> {
+  async function open({ existing }: OpenMode): Promise<void> {
     let db: Database | undefined;
     try {
-      db = await connect(path, { fsync, lockTimeout });
+      db = await connect(path, { fsync, lockTimeout, existing });
       connection = { db, ...prepareReads(db), ...prepareWrites(db, describe(path)), ...prepareLeases(db) };
     } catch (error) {
       db?.close();
