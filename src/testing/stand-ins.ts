@@ -28,6 +28,12 @@ export type StandIn = StandInFunction | Scripted | Data;
 /** A stand-in for a step that runs more than once: one for each visit, or item. The last repeats. */
 export function sequence(...each: [StandIn, ...StandIn[]]): StandIn {
   if (each.length === 0) throw new KeelsonError('invalid_request', 'sequence() needs at least one stand-in.');
+  if (new Set(each.flatMap(timeoutsIn)).size > 1) {
+    throw new KeelsonError(
+      'invalid_request',
+      'sequence(): a step has its timeout on every visit or on none. Give { timeout: false } to each pending(), or to none.',
+    );
+  }
   return { [SCRIPT]: { type: 'sequence', each } };
 }
 
@@ -49,6 +55,13 @@ export function pending({ timeout = true }: { readonly timeout?: boolean } = {})
 
 function scriptOf(value: unknown): Script | undefined {
   return typeof value === 'object' && value !== null ? Reflect.get(value, SCRIPT) : undefined;
+}
+
+/** The `timeout` option of each `pending()` in a stand-in. */
+function timeoutsIn(given: unknown): boolean[] {
+  const script = scriptOf(given);
+  if (script?.type === 'sequence') return script.each.flatMap(timeoutsIn);
+  return script?.type === 'pending' ? [script.timeout] : [];
 }
 
 /** Waits until the test gives the stand-in to go on with. */
@@ -97,8 +110,7 @@ export function withNamedStandIns(
         else return endedAs(step.traits, answer);
       }
     });
-    const script = scriptOf(given);
-    const timeout = script?.type === 'pending' && !script.timeout ? undefined : step.traits.timeout;
+    const timeout = timeoutsIn(given).includes(false) ? undefined : step.traits.timeout;
     // It no longer runs a chart, so the log should not say that it does.
     const kind = step.traits.child ? 'code' : step.traits.kind;
     return { ...replacement, traits: { ...replacement.traits, timeout, kind } };

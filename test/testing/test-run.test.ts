@@ -186,6 +186,14 @@ describe('stand-ins', () => {
     expect(await late.advance('30s')).toMatchObject({ error: { code: 'step_timeout' } });
   });
 
+  test('a pending one without a timeout has none inside a sequence', async () => {
+    const subject = single(step(z.object({}), { timeout: '30s' }));
+    const held = await testRun(subject, { steps: { s: sequence(pending({ timeout: false }), {}) } });
+    expect(await held.advance('1m')).toMatchObject({ status: 'running' });
+    expect(await held.finish('a', {})).toMatchObject({ state: 'b' });
+    expect(() => sequence(pending(), pending({ timeout: false }))).toThrow(/on every visit or on none/);
+  });
+
   test('a wrong name, or a wrong input, is refused', async () => {
     await expect(testRun(refund(), { input, steps: { triaging: {} } })).rejects.toEqual(
       refused(/It has triage, review, pay/),
