@@ -64,6 +64,15 @@ export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
   for (const message of request.messages) {
     for (const part of message.content) bound += PART_TOKENS + mostTokens(part);
   }
+  return worstCaseOf(request, bound, prices);
+}
+
+/** The most that a call can use whose input has up to `bound` tokens. */
+export function worstCaseOf(
+  request: Pick<ModelRequest, 'model' | 'maxTokens'>,
+  bound: number,
+  prices: Prices,
+): WorstCase {
   const input = Math.min(bound, LARGEST_CONTEXT);
   const tokens = { input, output: request.maxTokens, cacheRead: 0, cacheWrite: 0 };
   const price = priceOf(prices, request.model);

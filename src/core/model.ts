@@ -39,6 +39,8 @@ export type Tokens = {
   readonly cacheWrite: number;
 };
 
+export const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
 export type ModelAnswer = {
   readonly type: 'answer';
   /** The model that answered, which need not be the name asked for. */

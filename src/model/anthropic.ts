@@ -1,9 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
-import type { Model } from '../core/model.ts';
+import { type Model, NO_TOKENS } from '../core/model.ts';
 import { checkOptions } from '../core/options.ts';
-import { NO_TOKENS, toFailure } from './failures.ts';
+import { toFailure } from './failures.ts';
 import { toAnswer, toParams } from './messages.ts';
 
 /** What `anthropic` takes. */

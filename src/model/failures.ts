@@ -1,8 +1,6 @@
 import type { APIError } from '@anthropic-ai/sdk';
 import { messageOf } from '../core/errors.ts';
-import type { ModelFailure, Tokens } from '../core/model.ts';
-
-export const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+import { type ModelFailure, NO_TOKENS } from '../core/model.ts';
 
 const LONGEST_MESSAGE = 1000;
 

@@ -1,7 +1,7 @@
 import type { Engine, StartOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
-import type { Model } from '../core/model.ts';
+import { type Model, NO_TOKENS } from '../core/model.ts';
 import type { Run } from '../core/run.ts';
 import type { StepContext } from '../core/step.ts';
 import type { Store } from '../core/store.ts';
@@ -12,7 +12,6 @@ import type { Internals } from '../engine/local/host.ts';
 import { placeLabel } from '../explore/labels.ts';
 import { sqlite } from '../store/sqlite/index.ts';
 import { type FakeClock, fakeClock } from './fake-clock.ts';
-import { NO_TOKENS } from './scripted-model.ts';
 
 export type RigOptions = Pick<EngineOptions, 'deps' | 'model' | 'prices'> & { readonly clock?: FakeClock };
 

@@ -1,13 +1,14 @@
 import { type Data, isRecord, toData } from '../core/data.ts';
 import { KeelsonError } from '../core/errors.ts';
-import type {
-  Model,
-  ModelAnswer,
-  ModelFailure,
-  ModelRequest,
-  ModelResult,
-  Part,
-  Tokens,
+import {
+  type Model,
+  type ModelAnswer,
+  type ModelFailure,
+  type ModelRequest,
+  type ModelResult,
+  NO_TOKENS,
+  type Part,
+  type Tokens,
 } from '../core/model.ts';
 
 /** One reply of a scripted model. `answer` is sent as JSON, and `text` as it is. */
@@ -24,7 +25,6 @@ export type ScriptedModel = Model & {
   readonly requests: readonly ModelRequest[];
 };
 
-export const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const BYTES_A_TOKEN = 4;
 
 /** A model that gives these replies in order, or the reply that a function picks for each request. */

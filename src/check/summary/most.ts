@@ -1,4 +1,4 @@
-import { cost, priceOf, type Prices, roundUsd } from '../../core/cost.ts';
+import { type Prices, roundUsd, worstCaseOf } from '../../core/cost.ts';
 import type { Step, Traits } from '../../core/step.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, components } from '../graph/search.ts';
@@ -15,8 +15,6 @@ export type Ceiling = {
 /** What one call to a model can take at most. */
 type Measure = (model: NonNullable<Traits['model']>) => number;
 
-const LARGEST_PROMPT = 1_000_000;
-
 export function mostModelCalls(scope: Scope): Ceiling {
   return capped(
     ofChart(scope, () => 1),
@@ -26,12 +24,10 @@ export function mostModelCalls(scope: Scope): Ceiling {
 
 /** A prompt's size is not known before a run, so each call counts as the largest that a model takes. */
 export function mostUsd(scope: Scope, prices: Prices): Ceiling {
-  const usd = ofChart(scope, ({ name, maxTokens }) => {
-    const price = priceOf(prices, name);
-    if (!price) return Infinity;
-    const tokens = { input: LARGEST_PROMPT, output: maxTokens, cacheRead: 0, cacheWrite: 0 };
-    return cost(tokens, { ...price, input: Math.max(price.input, price.cacheWrite ?? 0) });
-  });
+  const usd = ofChart(
+    scope,
+    ({ name, maxTokens }) => worstCaseOf({ model: name, maxTokens }, Infinity, prices).usd ?? Infinity,
+  );
   return capped(roundUsd(usd), scope.workflow.limits.usd);
 }
 
