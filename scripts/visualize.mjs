@@ -1,8 +1,9 @@
 // Draws every workflow in machines/ into visualizations/. `npm run visualize` builds first.
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { createJiti } from 'jiti';
 import { loadWorkflows } from '../dist/src/cli/load/workflows.js';
-import { gallery } from '../dist/src/diagram/gallery.js';
 
+const { gallery } = await createJiti(import.meta.url).import('./gallery.ts');
 const files = await gallery(await loadWorkflows('machines'));
 
 mkdirSync('visualizations', { recursive: true });

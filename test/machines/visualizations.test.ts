@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
+import { gallery } from '../../scripts/gallery.ts';
 import { workflowFiles } from '../../src/cli/load/files.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../../src/core/workflow.ts';
-import { gallery } from '../../src/diagram/gallery.ts';
 import { layout } from '../../src/diagram/layout.ts';
 import { faultsOf } from '../diagram/faults.ts';
 

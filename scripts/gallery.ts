@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
-import type { Workflow } from '../core/workflow.ts';
-import { layout } from './layout.ts';
-import { toMermaid } from './mermaid.ts';
-import { toSvg } from './svg.ts';
-import { printable } from './text.ts';
+import type { Workflow } from '../src/core/workflow.ts';
+import { layout } from '../src/diagram/layout.ts';
+import { toMermaid } from '../src/diagram/mermaid.ts';
+import { toSvg } from '../src/diagram/svg.ts';
+import { printable } from '../src/diagram/text.ts';
 
 type Source = { readonly workflow: Pick<Workflow, 'name' | 'description' | 'chart'>; readonly file: string };
 
