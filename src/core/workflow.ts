@@ -87,7 +87,6 @@ export type WorkflowActor<
     };
   };
 
-export type { InputOf, RunOf } from './infer.ts';
 
 export type WorkflowOptions<
   Machine extends AnyStateMachine,

@@ -1,13 +1,14 @@
 import type { AnyStateMachine } from 'xstate';
 import { type Budget, toLimits } from '../core/budget.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
-import type { CancelOptions, Decision, OutsideEvent, Settlement } from '../core/engine.ts';
+import type { CancelOptions, Decision, Settlement } from '../core/engine.ts';
+import type { EventOf, InputOf, RunOf } from '../core/infer.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import { checkOptions } from '../core/options.ts';
 import type { Place, Run } from '../core/run.ts';
 import type { Deps } from '../core/step.ts';
-import { type InputOf, type RunOf, toWorkflow, type Workflow } from '../core/workflow.ts';
+import { toWorkflow, type Workflow } from '../core/workflow.ts';
 import { placeLabel } from '../explore/labels.ts';
 import { PERSON } from '../explore/play.ts';
 import { Rig, type RigOptions } from './rig.ts';
@@ -49,7 +50,7 @@ export type TestRun<Flow = Workflow> = {
   readonly log: readonly Entry[];
   /** Lets time pass: this long, or else until the next timer. */
   advance(duration?: Duration): Promise<RunOf<Flow>>;
-  send(event: OutsideEvent): Promise<RunOf<Flow>>;
+  send(event: EventOf<Flow>): Promise<RunOf<Flow>>;
   approve(decision?: TestDecision): Promise<RunOf<Flow>>;
   reject(decision?: Omit<TestDecision, 'value'>): Promise<RunOf<Flow>>;
   /** Ends a `pending()` step, named by its state or its actor name, with an output or `fails()`. */

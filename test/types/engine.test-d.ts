@@ -73,6 +73,11 @@ test("a typed run takes only its workflow's events, as their schemas read them",
   await engine.send(id, { type: 'paid' });
   // @ts-expect-error Only the chart itself has this one.
   await engine.send(id, { type: 'raised' });
+
+  const tested = await testRun(order);
+  await tested.send({ type: 'paid', at: '2030-05-31' });
+  // @ts-expect-error There is no such event.
+  await tested.send({ type: 'payed', at: '2030-05-31' });
 });
 
 test('without schemas, the events are those of the machine', async () => {
