@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
@@ -13,7 +14,7 @@ export const alias = {
   keelson: source('src/index.ts'),
 };
 
-// Test files share their workers, so the source is loaded once for each core. One that replaces a module cannot.
+// Test files share their workers, so the source is loaded once in each. One that replaces a module cannot.
 const mocking = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
   .map((name) => `test/${name.replaceAll('\\', '/')}`)
   .filter((file) => file.endsWith('.test.ts'))
@@ -31,8 +32,8 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-// Tests wait on signals, so this only ends a hang; it is long because CI machines are slow.
-const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
+// Tests wait on signals, so these only end a hang; they are long because CI machines are slow.
+const timeouts = { testTimeout: 120_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000 } } };
 
 export default defineConfig({
   test: {
@@ -52,7 +53,7 @@ export default defineConfig({
       { resolve: { alias }, test: { ...timeouts, name: 'mocking', include: mocking } },
     ],
     sequence: { sequencer: SlowFirst },
-    // By default one core is left idle, which on two cores is half.
-    maxWorkers: '100%',
+    // One more than there are cores, because the slowest files spend much of their time waiting.
+    maxWorkers: availableParallelism() + 1,
   },
 });

@@ -25,7 +25,8 @@ start() {
     [ -f "$dir/address" ] || [ -z "$(ls -A "$dir" 2>/dev/null)" ] || fail "$dir holds other files. Give a new or empty folder."
     mkdir -p "$dir"
     echo "127.0.0.1:$port" >"$dir/address"
-    nohup temporal server start-dev --headless --ip 127.0.0.1 --port "$port" --db-filename "$dir/temporal.db" \
+    # It shares the cores with the tests, so it trades memory for less garbage collection.
+    GOGC=${GOGC:-400} nohup temporal server start-dev --headless --ip 127.0.0.1 --port "$port" --db-filename "$dir/temporal.db" \
       --sqlite-pragma journal_mode=WAL >>"$dir/log" 2>&1 </dev/null &
     echo $! >"$dir/pid"
   fi

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import {
   existsSync,
   mkdirSync,
@@ -13,6 +12,7 @@ import { afterAll, expect, test } from 'vitest';
 import { runPaths } from '../src/testing/run-paths.ts';
 import { review } from '../src/explore/review.ts';
 import { PRICES } from '../src/model/prices.ts';
+import { tsc } from './support/tsc.ts';
 
 const PAGES = [
   'README.md',
@@ -55,8 +55,7 @@ test('the examples compile against the built package', () => {
       files: program.map(({ file }) => file),
     };
     writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify(config));
-    const { stdout, status } = spawnSync('npx', ['tsc', '-p', scratch], { encoding: 'utf8' });
-    expect([stdout, status]).toEqual(['', 0]);
+    expect(tsc(scratch)).toEqual({ stdout: '', status: 0 });
   }
 });
 

@@ -6,10 +6,10 @@ import { flow, work } from '../../support/engine-flows.ts';
 import { describeTemporal, freshQueue } from '../../support/temporal.ts';
 
 test.for([
-  [{ taskqueue: 'billing' }, /"taskqueue" is not an option.*taskQueue/],
-  [{ onAproval() {} }, /"onAproval" is not an option.*onApproval/],
-  [{ store: {} }, /"store" is not an option/],
-])('%o is refused before it connects', async ([options, message]) => {
+  { options: { taskqueue: 'billing' }, message: /"taskqueue" is not an option.*taskQueue/ },
+  { options: { onAproval() {} }, message: /"onAproval" is not an option.*onApproval/ },
+  { options: { store: {} }, message: /"store" is not an option/ },
+])('$options is refused before it connects', async ({ options, message }) => {
   await expect(createTemporalEngine({ workflows: [], address: '', ...options })).rejects.toMatchObject({
     code: 'invalid_config',
     message: expect.stringMatching(message),
@@ -33,7 +33,7 @@ describeTemporal('opening an engine on Temporal', () => {
 
   test('stands in for a worker that has gone, even if its first try fails', async () => {
     const { NativeConnection } = await import('@temporalio/worker');
-    const { connect } = Server;
+    const connect = Server.connect.bind(Server);
     const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Date.now() / 1000 } };
     vi.spyOn(Server, 'connect').mockImplementationOnce(async (settings) => {
       const server = await connect(settings);
