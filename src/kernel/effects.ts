@@ -100,15 +100,21 @@ export function settle(draft: Draft, { applied, output, id, by }: Settlement): v
   if (parsed) return landEffect(draft, task, succeeded(parsed.value));
   // The person may be wrong.
   expectLate(draft, task);
+  startOver(draft, task);
+}
+
+/** Replaces an attempt that was not applied with a new one, if the chart still wants the effect. */
+export function startOver(draft: Draft, task: Task): void {
+  const invocation = draft.invocations.get(task.owner);
   if (invocation.abandoned) {
     draft.logStep(invocation, { type: 'step.stopped' });
     return forget(draft, task);
   }
+  const traits = findStep(draft.workflow, invocation)?.traits;
   const effect = traits?.effect?.idempotent ? 'idempotent' : 'once';
   renewTask(draft, task, { status: draft.paused ? 'held' : 'active', crashes: 0, effect });
-  if (traits?.timeout !== undefined && !draft.paused) {
-    draft.invocations.update(invocation.id, { deadline: draft.now + traits.timeout });
-  }
+  const deadline = traits?.timeout === undefined || draft.paused ? undefined : draft.now + traits.timeout;
+  draft.invocations.update(invocation.id, { deadline });
 }
 
 function uncertainTask(draft: Draft, id: string | undefined): Task {

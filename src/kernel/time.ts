@@ -1,7 +1,7 @@
 import { formatDuration } from '../core/duration.ts';
 import { failed, succeeded } from '../core/step.ts';
 import type { Draft } from './draft.ts';
-import { doubt, expectLate, landEffect } from './effects.ts';
+import { doubt, expectLate, landEffect, startOver } from './effects.ts';
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
 import { overBudget } from './ledger.ts';
@@ -104,9 +104,12 @@ function timeOut(draft: Draft, invocation: Invocation): void {
   } as const;
   const effect = invocation.tasks
     .map((id) => draft.tasks.get(id))
-    .find((task) => isWork(task) && isEffectInFlight(draft, task));
+    .find((task) => task.effect && isWork(task));
   if (!effect) return fail(draft, invocation.id, failure);
-  if (effect.effect === 'once') return doubt(draft, effect, 'timeout');
+  if (effect.effect === 'once') {
+    // One that is still in line leaves nothing to doubt.
+    return isEffectInFlight(draft, effect) ? doubt(draft, effect, 'timeout') : startOver(draft, effect);
+  }
 
   expectLate(draft, effect);
   landEffect(draft, effect, { type: 'failure', failure });

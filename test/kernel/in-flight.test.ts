@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { effect } from 'keelson';
+import { wakeAt } from '../../src/kernel/time.ts';
 import { chain, drive, START } from '../support/kernel.ts';
 
 const paying = (options, state = {}) => {
@@ -31,12 +32,22 @@ test('the result of an attempt that was settled as not applied is still logged',
   expect(flow.run.state).toBe('pay');
 });
 
-test('an effect that times out before it was begun fails, and nobody has to settle it', () => {
+test('an effect that times out before it was begun is not doubted, and has its time again', async () => {
   const flow = drive(paying({ timeout: '1s' }));
   flow.sleep('1s');
   flow.apply({ type: 'tick' }, { started: [] });
-  expect(flow.run).toMatchObject({ status: 'done', error: { code: 'step_timeout' }, retryable: true });
+  expect(wakeAt(flow.state)).toBe(START + 2000);
+  expect(await flow.work()).toMatchObject({ outcome: 'unverified', failures: [] });
   expect(flow.entries('effect.uncertain')).toEqual([]);
+});
+
+test('the effect of a cancelled run that turns out not to have begun never does', () => {
+  const flow = drive(paying({ timeout: '1s' }));
+  flow.apply({ type: 'cancel', force: true });
+  flow.sleep('1s');
+  flow.apply({ type: 'tick' }, { started: [] });
+  expect(flow.run).toMatchObject({ status: 'done', error: { code: 'cancelled' }, retryable: false });
+  expect(flow.tasks()).toEqual([]);
 });
 
 test('a delay counts from when its input was applied, so one computed from the clock is never early', () => {

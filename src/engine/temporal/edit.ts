@@ -92,7 +92,8 @@ export class Edit {
     const started =
       this.#start.size > 0 ? Object.keys(this.#base?.doc.run.tasks ?? {}).map(Number) : undefined;
     const { prices } = this.#host.options;
-    const change = advance(this.#workflow, this.run, input, { now, prices, started });
+    const env = { now, appliedAt: this.#host.now(), prices, started };
+    const change = advance(this.#workflow, this.run, input, env);
     if ('refused' in change) return change.refused;
     const { run, log, actions, start, stop, opened, closed } = change;
     this.run = run;
