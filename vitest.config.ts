@@ -14,11 +14,14 @@ export const alias = {
   keelson: source('src/index.ts'),
 };
 
-// Test files share their workers, so the source is loaded once in each. One that replaces a module cannot.
-const mocking = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
+// Test files share their workers, so the source is loaded once in each. One cannot if it replaces a module,
+// or runs Temporal's sandbox in its own thread, which hooks every promise and stack trace there.
+const isolated = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
   .map((name) => `test/${name.replaceAll('\\', '/')}`)
   .filter((file) => file.endsWith('.test.ts'))
-  .filter((file) => /\bvi\.(mock|doMock|resetModules)\(/.test(readFileSync(source(file), 'utf8')));
+  .filter((file) =>
+    /\bvi\.(mock|doMock|resetModules)\(|TEMPORAL_DEBUG/.test(readFileSync(source(file), 'utf8')),
+  );
 
 const SLOW = /\/test\/(engine\/temporal\/|studio\/browser|faults\/signals|simulation\/simulation|bench\.)/;
 
@@ -27,7 +30,7 @@ class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     // A worker is kept only while the next file is of its project.
     const rank = ({ project, moduleId }: TestSpecification): number =>
-      project.config.isolate ? 2 : SLOW.test(moduleId) ? 0 : 1;
+      project.config.isolate ? 0 : SLOW.test(moduleId) ? 1 : 2;
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
@@ -45,12 +48,12 @@ export default defineConfig({
           ...timeouts,
           name: 'shared',
           include: ['test/**/*.test.ts'],
-          exclude: mocking,
+          exclude: isolated,
           isolate: false,
           setupFiles: 'test/support/shared-worker.ts',
         },
       },
-      { resolve: { alias }, test: { ...timeouts, name: 'mocking', include: mocking } },
+      { resolve: { alias }, test: { ...timeouts, name: 'isolated', include: isolated } },
     ],
     sequence: { sequencer: SlowFirst },
     // One more than there are cores, because the slowest files spend much of their time waiting.

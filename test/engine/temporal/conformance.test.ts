@@ -1,5 +1,9 @@
+import { vi } from 'vitest';
 import { engineSuite } from '../../support/engine-suite.ts';
 import { describeTemporal, freshQueue } from '../../support/temporal.ts';
+
+// A thread for each of these many workers would double their cost. The other files here start theirs with one.
+vi.stubEnv('TEMPORAL_DEBUG', '1');
 
 describeTemporal('the engine on Temporal', () => {
   engineSuite(() => freshQueue(), {
