@@ -35,8 +35,13 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-// Tests wait on signals, so these only end a hang; they are long because CI machines are slow.
-const timeouts = { testTimeout: 120_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000 } } };
+const common = {
+  // Tests wait on signals, so these only end a hang; they are long because CI machines are slow.
+  testTimeout: 120_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 30_000 } },
+  experimental: { fsModuleCache: true },
+};
 
 export default defineConfig({
   test: {
@@ -45,7 +50,7 @@ export default defineConfig({
       {
         resolve: { alias },
         test: {
-          ...timeouts,
+          ...common,
           name: 'shared',
           include: ['test/**/*.test.ts'],
           exclude: isolated,
@@ -53,7 +58,7 @@ export default defineConfig({
           setupFiles: 'test/support/shared-worker.ts',
         },
       },
-      { resolve: { alias }, test: { ...timeouts, name: 'isolated', include: isolated } },
+      { resolve: { alias }, test: { ...common, name: 'isolated', include: isolated } },
     ],
     sequence: { sequencer: SlowFirst },
     // One more than there are cores, because the slowest files spend much of their time waiting.
