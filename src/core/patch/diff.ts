@@ -83,7 +83,7 @@ class Writer {
   #writeRecord(record: DataRecord, keys: readonly string[], base: Place | undefined): Data {
     const old = base && hasKeys(base.value) ? base.value : undefined;
     const edit = old && compareKeys(old, record, keys);
-    if (!old || !edit) return this.#writeFields(record, old, base);
+    if (!old || !edit) return this.#writeFields(record, keys, old, base);
     if (keys.length > WIDE) {
       // The search skips wide records, but what leaves one often turns up elsewhere.
       for (const key of [...edit.removed, ...edit.changed]) this.#places.add(own(old, key), base, key);
@@ -97,11 +97,16 @@ class Writer {
     return operation;
   }
 
-  #writeFields(record: DataRecord, old: DataRecord | undefined, base: Place | undefined): Data {
+  #writeFields(
+    record: DataRecord,
+    keys: readonly string[],
+    old: DataRecord | undefined,
+    base: Place | undefined,
+  ): Data {
     let copy: Record<string, Data> | undefined = rewritesItself(record) ? { ...record } : undefined;
-    for (const key in record) {
+    for (const key of keys) {
       const value = record[key];
-      if (isPlain(value) || !Object.hasOwn(record, key)) continue;
+      if (isPlain(value)) continue;
       const part = this.write(value, old && inside(base, key, own(old, key)));
       if (part !== value) put((copy ??= { ...record }), key, part);
     }
