@@ -9,8 +9,6 @@ export interface Logger {
 
 const ignore = (): void => {};
 
-export const silentLogger: Logger = { info: ignore, warn: ignore, error: ignore };
-
 /** One line of JSON for each message, on standard error. */
 export function jsonLogger(least: 'info' | 'warn' = 'info'): Logger {
   const at =

@@ -87,7 +87,6 @@ export type WorkflowActor<
     };
   };
 
-
 export type WorkflowOptions<
   Machine extends AnyStateMachine,
   Input extends ZodType,

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { hc } from 'hono/client';
 import { code } from 'keelson';
@@ -8,6 +7,7 @@ import { operationOf } from '../../server/operation.ts';
 import notes from './fixtures/notes.ts';
 import payout from './fixtures/payout.ts';
 import { as, oneStep, testApp, TOKENS } from './harness.ts';
+import { tsc } from '../support/tsc.ts';
 
 const step = code({ input: z.unknown(), output: z.number(), run: () => 1 });
 const Tree = z.object({ name: z.string(), children: z.lazy(() => z.array(Tree)) });
@@ -93,6 +93,5 @@ it('works through hono/client', async () => {
 });
 
 it('types that client: right calls compile, and wrong ones do not', () => {
-  const args = ['node_modules/typescript/bin/tsc', '-p', 'test/server/client'];
-  expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ stdout: '', status: 0 });
+  expect(tsc('test/server/client')).toEqual({ stdout: '', status: 0 });
 });

@@ -1,7 +1,7 @@
 import type { Engine, EngineOptions } from 'keelson';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { silentLogger } from '../../src/core/logger.ts';
+import { silentLogger } from './logger.ts';
 import { ANSWER, ask, flow, gate, heldCalls, pause, think, until, work, write } from './engine-flows.ts';
 
 /** Called once for each test. The engines that its result opens share their runs. */

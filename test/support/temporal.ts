@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { createTemporalEngine } from 'keelson/temporal';
 import { describe, test } from 'vitest';
-import { silentLogger } from '../../src/core/logger.ts';
+import { silentLogger } from './logger.ts';
 
 export const temporalAddress = process.env.KEELSON_TEST_TEMPORAL ?? '';
 

@@ -1,9 +1,7 @@
-import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
+import { tsc } from '../support/tsc.ts';
 
 // The *.test-d.ts files hold what must compile, and under @ts-expect-error what must not.
 test('right types compile, and wrong ones do not', () => {
-  const { stdout, status } = spawnSync('npx', ['tsc', '-p', 'test/types'], { encoding: 'utf8' });
-  expect(stdout).toBe('');
-  expect(status).toBe(0);
+  expect(tsc('test/types')).toEqual({ stdout: '', status: 0 });
 });
