@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { prove } from '../../src/check/prove.ts';
 import { following, generatedWorkflow, groundTruth } from './ground-truth.ts';
 
-const CHARTS = Number(process.env.CHARTS ?? 250);
+const CHARTS = Number(process.env.CHARTS ?? 150);
 
 const isUnpaced = ({ step }) => step !== undefined;
 

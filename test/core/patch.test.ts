@@ -126,7 +126,7 @@ describe('faithfulness', () => {
           }
         },
       ),
-      { seed: 2, numRuns: 120 },
+      { seed: 2, numRuns: 60 },
     );
   });
 

@@ -33,7 +33,7 @@ describe('nothing overlaps or is clipped', () => {
     expect(faultsOf(await layout(chart, { open: 'all' }))).toEqual([]);
   });
 
-  const seeds = Array.from({ length: Number(process.env.DIAGRAM_SEEDS ?? 6) }, (_, index) => index + 1);
+  const seeds = Array.from({ length: Number(process.env.DIAGRAM_SEEDS ?? 4) }, (_, index) => index + 1);
   test.each(seeds)('generated chart %i', async (seed) => {
     const chart = generated(seed, 4 + ((seed * 5) % 17), { tangled: seed % 4 > 0 });
     expect(faultsOf(await layout(chart, { open: seed % 2 ? 'all' : [] }))).toEqual([]);

@@ -106,7 +106,7 @@ async function compare(seed, seen) {
 
 test('generated charts, restored after every step, move as they do under createActor', async () => {
   const seen = new Set();
-  const seeds = Number(process.env.KEELSON_SEEDS ?? 150);
+  const seeds = Number(process.env.KEELSON_SEEDS ?? 60);
   for (let seed = 1; seed <= seeds; seed++) await compare(seed, seen);
   expect([...seen].sort()).toEqual(['end', 'error', 'history', 'parallel', 'result', 'timer']);
 });

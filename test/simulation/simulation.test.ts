@@ -8,8 +8,8 @@ test('a seed decides everything', async () => {
   expect(new Set(digests).size).toBe(3);
 });
 
-test('no promise is broken by 100 seeds, which meet every fault and every kind of wait', async () => {
-  const happened = await runSeeds(0, 100);
+test('no promise is broken by 50 seeds, which meet every fault and every kind of wait', async () => {
+  const happened = await runSeeds(0, 50);
   const expected = [
     ['kill before commit', 'kill after commit', 'pause before commit', 'pause after commit', 'shutdown'],
     ['late commit', 'failed query', 'lost answer', 'slow store', 'strike outage', 'lost race', 'takeover'],

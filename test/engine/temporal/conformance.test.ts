@@ -2,7 +2,7 @@ import { vi } from 'vitest';
 import { engineSuite } from '../../support/engine-suite.ts';
 import { describeTemporal, freshQueue } from '../../support/temporal.ts';
 
-// A thread for each of these many workers would double their cost. The other files here start theirs with one.
+// A thread for each of these many workers would double their cost. Those of runs.test.ts have one.
 vi.stubEnv('TEMPORAL_DEBUG', '1');
 
 describeTemporal('the engine on Temporal', () => {

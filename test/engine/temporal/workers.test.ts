@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { beforeAll, test } from 'vitest';
+import { beforeAll, test, vi } from 'vitest';
 import { systemClock } from '../../../src/core/clock.ts';
 import { ask, flow, gate, heldCalls, until, work, write } from '../../support/engine-flows.ts';
 import {
@@ -14,6 +14,11 @@ import {
 } from '../../support/temporal.ts';
 import { chain } from './flows.mjs';
 
+// A thread for each of these many workers would double their cost.
+vi.stubEnv('TEMPORAL_DEBUG', '1');
+
+// A busy machine can take over a second for a tick, and would never catch up with one in every second.
+const OFTEN = '*/2 * * * * *';
 const SOON = { timeout: 30_000, interval: 200 };
 const typesOf = async (engine, id) => (await engine.log(id)).map(({ type }) => type);
 
@@ -177,9 +182,7 @@ describeTemporal('workers on Temporal', () => {
       previous: previous?.id ?? null,
     });
     const echo = work((given) => (given.previous && second.open(given), given));
-    const engine = await open(
-      flow({ echo }, { schedule: { cron: '* * * * * *', timezone: 'Europe/Paris', input } }),
-    );
+    const engine = await open(flow({ echo }, { schedule: { cron: OFTEN, timezone: 'Europe/Paris', input } }));
     const { at, previous } = await second.opened;
     const paused = await engine.pauseSchedule('flow');
     expect(paused).toMatchObject({ paused: true, next: [] });
@@ -205,7 +208,7 @@ describeTemporal('workers on Temporal', () => {
     taskQueue,
   }) => {
     const steps = { gate: until('GO') };
-    const first = await open(flow(steps, { schedule: { cron: '* * * * * *', timezone: 'UTC' } }));
+    const first = await open(flow(steps, { schedule: { cron: OFTEN, timezone: 'UTC' } }));
     const recent = async () => (await first.schedules())[0].recent;
     await expect
       .poll(recent, SOON)
