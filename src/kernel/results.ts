@@ -27,8 +27,11 @@ export function takeResult(draft: Draft, id: number, result: Result): void {
     if (result.type === 'value') return landEffect(draft, task, result);
     return logLate(draft, draft.invocations.get(task.owner), asEnded(result));
   }
-  if (!task || !isWork(task))
+  if (!task || !isWork(task)) {
+    // This same change ended it, as a timeout that was due does. A refusal would undo that too.
+    if (draft.tasks.touched.has(id) && draft.run.stranded === undefined) return;
     throw new KeelsonError('stale_result', `Task ${id} of run ${draft.run.id} is over.`);
+  }
   if (result.type !== 'value' && result.type !== 'failure') charge(draft, task, result);
   land(draft, task, result);
 }

@@ -3,7 +3,7 @@ import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { effect } from 'keelson';
 import { wakeAt } from '../../src/kernel/time.ts';
-import { chain, drive, START } from '../support/kernel.ts';
+import { anyStep, chain, drive, START } from '../support/kernel.ts';
 
 const paying = (options, state = {}) => {
   const { initial, states } = chain(['pay']);
@@ -55,4 +55,12 @@ test('a delay counts from when its input was applied, so one computed from the c
   const flow = drive(createMachine({ id: 'test', initial: 'idle', states }, { delays: { due: () => 600 } }));
   flow.apply({ type: 'event', event: { type: 'GO' } }, { appliedAt: START + 400 });
   expect(flow.run.waitingFor).toMatchObject([{ at: new Date(START + 1000).toISOString() }]);
+});
+
+test('a result that comes after its timeout was due is dropped, and the timeout stands', async () => {
+  const slow = anyStep(() => 1, { timeout: '1s' });
+  const flow = drive(createMachine({ id: 'test', ...chain(['slow']) }, { actors: { slow } }));
+  flow.sleep('2s');
+  await flow.finish();
+  expect(flow.run).toMatchObject({ error: { code: 'step_timeout' }, budget: { used: { time: 2000 } } });
 });
