@@ -88,7 +88,6 @@ async function fireTimers(engine) {
   const due = Array.from({ length: TIMERS }, (_, index) => first + index * MS_BETWEEN_TIMERS);
   const started = await Promise.all(due.map((dueAt) => engine.start(reminder, { dueAt })));
   while (remindedAt.size < TIMERS) await sleep(50);
-  // Against the stored time: a delay counts from when the start came in, a little before it was computed.
   return started.map(({ input, waitingFor }) => remindedAt.get(input.dueAt) - Date.parse(waitingFor[0].at));
 }
 
