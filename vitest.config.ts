@@ -23,7 +23,8 @@ const isolated = readdirSync(source('test'), { recursive: true, encoding: 'utf8'
     /\bvi\.(mock|doMock|resetModules)\(|TEMPORAL_DEBUG/.test(readFileSync(source(file), 'utf8')),
   );
 
-const SLOW = /\/test\/(engine\/temporal\/|studio\/browser|faults\/signals|simulation\/simulation|machines\/paths)/;
+const SLOW =
+  /\/test\/(engine\/temporal\/|studio\/browser|faults\/signals|simulation\/simulation|machines\/paths)/;
 
 /** Without earlier timings Vitest goes by file size, and a slow file that starts last leaves the other cores idle. */
 class SlowFirst extends BaseSequencer {
