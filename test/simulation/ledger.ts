@@ -117,7 +117,9 @@ export class Ledger {
     if (kind === 'once') {
       const settled = this.sent(runId, 'settle').filter((each) => each.key === key && !each.applied);
       // An effect that threw has said that it was not applied, and a person may retry its run.
-      const retried = Math.min(earlier.filter(({ threw }) => threw).length, this.sent(runId, 'retry').length);
+      // A retry has no key, so one that the network repeats counts each time.
+      const retries = this.sent(runId, 'retry').reduce((sum, { arrivals }) => sum + arrivals, 0);
+      const retried = Math.min(earlier.filter(({ threw }) => threw).length, retries);
       if (earlier.length > settled.length + retried) this.broken('once', `${key} began twice`);
     }
     if (!irreversible) return;

@@ -89,11 +89,18 @@ export class People {
 
   #send(fields, call) {
     const { time, dice, ledger, faults, cluster } = this.#simulation;
-    const request = { ...fields, by: `person${ledger.requests.length}`, unanswered: 0, acknowledged: [] };
+    const request = {
+      ...fields,
+      by: `person${ledger.requests.length}`,
+      arrivals: 0,
+      unanswered: 0,
+      acknowledged: [],
+    };
     ledger.requests.push(request);
 
     const arrive = async (process) => {
       request.arrivedAt = Math.min(request.arrivedAt ?? Infinity, time.now());
+      request.arrivals++;
       request.unanswered++;
       ledger.note(
         `ask ${request.type}`,

@@ -8,6 +8,13 @@ test('a seed decides everything', async () => {
   expect(new Set(digests).size).toBe(3);
 });
 
+test.each([
+  [11_485, 'a result comes just after a timer has left its state'],
+  [17_697, 'the network repeats a retry of an effect that threw'],
+])('no promise is broken by seed %i, in which %s', async (seed) => {
+  expect((await runSeed(seed)).violations).toEqual([]);
+});
+
 test('no promise is broken by 50 seeds, which meet every fault and every kind of wait', async () => {
   const happened = await runSeeds(0, 50);
   const expected = [
