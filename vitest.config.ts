@@ -41,6 +41,8 @@ const common = {
   testTimeout: 120_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 30_000 } },
+  // Searches and simulations make much short-lived garbage, and the default nursery is small.
+  execArgv: ['--max-semi-space-size=64'],
   experimental: { fsModuleCache: true },
 };
 
