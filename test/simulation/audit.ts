@@ -72,7 +72,13 @@ function auditExecution(ledger, { key, seq, kind, effect, applied, stale, receip
   }
   if (!effect || !applied) return;
   const ends = ['step.finished', 'step.failed', 'step.retrying', 'effect.late', 'effect.settled'];
-  if (!entries.some((entry) => entry.seq > seq && ends.includes(entry.type))) {
+  const last = entries.findLast(({ type }) => ends.includes(type));
+  // While the answer to its worker's commit is on its way, another process can time an attempt out.
+  const timedOutFirst =
+    last?.error?.code === 'step_timeout' &&
+    last.type !== 'step.retrying' &&
+    !log.some((entry) => entry.seq > last.seq && entry.type === 'run.retried');
+  if (!(last?.seq > seq) && !timedOutFirst) {
     ledger.broken('effects recorded', `${key} was applied, and its run ended without a word on how it went`);
   }
 }
