@@ -2,6 +2,8 @@
 export interface Clock {
   /** Milliseconds since 1970. */
   now(): number;
+  /** Milliseconds since any fixed moment, on a clock that nobody can set. Without it, `now` is trusted. */
+  elapsed?(): number;
   /**
    * Calls `wake` once, after `ms`. Returns a function that cancels it. A `routine` alarm, such as a poll,
    * may ring late: a fake clock need not stop at each one on its way through a week.
@@ -14,6 +16,7 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  elapsed: () => performance.now(),
   after(ms, wake) {
     let timer: NodeJS.Timeout;
     const wait = (left: number): void => {

@@ -21,7 +21,7 @@ export function audit(ledger, stored, limits) {
     }
     if (['chart_error', 'stuck'].includes(run.error?.code))
       ledger.broken('no surprises', `${run.id}: ${run.error.message}`);
-    for (const execution of executions) auditExecution(ledger, execution, log);
+    for (const execution of executions) if (!execution.revived) auditExecution(ledger, execution, log);
     auditBudget(ledger, run, executions, limits);
     auditNotes(ledger, run, log);
     auditHooks(ledger, run, log);

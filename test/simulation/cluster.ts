@@ -40,6 +40,7 @@ export class Cluster {
       logger: { info() {}, warn: complain, error: complain },
       clock: {
         now: () => time.now(),
+        elapsed: () => time.elapsed,
         // A routine alarm may ring late, which spares nine polls in ten.
         after: (ms, wake, routine) => time.after(routine ? Math.max(ms, 1000) : ms, wake, process),
       },

@@ -24,7 +24,8 @@ export class Ledger {
   hooks = new Set();
   /** By run: the last commit that the database applied. */
   durable = new Map();
-  /** Leases rest on the clock. Set back, it can revive one that had lapsed. */
+  /** Set forwards, the clock ends a lease early. Set back again, it can revive that lease. */
+  clockWentForwards = false;
   clockWentBack = false;
   #approved = [];
   #time;
@@ -97,11 +98,16 @@ export class Ledger {
     this.note(`begin ${kind}`, process.name, key, visit, receipt);
 
     if (!durable) this.broken('commit first', `${key} began before its run was stored`);
-    else if (durable.owner !== process.name && !this.clockWentBack) {
-      this.broken('stale', `${process.name} began ${key}, and the run's owner is ${durable.owner}`);
+    else if (durable.owner !== process.name) {
+      execution.revived = this.clockWentForwards && this.clockWentBack;
+      if (!execution.revived)
+        this.broken('stale', `${process.name} began ${key}, and the run's owner is ${durable.owner}`);
     }
     if (effect) this.#judgeEffect(execution);
-    else if (this.executions.some((each) => each.recorded && isRepeat(each, execution))) {
+    else if (
+      !execution.revived &&
+      this.executions.some((each) => each.recorded && isRepeat(each, execution))
+    ) {
       this.broken('recorded', `${key} ran again after its result was stored`);
     }
     this.executions.push(execution);

@@ -112,7 +112,10 @@ function strike(simulation) {
     pause: () => victim && cluster.pause(victim),
     shutdown: () => victim && cluster.close(victim),
     outage: () => (simulation.outageUntil = time.elapsed + dice.below(9000)),
-    'clock forwards': () => (time.offset += dice.pick([3000, 7000, 7_200_000, 50 * 86_400_000])),
+    'clock forwards': () => {
+      time.offset += dice.pick([3000, 7000, 7_200_000, 50 * 86_400_000]);
+      ledger.clockWentForwards = true;
+    },
     'clock back': () => {
       time.offset -= dice.below(3000);
       ledger.clockWentBack = true;

@@ -12,6 +12,7 @@ test.each([
   [11_485, 'a result comes just after a timer has left its state'],
   [17_697, 'the network repeats a retry of an effect that threw'],
   [61_608, 'an effect times out while the answer to the commit that starts it is on its way'],
+  [50_354, 'the clock is set back while a worker is paused past its lease'],
 ])('no promise is broken by seed %i, in which %s', async (seed) => {
   expect((await runSeed(seed)).violations).toEqual([]);
 });

@@ -6,7 +6,8 @@ export class Lease {
   term = 0;
   readonly #host: Host;
   readonly #regained: () => void;
-  #until: number | undefined;
+  /** By both clocks: `now` may be set back, and `elapsed` may stand still while the machine sleeps. */
+  #until: { readonly now: number; readonly elapsed: number } | undefined;
   #patientUntil = 0;
   #renewing: Promise<void> | undefined;
 
@@ -16,7 +17,8 @@ export class Lease {
   }
 
   holds(): boolean {
-    return this.#until !== undefined && this.#host.now() < this.#until;
+    const until = this.#until;
+    return until !== undefined && this.#host.now() < until.now && this.#elapsed() < until.elapsed;
   }
 
   /** What made this lease lapse, such as a database outage, may have hit the others. They get time to renew. */
@@ -42,13 +44,18 @@ export class Lease {
   async #renew(): Promise<void> {
     const host = this.#host;
     const asked = host.now();
+    const until = { now: asked + host.leaseMs, elapsed: this.#elapsed() + host.leaseMs };
     await host.store.lease(host.workerId, host.leaseMs, asked);
     const lapsed = this.#until !== undefined && !this.holds();
-    this.#until = asked + host.leaseMs;
+    this.#until = until;
     if (!lapsed) return;
     this.term++;
     this.#patientUntil = host.now() + host.leaseMs / 2;
     this.#regained();
+  }
+
+  #elapsed(): number {
+    return this.#host.options.clock.elapsed?.() ?? this.#host.now();
   }
 
   #keep(): void {
