@@ -8,7 +8,7 @@ import { advance } from '../kernel/advance.ts';
 import type { Change, Input, Refusal } from '../kernel/input.ts';
 import { scopeOf, stepOf } from '../kernel/lookup.ts';
 import type { RunState } from '../kernel/state.ts';
-import { innermost, isOpenAsk, isWork } from '../kernel/view.ts';
+import { innermost, isOpenAsk, isWork, isWorking } from '../kernel/view.ts';
 import { placeLabel } from './labels.ts';
 import type { Act, End, Progress, Target } from './path.ts';
 import { withStandIns } from './stand-in.ts';
@@ -76,7 +76,7 @@ export function progressOf({ run, log }: Change): Progress {
 }
 
 export function endOf(run: RunState): End {
-  const working = Object.values(run.tasks).some(isWork);
+  const working = isWorking(run);
   return {
     status: run.ended ? 'done' : working ? 'running' : 'waiting',
     state: innermost(run.frames[0]?.position.active ?? []).join(', '),

@@ -24,7 +24,7 @@ export class Offer implements Request {
   apply(edit: Edit, at: number): KeelsonError | undefined {
     const results = this.#results.filter(({ attempt }) => !attempt.disowned);
     if (results.length > 1 && !edit.take({ type: 'results', results }, at)) return undefined;
-    // One refusal, as of a result that an earlier one made stale, must not cost the others theirs.
+    // One refusal, as of a result whose task an earlier commit ended, must not cost the others theirs.
     const refusals = results.map(({ task, result }) => edit.take({ type: 'result', task, result }, at));
     return refusals.find(isKeelsonError);
   }
