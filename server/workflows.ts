@@ -1,9 +1,8 @@
 import type { Engine } from '../src/core/engine.ts';
 import { KeelsonError } from '../src/core/errors.ts';
 import type { Place } from '../src/core/run.ts';
-import type { Invoke } from '../src/core/read-machine.ts';
 import type { Step } from '../src/core/step.ts';
-import type { Workflow } from '../src/core/workflow.ts';
+import type { Invoke, Workflow } from '../src/core/workflow.ts';
 
 /** The workflow of a stored run, which this server may not have loaded. */
 export function loadedWorkflow(engine: Engine, name: string): Workflow | undefined {

@@ -1,12 +1,6 @@
 // Writing a workflow.
-export {
-  type CancelEvent,
-  type Migrate,
-  type Schedule,
-  workflow,
-  type Workflow,
-  type WorkflowActor,
-} from './core/workflow.ts';
+export type { CancelEvent, Migrate, Schedule, Workflow, WorkflowActor } from './core/workflow.ts';
+export { workflow } from './workflow/define.ts';
 export type { ChartEvents, EventOf, InputOf, RunOf } from './core/infer.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
 export type { Approved, Deps, Register, StepActor, StepContext } from './core/step.ts';
@@ -38,7 +32,6 @@ export type {
   CancelOptions,
   Decision,
   Engine,
-  OutsideEvent,
   Page,
   RetryOptions,
   RunFilter,
@@ -48,6 +41,7 @@ export type {
   StartOptions,
   WaitOptions,
 } from './core/engine.ts';
+export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';
 export type { DiskStore } from './store/lifetime.ts';
 export type { Store } from './core/store.ts';

@@ -5,19 +5,23 @@ import { expect, test } from 'vitest';
 /** What each part may import, besides core and itself. docs/architecture.md draws the same picture. */
 const MAY_IMPORT = {
   core: [],
-  steps: [],
-  kernel: [],
+  patch: [],
+  cost: [],
+  workflow: [],
+  steps: ['workflow'],
+  kernel: ['workflow', 'cost'],
   model: [],
-  store: [],
-  check: [],
+  store: ['patch'],
+  check: ['workflow', 'cost'],
   diagram: [],
-  explore: ['kernel', 'check'],
-  engine: ['kernel', 'check'],
-  testing: ['kernel', 'explore', 'engine', 'store', 'entry'],
+  explore: ['workflow', 'kernel', 'check'],
+  engine: ['workflow', 'patch', 'kernel', 'check'],
+  testing: ['workflow', 'kernel', 'explore', 'engine', 'store', 'entry'],
   server: ['check', 'explore', 'diagram'],
-  entry: ['steps', 'model', 'store', 'engine'],
+  entry: ['workflow', 'steps', 'model', 'store', 'engine'],
   cli: [
     'entry',
+    'workflow',
     'steps',
     'kernel',
     'model',
@@ -63,6 +67,23 @@ test('imports run one way', () => {
       .map((target) => `${file} imports ${target}`),
   );
   expect(wrong).toEqual([]);
+});
+
+test.each(['core', 'workflow', 'kernel'])('the files of %s import each other in no circle', (part) => {
+  // Two imports are of recursive types only: a step can be a workflow, and an error about data holds data.
+  const types = ['src/core/step.ts src/core/workflow.ts', 'src/core/errors.ts src/core/data.ts'];
+  const files = sourcesIn(`src/${part}`);
+  const imported = (file) =>
+    importsOf(file)
+      .map((name) => join(dirname(file), name))
+      .filter((target) => files.includes(target) && !types.includes(`${file} ${target}`));
+  const circular = files.filter((file) => {
+    const reached = new Set(imported(file));
+    for (const each of reached) for (const next of imported(each)) reached.add(next);
+    return reached.has(file);
+  });
+  expect(files.flatMap(imported)).not.toEqual([]);
+  expect(circular).toEqual([]);
 });
 
 test('one file imports @xstate/graph', () => {

@@ -1,7 +1,8 @@
 import { Hono } from 'hono';
 import { own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
-import type { Engine, OutsideEvent, Settlement } from '../../src/core/engine.ts';
+import type { Engine, Settlement } from '../../src/core/engine.ts';
+import type { OutsideEvent } from '../../src/core/run.ts';
 import { type Env, operation } from '../operation.ts';
 import { prefixOf } from '../prefix.ts';
 import * as replies from '../schemas/replies.ts';

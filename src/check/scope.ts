@@ -1,8 +1,7 @@
 import type { Chart, ChartAction } from '../core/chart.ts';
-import type { Invoke } from '../core/read-machine.ts';
-import { stateNodes } from '../core/state-nodes.ts';
 import type { Step } from '../core/step.ts';
-import type { Workflow } from '../core/workflow.ts';
+import type { Invoke, Workflow } from '../core/workflow.ts';
+import { stateNodes } from '../workflow/state-nodes.ts';
 import { buildGraph, type Graph } from './graph/graph.ts';
 import { type Events, eventsOf, joinEvents } from './graph/signals.ts';
 import { readStates, type State } from './graph/states.ts';

@@ -151,3 +151,10 @@ export function share(fresh: unknown, known: unknown): unknown {
   }
   return same ? known : record;
 }
+
+/** Reads an untyped field of a library's object or function, such as the arguments of an XState action. */
+export function field(value: unknown, name: string): unknown {
+  return (typeof value === 'object' && value !== null) || typeof value === 'function'
+    ? Reflect.get(value, name)
+    : undefined;
+}

@@ -5,7 +5,7 @@ import type { Data } from './data.ts';
 import type { Duration } from './duration.ts';
 import type { InputOf, RunOf } from './infer.ts';
 import type { Entry, LiveText } from './log.ts';
-import type { Approval, Outcome, Run, RunId, RunSummary, Status } from './run.ts';
+import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } from './run.ts';
 import type { Workflow } from './workflow.ts';
 
 /** `next` is the cursor of the following page, or null on the last. */
@@ -48,9 +48,6 @@ export type SendOptions = Actor & { readonly key?: string };
 export type CancelOptions = Actor & { readonly force?: boolean; readonly reason?: string };
 /** The limits that `budget` names replace those of the run. */
 export type RetryOptions = Actor & { readonly budget?: Budget };
-
-/** An event for a run: its type, beside the fields of its payload. */
-export type OutsideEvent = { readonly type: string; readonly [field: string]: unknown };
 
 /** `value` holds the `editable` fields to change; the other fields may come along unchanged. */
 export type Decision = Actor & {

@@ -1,4 +1,4 @@
-import { field } from './read-machine.ts';
+import { field } from './data.ts';
 
 /** The fields that a schema lets through, if it names them all. It reads Zod's definitions so as not to load Zod. */
 export function fieldsOf(schema: unknown, ofElements: boolean): string[] | undefined {

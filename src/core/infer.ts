@@ -1,8 +1,7 @@
 // The types that are read off a workflow and its schemas.
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import type { Data } from './data.ts';
-import type { OutsideEvent } from './engine.ts';
-import type { Run } from './run.ts';
+import type { OutsideEvent, Run } from './run.ts';
 
 type TypesOf<Flow> = Flow extends { readonly '~types'?: infer Types extends object }
   ? '~types' extends keyof Flow

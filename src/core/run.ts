@@ -1,6 +1,5 @@
 import type { Limits } from './budget.ts';
 import type { Data } from './data.ts';
-import type { OutsideEvent } from './engine.ts';
 import type { Failure } from './failure.ts';
 
 /** Whether a run is at work, waits for something, or has ended. */
@@ -71,6 +70,9 @@ export type RunSummary = {
   /** The tick that started it, if a schedule did. */
   readonly scheduledAt: string | null;
 };
+
+/** An event for a run: its type, beside the fields of its payload. */
+export type OutsideEvent = { readonly type: string; readonly [field: string]: unknown };
 
 /** Any string. The id of a typed run also carries its types, to `get`, `wait` and `send`. */
 export type RunId<Output = Data, Context = Data, Event = OutsideEvent> = string & {

@@ -5,7 +5,7 @@ import type { Approval, RunSummary } from './run.ts';
 export type Commit = {
   /** Applies only on top of `revision - 1`. Revision 1 creates the run, unless its key is taken. */
   readonly revision: number;
-  /** The change from the revision before, as `diff` in patch.ts writes it. Kept until the run is pruned. */
+  /** The change from the revision before, as `diff` in src/patch writes it. Kept until the run is pruned. */
   readonly patch: string;
   /** The `seq` of the run's last log entry, after this commit. */
   readonly seq: number;

@@ -4,14 +4,13 @@ import { type Duration, milliseconds } from '../core/duration.ts';
 import type {
   CancelOptions,
   Decision,
-  OutsideEvent,
   RetryOptions,
   ScheduleStatus,
   SendOptions,
   Settlement,
 } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
-import type { Run } from '../core/run.ts';
+import type { OutsideEvent, Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';

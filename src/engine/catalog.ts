@@ -3,7 +3,8 @@ import { stepsIn } from '../core/chart.ts';
 import { priceOf, type Prices } from '../core/cost.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Model } from '../core/model.ts';
-import { isMachine, isWorkflow, toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { isMachine, isWorkflow, toWorkflow } from '../workflow/define.ts';
 import { badOption, type CommonOptions, type Filled } from './options.ts';
 import { loadTicks, type Ticks } from './ticks.ts';
 

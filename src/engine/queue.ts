@@ -1,12 +1,10 @@
+import { isolationOf } from '../kernel/crashes.ts';
 import type { Task } from '../kernel/state.ts';
 import type { Concurrency } from './options.ts';
 
 /** Tasks that need the same kind of room. The runs take turns, in the order of the map. */
 type Lane<Slot> = { readonly limit: number; running: number; readonly runs: Map<Slot, Task[]> };
 
-// After this many crashes a task runs alone, so that the next can only be its own doing.
-const SUSPECT_CRASHES = 2;
-// So few functions have their second try at once that another crash leaves only these to run one by one.
 const SECOND_TRIES = 32;
 
 /** Tasks that wait for room. A run with a thousand of them gets no more turns than a run with one. */
@@ -71,9 +69,11 @@ export class Queue<Slot> {
     return this.#lanes.find(({ runs, running, limit }) => runs.size > 0 && running < limit);
   }
 
-  #laneOf({ command, crashes }: Task): Lane<Slot> {
-    if (crashes >= SUSPECT_CRASHES) return this.#alone;
-    if (command.type !== 'model') return crashes > 0 ? this.#secondTries : this.#functions;
+  #laneOf(task: Task): Lane<Slot> {
+    const isolation = isolationOf(task);
+    if (isolation !== 'none') return isolation === 'alone' ? this.#alone : this.#secondTries;
+    const { command } = task;
+    if (command.type !== 'model') return this.#functions;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;

@@ -1,7 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
 import { KeelsonError } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
-import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { toWorkflow } from '../workflow/define.ts';
 import { transitionsIn } from './charts.ts';
 import { hintFor, uncovered } from './coverage.ts';
 import { distancesToEnd } from './distances.ts';

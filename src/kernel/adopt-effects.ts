@@ -1,22 +1,22 @@
 import type { Workflow } from '../core/workflow.ts';
-import type { Draft } from './draft.ts';
 import { doubt } from './effects.ts';
 import { findStep } from './lookup.ts';
 import type { Invocation } from './state.ts';
+import type { Transaction } from './transaction.ts';
 
 /** Puts the effects that have not ended under today's code. One that this code cannot see through is uncertain. */
-export function adoptEffects(draft: Draft): void {
-  for (const task of draft.tasks.all()) {
+export function adoptEffects(tx: Transaction): void {
+  for (const task of tx.tasks.all()) {
     if (!task.effect || task.result) continue;
-    const invocation = draft.invocations.get(task.owner);
-    const route = invocation.abandoned ? routeOf(draft.workflow, invocation) : invocation.route;
-    const effect = route && findStep(draft.workflow, { route, within: invocation.within })?.traits.effect;
-    if (route && invocation.abandoned) draft.invocations.update(invocation.id, { route });
+    const invocation = tx.invocations.get(task.owner);
+    const route = invocation.abandoned ? routeOf(tx.workflow, invocation) : invocation.route;
+    const effect = route && findStep(tx.workflow, { route, within: invocation.within })?.traits.effect;
+    if (route && invocation.abandoned) tx.invocations.update(invocation.id, { route });
     if (task.status === 'uncertain') continue;
 
-    if (!effect || (task.repeats && !effect.idempotent)) doubt(draft, task, 'upgrade');
-    else if (task.repeats) draft.tasks.update(task.id, { status: 'active' });
-    else if (!effect.idempotent) draft.tasks.update(task.id, { effect: 'once' });
+    if (!effect || (task.repeats && !effect.idempotent)) doubt(tx, task, 'upgrade');
+    else if (task.repeats) tx.tasks.update(task.id, { status: 'active' });
+    else if (!effect.idempotent) tx.tasks.update(task.id, { effect: 'once' });
   }
 }
 

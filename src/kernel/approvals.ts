@@ -6,21 +6,21 @@ import { KeelsonError } from '../core/errors.ts';
 import { type Approval, waitId } from '../core/run.ts';
 import { invalid, type Invalid, parse } from '../core/schema.ts';
 import { failed, succeeded, type Traits } from '../core/step.ts';
-import type { Draft } from './draft.ts';
 import { stepOf } from './lookup.ts';
 import type { Task } from './state.ts';
 import { resume } from './steps.ts';
 import { removeTask } from './tasks.ts';
+import type { Transaction } from './transaction.ts';
 import { isOpenAsk, placeOf } from './view.ts';
 
-export function toApproval(draft: Draft, { id, owner, command, createdAt }: Task): Approval {
-  const invocation = draft.invocations.get(owner);
-  const { why, approval } = stepOf(draft.workflow, invocation).traits;
+export function toApproval(tx: Transaction, { id, owner, command, createdAt }: Task): Approval {
+  const invocation = tx.invocations.get(owner);
+  const { why, approval } = stepOf(tx.workflow, invocation).traits;
   const expiresAt = command.type === 'ask' ? command.expiresAt : undefined;
   return {
-    id: waitId(draft.run.id, id),
-    runId: draft.run.id,
-    workflow: draft.run.workflow,
+    id: waitId(tx.run.id, id),
+    runId: tx.run.id,
+    workflow: tx.run.workflow,
     ...placeOf(invocation),
     step: invocation.step,
     why: why ?? null,
@@ -34,7 +34,7 @@ export function toApproval(draft: Draft, { id, owner, command, createdAt }: Task
 
 /** The same decision again changes nothing, and is no error. */
 export function isRepeatedDecision(
-  decisions: Draft['run']['decisions'],
+  decisions: Transaction['run']['decisions'],
   task: number,
   given: Decision,
 ): boolean {
@@ -45,7 +45,7 @@ function fingerprint({ decision, value }: Decision): string {
   return `${decision} ${digest(decision === 'approve' ? value : undefined)}`;
 }
 
-export function decide(draft: Draft, taskId: number, given: Decision): void {
+export function decide(tx: Transaction, taskId: number, given: Decision): void {
   const { decision, by = 'anonymous', comment = null } = given;
   if (decision !== 'approve' && decision !== 'reject') {
     throw new KeelsonError(
@@ -53,30 +53,30 @@ export function decide(draft: Draft, taskId: number, given: Decision): void {
       `decision must be "approve" or "reject", not ${JSON.stringify(decision)}.`,
     );
   }
-  const task = draft.tasks.find(taskId);
-  if (!task || !isOpenAsk(task)) throw notOpen(draft, taskId);
+  const task = tx.tasks.find(taskId);
+  if (!task || !isOpenAsk(task)) throw notOpen(tx, taskId);
 
-  const invocation = draft.invocations.get(task.owner);
-  const { traits } = stepOf(draft.workflow, invocation);
+  const invocation = tx.invocations.get(task.owner);
+  const { traits } = stepOf(tx.workflow, invocation);
   const value = decision === 'approve' ? edit(traits, invocation.input, given.value) : invocation.input;
-  draft.run.decisions = { ...draft.run.decisions, [taskId]: fingerprint(given) };
-  draft.logStep(invocation, {
+  tx.run.decisions = { ...tx.run.decisions, [taskId]: fingerprint(given) };
+  tx.logStep(invocation, {
     type: 'approval.decided',
-    id: waitId(draft.run.id, taskId),
+    id: waitId(tx.run.id, taskId),
     decision,
     by,
     comment,
     value,
   });
-  removeTask(draft, task);
+  removeTask(tx, task);
   const result =
     decision === 'approve'
       ? succeeded({ value, by, auto: false, comment })
       : failed('approval_rejected', `Rejected by ${by}${comment ? `: ${comment}` : '.'}`, { by, comment });
-  resume(draft, invocation.id, task.slot, result);
+  resume(tx, invocation.id, task.slot, result);
 }
 
-function notOpen({ run }: Draft, task: number): KeelsonError {
+function notOpen({ run }: Transaction, task: number): KeelsonError {
   const id = waitId(run.id, task);
   const earlier = run.decisions[task];
   if (earlier) {

@@ -1,13 +1,14 @@
 import { isRecord, own } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
-import type { OutsideEvent, SendOptions } from '../core/engine.ts';
+import type { SendOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import type { OutsideEvent } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import { isReservedEvent, type Workflow } from '../core/workflow.ts';
-import type { Draft } from './draft.ts';
 import { frameHandles, sendToFrame } from './frames.ts';
 import type { RunState } from './state.ts';
 import { stateOf } from './stop.ts';
+import type { Transaction } from './transaction.ts';
 
 /** Whether this event has been taken under this key. Throws if another one has. */
 export function isRepeatedEvent(run: RunState, event: OutsideEvent, key: string | undefined): boolean {
@@ -20,21 +21,21 @@ export function isRepeatedEvent(run: RunState, event: OutsideEvent, key: string 
   );
 }
 
-export function takeOutsideEvent(draft: Draft, given: OutsideEvent, { key, by }: SendOptions): void {
-  const { run } = draft;
-  const event = validEvent(draft.workflow, given);
-  const root = draft.frames.get(0);
+export function takeOutsideEvent(tx: Transaction, given: OutsideEvent, { key, by }: SendOptions): void {
+  const { run } = tx;
+  const event = validEvent(tx.workflow, given);
+  const root = tx.frames.get(0);
   if (run.stopped) throw notAccepted(`Run ${run.id} is over, and takes no events.`);
-  if (!frameHandles(draft, root, event)) {
-    const accepts = acceptedEvents(draft.workflow, root.position.active);
+  if (!frameHandles(tx, root, event)) {
+    const accepts = acceptedEvents(tx.workflow, root.position.active);
     const why = accepts.includes(event.type)
       ? 'No guard holds for it.'
       : `It takes ${accepts.join(', ') || 'no events'} now.`;
     throw notAccepted(`Run ${run.id} cannot take "${event.type}" in state "${stateOf(root)}". ${why}`);
   }
   if (key !== undefined) run.eventKeys = { ...run.eventKeys, [key]: digest(given) };
-  draft.log({ type: 'event.received', event, by });
-  sendToFrame(draft, 0, event);
+  tx.log({ type: 'event.received', event, by });
+  sendToFrame(tx, 0, event);
 }
 
 function validEvent({ name, events }: Workflow, given: unknown): { type: string } {

@@ -1,9 +1,9 @@
 import { equal } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type { Failure } from '../core/failure.ts';
-import type { Draft } from './draft.ts';
 import { scopeOf } from './lookup.ts';
 import type { Invocation, StoredFailure } from './state.ts';
+import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
 /** A shorter list is searched faster than a clue is made. */
@@ -15,7 +15,7 @@ const indexes = new WeakMap<readonly StoredFailure[], Set<string>>();
 
 /** Lists a failure that did not stop the run. Only one that is `clearable` yields to a later success. */
 export function recordFailure(
-  draft: Draft,
+  tx: Transaction,
   invocation: Invocation,
   failure: Failure,
   { gate, clearable }: { readonly gate: boolean; readonly clearable: boolean },
@@ -27,63 +27,60 @@ export function recordFailure(
     step,
     cleared: false,
     // The frame of an abandoned effect may be gone.
-    lineage: draft.frames.find(invocation.frame)?.lineage ?? [0],
-    after: draft.run.counter,
+    lineage: tx.frames.find(invocation.frame)?.lineage ?? [0],
+    after: tx.run.counter,
     gate,
     ...(clearable && { attempt: { scope: scopeOf(route.slice(0, -1)), input } }),
   };
-  const index = indexes.get(draft.run.failures);
+  const index = indexes.get(tx.run.failures);
   if (index) for (const clue of cluesTo(stored)) index.add(clue);
-  replace(draft, [...draft.run.failures, stored]);
+  replace(tx, [...tx.run.failures, stored]);
 }
 
 /** A step's success clears its earlier failures on equal input. */
-export function clearAttempts(draft: Draft, { step, input, route, item }: Invocation): void {
-  if (draft.run.failures.length === 0) return;
-  if (item && lacks(draft, () => `input ${digest(input)}`)) return;
+export function clearAttempts(tx: Transaction, { step, input, route, item }: Invocation): void {
+  if (tx.run.failures.length === 0) return;
+  if (item && lacks(tx, () => `input ${digest(input)}`)) return;
   const scope = scopeOf(route.slice(0, -1));
   clear(
-    draft,
+    tx,
     ({ step: name, attempt }) => name === step && attempt?.scope === scope && equal(attempt.input, input),
   );
 }
 
 /** Evidence clears the failed gates that it `saw`. One item's says nothing about the gate that another failed. */
 export function clearGates(
-  draft: Draft,
+  tx: Transaction,
   { item = [] }: Invocation,
   saw: (failure: StoredFailure) => boolean,
 ): void {
-  if (item.length > 0 && lacks(draft, () => `gate ${item[0]}`)) return;
-  clear(
-    draft,
-    (each) => each.gate && saw(each) && item.every((index, depth) => index === each.item?.[depth]),
-  );
+  if (item.length > 0 && lacks(tx, () => `gate ${item[0]}`)) return;
+  clear(tx, (each) => each.gate && saw(each) && item.every((index, depth) => index === each.item?.[depth]));
 }
 
 /** A state tagged `recovered` answers for its own chart and that chart's children. */
-export function clearWithin(draft: Draft, frame: number): void {
-  if (!lacks(draft, () => `frame ${frame}`)) clear(draft, ({ lineage }) => lineage.includes(frame));
+export function clearWithin(tx: Transaction, frame: number): void {
+  if (!lacks(tx, () => `frame ${frame}`)) clear(tx, ({ lineage }) => lineage.includes(frame));
 }
 
-function clear(draft: Draft, applies: (failure: StoredFailure) => boolean): void {
-  const { failures } = draft.run;
+function clear(tx: Transaction, applies: (failure: StoredFailure) => boolean): void {
+  const { failures } = tx.run;
   const due = (failure: StoredFailure): boolean => !failure.cleared && applies(failure);
   if (!failures.some(due)) return;
   replace(
-    draft,
+    tx,
     failures.map((each) => (due(each) ? { ...each, cleared: true, attempt: undefined } : each)),
   );
 }
 
-function replace({ run }: Draft, failures: readonly StoredFailure[]): void {
+function replace({ run }: Transaction, failures: readonly StoredFailure[]): void {
   const index = indexes.get(run.failures);
   if (index) indexes.set(failures, index);
   run.failures = failures;
 }
 
 /** Whether it is certain that no failure has this clue. */
-function lacks({ run: { failures } }: Draft, clue: () => string): boolean {
+function lacks({ run: { failures } }: Transaction, clue: () => string): boolean {
   if (failures.length < INDEXED_FROM) return false;
   const index = indexes.get(failures) ?? new Set(failures.flatMap(cluesTo));
   indexes.set(failures, index);

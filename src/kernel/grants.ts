@@ -1,21 +1,21 @@
 import { type Data, equal, isList, isRecord, own } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
-import type { Draft } from './draft.ts';
 import type { Grant, Invocation } from './state.ts';
+import type { Transaction } from './transaction.ts';
 
 /** An approval allows each effect that it covers to run once. */
-export function addGrants(draft: Draft, frame: number, names: readonly string[], value: Data): void {
+export function addGrants(tx: Transaction, frame: number, names: readonly string[], value: Data): void {
   const grants = [...new Set(names)].map((covers) => ({ frame, covers, value, usedBelow: 0, used: [] }));
-  if (grants.length > 0) draft.run.grants = [...draft.run.grants, ...grants];
+  if (grants.length > 0) tx.run.grants = [...tx.run.grants, ...grants];
 }
 
 /** Uses up an approval for an irreversible effect, or says why there is none. */
-export function useGrant(draft: Draft, effect: Invocation): Failure | undefined {
-  const { lineage } = draft.frames.get(effect.frame);
-  const around = invocationsAround(draft, effect);
+export function useGrant(tx: Transaction, effect: Invocation): Failure | undefined {
+  const { lineage } = tx.frames.get(effect.frame);
+  const around = invocationsAround(tx, effect);
   let mismatch: string | undefined;
 
-  for (const grant of draft.run.grants.toReversed()) {
+  for (const grant of tx.run.grants.toReversed()) {
     const named = around.some(({ step, frame }) => step === grant.covers && frame >= grant.frame);
     if (!named || !lineage.includes(grant.frame)) continue;
 
@@ -29,7 +29,7 @@ export function useGrant(draft: Draft, effect: Invocation): Failure | undefined 
     // Items nearly always come in the approved order.
     const index =
       item && fits(Number(item.slot)) ? Number(item.slot) : values.findIndex((_, each) => fits(each));
-    if (index >= 0) return spend(draft, grant, index, values.length);
+    if (index >= 0) return spend(tx, grant, index, values.length);
 
     mismatch ??=
       values.length === 1
@@ -40,20 +40,20 @@ export function useGrant(draft: Draft, effect: Invocation): Failure | undefined 
   return { code: 'not_approved', message: `"${effect.step}" is irreversible and did not run: ${why}.` };
 }
 
-function spend(draft: Draft, grant: Grant, index: number, count: number): undefined {
+function spend(tx: Transaction, grant: Grant, index: number, count: number): undefined {
   const spent = new Set([...grant.used, index]);
   let { usedBelow } = grant;
   while (spent.delete(usedBelow)) usedBelow++;
-  draft.run.grants = draft.run.grants.flatMap((each) =>
+  tx.run.grants = tx.run.grants.flatMap((each) =>
     each !== grant ? each : usedBelow < count ? { ...grant, usedBelow, used: [...spent] } : [],
   );
   return undefined;
 }
 
 /** The effect itself, then each fan-out and child around it. */
-function invocationsAround(draft: Draft, invocation: Invocation): Invocation[] {
-  const outer = draft.invocations.find(invocation.parent?.id ?? invocation.frame);
-  return outer ? [invocation, ...invocationsAround(draft, outer)] : [invocation];
+function invocationsAround(tx: Transaction, invocation: Invocation): Invocation[] {
+  const outer = tx.invocations.find(invocation.parent?.id ?? invocation.frame);
+  return outer ? [invocation, ...invocationsAround(tx, outer)] : [invocation];
 }
 
 // So that each item of a fan-out does not read the whole approved list.

@@ -2,7 +2,6 @@ import type { Prices } from '../core/cost.ts';
 import type {
   CancelOptions,
   Decision,
-  OutsideEvent,
   RetryOptions,
   SendOptions,
   Settlement,
@@ -11,7 +10,7 @@ import type {
 import type { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry } from '../core/log.ts';
-import type { Approval } from '../core/run.ts';
+import type { Approval, OutsideEvent } from '../core/run.ts';
 import type { Result } from '../core/step.ts';
 import type { RunState, Task } from './state.ts';
 

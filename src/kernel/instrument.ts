@@ -1,8 +1,8 @@
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { parseDuration } from '../core/duration.ts';
-import { invokeKey, pathOf, stateNodes, transitionsOf } from '../core/state-nodes.ts';
 import { OUTCOME_TAGS } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { invokeKey, pathOf, stateNodes, transitionsOf } from '../workflow/state-nodes.ts';
 
 /*
  * This file and machine.ts are the only ones that reach inside XState.

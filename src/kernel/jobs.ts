@@ -1,31 +1,30 @@
-import type { Draft } from './draft.ts';
 import { doubt } from './effects.ts';
 import { deliver } from './frames.ts';
 import type { Job } from './state.ts';
 import { begin, closeChild } from './steps.ts';
 import { endRun, stateOf } from './stop.ts';
+import type { Transaction } from './transaction.ts';
 
 // Far above what a chart does between two waits. Charts that send each other events for ever reach it.
 const MAX_JOBS = 200_000;
 
 /** Does what one input set off, in order, until all that is left needs a driver. */
-export function drain(draft: Draft): void {
-  for (let count = 0; !draft.paused; count++) {
-    const job = draft.jobs.shift();
+export function drain(tx: Transaction): void {
+  for (let count = 0; !tx.paused; count++) {
+    const job = tx.jobs.shift();
     if (!job) return;
-    if (count < MAX_JOBS) doJob(draft, job);
+    if (count < MAX_JOBS) doJob(tx, job);
     else {
       const message = `The chart made ${MAX_JOBS} moves without waiting for anything. Look for events or errors in a circle.`;
-      endRun(draft, { code: 'chart_error', message, state: stateOf(draft.frames.find(0)) });
+      endRun(tx, { code: 'chart_error', message, state: stateOf(tx.frames.find(0)) });
     }
   }
 }
 
-function doJob(draft: Draft, job: Job): void {
-  if (job.type === 'send') return deliver(draft, job.frame, job.event);
-  if (job.type === 'close') return closeChild(draft, job.frame, job.output);
-  begin(draft, job.invocation);
+function doJob(tx: Transaction, job: Job): void {
+  if (job.type === 'send') return deliver(tx, job.frame, job.event);
+  if (job.type === 'close') return closeChild(tx, job.frame, job.output);
+  begin(tx, job.invocation);
   if (!job.doubted) return;
-  for (const id of draft.invocations.get(job.invocation).tasks)
-    doubt(draft, draft.tasks.get(id), 'invalid_output');
+  for (const id of tx.invocations.get(job.invocation).tasks) doubt(tx, tx.tasks.get(id), 'invalid_output');
 }

@@ -1,7 +1,6 @@
 import { KeelsonError } from '../core/errors.ts';
-import type { Invoke } from '../core/read-machine.ts';
 import type { Step } from '../core/step.ts';
-import type { Workflow } from '../core/workflow.ts';
+import type { Invoke, Workflow } from '../core/workflow.ts';
 import type { Invocation } from './state.ts';
 
 type Address = Pick<Invocation, 'route' | 'within'>;

@@ -1,22 +1,21 @@
 import { type Data, equal, freeze, own } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
-import type { Invoke } from '../core/read-machine.ts';
 import { parse } from '../core/schema.ts';
-import type { Workflow } from '../core/workflow.ts';
-import type { Draft } from './draft.ts';
+import type { Invoke, Workflow } from '../core/workflow.ts';
+import { itemsOf, sameKind } from './compatibility.ts';
 import { invoke } from './frames.ts';
 import { scopeOf } from './lookup.ts';
 import { invokeInput } from './machine.ts';
-import { itemsOf, sameKind } from './misfit.ts';
 import type { Frame, Invocation } from './state.ts';
 import { stopInvocation } from './stop.ts';
+import type { Transaction } from './transaction.ts';
 
 /**
  * Gives each invoke of the active states its pending step, under a new name if need be, or starts it.
  * Gives the ids of the children that go on.
  */
-export function rebindSteps(draft: Draft, frame: Frame, workflow: Workflow, migrated: boolean): number[] {
-  const pending = Object.values(frame.invoked).flatMap((id) => draft.invocations.find(id) ?? []);
+export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, migrated: boolean): number[] {
+  const pending = Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? []);
   const left = new Set(pending.filter((invocation) => !invocation.abandoned));
   const wanted = [...workflow.invokes.values()].filter(
     ({ state }) => state === '' || frame.position.active.includes(state),
@@ -34,14 +33,14 @@ export function rebindSteps(draft: Draft, frame: Frame, workflow: Workflow, migr
     const { key, name } = definition;
     const route = [...frame.route, key];
     const over = own(endedBefore, key) !== undefined;
-    const candidates = over ? [] : [...left].filter((each) => sameKind(draft, each, route));
+    const candidates = over ? [] : [...left].filter((each) => sameKind(tx, each, route));
     const inPlace = candidates.find((each) => each.route.at(-1) === key);
     const old = inPlace?.step === name ? inPlace : (candidates.find((each) => each.step === name) ?? inPlace);
-    if (old && !(migrated && inputChanged(draft, frame, workflow, definition, old))) {
+    if (old && !(migrated && inputChanged(tx, frame, workflow, definition, old))) {
       left.delete(old);
       invoked[key] = old.id;
       children.push(
-        ...rebind(draft, old, route, { state: scopeOf(frame.route) + definition.state, step: name }),
+        ...rebind(tx, old, route, { state: scopeOf(frame.route) + definition.state, step: name }),
       );
     } else if (over || (!old && renamed.includes(name))) {
       if (!over) renamed.splice(renamed.indexOf(name), 1);
@@ -51,54 +50,53 @@ export function rebindSteps(draft: Draft, frame: Frame, workflow: Workflow, migr
   }
 
   for (const invocation of left) {
-    if (hasActed(draft, invocation)) {
+    if (hasActed(tx, invocation)) {
       throw new Error(
         `"${invocation.step}" has started an effect, so migrate must return a state that still invokes it.`,
       );
     }
-    stopInvocation(draft, invocation);
+    stopInvocation(tx, invocation);
   }
-  draft.frames.update(frame.id, { invoked, ended });
+  tx.frames.update(frame.id, { invoked, ended });
   for (const definition of fresh) {
     const input = inputFor(workflow, definition, frame.position.context);
-    invoke(draft, draft.frames.get(frame.id), definition.key, input);
+    invoke(tx, tx.frames.get(frame.id), definition.key, input);
   }
   return children;
 }
 
 function rebind(
-  draft: Draft,
+  tx: Transaction,
   invocation: Invocation,
   route: readonly string[],
   names: Pick<Invocation, 'state' | 'step'>,
 ): number[] {
   const { id } = invocation;
   if (!equal([route, names.state, names.step], [invocation.route, invocation.state, invocation.step])) {
-    draft.invocations.update(id, { route, ...names });
+    tx.invocations.update(id, { route, ...names });
   }
-  if (!draft.frames.find(id))
-    return itemsOf(draft, invocation).flatMap((item) => rebind(draft, item, route, names));
-  draft.frames.update(id, { route });
-  const closing = draft.run.stopped?.pending?.some((job) => job.type === 'close' && job.frame === id);
+  if (!tx.frames.find(id)) return itemsOf(tx, invocation).flatMap((item) => rebind(tx, item, route, names));
+  tx.frames.update(id, { route });
+  const closing = tx.run.stopped?.pending?.some((job) => job.type === 'close' && job.frame === id);
   return closing ? [] : [id];
 }
 
 /** Whether starting this step afresh could apply an effect twice. */
-function hasActed(draft: Draft, invocation: Invocation): boolean {
-  if (invocation.tasks.some((id) => draft.tasks.get(id).effect)) return true;
-  const jobs = draft.run.stopped?.pending ?? [];
+function hasActed(tx: Transaction, invocation: Invocation): boolean {
+  if (invocation.tasks.some((id) => tx.tasks.get(id).effect)) return true;
+  const jobs = tx.run.stopped?.pending ?? [];
   if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
     return true;
-  const frame = draft.frames.find(invocation.id);
+  const frame = tx.frames.find(invocation.id);
   const inside = frame
-    ? Object.values(frame.invoked).flatMap((id) => draft.invocations.find(id) ?? [])
-    : itemsOf(draft, invocation);
-  return inside.some((each) => hasActed(draft, each));
+    ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
+    : itemsOf(tx, invocation);
+  return inside.some((each) => hasActed(tx, each));
 }
 
 /** A step whose input a migration changed starts again, so that nobody approves a value that is gone. */
 function inputChanged(
-  draft: Draft,
+  tx: Transaction,
   frame: Frame,
   workflow: Workflow,
   definition: Invoke,
@@ -117,14 +115,14 @@ function inputChanged(
   if (!parsed.ok)
     throw new Error(`After migrate, the input of "${definition.name}" is not valid: ${parsed.message}`);
   const changed = !equal(parsed.value, old.input);
-  if (changed) unvisit(draft, frame.id, old.step);
+  if (changed) unvisit(tx, frame.id, old.step);
   return changed;
 }
 
-function unvisit(draft: Draft, id: number, step: string): void {
-  const { visits } = draft.frames.get(id);
+function unvisit(tx: Transaction, id: number, step: string): void {
+  const { visits } = tx.frames.get(id);
   const count = visits[step];
-  if (count) draft.frames.update(id, { visits: { ...visits, [step]: count - 1 } });
+  if (count) tx.frames.update(id, { visits: { ...visits, [step]: count - 1 } });
 }
 
 function inputFor(workflow: Workflow, { key, name, step }: Invoke, context: Data): Data {

@@ -1,14 +1,14 @@
 import { formatDuration } from '../core/duration.ts';
 import { failed, succeeded } from '../core/step.ts';
-import type { Draft } from './draft.ts';
+import { overBudget } from './budget.ts';
 import { doubt, expectLate, landEffect, startOver } from './effects.ts';
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
-import { overBudget } from './ledger.ts';
 import type { Invocation, RunState, Task } from './state.ts';
 import { fail, resume } from './steps.ts';
 import { stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight, removeTask } from './tasks.ts';
+import type { Transaction } from './transaction.ts';
 import { isWork } from './view.ts';
 
 type Alarm =
@@ -58,59 +58,52 @@ function dueAt({ command, status }: Task): number | undefined {
  * Applies, earliest first, what was due in `run`. A timer that this sets waits for the next change, so a
  * circle of `after: 0` cannot hold the process.
  */
-export function fireAlarms(draft: Draft, run: RunState): void {
-  const due = alarms(run).filter(({ at }) => at <= draft.now);
+export function fireAlarms(tx: Transaction, run: RunState): void {
+  const due = alarms(run).filter(({ at }) => at <= tx.now);
   for (const alarm of due.sort((a, b) => a.at - b.at)) {
-    if (alarm.type === 'budget') outOfTime(draft);
+    if (alarm.type === 'budget') outOfTime(tx);
     else if (alarm.type === 'task') {
-      const task = draft.tasks.find(alarm.id);
-      if (task?.status === 'active') fire(draft, task);
+      const task = tx.tasks.find(alarm.id);
+      if (task?.status === 'active') fire(tx, task);
     } else {
-      const invocation = draft.invocations.find(alarm.id);
-      if (invocation?.deadline === alarm.at) timeOut(draft, invocation);
+      const invocation = tx.invocations.find(alarm.id);
+      if (invocation?.deadline === alarm.at) timeOut(tx, invocation);
     }
-    drain(draft);
+    drain(tx);
   }
 }
 
-function outOfTime(draft: Draft): void {
-  if (draft.run.stopped || !draft.tasks.all().some(isWork)) return;
-  const failure = overBudget('time', `Steps have run for ${formatDuration(draft.run.limits.time ?? 0)}.`);
-  suspendRun(draft, { ...failure, state: stateOf(draft.frames.find(0)) });
+function outOfTime(tx: Transaction): void {
+  if (tx.run.stopped || !tx.tasks.all().some(isWork)) return;
+  const failure = overBudget('time', `Steps have run for ${formatDuration(tx.run.limits.time ?? 0)}.`);
+  suspendRun(tx, { ...failure, state: stateOf(tx.frames.find(0)) });
 }
 
-function fire(draft: Draft, task: Task): void {
+function fire(tx: Transaction, task: Task): void {
   const { command, owner, slot } = task;
-  removeTask(draft, task);
+  removeTask(tx, task);
   if (command.type === 'ask') {
-    return resume(
-      draft,
-      owner,
-      slot,
-      failed('approval_expired', 'Nobody decided before the approval expired.'),
-    );
+    return resume(tx, owner, slot, failed('approval_expired', 'Nobody decided before the approval expired.'));
   }
-  if (command.type !== 'delay') return resume(draft, owner, slot, succeeded(undefined));
+  if (command.type !== 'delay') return resume(tx, owner, slot, succeeded(undefined));
   if (command.name?.startsWith('xstate.after.')) {
-    draft.frames.update(owner, { fired: [...draft.frames.get(owner).fired, command.name] });
+    tx.frames.update(owner, { fired: [...tx.frames.get(owner).fired, command.name] });
   }
-  deliver(draft, command.to, command.event);
+  deliver(tx, command.to, command.event);
 }
 
-function timeOut(draft: Draft, invocation: Invocation): void {
+function timeOut(tx: Transaction, invocation: Invocation): void {
   const failure = {
     code: 'step_timeout',
     message: `"${invocation.step}" did not finish within its timeout.`,
   } as const;
-  const effect = invocation.tasks
-    .map((id) => draft.tasks.get(id))
-    .find((task) => task.effect && isWork(task));
-  if (!effect) return fail(draft, invocation.id, failure);
+  const effect = invocation.tasks.map((id) => tx.tasks.get(id)).find((task) => task.effect && isWork(task));
+  if (!effect) return fail(tx, invocation.id, failure);
   if (effect.effect === 'once') {
     // One that is still in line leaves nothing to doubt.
-    return isEffectInFlight(draft, effect) ? doubt(draft, effect, 'timeout') : startOver(draft, effect);
+    return isEffectInFlight(tx, effect) ? doubt(tx, effect, 'timeout') : startOver(tx, effect);
   }
 
-  expectLate(draft, effect);
-  landEffect(draft, effect, { type: 'failure', failure });
+  expectLate(tx, effect);
+  landEffect(tx, effect, { type: 'failure', failure });
 }

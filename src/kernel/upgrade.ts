@@ -2,14 +2,14 @@ import { isRecord, toData } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
-import { Draft } from './draft.ts';
+import { misfit, statesMisfit, storedValue } from './compatibility.ts';
 import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
-import { misfit, statesMisfit, storedValue } from './misfit.ts';
 import { rebindSteps } from './rebind.ts';
 import { restartDeadlines } from './results.ts';
 import type { Frame, Position, RunState } from './state.ts';
 import { addTask, dropTask, holdTask, releaseTasks } from './tasks.ts';
+import { Transaction } from './transaction.ts';
 import { innermost, isWork } from './view.ts';
 
 export type Fit = { readonly verdict: 'fits' | 'migrates' | 'stranded' | 'newer'; readonly reason?: string };
@@ -17,21 +17,21 @@ export type Fit = { readonly verdict: 'fits' | 'migrates' | 'stranded' | 'newer'
 /** What this code would do with a stored run. It changes nothing. */
 export function fit(workflow: Workflow, run: RunState): Fit {
   if (run.ended) return { verdict: 'fits' };
-  const draft = upgraded(() => new Draft(workflow, run, { now: run.updatedAt, prices: {} }));
-  if (draft.outdated) return { verdict: 'newer', reason: 'It was stored by a newer version.' };
-  if (draft.run.stranded !== undefined) return { verdict: 'stranded', reason: draft.run.stranded };
-  const migrated = draft.entries.some((entry) => entry.type === 'run.upgraded' && entry.migrated);
+  const tx = upgraded(() => new Transaction(workflow, run, { now: run.updatedAt, prices: {} }));
+  if (tx.outdated) return { verdict: 'newer', reason: 'It was stored by a newer version.' };
+  if (tx.run.stranded !== undefined) return { verdict: 'stranded', reason: tx.run.stranded };
+  const migrated = tx.entries.some((entry) => entry.type === 'run.upgraded' && entry.migrated);
   return { verdict: migrated ? 'migrates' : 'fits' };
 }
 
-/** A draft of the run under today's code: as it was, upgraded, or stranded and otherwise intact. */
-export function upgraded(blank: () => Draft): Draft {
-  const draft = blank();
-  const { run, workflow } = draft;
-  if (run.chart === workflow.chart.hash && run.stranded === undefined) return draft;
+/** A tx of the run under today's code: as it was, upgraded, or stranded and otherwise intact. */
+export function upgraded(blank: () => Transaction): Transaction {
+  const tx = blank();
+  const { run, workflow } = tx;
+  if (run.chart === workflow.chart.hash && run.stranded === undefined) return tx;
   try {
-    upgrade(draft);
-    return draft;
+    upgrade(tx);
+    return tx;
   } catch (error) {
     const intact = blank();
     if (error instanceof Outdated) intact.outdated = true;
@@ -42,29 +42,29 @@ export function upgraded(blank: () => Draft): Draft {
 
 class Outdated extends Error {}
 
-function strand(draft: Draft, reason: string): void {
-  const { run } = draft;
+function strand(tx: Transaction, reason: string): void {
+  const { run } = tx;
   // Workers with different code give different reasons, and must not take turns at rewriting it.
-  if (run.stranded === undefined) draft.log({ type: 'run.stranded', reason });
+  if (run.stranded === undefined) tx.log({ type: 'run.stranded', reason });
   run.stranded = reason;
-  for (const task of draft.tasks.all()) if (isWork(task)) holdTask(draft, task);
+  for (const task of tx.tasks.all()) if (isWork(task)) holdTask(tx, task);
 }
 
 /** Records why this code cannot take on a run that other code has stranded. */
-export function restateReason(draft: Draft): void {
-  const [before, reason] = [draft.base.stranded, draft.run.stranded];
-  if (before && reason && reason !== before) draft.log({ type: 'run.stranded', reason });
+export function restateReason(tx: Transaction): void {
+  const [before, reason] = [tx.base.stranded, tx.run.stranded];
+  if (before && reason && reason !== before) tx.log({ type: 'run.stranded', reason });
 }
 
-function upgrade(draft: Draft): void {
-  const { run, workflow } = draft;
+function upgrade(tx: Transaction): void {
+  const { run, workflow } = tx;
   if (run.version > workflow.version) throw new Outdated();
   // A chart that is over only waits for its effects.
   const over = run.stopped !== undefined && run.stopped.pending === undefined;
-  const migrated = !over && upgradeFrame(draft, draft.frames.get(0));
-  adoptEffects(draft);
-  const states = innermost(draft.frames.get(0).position.active);
-  draft.log({
+  const migrated = !over && upgradeFrame(tx, tx.frames.get(0));
+  adoptEffects(tx);
+  const states = innermost(tx.frames.get(0).position.active);
+  tx.log({
     type: 'run.upgraded',
     from: run.chart,
     to: workflow.chart.hash,
@@ -76,24 +76,24 @@ function upgrade(draft: Draft): void {
   Object.assign(run, { chart: workflow.chart.hash, version: workflow.version, stranded: undefined });
   if (!run.stopped) {
     if (!wasStranded) return;
-    releaseTasks(draft);
-    return restartDeadlines(draft);
+    releaseTasks(tx);
+    return restartDeadlines(tx);
   }
-  for (const task of draft.tasks.all()) holdTask(draft, task);
+  for (const task of tx.tasks.all()) holdTask(tx, task);
   if (run.stopped.pending)
-    run.stopped = { ...run.stopped, pending: [...run.stopped.pending, ...draft.jobs.splice(0)] };
+    run.stopped = { ...run.stopped, pending: [...run.stopped.pending, ...tx.jobs.splice(0)] };
 }
 
 /** Brings one chart, and the children that it runs, up to date. Says whether any needed `migrate`. */
-function upgradeFrame(draft: Draft, stored: Frame): boolean {
-  const workflow = workflowAt(draft.workflow, stored.route);
+function upgradeFrame(tx: Transaction, stored: Frame): boolean {
+  const workflow = workflowAt(tx.workflow, stored.route);
   if (stored.version > workflow.version) throw new Outdated();
-  const reason = misfit(draft, stored, workflow);
+  const reason = misfit(tx, stored, workflow);
   const position = reason ? migrate(workflow, stored, reason) : stored.position;
-  const frame = draft.frames.update(stored.id, { position, version: workflow.version });
-  const children = rebindSteps(draft, frame, workflow, reason !== undefined);
-  const migrated = children.map((id) => upgradeFrame(draft, draft.frames.get(id)));
-  resetTimers(draft, frame.id, workflow);
+  const frame = tx.frames.update(stored.id, { position, version: workflow.version });
+  const children = rebindSteps(tx, frame, workflow, reason !== undefined);
+  const migrated = children.map((id) => upgradeFrame(tx, tx.frames.get(id)));
+  resetTimers(tx, frame.id, workflow);
   return reason !== undefined || migrated.includes(true);
 }
 
@@ -115,16 +115,16 @@ function migrate(workflow: Workflow, { version, position }: Frame, reason: strin
 }
 
 /** An `after` that was edited or renamed counts from when its old timer was set; a new one from now. */
-function resetTimers(draft: Draft, id: number, workflow: Workflow): void {
-  const { position, timers, fired, route } = draft.frames.get(id);
+function resetTimers(tx: Transaction, id: number, workflow: Workflow): void {
+  const { position, timers, fired, route } = tx.frames.get(id);
   const wanted = afterTimers(workflow, position);
-  const stored = timers.map((each) => draft.tasks.get(each));
+  const stored = timers.map((each) => tx.tasks.get(each));
   const nameOf = ({ command }: (typeof stored)[number]): string =>
     command.type === 'delay' ? (command.name ?? '') : '';
   const gone = stored.filter(
     (task) => nameOf(task).startsWith('xstate.after.') && !wanted.some(({ name }) => name === nameOf(task)),
   );
-  for (const task of gone) dropTask(draft, task);
+  for (const task of gone) dropTask(tx, task);
 
   // A timer is named `xstate.after.<delay>.<state>`. One that has fired is known by its delay in a renamed state.
   const delayIn = (name: string): string | undefined => name.split('.')[2];
@@ -135,14 +135,14 @@ function resetTimers(draft: Draft, id: number, workflow: Workflow): void {
     const before = renamed.findIndex((each) => delayIn(each) === delayIn(name));
     if (before >= 0) {
       const [old] = renamed.splice(before, 1);
-      draft.frames.update(id, {
-        fired: draft.frames.get(id).fired.map((each) => (each === old ? name : each)),
+      tx.frames.update(id, {
+        fired: tx.frames.get(id).fired.map((each) => (each === old ? name : each)),
       });
       continue;
     }
     const slot = scopeOf(route) + state;
-    const createdAt = (gone.find((task) => task.slot === slot) ?? gone[0])?.createdAt ?? draft.now;
+    const createdAt = (gone.find((task) => task.slot === slot) ?? gone[0])?.createdAt ?? tx.now;
     const command = { type: 'delay', at: createdAt + delay, event: { type: name }, to: id, name } as const;
-    addTask(draft, { owner: id, slot, command, createdAt });
+    addTask(tx, { owner: id, slot, command, createdAt });
   }
 }

@@ -3,7 +3,6 @@ import { type Data, isList } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
 import { asEnded } from '../core/function-step.ts';
 import { checkOptions } from '../core/options.ts';
-import { readActor } from '../core/read-actor.ts';
 import {
   type Command,
   type Ended,
@@ -14,7 +13,8 @@ import {
   succeeded,
   toActor,
 } from '../core/step.ts';
-import { asWorkflow } from '../core/workflow.ts';
+import { asWorkflow } from '../workflow/define.ts';
+import { readActor } from '../workflow/read-actor.ts';
 import { badOption, countOption, limitTraits, type StepOptions } from './options.ts';
 
 /** What `fanOut` takes. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { type Data, isRecord } from '../core/data.ts';
-import { diff, patch } from '../core/patch.ts';
 import type { Approval, Outcome, RunSummary, Status } from '../core/run.ts';
 import type { Commit } from '../core/store.ts';
+import { diff, patch } from '../patch/index.ts';
 
 /** Postgres cannot index a value of more than about 2,700 bytes. */
 const LONGEST_NAME = 256;

@@ -1,8 +1,9 @@
 import type { AnyStateMachine } from 'xstate';
-import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Workflow } from '../core/workflow.ts';
 import { explore } from '../explore/explore.ts';
 import type { Coverage, ExploreOptions, Path } from '../explore/path.ts';
 import { unexcused } from '../explore/unexcused.ts';
+import { toWorkflow } from '../workflow/define.ts';
 import { type PathFailure, type PathOptions, runPath } from './run-path.ts';
 
 /** Which paths `testPaths` takes, and what must hold on each. */

@@ -2,15 +2,16 @@ import type { AnyStateMachine } from 'xstate';
 import { type Budget, toLimits } from '../core/budget.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import type { CancelOptions, Decision, Settlement } from '../core/engine.ts';
-import type { EventOf, InputOf, RunOf } from '../core/infer.ts';
 import { KeelsonError } from '../core/errors.ts';
+import type { EventOf, InputOf, RunOf } from '../core/infer.ts';
 import type { Entry } from '../core/log.ts';
 import { checkOptions } from '../core/options.ts';
 import type { Place, Run } from '../core/run.ts';
 import type { Deps } from '../core/step.ts';
-import { toWorkflow, type Workflow } from '../core/workflow.ts';
+import type { Workflow } from '../core/workflow.ts';
 import { placeLabel } from '../explore/labels.ts';
 import { PERSON } from '../explore/play.ts';
+import { toWorkflow } from '../workflow/define.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';
 

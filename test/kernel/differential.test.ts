@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { createActor, fromPromise, SimulatedClock } from 'xstate';
 import { failed, succeeded } from '../../src/core/step.ts';
-import { toWorkflow } from '../../src/core/workflow.ts';
+import { toWorkflow } from '../../src/workflow/define.ts';
 import { stateValue } from '../../src/kernel/machine.ts';
 import { wakeAt } from '../../src/kernel/time.ts';
 import { EVENTS, generatedChart, random } from '../support/generated-charts.ts';

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { gallery } from '../../scripts/gallery.ts';
 import { workflowFiles } from '../../src/cli/load/files.ts';
-import { isMachine, isWorkflow, toWorkflow } from '../../src/core/workflow.ts';
+import { isMachine, isWorkflow, toWorkflow } from '../../src/workflow/define.ts';
 import { layout } from '../../src/diagram/layout.ts';
 import { faultsOf } from '../diagram/faults.ts';
 

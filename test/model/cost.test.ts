@@ -1,7 +1,8 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { cost, priceOf, worstCase } from '../../src/core/cost.ts';
+import { cost, priceOf } from '../../src/core/cost.ts';
+import { worstCase } from '../../src/cost/worst-case.ts';
 import { toParams } from '../../src/model/messages.ts';
 import { PRICES } from '../../src/model/prices.ts';
 

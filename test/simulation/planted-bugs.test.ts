@@ -25,7 +25,7 @@ const planted = vi.hoisted(() => {
 vi.mock('../../src/store/sqlite/writes.ts', (load) => planted.wrap('prepareWrites')(load));
 vi.mock('../../src/kernel/advance.ts', (load) => planted.wrap('advance')(load));
 vi.mock('../../src/kernel/grants.ts', (load) => planted.wrap('useGrant')(load));
-vi.mock('../../src/core/cost.ts', (load) => planted.wrap('worstCase')(load));
+vi.mock('../../src/cost/worst-case.ts', (load) => planted.wrap('worstCase')(load));
 
 afterEach(() => {
   planted.bugs.clear();
@@ -64,10 +64,10 @@ function lastWriterWins(prepareWrites, db, ...rest) {
   return { ...writes, commit };
 }
 
-function keepsGrants(useGrant, draft, effect) {
-  const { grants } = draft.run;
-  const refusal = useGrant(draft, effect);
-  draft.run.grants = grants;
+function keepsGrants(useGrant, tx, effect) {
+  const { grants } = tx.run;
+  const refusal = useGrant(tx, effect);
+  tx.run.grants = grants;
   return refusal;
 }
 

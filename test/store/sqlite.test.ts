@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import Sqlite from 'better-sqlite3';
 import { beforeEach, expect, test } from 'vitest';
-import { diff } from '../../src/core/patch.ts';
+import { diff } from '../../src/patch/index.ts';
 import { unavailable } from '../../src/store/sqlite/connect.ts';
 import { sqlite } from '../../src/store/sqlite/index.ts';
 import { commitOf, idsOf, opened, range } from './commits.ts';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { messageOf } from '../../src/core/errors.ts';
-import { diff, patch } from '../../src/core/patch.ts';
+import { diff, patch } from '../../src/patch/index.ts';
 import { failed, toActor } from '../../src/core/step.ts';
 import { milliseconds } from '../../src/core/duration.ts';
-import { toWorkflow } from '../../src/core/workflow.ts';
+import { toWorkflow } from '../../src/workflow/define.ts';
 import { advance } from '../../src/kernel/advance.ts';
 import { stepOf } from '../../src/kernel/lookup.ts';
 import { wakeAt } from '../../src/kernel/time.ts';

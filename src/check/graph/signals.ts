@@ -1,7 +1,7 @@
 import type { ChartAction, ChartGuard } from '../../core/chart.ts';
 import type { FailureCode } from '../../core/failure.ts';
-import type { Invoke } from '../../core/read-machine.ts';
 import type { Step } from '../../core/step.ts';
+import type { Invoke } from '../../core/workflow.ts';
 import { completedBy, type State } from './states.ts';
 
 /** Something that can make a chart move. `event` is XState's name for it. */

@@ -1,10 +1,9 @@
 import type { AnyStateNode } from 'xstate';
 import type { ChartState, ChartTransition } from '../../core/chart.ts';
 import type { Rule } from '../../core/finding.ts';
-import type { Invoke } from '../../core/read-machine.ts';
-import { pathOf, stateNodes, transitionsOf } from '../../core/state-nodes.ts';
 import { taggedOutcome } from '../../core/tags.ts';
-import type { Workflow } from '../../core/workflow.ts';
+import type { Invoke, Workflow } from '../../core/workflow.ts';
+import { pathOf, stateNodes, transitionsOf } from '../../workflow/state-nodes.ts';
 
 /** One of the choices for an event. Without a transition it is forbidden: it stops the event and does nothing. */
 export type Branch = { readonly transition?: ChartTransition; readonly guarded: boolean };

@@ -1,6 +1,6 @@
 import type { AnyStateNode } from 'xstate';
 import type { Finding } from '../../core/finding.ts';
-import { pathOf, stateNodes } from '../../core/state-nodes.ts';
+import { pathOf, stateNodes } from '../../workflow/state-nodes.ts';
 import { list, warning } from '../report.ts';
 import type { Scope } from '../scope.ts';
 

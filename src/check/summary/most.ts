@@ -1,5 +1,6 @@
-import { type Prices, roundUsd, worstCaseOf } from '../../core/cost.ts';
+import { type Prices, roundUsd } from '../../core/cost.ts';
 import type { Step, Traits } from '../../core/step.ts';
+import { worstCaseOf } from '../../cost/worst-case.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, components } from '../graph/search.ts';
 import { isInRegion, isLeaf } from '../graph/states.ts';

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
-import { isMachine, isWorkflow, toWorkflow, type Workflow } from '../../core/workflow.ts';
 import { suggest } from '../../core/suggest.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { isMachine, isWorkflow, toWorkflow } from '../../workflow/define.ts';
 import { loadError } from './errors.ts';
 import { workflowFiles } from './files.ts';
 import { importDefault } from './modules.ts';

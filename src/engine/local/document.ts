@@ -1,10 +1,10 @@
 import { type Data, isList, isRecord } from '../../core/data.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
-import { diff, patch } from '../../core/patch.ts';
 import type { Approval, Run } from '../../core/run.ts';
 import type { Revision, Store } from '../../core/store.ts';
 import type { RunState } from '../../kernel/state.ts';
+import { diff, patch } from '../../patch/index.ts';
 import { runNotFound } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 

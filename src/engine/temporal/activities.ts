@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
-import { diff } from '../../core/patch.ts';
 import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
+import { diff } from '../../patch/index.ts';
 import { advanceRun } from './advance.ts';
 import type { Host } from './host.ts';
 import { bytesOf, pack } from './packing.ts';

@@ -1,11 +1,11 @@
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
-import { diff, patch } from '../../core/patch.ts';
-import { waitId } from '../../core/run.ts';
-import { failed, type Result } from '../../core/step.ts';
+import type { Result } from '../../core/step.ts';
+import { inputsForUnstarted } from '../../kernel/unstarted.ts';
 import { isWork } from '../../kernel/view.ts';
+import { diff, patch } from '../../patch/index.ts';
 import { isBehind, runNotFound } from '../requests.ts';
-import { type Base, Edit, isRecalled, type Sealed } from './edit.ts';
+import { type Base, Edit, type Sealed } from './edit.ts';
 import type { Host } from './host.ts';
 import { decodeInput } from './inputs.ts';
 import { STATE_TOO_LARGE, valueTooLarge } from './packing.ts';
@@ -92,7 +92,8 @@ function take(host: Host, edit: Edit, news: News, idle: boolean): KeelsonError |
       interrupt(edit, [news], news.crashed);
       break;
     case 'unbegun':
-      takeUnbegun(edit, news.task, idle);
+      for (const input of edit.run ? inputsForUnstarted(edit.run, news.task, 'Temporal', idle) : [])
+        edit.take(input);
       break;
     case 'full':
       halt(edit, STATE_TOO_LARGE);
@@ -121,23 +122,6 @@ function takeRequest(host: Host, edit: Edit, { runId, input, expires }: Request)
     if (isKeelsonError(cause)) return cause;
     host.report('An input could not be applied', cause, { runId });
     return new KeelsonError('internal', `Run ${runId} could not be advanced: ${messageOf(cause)}`);
-  }
-}
-
-function takeUnbegun(edit: Edit, id: number, idle: boolean): void {
-  const { run } = edit;
-  const task = run?.tasks[id];
-  if (!run || !task) return;
-  const recalled = isRecalled(run, task);
-  if (recalled && task.effect === 'idempotent') {
-    edit.take({ type: 'result', task: id, result: failed('step_failed', 'it had not begun') });
-  } else if (recalled || task.status === 'uncertain') {
-    // The kernel had to take it for in flight, and now it is known not to have been applied.
-    if (recalled) edit.take({ type: 'interrupted', tasks: [id], crashed: false });
-    edit.take({ type: 'settle', id: waitId(run.id, id), applied: false, by: 'Temporal' });
-  } else {
-    // Either also brings the run up to this code, which may be why a worker turned the task down.
-    edit.take(idle ? { type: 'interrupted', tasks: [], crashed: false } : { type: 'tick' });
   }
 }
 

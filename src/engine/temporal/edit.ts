@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import type { KeelsonError } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
-import { diff } from '../../core/patch.ts';
 import type { Approval } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { advance } from '../../kernel/advance.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { Invocation, RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
+import { isRecalled } from '../../kernel/unstarted.ts';
 import { isWork, view } from '../../kernel/view.ts';
+import { diff } from '../../patch/index.ts';
 import type { TraceParent } from '../telemetry.ts';
 import type { Host } from './host.ts';
 import { listingOf } from './listing.ts';
@@ -45,14 +46,6 @@ export function assignment(
   const { workflow, chart, offline, seq } = run;
   const bare = { ...invocation, memory: undefined };
   return { run: { id: run.id, workflow, chart, offline, seq }, invocation: bare, task, trace };
-}
-
-/** An effect that the chart no longer wants. If it has begun it is seen through, and if not it must not begin. */
-export function isRecalled(run: RunState, task: Task): boolean {
-  if (!task.effect || task.repeats || !isWork(task)) return false;
-  return (
-    run.invocations[task.owner]?.abandoned === true || (run.stopped !== undefined && task.effect === 'once')
-  );
 }
 
 /** The next revision of one run, while it is made. */

@@ -1,7 +1,7 @@
 import { isRecord, toData } from '../../core/data.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
-import { diff, patch } from '../../core/patch.ts';
 import type { Input } from '../../kernel/input.ts';
+import { diff, patch } from '../../patch/index.ts';
 import { bytesOf, valueTooLarge } from './packing.ts';
 import { MAX_BYTES } from './protocol.ts';
 

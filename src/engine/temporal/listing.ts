@@ -1,7 +1,7 @@
 import { digest } from '../../core/digest.ts';
-import { diff, patch } from '../../core/patch.ts';
 import type { RunSummary } from '../../core/run.ts';
 import { summary } from '../../kernel/view.ts';
+import { diff, patch } from '../../patch/index.ts';
 import type { Listing } from './protocol.ts';
 import type { Document } from './revisions.ts';
 

@@ -1,7 +1,7 @@
-import { patch } from '../../core/patch.ts';
 import type { Entry } from '../../core/log.ts';
 import type { Approval } from '../../core/run.ts';
 import type { RunState } from '../../kernel/state.ts';
+import { patch } from '../../patch/index.ts';
 import type { TraceParent } from '../telemetry.ts';
 import { BEST_RATIO, unpack } from './packing.ts';
 import type { Commit } from './protocol.ts';

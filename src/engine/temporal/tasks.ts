@@ -1,9 +1,9 @@
 import { Context } from '@temporalio/activity';
 import type { LiveText } from '../../core/log.ts';
-import { diff, patch } from '../../core/patch.ts';
 import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Task } from '../../kernel/state.ts';
+import { diff, patch } from '../../patch/index.ts';
 import { toConcurrency } from '../options.ts';
 import { perform } from '../perform.ts';
 import { Queue } from '../queue.ts';

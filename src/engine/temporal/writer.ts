@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { type ErrorCode, KeelsonError } from '../../core/errors.ts';
 import type { StartOptions } from '../../core/engine.ts';
-import { patch } from '../../core/patch.ts';
+import { type ErrorCode, KeelsonError } from '../../core/errors.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
+import { patch } from '../../patch/index.ts';
 import { checkKey, checkRepeat, runNotFound } from '../requests.ts';
 import { Edit } from './edit.ts';
 import type { Host } from './host.ts';

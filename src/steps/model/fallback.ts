@@ -2,10 +2,10 @@ import type { core } from 'zod';
 import { stepsIn } from '../../core/chart.ts';
 import { type Data, isRecord } from '../../core/data.ts';
 import { validOutput } from '../../core/function-step.ts';
-import { readActor } from '../../core/read-actor.ts';
 import { isSchema, parse, type Schema } from '../../core/schema.ts';
 import { type Ended, failed, type Next, type Step, type StepFunction } from '../../core/step.ts';
-import { asWorkflow } from '../../core/workflow.ts';
+import { asWorkflow } from '../../workflow/define.ts';
+import { readActor } from '../../workflow/read-actor.ts';
 import { badOption } from '../options.ts';
 
 type Schemas = { readonly input?: Schema; readonly output?: Schema };

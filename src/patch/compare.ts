@@ -1,4 +1,4 @@
-import type { Data, DataRecord } from '../data.ts';
+import type { Data, DataRecord } from '../core/data.ts';
 
 const INDEX_KEY = /^(?:0|[1-9]\d{0,8})$/;
 

@@ -1,5 +1,5 @@
-import { type Data, type DataRecord, isList, own } from '../data.ts';
-import { KeelsonError, messageOf } from '../errors.ts';
+import { type Data, type DataRecord, isList, own } from '../core/data.ts';
+import { KeelsonError, messageOf } from '../core/errors.ts';
 import { hasKeys, isOperation, isShareable, put } from './format.ts';
 
 /** Applies what `diff` wrote. The result is frozen and shares its unchanged parts with `before`. */

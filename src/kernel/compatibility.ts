@@ -1,15 +1,15 @@
 import type { StateValue } from 'xstate';
 import { own } from '../core/data.ts';
 import type { Workflow } from '../core/workflow.ts';
-import type { Draft } from './draft.ts';
 import { findStep } from './lookup.ts';
 import type { Frame, Invocation } from './state.ts';
+import type { Transaction } from './transaction.ts';
 
 /** Why a chart cannot go on as it is under `workflow`, if it cannot. */
-export function misfit(draft: Draft, frame: Frame, workflow: Workflow): string | undefined {
+export function misfit(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
   if (workflow.version > frame.version)
     return `its version rose from ${frame.version} to ${workflow.version}`;
-  return statesMisfit(workflow, frame.position.active) ?? stepsMisfit(draft, frame, workflow);
+  return statesMisfit(workflow, frame.position.active) ?? stepsMisfit(tx, frame, workflow);
 }
 
 export function statesMisfit({ chart }: Workflow, active: readonly string[]): string | undefined {
@@ -33,28 +33,28 @@ export function statesMisfit({ chart }: Workflow, active: readonly string[]): st
   return undefined;
 }
 
-function stepsMisfit(draft: Draft, frame: Frame, workflow: Workflow): string | undefined {
+function stepsMisfit(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
   for (const [key, id] of Object.entries(frame.invoked)) {
-    const invocation = draft.invocations.find(id);
+    const invocation = tx.invocations.find(id);
     if (!invocation || invocation.abandoned) continue;
     if (workflow.invokes.get(key)?.name !== invocation.step)
       return `state "${key}" no longer invokes "${invocation.step}"`;
-    if (!sameKind(draft, invocation, [...frame.route, key]))
+    if (!sameKind(tx, invocation, [...frame.route, key]))
       return `step "${invocation.step}" is of another kind`;
   }
   return undefined;
 }
 
 /** Whether today's step at `route` can read what this invocation, and each of its items, has stored. */
-export function sameKind(draft: Draft, invocation: Invocation, route: readonly string[]): boolean {
+export function sameKind(tx: Transaction, invocation: Invocation, route: readonly string[]): boolean {
   return (
-    findStep(draft.workflow, { route, within: invocation.within })?.traits.kind === invocation.kind &&
-    itemsOf(draft, invocation).every((item) => sameKind(draft, item, route))
+    findStep(tx.workflow, { route, within: invocation.within })?.traits.kind === invocation.kind &&
+    itemsOf(tx, invocation).every((item) => sameKind(tx, item, route))
   );
 }
 
-export function itemsOf(draft: Draft, { id }: Invocation): Invocation[] {
-  return draft.invocations.all().filter((each) => each.parent?.id === id);
+export function itemsOf(tx: Transaction, { id }: Invocation): Invocation[] {
+  return tx.invocations.all().filter((each) => each.parent?.id === id);
 }
 
 /** The state value of stored paths, whose states may no longer exist. */

@@ -66,7 +66,7 @@ export class Table<Row extends { readonly id: number }> {
 type Fields = Omit<RunState, 'frames' | 'invocations' | 'tasks'>;
 
 /** A run while one input is applied to it. The state that it started from is never changed. */
-export class Draft {
+export class Transaction {
   readonly workflow: Workflow;
   readonly base: RunState;
   readonly now: number;
@@ -122,7 +122,7 @@ export class Draft {
     );
   }
 
-  /** As `toState`, without the copy. The draft must not be used afterwards. */
+  /** As `toState`, without the copy. The tx must not be used afterwards. */
   finish(): RunState {
     return Object.assign(this.run, {
       frames: this.frames.rows,

@@ -1,8 +1,9 @@
-import { cost, inputTokens, priceOf, roundUsd, worstCase, type WorstCase } from '../core/cost.ts';
+import { cost, inputTokens, priceOf, roundUsd, type WorstCase } from '../core/cost.ts';
 import type { Failure } from '../core/failure.ts';
 import type { ModelRequest, ModelResult, Tokens } from '../core/model.ts';
-import type { Draft } from './draft.ts';
+import { worstCase } from '../cost/worst-case.ts';
 import type { Task } from './state.ts';
+import type { Transaction } from './transaction.ts';
 
 const total = (tokens: Tokens): number => inputTokens(tokens) + tokens.output;
 
@@ -18,8 +19,10 @@ export function overBudget(limit: string, message: string): Failure {
  * Releases held model calls, oldest first, while their worst cases fit beside those in flight.
  * Gives the call that cannot fit even alone, once nothing is in flight: stopping sooner would waste those.
  */
-export function releaseCalls(draft: Draft): { readonly task: Task; readonly failure: Failure } | undefined {
-  const calls = draft.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
+export function releaseCalls(
+  tx: Transaction,
+): { readonly task: Task; readonly failure: Failure } | undefined {
+  const calls = tx.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
   if (calls.length === 0) return undefined;
   const reserved = { usd: 0, tokens: 0, calls: 0 };
   const reserve = (worst: WorstCase): void => {
@@ -32,17 +35,17 @@ export function releaseCalls(draft: Draft): { readonly task: Task; readonly fail
   for (const task of calls) {
     if (task.status !== 'held' || task.command.type !== 'model') continue;
     const { request } = task.command;
-    const worst = worstCase(request, draft.prices);
-    const failure = doesNotFit(draft, request, worst, reserved);
+    const worst = worstCase(request, tx.prices);
+    const failure = doesNotFit(tx, request, worst, reserved);
     if (failure) return reserved.calls === 0 ? { task, failure } : undefined;
     reserve(worst);
-    send(draft, task, request, worst);
+    send(tx, task, request, worst);
   }
   return undefined;
 }
 
 function doesNotFit(
-  { run: { limits, usage } }: Draft,
+  { run: { limits, usage } }: Transaction,
   request: ModelRequest,
   worst: WorstCase,
   reserved: { readonly usd: number; readonly tokens: number },
@@ -70,50 +73,50 @@ function doesNotFit(
 }
 
 function send(
-  draft: Draft,
+  tx: Transaction,
   task: Task,
   { model, maxTokens, system, messages }: ModelRequest,
   reserved: WorstCase,
 ): void {
-  draft.tasks.update(task.id, { status: 'active', reserved, createdAt: draft.now });
-  draft.run.usage = { ...draft.run.usage, modelCalls: draft.run.usage.modelCalls + 1 };
-  const { logged = 0 } = draft.invocations.get(task.owner);
-  const invocation = draft.invocations.update(task.owner, { logged: messages.length });
+  tx.tasks.update(task.id, { status: 'active', reserved, createdAt: tx.now });
+  tx.run.usage = { ...tx.run.usage, modelCalls: tx.run.usage.modelCalls + 1 };
+  const { logged = 0 } = tx.invocations.get(task.owner);
+  const invocation = tx.invocations.update(task.owner, { logged: messages.length });
   const prompt = logged === 0 ? { system, messages } : { messages: messages.slice(logged) };
-  draft.logStep(invocation, { type: 'model.called', task: task.id, model, maxTokens, ...prompt });
+  tx.logStep(invocation, { type: 'model.called', task: task.id, model, maxTokens, ...prompt });
 }
 
 /** Replaces a call's reservation with what it used. */
-export function charge(draft: Draft, task: Task, result: ModelResult): void {
-  const invocation = draft.invocations.get(task.owner);
+export function charge(tx: Transaction, task: Task, result: ModelResult): void {
+  const invocation = tx.invocations.get(task.owner);
   if (result.type !== 'answer') {
     const { type: reason, message, status } = result;
-    draft.logStep(invocation, {
+    tx.logStep(invocation, {
       type: 'model.failed',
       reason,
       message,
       status,
-      ...spend(draft, task, result.tokens),
+      ...spend(tx, task, result.tokens),
     });
     return;
   }
   const { model, content, stop } = result;
-  draft.logStep(invocation, {
+  tx.logStep(invocation, {
     type: 'model.answered',
     model,
     content,
     stop,
-    ...spend(draft, task, result.tokens, model),
+    ...spend(tx, task, result.tokens, model),
   });
   const { models = [] } = invocation;
-  if (!models.includes(model)) draft.invocations.update(invocation.id, { models: [...models, model] });
+  if (!models.includes(model)) tx.invocations.update(invocation.id, { models: [...models, model] });
 }
 
 /** A call that was cut off may have run to its end, so it keeps its reservation. */
-export function forfeit(draft: Draft, task: Task): void {
+export function forfeit(tx: Transaction, task: Task): void {
   const message = 'The call was cut off before its usage was known.';
-  const spent = spend(draft, task, undefined);
-  draft.logStep(draft.invocations.get(task.owner), {
+  const spent = spend(tx, task, undefined);
+  tx.logStep(tx.invocations.get(task.owner), {
     type: 'model.failed',
     reason: 'abandoned',
     message,
@@ -123,19 +126,19 @@ export function forfeit(draft: Draft, task: Task): void {
 
 type Spent = { task: number; tokens: Tokens; usd: number; estimated: boolean; ms: number };
 
-function spend(draft: Draft, task: Task, used: Tokens | undefined, answeredBy?: string): Spent {
+function spend(tx: Transaction, task: Task, used: Tokens | undefined, answeredBy?: string): Spent {
   if (task.command.type !== 'model' || !task.reserved)
     throw new TypeError(`Task ${task.id} is no model call.`);
   const asked = task.command.request.model;
-  const price = priceOf(draft.prices, answeredBy ?? asked) ?? priceOf(draft.prices, asked);
+  const price = priceOf(tx.prices, answeredBy ?? asked) ?? priceOf(tx.prices, asked);
   const tokens = used ?? task.reserved.tokens;
   const usd = used && price ? cost(used, price) : (task.reserved.usd ?? 0);
-  const { usage } = draft.run;
-  draft.run.usage = {
+  const { usage } = tx.run;
+  tx.run.usage = {
     modelCalls: usage.modelCalls,
     inputTokens: usage.inputTokens + inputTokens(tokens),
     outputTokens: usage.outputTokens + tokens.output,
     usd: roundUsd(usage.usd + usd),
   };
-  return { task: task.id, tokens, usd, estimated: !used, ms: draft.now - task.createdAt };
+  return { task: task.id, tokens, usd, estimated: !used, ms: tx.now - task.createdAt };
 }

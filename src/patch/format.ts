@@ -1,4 +1,4 @@
-import { type Data, isList } from '../data.ts';
+import { type Data, isList } from '../core/data.ts';
 
 /*
  * A patch is JSON. Each part of it gives a value, and is read against a base: whatever stood at the same

@@ -1,6 +1,6 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
-import type { Trigger } from './chart.ts';
-import { parseDuration } from './duration.ts';
+import type { Trigger } from '../core/chart.ts';
+import { parseDuration } from '../core/duration.ts';
 
 /** A transition of XState's, with the id that the chart and the log know it by. */
 export type NodeTransition = {

@@ -1,8 +1,8 @@
 import { createActor, fromPromise, toPromise, type UnknownActorLogic } from 'xstate';
-import { KeelsonError } from './errors.ts';
-import { functionStep, validOutput } from './function-step.ts';
-import { attachedStep, failed, type Step } from './step.ts';
-import type { Workflow } from './workflow.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { functionStep, validOutput } from '../core/function-step.ts';
+import { attachedStep, failed, type Step } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
 
 export type AsWorkflow = (logic: unknown) => Workflow | undefined;
 

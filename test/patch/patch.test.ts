@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { freeze } from '../../src/core/data.ts';
-import { diff, patch } from '../../src/core/patch.ts';
+import { diff, patch } from '../../src/patch/index.ts';
 
 /** Tells apart everything that the format must keep, the order of keys included. */
 function spell(value) {

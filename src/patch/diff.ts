@@ -1,7 +1,7 @@
-import { type Data, type DataRecord, freeze, isList, isRecord, own } from '../data.ts';
+import { type Data, type DataRecord, freeze, isList, isRecord, own } from '../core/data.ts';
 import { compareKeys, overlap } from './compare.ts';
 import { hasKeys, isOperation, isShareable, put } from './format.ts';
-import { continues, pathTo, type Place, Places, WIDE } from './places.ts';
+import { continues, type Location, LocationIndex, pathTo, WIDE } from './locations.ts';
 
 /** How often a list is searched in vain for an element that may have moved. */
 const SEARCHES = 8;
@@ -26,15 +26,15 @@ export function diff(before: Data, after: Data): string {
 
 /** Gives the parts of a patch. A value that JSON already says rightly is its own part, and is not copied. */
 class Writer {
-  readonly #places: Places;
+  readonly #locations: LocationIndex;
   readonly #written = new Map<Data, number>();
   #count = 0;
 
-  constructor(root: Place) {
-    this.#places = new Places(root);
+  constructor(root: Location) {
+    this.#locations = new LocationIndex(root);
   }
 
-  write(value: Data, base: Place | undefined): Data {
+  write(value: Data, base: Location | undefined): Data {
     if (isPlain(value)) return value;
     if (typeof value === 'number' || value === undefined) return writeSpecial(value);
     if (typeof value === 'string') {
@@ -59,8 +59,8 @@ class Writer {
   #repeat(value: Data, size: number): Data {
     const number = this.#written.get(value);
     if (number !== undefined) return ['#', number];
-    const place = size > FEW || this.#count > SMALL_PATCH ? this.#places.find(value) : undefined;
-    return place && this.#complete(value, true, ['@', ...pathTo(place)]);
+    const location = size > FEW || this.#count > SMALL_PATCH ? this.#locations.find(value) : undefined;
+    return location && this.#complete(value, true, ['@', ...pathTo(location)]);
   }
 
   #complete(value: Data, remembered: boolean, part: Data): Data {
@@ -69,24 +69,24 @@ class Writer {
     return part;
   }
 
-  #writeText(text: string, base: Place | undefined): Data {
+  #writeText(text: string, base: Location | undefined): Data {
     const start = base?.value;
     if (continues(text, start)) return ['+', this.write(text.slice(start.length), undefined)];
-    const source = this.#places.findPrefix(text);
+    const source = this.#locations.findPrefix(text);
     if (typeof source?.value !== 'string') return text;
     // The rest is not searched for a prefix in turn: repetitive text would nest without end.
     const rest = text.slice(source.value.length);
-    if (isShareable(rest) && this.#places.findPrefix(rest) && !this.#places.find(rest)) return text;
+    if (isShareable(rest) && this.#locations.findPrefix(rest) && !this.#locations.find(rest)) return text;
     return rebased(source, ['+', this.write(rest, undefined)]);
   }
 
-  #writeRecord(record: DataRecord, keys: readonly string[], base: Place | undefined): Data {
+  #writeRecord(record: DataRecord, keys: readonly string[], base: Location | undefined): Data {
     const old = base && hasKeys(base.value) ? base.value : undefined;
     const edit = old && compareKeys(old, record, keys);
     if (!old || !edit) return this.#writeFields(record, keys, old, base);
     if (keys.length > WIDE) {
       // The search skips wide records, but what leaves one often turns up elsewhere.
-      for (const key of [...edit.removed, ...edit.changed]) this.#places.add(own(old, key), base, key);
+      for (const key of [...edit.removed, ...edit.changed]) this.#locations.add(own(old, key), base, key);
     }
     const operation: Data[] = ['o'];
     for (const key of edit.changed) {
@@ -101,7 +101,7 @@ class Writer {
     record: DataRecord,
     keys: readonly string[],
     old: DataRecord | undefined,
-    base: Place | undefined,
+    base: Location | undefined,
   ): Data {
     let copy: Record<string, Data> | undefined = rewritesItself(record) ? { ...record } : undefined;
     for (const key of keys) {
@@ -113,7 +113,7 @@ class Writer {
     return copy ?? record;
   }
 
-  #writeList(list: readonly Data[], base: Place | undefined): Data {
+  #writeList(list: readonly Data[], base: Location | undefined): Data {
     const source = this.#sourceOf(list, base?.value);
     const from = source ?? base;
     const items = isList(from?.value) ? this.#editItems(list, from.value, from) : this.#writeItems(list);
@@ -122,15 +122,15 @@ class Writer {
   }
 
   /** Another list that this one was evidently copied from, if its own base is no help. */
-  #sourceOf(list: readonly Data[], base: Data): Place | undefined {
+  #sourceOf(list: readonly Data[], base: Data): Location | undefined {
     if (list.length <= FEW || !isShareable(list[0])) return undefined;
     if (isList(base) && (!mayMove(list, list.length) || base.includes(list[1]))) return undefined;
-    const { parent, key } = this.#places.find(list[0]) ?? {};
+    const { parent, key } = this.#locations.find(list[0]) ?? {};
     const follows = typeof key === 'number' && isList(parent?.value) && parent.value[key + 1] === list[1];
     return follows ? parent : undefined;
   }
 
-  #editItems(list: readonly Data[], old: readonly Data[], base: Place): readonly Data[] {
+  #editItems(list: readonly Data[], old: readonly Data[], base: Location): readonly Data[] {
     const items: Data[] = [];
     let searches = SEARCHES;
     let cursor = 0;
@@ -149,7 +149,7 @@ class Writer {
         index += count;
         cursor = from + count;
       } else {
-        if (old.length > WIDE) this.#places.add(old[cursor], base, cursor);
+        if (old.length > WIDE) this.#locations.add(old[cursor], base, cursor);
         items.push(this.write(list[index++], inside(base, cursor, old[cursor++])));
       }
     }
@@ -195,10 +195,10 @@ function rewritesItself(value: object): boolean {
   return 'toJSON' in value;
 }
 
-function inside(parent: Place | undefined, key: string | number, value: Data): Place | undefined {
+function inside(parent: Location | undefined, key: string | number, value: Data): Location | undefined {
   return value === undefined ? undefined : { value, parent, key };
 }
 
-function rebased(source: Place, part: Data): Data {
+function rebased(source: Location, part: Data): Data {
   return ['b', pathTo(source), part];
 }

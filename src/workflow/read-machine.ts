@@ -6,27 +6,14 @@ import {
   type ChartState,
   chartStep,
   type ChartTransition,
-} from './chart.ts';
-import { freeze, isRecord, own } from './data.ts';
-import { digest } from './digest.ts';
-import { KeelsonError } from './errors.ts';
-import { codesOf } from './failure.ts';
+} from '../core/chart.ts';
+import { field, freeze, isRecord, own } from '../core/data.ts';
+import { digest } from '../core/digest.ts';
+import { KeelsonError } from '../core/errors.ts';
+import { codesOf } from '../core/failure.ts';
+import type { Invoke, Workflow } from '../core/workflow.ts';
 import { type AsWorkflow, readActor } from './read-actor.ts';
 import { invokeKey, pathOf, stateNodes, transitionsOf } from './state-nodes.ts';
-import type { Step } from './step.ts';
-import type { Workflow } from './workflow.ts';
-
-/** One `invoke` of a machine. */
-export type Invoke = {
-  readonly key: string;
-  /** The path of its state. */
-  readonly state: string;
-  /** XState's id, which its events and `sendTo` use. */
-  readonly id: string;
-  /** The actor's name in `setup`. An inline actor is named by the invoke's id, or else by its state. */
-  readonly name: string;
-  readonly step: Step;
-};
 
 type Reader = { readonly machine: AnyStateMachine; readonly where: string };
 
@@ -204,11 +191,4 @@ function readActions({ machine, where }: Reader, actions: readonly unknown[]): C
       event: typeof event === 'string' ? event : undefined,
     };
   });
-}
-
-/** XState's built-in actions and guards are functions that carry their arguments as untyped fields. */
-export function field(value: unknown, name: string): unknown {
-  return (typeof value === 'object' && value !== null) || typeof value === 'function'
-    ? Reflect.get(value, name)
-    : undefined;
 }

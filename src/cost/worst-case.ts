@@ -1,0 +1,48 @@
+import { cost, priceOf, type Prices, type WorstCase } from '../core/cost.ts';
+import type { ModelRequest, Part } from '../core/model.ts';
+import { countPages } from './pdf-pages.ts';
+
+// What the provider adds around a request: roles, and its own instructions for tools and schemas.
+const FRAMING_TOKENS = 1000;
+const TOOL_FRAMING_TOKENS = 1000;
+const PART_TOKENS = 20;
+const IMAGE_TOKENS = 5000;
+const LARGEST_CONTEXT = 1_000_000;
+
+// Cached, because a held call is estimated again at every change, and an agent resends its PDF in every turn.
+const pdfTokens = new WeakMap<Part, number>();
+
+/** No tokeniser makes more than one token of a byte, so bytes bound the input without a call to count it. */
+export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
+  let bound =
+    FRAMING_TOKENS + Buffer.byteLength(JSON.stringify([request.system, request.schema, request.tools]));
+  if (request.tools?.length) bound += TOOL_FRAMING_TOKENS;
+  for (const message of request.messages) {
+    for (const part of message.content) bound += PART_TOKENS + mostTokens(part);
+  }
+  return worstCaseOf(request, bound, prices);
+}
+
+/** The most that a call can use whose input has up to `bound` tokens. */
+export function worstCaseOf(
+  request: Pick<ModelRequest, 'model' | 'maxTokens'>,
+  bound: number,
+  prices: Prices,
+): WorstCase {
+  const input = Math.min(bound, LARGEST_CONTEXT);
+  const tokens = { input, output: request.maxTokens, cacheRead: 0, cacheWrite: 0 };
+  const price = priceOf(prices, request.model);
+  if (!price) return { tokens };
+  return { tokens, usd: cost(tokens, { ...price, input: Math.max(price.input, price.cacheWrite ?? 0) }) };
+}
+
+function mostTokens(part: Part): number {
+  if (part.type === 'text') return Buffer.byteLength(part.text);
+  if (part.type === 'toolResult') return Buffer.byteLength(part.text) + part.id.length;
+  if (part.type === 'image') return IMAGE_TOKENS;
+  if (part.type !== 'pdf') return Buffer.byteLength(JSON.stringify(part));
+  // Each page is read as text and as a picture.
+  const tokens = pdfTokens.get(part) ?? countPages(Buffer.from(part.data, 'base64')) * 2 * IMAGE_TOKENS;
+  pdfTokens.set(part, tokens);
+  return tokens;
+}

@@ -1,0 +1,150 @@
+import type { AnyStateMachine, ContextFrom, EventFromLogic, InputFrom, OutputFrom } from 'xstate';
+import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { type Budget, toLimits } from '../core/budget.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { EventSchemas, Sendable } from '../core/infer.ts';
+import { checkOptions } from '../core/options.ts';
+import { isSchema, type Schema } from '../core/schema.ts';
+import {
+  isReservedEvent,
+  type Migrate,
+  type Schedule,
+  type Workflow,
+  type WorkflowActor,
+} from '../core/workflow.ts';
+import { readMachine } from './read-machine.ts';
+
+export type WorkflowOptions<
+  Machine extends AnyStateMachine,
+  Input extends ZodType,
+  Output extends ZodType,
+  Events,
+> = {
+  /** Letters, digits, `-` and `_`. Stored runs find their workflow by it. */
+  readonly name: string;
+  readonly description?: string;
+  readonly machine: Machine;
+  readonly input?: Input;
+  readonly output?: Output;
+  /** The schema of each outside event's payload: its fields besides `type`. */
+  readonly events?: Events & NoInfer<Record<Exclude<keyof Events, EventFromLogic<Machine>['type']>, never>>;
+  readonly budget?: Budget;
+  readonly schedule?: Schedule<NoInfer<SchemaInput<Input>>>;
+  /** Example inputs, for path tests. */
+  readonly samples?: readonly NoInfer<SchemaInput<Input>>[];
+  /** Raise it when stored runs need `migrate` before they go on. Default 1. */
+  readonly version?: number;
+  readonly migrate?: Migrate;
+};
+
+const OPTIONS = {
+  name: true,
+  description: true,
+  machine: true,
+  input: true,
+  output: true,
+  events: true,
+  budget: true,
+  schedule: true,
+  samples: true,
+  version: true,
+  migrate: true,
+} as const;
+const SCHEDULE_OPTIONS = { cron: true, timezone: true, input: true, overlap: true, missed: true } as const;
+
+const WORKFLOW = Symbol.for('keelson.workflow');
+const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,99}$/u;
+
+/** Makes a workflow of a machine. Throws `invalid_workflow` or `not_durable`, with the fix, if it cannot run. */
+export function workflow<
+  Machine extends AnyStateMachine,
+  Input extends ZodType<InputFrom<Machine>> = ZodType<InputFrom<Machine>, InputFrom<Machine>>,
+  Output extends ZodType = ZodType<OutputFrom<Machine>>,
+  Events extends EventSchemas<EventFromLogic<Machine>> = never,
+>(
+  options: WorkflowOptions<Machine, Input, Output, Events>,
+): WorkflowActor<
+  SchemaInput<Input>,
+  SchemaOutput<Output>,
+  EventFromLogic<Machine>,
+  ContextFrom<Machine>,
+  Sendable<EventFromLogic<Machine>, Events>
+> {
+  checkOptions('workflow()', options, OPTIONS);
+  if (typeof options.name !== 'string' || !NAME.test(options.name)) {
+    throw new KeelsonError(
+      'invalid_workflow',
+      `A workflow's name is up to 100 letters, digits, - and _, not ${JSON.stringify(options.name)}. A bare machine is named by its id.`,
+    );
+  }
+  // The schemas and the machine were checked against each other by this function's signature.
+  return define(options as AnyOptions) as WorkflowActor<
+    SchemaInput<Input>,
+    SchemaOutput<Output>,
+    EventFromLogic<Machine>,
+    ContextFrom<Machine>,
+    Sendable<EventFromLogic<Machine>, Events>
+  >;
+}
+
+type AnyOptions = Omit<WorkflowOptions<AnyStateMachine, Schema, Schema, never>, 'events'> &
+  Pick<Workflow, 'events'>;
+
+function define({ budget, samples = [], version = 1, ...options }: AnyOptions): Workflow {
+  const { name, machine } = options;
+  const refuse = (problem: string): never => {
+    throw new KeelsonError('invalid_workflow', `Workflow "${name}": ${problem}`);
+  };
+  if (!isMachine(machine)) refuse('machine must come from createMachine() of XState 5.');
+  if (!Number.isInteger(version) || version < 0) refuse(`version must be a whole number, not ${version}.`);
+  if (options.schedule) checkOptions(`Workflow "${name}", schedule`, options.schedule, SCHEDULE_OPTIONS);
+  const events = Object.entries(options.events ?? {}).map(
+    ([type, schema]) => [`events.${type}`, schema] as const,
+  );
+  for (const [option, schema] of [['input', options.input], ['output', options.output], ...events] as const) {
+    if (schema !== undefined && !isSchema(schema))
+      refuse(`${option} must be a Zod 4 schema, such as z.object({ id: z.string() }).`);
+  }
+  for (const type of Object.keys(options.events ?? {})) {
+    if (isReservedEvent(type))
+      refuse(`events cannot declare "${type}": xstate.* and keelson.* are reserved.`);
+  }
+  // StateMachine binds these in its constructor.
+  // oxlint-disable-next-line typescript/unbound-method
+  const { transition, getInitialSnapshot, getPersistedSnapshot, restoreSnapshot, start } = machine;
+  const logic = {
+    transition,
+    getInitialSnapshot,
+    getPersistedSnapshot,
+    restoreSnapshot,
+    start,
+    [WORKFLOW]: true,
+  };
+  return {
+    ...options,
+    ...logic,
+    samples,
+    version,
+    limits: toLimits(budget),
+    ...readMachine({ name, machine, version }, asWorkflow),
+  };
+}
+
+export function isWorkflow(value: unknown): value is Workflow {
+  return typeof value === 'object' && value !== null && WORKFLOW in value;
+}
+
+export function isMachine(value: unknown): value is AnyStateMachine {
+  return typeof value === 'object' && value !== null && '__xstatenode' in value && 'implementations' in value;
+}
+
+/** For a workflow that runs by itself: a bare machine is named by its id. */
+export function toWorkflow(value: Workflow | AnyStateMachine): Workflow {
+  return isWorkflow(value) ? value : workflow({ name: value.id, machine: value });
+}
+
+/** For a child, which needs no proper name. Undefined for any other actor. */
+export function asWorkflow(logic: unknown): Workflow | undefined {
+  if (isWorkflow(logic)) return logic;
+  return isMachine(logic) ? define({ name: logic.id, machine: logic }) : undefined;
+}
