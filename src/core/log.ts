@@ -4,7 +4,7 @@ import type { Failure } from './failure.ts';
 import type { Message, ModelAnswer, ModelFailure, Tokens } from './model.ts';
 import type { Ending, Evidence, Outcome, Place, RunError } from './run.ts';
 
-/** One visit to one step. `step` is its actor name, and `invocation` is unique within the run. */
+/** One invocation of a step. `step` is its actor name, and `invocation` is unique within the run. */
 export type StepPlace = Place & { readonly step: string; readonly invocation: number };
 
 type RunEntry =

@@ -44,7 +44,7 @@ export type Traits = {
   readonly errors: readonly FailureCode[];
   readonly model?: {
     readonly name: string;
-    /** The most calls that one visit makes, crashes aside. */
+    /** The most calls that one invocation makes, crashes aside. */
     readonly maxCalls: number;
     readonly maxTokens: number;
     /** The model owns a loop. */

@@ -5,7 +5,7 @@ import { recordFailure } from './failures.ts';
 import type { Invocation, Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
-/** Lists an effect's kept result that the chart will now never take, unless the run's stop has listed it. */
+/** Records as a failure an effect's held result that the chart will now never take, unless that is recorded already. */
 export function abandonResult(tx: Transaction, { id, owner, effect, result }: Task): void {
   if (!effect || !result) return;
   const invocation = tx.invocations.get(owner);
@@ -26,6 +26,6 @@ export function recordAbandoned(tx: Transaction, invocation: Invocation, ended: 
     message: `"${invocation.step}" ${what} after ${invocation.abandoned ? 'its state was left' : 'the run was stopped'}.`,
     details: ended.type === 'value' ? { output: ended.value } : { error: ended.failure },
   } as const;
-  // After a retry the chart takes a kept result. But a second success of an abandoned effect is a second effect.
+  // After a retry the chart takes a held result. But a second success of an abandoned effect is a second effect.
   recordFailure(tx, invocation, failure, { gate: false, clearable: !invocation.abandoned });
 }

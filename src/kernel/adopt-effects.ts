@@ -1,10 +1,10 @@
 import type { Workflow } from '../core/workflow.ts';
-import { doubt } from './effects.ts';
+import { markUncertain } from './effects.ts';
 import { findStep } from './lookup.ts';
 import type { Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
-/** Puts the effects that have not ended under today's code. One that this code cannot see through is uncertain. */
+/** Binds unfinished effects to the deployed code. One that this code cannot safely finish becomes uncertain. */
 export function adoptEffects(tx: Transaction): void {
   for (const task of tx.tasks.all()) {
     if (!task.effect || task.result) continue;
@@ -14,7 +14,7 @@ export function adoptEffects(tx: Transaction): void {
     if (route && invocation.abandoned) tx.invocations.update(invocation.id, { route });
     if (task.status === 'uncertain') continue;
 
-    if (!effect || (task.repeats && !effect.idempotent)) doubt(tx, task, 'upgrade');
+    if (!effect || (task.repeats && !effect.idempotent)) markUncertain(tx, task, 'upgrade');
     else if (task.repeats) tx.tasks.update(task.id, { status: 'active' });
     else if (!effect.idempotent) tx.tasks.update(task.id, { effect: 'once' });
   }
@@ -23,8 +23,9 @@ export function adoptEffects(tx: Transaction): void {
 /** The chart has left an abandoned effect's state, so `migrate` says nothing of it. Its step's name finds it. */
 function routeOf(workflow: Workflow, { route, step }: Invocation): readonly string[] | undefined {
   const routes = routesTo(workflow, step, route.length);
-  const likeness = (other: readonly string[]): number => other.filter((key, at) => key === route[at]).length;
-  return routes.sort((a, b) => likeness(b) - likeness(a))[0];
+  const similarity = (other: readonly string[]): number =>
+    other.filter((key, at) => key === route[at]).length;
+  return routes.sort((a, b) => similarity(b) - similarity(a))[0];
 }
 
 function routesTo(workflow: Workflow, step: string, depth: number): string[][] {

@@ -11,13 +11,13 @@ import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
 import { ChartError, openFrame } from './frames.ts';
 import type { Change, Env, Input, Refusal, TaskResult } from './input.ts';
 import { drain } from './jobs.ts';
-import { verdictOn } from './outcome.ts';
-import { deliverKeptResults, takeResult } from './results.ts';
-import { blankRun } from './start.ts';
+import { outcomeOf } from './outcome.ts';
+import { deliverHeldResults, takeResult } from './results.ts';
+import { initialRun } from './start.ts';
 import type { RunState, Task } from './state.ts';
 import { endRun, stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight } from './tasks.ts';
-import { fireAlarms } from './time.ts';
+import { fireTimers } from './time.ts';
 import { Transaction } from './transaction.ts';
 import { restateReason, upgraded } from './upgrade.ts';
 import { isOpenAsk, isWork, isWorking, placeOf } from './view.ts';
@@ -39,54 +39,54 @@ export function advance(
   }
 }
 
-type Later = Exclude<Input, { type: 'start' }>;
+type UpdateInput = Exclude<Input, { type: 'start' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
-  const tx = new Transaction(workflow, blankRun(workflow, input, env.now), env);
+  const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
   const { input: value, offline } = tx.run;
   tx.log({ type: 'run.started', input: value, offline, by: input.by });
-  move(tx, () => openFrame(tx, value));
-  conclude(tx);
+  runToCompletion(tx, () => openFrame(tx, value));
+  finalize(tx);
   return toChange(tx);
 }
 
-function isRepeat(run: RunState, input: Later): boolean {
+function isRepeat(run: RunState, input: UpdateInput): boolean {
   if (input.type === 'event') return isRepeatedEvent(run, input.event, input.key);
   return input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input);
 }
 
-function change(workflow: Workflow, run: RunState, input: Later, env: Env): Change {
-  const blank = (): Transaction => new Transaction(workflow, run, env);
-  // A halt runs none of the chart, not even for a timer that is due: that may be what the driver cannot carry.
-  const still = input.type === 'halt' || (run.ended !== undefined && input.type !== 'retry');
-  const tx = still ? blank() : upgraded(blank);
+function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env): Change {
+  const open = (): Transaction => new Transaction(workflow, run, env);
+  // A halt runs no chart code, not even for a due timer: that code may be why the driver gave up.
+  const frozen = input.type === 'halt' || (run.ended !== undefined && input.type !== 'retry');
+  const tx = frozen ? open() : upgraded(open);
   const blocked = tx.outdated || tx.run.stranded !== undefined;
-  if (blocked && !canBeKept(input)) throw needsMigration(tx);
+  if (blocked && !needsNoChart(input)) throw needsMigration(tx);
 
   const idle = input.type === 'interrupted';
   const working = isWorking(run);
   if (working && !idle) tx.run.time += tx.now - run.updatedAt;
-  // A lost task was lost before any timer that has come due since.
-  if (idle) move(tx, () => interrupt(tx, input.tasks, input.crashed));
-  if (!blocked && !run.ended && !still) {
-    move(tx, () => deliverKeptResults(tx));
-    move(tx, () => fireAlarms(tx, tx.entries.length > 0 || idle ? tx.toState() : run));
+  // Lost tasks come first, because they were lost before any timer that has come due since.
+  if (idle) runToCompletion(tx, () => interrupt(tx, input.tasks, input.crashed));
+  if (!blocked && !run.ended && !frozen) {
+    runToCompletion(tx, () => deliverHeldResults(tx));
+    runToCompletion(tx, () => fireTimers(tx, tx.entries.length > 0 || idle ? tx.toState() : run));
   }
-  move(tx, () => take(tx, input));
-  conclude(tx);
+  runToCompletion(tx, () => applyInput(tx, input));
+  finalize(tx);
 
   const halted = input.type === 'halt' && !run.stopped;
   const moved = tx.entries.length > 0 || tx.tasks.touched.size > 0 || (idle && working) || halted;
   return moved ? toChange(tx, resultsIn(input)) : unchanged(run);
 }
 
-function resultsIn(input: Later): readonly TaskResult[] {
+function resultsIn(input: UpdateInput): readonly TaskResult[] {
   if (input.type === 'results') return input.results;
   return input.type === 'result' ? [input] : [];
 }
 
-/** Inputs that need none of the chart. */
-function canBeKept({ type }: Later): boolean {
+/** Inputs that a stranded or outdated run can still record. */
+function needsNoChart({ type }: UpdateInput): boolean {
   return ['result', 'results', 'interrupted', 'tick', 'cancel', 'halt'].includes(type);
 }
 
@@ -97,12 +97,12 @@ function needsMigration({ run, workflow, outdated }: Transaction): KeelsonError 
   return new KeelsonError('needs_migration', message);
 }
 
-function take(tx: Transaction, input: Later): void {
+function applyInput(tx: Transaction, input: UpdateInput): void {
   switch (input.type) {
     case 'result':
       return takeResult(tx, input.task, input.result);
     case 'results':
-      for (const { task, result } of input.results) move(tx, () => takeResult(tx, task, result));
+      for (const { task, result } of input.results) runToCompletion(tx, () => takeResult(tx, task, result));
       return;
     case 'event':
       return takeOutsideEvent(tx, input.event, input);
@@ -125,8 +125,8 @@ function take(tx: Transaction, input: Later): void {
   }
 }
 
-/** Does `first` and all that follows from it. What is already in the log stays, even if the chart throws. */
-function move(tx: Transaction, first: () => void): void {
+/** Runs `first`, then drains the job queue. If the chart throws, the run ends and what was logged stays. */
+function runToCompletion(tx: Transaction, first: () => void): void {
   try {
     first();
     drain(tx);
@@ -136,21 +136,22 @@ function move(tx: Transaction, first: () => void): void {
   }
 }
 
-/** Releases the model calls that fit, notices a run with nothing to wait for, and ends a stopped one. */
-function conclude(tx: Transaction): void {
+/** Starts the model calls that fit the budget, detects a stuck run, and gives a stopped one its outcome. */
+function finalize(tx: Transaction): void {
   const { run } = tx;
   if (!tx.paused) {
     const over = releaseCalls(tx);
     if (over) suspendRun(tx, { ...over.failure, ...placeOf(tx.invocations.get(over.task.owner)) });
-    else checkWaits(tx);
+    else failIfStuck(tx);
   }
   if (!run.stopped || run.ended || tx.tasks.all().some((task) => isWork(task) || isEffectInFlight(tx, task)))
     return;
-  run.ended = verdictOn(tx.toState());
+  run.ended = outcomeOf(tx.toState());
   tx.log({ type: 'run.ended', ...run.ended, error: run.stopped.error, output: run.output ?? null });
 }
 
-function checkWaits(tx: Transaction): void {
+/** Also records which outside events the chart accepts now. */
+function failIfStuck(tx: Transaction): void {
   const { run } = tx;
   const root = tx.frames.get(0);
   const accepts = acceptedEvents(tx.workflow, root.position.active);
@@ -165,7 +166,7 @@ function checkWaits(tx: Transaction): void {
 }
 
 function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change {
-  const change = blankChange(tx.finish(), tx.entries, tx.actions);
+  const change = emptyChange(tx.finish(), tx.entries, tx.actions);
   for (const id of tx.tasks.touched) {
     const before = tx.base.tasks[id];
     const after = tx.tasks.find(id);
@@ -180,14 +181,18 @@ function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change
   return change;
 }
 
-type Growing = {
+type MutableChange = {
   readonly [Field in keyof Change]: Change[Field] extends readonly (infer Item)[] ? Item[] : Change[Field];
 };
 
-function blankChange(run: RunState, log: Growing['log'], actions: Growing['actions']): Growing {
+function emptyChange(
+  run: RunState,
+  log: MutableChange['log'],
+  actions: MutableChange['actions'],
+): MutableChange {
   return { run, log, start: [], stop: [], opened: [], closed: [], actions };
 }
 
 function unchanged(run: RunState): Change {
-  return blankChange(run, [], []);
+  return emptyChange(run, [], []);
 }

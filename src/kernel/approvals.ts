@@ -32,7 +32,7 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt }: T
   };
 }
 
-/** The same decision again changes nothing, and is no error. */
+/** Deciding is idempotent: the same decision again changes nothing. */
 export function isRepeatedDecision(
   decisions: Transaction['run']['decisions'],
   task: number,

@@ -112,8 +112,8 @@ export function charge(tx: Transaction, task: Task, result: ModelResult): void {
   if (!models.includes(model)) tx.invocations.update(invocation.id, { models: [...models, model] });
 }
 
-/** A call that was cut off may have run to its end, so it keeps its reservation. */
-export function forfeit(tx: Transaction, task: Task): void {
+/** An interrupted call may have completed at the provider, so it is charged its whole reservation. */
+export function chargeReservation(tx: Transaction, task: Task): void {
   const message = 'The call was cut off before its usage was known.';
   const spent = spend(tx, task, undefined);
   tx.logStep(tx.invocations.get(task.owner), {

@@ -5,14 +5,14 @@ import { findStep } from './lookup.ts';
 import type { Frame, Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
-/** Why a chart cannot go on as it is under `workflow`, if it cannot. */
-export function misfit(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
+/** Why a stored frame cannot continue under `workflow` without a migration, if it cannot. */
+export function incompatibility(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
   if (workflow.version > frame.version)
     return `its version rose from ${frame.version} to ${workflow.version}`;
-  return statesMisfit(workflow, frame.position.active) ?? stepsMisfit(tx, frame, workflow);
+  return statesIncompatibility(workflow, frame.position.active) ?? stepsIncompatibility(tx, frame, workflow);
 }
 
-export function statesMisfit({ chart }: Workflow, active: readonly string[]): string | undefined {
+export function statesIncompatibility({ chart }: Workflow, active: readonly string[]): string | undefined {
   for (const path of ['', ...active]) {
     const state = chart.states.find((each) => each.path === path);
     if (!state) return `state "${path}" is gone`;
@@ -33,7 +33,7 @@ export function statesMisfit({ chart }: Workflow, active: readonly string[]): st
   return undefined;
 }
 
-function stepsMisfit(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
+function stepsIncompatibility(tx: Transaction, frame: Frame, workflow: Workflow): string | undefined {
   for (const [key, id] of Object.entries(frame.invoked)) {
     const invocation = tx.invocations.find(id);
     if (!invocation || invocation.abandoned) continue;

@@ -4,9 +4,9 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { CancelEvent } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
-import { frameHandles, noteEndedSteps, sendToFrame } from './frames.ts';
+import { frameHandles, recordEndedSteps, sendToFrame } from './frames.ts';
 import { drain } from './jobs.ts';
-import { deliverKeptResults, restartDeadlines } from './results.ts';
+import { deliverHeldResults, restartDeadlines } from './results.ts';
 import { endRun, stateOf, stopSteps } from './stop.ts';
 import { releaseTasks } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
@@ -38,19 +38,19 @@ export function cancel(tx: Transaction, { force = false, reason, by }: CancelOpt
   if (run.stranded !== undefined) return endStranded(tx);
   if (!compensates) return endRun(tx, null);
   sendToFrame(tx, 0, event);
-  // A handler that leaves no state, or only one region, stops nothing by itself.
+  // A targetless handler, or one in a single region, would leave steps running.
   stopSteps(tx, Object.values(root.invoked));
-  noteEndedSteps(tx, 0, tx.workflow);
+  recordEndedSteps(tx, 0, tx.workflow);
 }
 
-/** A run that is over needs no chart, so it is stranded no more. */
+/** A finished run needs no chart, so it stops being stranded. */
 function endStranded(tx: Transaction): void {
   tx.run.stranded = undefined;
   endRun(tx, null);
   adoptEffects(tx);
 }
 
-/** A wildcard that happens to match is no plan to compensate. */
+/** Only an explicit handler compensates; a wildcard that happens to match does not. */
 function handlesCancel({ workflow }: Transaction): boolean {
   return workflow.chart.transitions.some(
     ({ trigger }) => trigger.type === 'event' && trigger.event === 'keelson.cancel',
@@ -77,7 +77,7 @@ export function retry(tx: Transaction, { budget, by }: RetryOptions): void {
   restartDeadlines(tx, true);
   tx.jobs.unshift(...pending);
   drain(tx);
-  deliverKeptResults(tx);
+  deliverHeldResults(tx);
 }
 
 function whyNot({ run }: Transaction): string {

@@ -11,24 +11,24 @@ import { resume } from './steps.ts';
 import { removeTask, renewTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 
-type Doubt = Extract<StepEntry, { type: 'effect.uncertain' }>['reason'];
+type UncertainReason = Extract<StepEntry, { type: 'effect.uncertain' }>['reason'];
 
 /** An effect that cannot safely run again now waits for its late result, or for a person. */
-export function doubt(tx: Transaction, task: Task, reason: Doubt): void {
+export function markUncertain(tx: Transaction, task: Task, reason: UncertainReason): void {
   tx.tasks.update(task.id, { status: 'uncertain' });
   const invocation = tx.invocations.update(task.owner, { deadline: undefined });
   tx.logStep(invocation, { type: 'effect.uncertain', id: waitId(tx.run.id, task.id), reason });
 }
 
 /** Records an effect's result, whether or not the chart still wants it. */
-export function landEffect(tx: Transaction, task: Task, ended: Ended): void {
+export function recordEffectResult(tx: Transaction, task: Task, ended: Ended): void {
   const invocation = tx.invocations.get(task.owner);
   if (invocation.abandoned) {
     const ms = tx.now - invocation.startedAt;
     if (ended.type === 'value') tx.logStep(invocation, { type: 'step.finished', output: ended.value, ms });
     else tx.logStep(invocation, { type: 'step.failed', error: ended.failure, ms });
     recordAbandoned(tx, invocation, ended);
-    return forget(tx, task);
+    return removeAbandoned(tx, task);
   }
   if (!tx.paused) {
     removeTask(tx, task);
@@ -36,22 +36,22 @@ export function landEffect(tx: Transaction, task: Task, ended: Ended): void {
   }
   tx.tasks.update(task.id, { status: 'held', result: ended });
   tx.invocations.update(invocation.id, { deadline: undefined });
-  logLate(tx, invocation, ended);
+  logLateResult(tx, invocation, ended);
   if (tx.run.stopped) recordAbandoned(tx, invocation, ended);
 }
 
-/** An attempt that is given up may still land, and the log should then say so. */
-export function expectLate(tx: Transaction, task: Task): void {
+/** An attempt that was given up may still complete, and the log should then say so. */
+export function expectLateResult(tx: Transaction, task: Task): void {
   const { state, item, step, id } = tx.invocations.get(task.owner);
   tx.run.overdue = { ...tx.run.overdue, [task.id]: { id, state, item, step } };
 }
 
-export function logLate(tx: Transaction, invocation: StepName, ended: Ended): void {
+export function logLateResult(tx: Transaction, invocation: StepName, ended: Ended): void {
   const result = ended.type === 'value' ? { output: ended.value } : { error: ended.failure };
   tx.logStep(invocation, { type: 'effect.late', ...result });
 }
 
-function forget(tx: Transaction, task: Task): void {
+function removeAbandoned(tx: Transaction, task: Task): void {
   removeTask(tx, task);
   tx.invocations.delete(task.owner);
 }
@@ -70,18 +70,18 @@ export function settle(tx: Transaction, { applied, output, id, by }: Settlement)
     throw new KeelsonError('invalid_input', message, { details: { issues: parsed.issues } });
   }
   tx.logStep(invocation, { type: 'effect.settled', id: waitId(tx.run.id, task.id), applied, by });
-  if (parsed) return landEffect(tx, task, succeeded(parsed.value));
-  // The person may be wrong.
-  expectLate(tx, task);
-  startOver(tx, task);
+  if (parsed) return recordEffectResult(tx, task, succeeded(parsed.value));
+  // The person may be wrong, and the attempt still running.
+  expectLateResult(tx, task);
+  restartEffect(tx, task);
 }
 
 /** Replaces an attempt that was not applied with a new one, if the chart still wants the effect. */
-export function startOver(tx: Transaction, task: Task): void {
+export function restartEffect(tx: Transaction, task: Task): void {
   const invocation = tx.invocations.get(task.owner);
   if (invocation.abandoned) {
     tx.logStep(invocation, { type: 'step.stopped' });
-    return forget(tx, task);
+    return removeAbandoned(tx, task);
   }
   const traits = findStep(tx.workflow, invocation)?.traits;
   const effect = traits?.effect?.idempotent ? 'idempotent' : 'once';

@@ -7,7 +7,7 @@ import type { Frame, Invocation, ModelWork } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
-/** Notes what a step's success proves, what it leaves to be checked, and which failures it clears. */
+/** Records a successful step as evidence or as unchecked model work, and clears the failures that it resolves. */
 export function recordSuccess(tx: Transaction, invocation: Invocation, traits: Traits, output: Data): void {
   clearAttempts(tx, invocation);
   const { gate, model } = traits;
@@ -50,8 +50,8 @@ function addWork(tx: Transaction, work: ModelWork): void {
   tx.run.uncovered = [...tx.run.uncovered.filter((other) => !alike(other)), { ...work, after }];
 }
 
-/** When a child is over, its unchecked work becomes its parent's. */
-export function handOverWork(tx: Transaction, child: Frame): void {
+/** When a child ends, its unchecked work becomes its parent's. */
+export function moveWorkToParent(tx: Transaction, child: Frame): void {
   const own = tx.run.uncovered.filter(({ lineage }) => lineage.includes(child.id));
   if (own.length === 0) return;
   tx.run.uncovered = tx.run.uncovered.filter((work) => !own.includes(work));

@@ -6,14 +6,14 @@ import type { Invocation, StoredFailure } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
-/** A shorter list is searched faster than a clue is made. */
+/** Below this length a scan is cheaper than building an index. */
 const INDEXED_FROM = 32;
 
-// By list of failures, the clues of all that are in it, and perhaps of more. Without this, each item of a
+// By list of failures, a superset of the keys of its members. Without this, each item of a
 // fan-out that succeeds would be compared with each that has failed.
 const indexes = new WeakMap<readonly StoredFailure[], Set<string>>();
 
-/** Lists a failure that did not stop the run. Only one that is `clearable` yields to a later success. */
+/** Records a failure that did not stop the run. A later success clears it only if it is `clearable`. */
 export function recordFailure(
   tx: Transaction,
   invocation: Invocation,
@@ -33,14 +33,14 @@ export function recordFailure(
     ...(clearable && { attempt: { scope: scopeOf(route.slice(0, -1)), input } }),
   };
   const index = indexes.get(tx.run.failures);
-  if (index) for (const clue of cluesTo(stored)) index.add(clue);
+  if (index) for (const key of indexKeys(stored)) index.add(key);
   replace(tx, [...tx.run.failures, stored]);
 }
 
 /** A step's success clears its earlier failures on equal input. */
 export function clearAttempts(tx: Transaction, { step, input, route, item }: Invocation): void {
   if (tx.run.failures.length === 0) return;
-  if (item && lacks(tx, () => `input ${digest(input)}`)) return;
+  if (item && isAbsent(tx, () => `input ${digest(input)}`)) return;
   const scope = scopeOf(route.slice(0, -1));
   clear(
     tx,
@@ -54,13 +54,13 @@ export function clearGates(
   { item = [] }: Invocation,
   saw: (failure: StoredFailure) => boolean,
 ): void {
-  if (item.length > 0 && lacks(tx, () => `gate ${item[0]}`)) return;
+  if (item.length > 0 && isAbsent(tx, () => `gate ${item[0]}`)) return;
   clear(tx, (each) => each.gate && saw(each) && item.every((index, depth) => index === each.item?.[depth]));
 }
 
-/** A state tagged `recovered` answers for its own chart and that chart's children. */
+/** A state tagged `recovered` clears the failures of its own chart and that chart's children. */
 export function clearWithin(tx: Transaction, frame: number): void {
-  if (!lacks(tx, () => `frame ${frame}`)) clear(tx, ({ lineage }) => lineage.includes(frame));
+  if (!isAbsent(tx, () => `frame ${frame}`)) clear(tx, ({ lineage }) => lineage.includes(frame));
 }
 
 function clear(tx: Transaction, applies: (failure: StoredFailure) => boolean): void {
@@ -79,18 +79,18 @@ function replace({ run }: Transaction, failures: readonly StoredFailure[]): void
   run.failures = failures;
 }
 
-/** Whether it is certain that no failure has this clue. */
-function lacks({ run: { failures } }: Transaction, clue: () => string): boolean {
+/** Whether it is certain that no failure has this index key. */
+function isAbsent({ run: { failures } }: Transaction, key: () => string): boolean {
   if (failures.length < INDEXED_FROM) return false;
-  const index = indexes.get(failures) ?? new Set(failures.flatMap(cluesTo));
+  const index = indexes.get(failures) ?? new Set(failures.flatMap(indexKeys));
   indexes.set(failures, index);
-  return !index.has(clue());
+  return !index.has(key());
 }
 
-function cluesTo({ cleared, attempt, gate, item, lineage }: StoredFailure): string[] {
+function indexKeys({ cleared, attempt, gate, item, lineage }: StoredFailure): string[] {
   if (cleared) return [];
-  const clues = lineage.map((frame) => `frame ${frame}`);
-  if (attempt) clues.push(`input ${digest(attempt.input)}`);
-  if (gate && item) clues.push(`gate ${item[0]}`);
-  return clues;
+  const keys = lineage.map((frame) => `frame ${frame}`);
+  if (attempt) keys.push(`input ${digest(attempt.input)}`);
+  if (gate && item) keys.push(`gate ${item[0]}`);
+  return keys;
 }

@@ -58,7 +58,7 @@ export function openFrame(tx: Transaction, input: Data, child?: Invocation): voi
     ...(child?.item && { item: child.item }),
   });
   const step = inChart(frame, 'xstate.init', () => enterChart(workflow, input, child !== undefined));
-  apply(tx, frame, workflow, 'xstate.init', step);
+  applyMacrostep(tx, frame, workflow, 'xstate.init', step);
 }
 
 export function frameHandles(tx: Transaction, frame: Frame, event: AnyEventObject): boolean {
@@ -71,10 +71,10 @@ export function sendToFrame(tx: Transaction, id: number, event: AnyEventObject):
   const frame = tx.frames.get(id);
   const workflow = workflowAt(tx.workflow, frame.route);
   const step = inChart(frame, event.type, () => takeEvent(workflow, frame.position, event, id !== 0));
-  apply(tx, frame, workflow, event.type, step);
+  applyMacrostep(tx, frame, workflow, event.type, step);
 }
 
-/** Hands a chart a delayed event, or one from its parent or child. A chart that is over takes none. */
+/** Delivers a delayed event, or one from a parent or child. A finished chart ignores it. */
 export function deliver(tx: Transaction, id: number, event: Data): void {
   const frame = tx.frames.find(id);
   const closing = tx.jobs.some((job) => job.type === 'close' && job.frame === id);
@@ -82,7 +82,14 @@ export function deliver(tx: Transaction, id: number, event: Data): void {
   sendToFrame(tx, id, { ...event, type: event.type });
 }
 
-function apply(tx: Transaction, before: Frame, workflow: Workflow, event: string, step: Macrostep): void {
+/** Stores a macrostep's position, logs it, and does what its actions asked for. */
+function applyMacrostep(
+  tx: Transaction,
+  before: Frame,
+  workflow: Workflow,
+  event: string,
+  step: Macrostep,
+): void {
   const { id, route, item } = before;
   const { position, requests } = step;
   tx.frames.update(id, { position });
@@ -95,10 +102,10 @@ function apply(tx: Transaction, before: Frame, workflow: Workflow, event: string
   // Sends come last: one may be for a child that the same macrostep starts.
   const sends: (() => Job | undefined)[] = [];
   inChart(before, event, () => {
-    for (const request of requests) carryOut(tx, id, workflow, request, sends);
+    for (const request of requests) applyRequest(tx, id, workflow, request, sends);
     tx.jobs.push(...sends.flatMap((send) => send() ?? []));
   });
-  if (!step.done) return noteEndedSteps(tx, id, workflow);
+  if (!step.done) return recordEndedSteps(tx, id, workflow);
 
   const frame = tx.frames.get(id);
   const output = inChart(frame, event, () => freeze(step.output, 'output'));
@@ -107,7 +114,7 @@ function apply(tx: Transaction, before: Frame, workflow: Workflow, event: string
   tx.jobs.push({ type: 'close', frame: id, output });
 }
 
-export function noteEndedSteps(tx: Transaction, id: number, workflow: Workflow): void {
+export function recordEndedSteps(tx: Transaction, id: number, workflow: Workflow): void {
   const frame = tx.frames.get(id);
   let ended: Record<string, string> | undefined;
   for (const [key, each] of Object.entries(frame.invoked)) {
@@ -118,7 +125,7 @@ export function noteEndedSteps(tx: Transaction, id: number, workflow: Workflow):
   if (ended || frame.ended) tx.frames.update(id, { ended });
 }
 
-function carryOut(
+function applyRequest(
   tx: Transaction,
   id: number,
   workflow: Workflow,
@@ -130,7 +137,7 @@ function carryOut(
     case 'taken':
       return;
     case 'invoke':
-      // By way of a history state, XState can enter a state that it has not left.
+      // Through a history state, XState can enter a state that it has not exited.
       stopSteps(tx, [frame.invoked[request.key] ?? 0]);
       return invoke(tx, frame, request.key, request.input);
     case 'leave': {
@@ -153,7 +160,7 @@ function carryOut(
   }
 }
 
-/** Records a visit to an invoke's step, and queues its beginning. */
+/** Creates the invocation of an invoke's step, and queues its first attempt. */
 export function invoke(tx: Transaction, frame: Frame, key: string, given: unknown): void {
   const route = [...frame.route, key];
   const definition = workflowAt(tx.workflow, frame.route).invokes.get(key);
@@ -223,7 +230,7 @@ function frameOf(tx: Transaction, frame: Frame, workflow: Workflow, to: Recipien
   return to === 'parent' ? tx.invocations.find(frame.id)?.frame : childNamed(workflow, frame, to.child);
 }
 
-/** The state that an `after` timer belongs to; for any other delay, where the chart stood. */
+/** The state that an `after` timer belongs to; for any other delay, the active states. */
 function timerState(frame: Frame, workflow: Workflow, name: string | undefined): string {
   const state = name === undefined ? undefined : instrumented(workflow).afterStates.get(name);
   return state === undefined ? stateOf(frame) : scopeOf(frame.route) + state;
@@ -241,7 +248,7 @@ function cancelDelay(tx: Transaction, frame: Frame, name: string): void {
 function finishRun(tx: Transaction, frame: Frame, output: Data): void {
   const parsed = parse(tx.workflow.output, output);
   if (parsed.ok) tx.run.output = parsed.value;
-  // A run that gave up, or was cancelled, owes no output.
+  // A run that is tagged failed or incomplete, or was cancelled, needs no valid output.
   if (parsed.ok || frame.tagged || tx.run.cancelled) return endRun(tx, null);
   const fix = output === undefined ? '. Give the machine an `output` function, beside its `states`.' : '';
   const message = `The workflow's output is not valid: ${parsed.message}${fix}`;

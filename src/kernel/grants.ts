@@ -9,7 +9,7 @@ export function addGrants(tx: Transaction, frame: number, names: readonly string
   if (grants.length > 0) tx.run.grants = [...tx.run.grants, ...grants];
 }
 
-/** Uses up an approval for an irreversible effect, or says why there is none. */
+/** Consumes a grant for an irreversible effect, or says why there is none. */
 export function useGrant(tx: Transaction, effect: Invocation): Failure | undefined {
   const { lineage } = tx.frames.get(effect.frame);
   const around = invocationsAround(tx, effect);
@@ -29,7 +29,7 @@ export function useGrant(tx: Transaction, effect: Invocation): Failure | undefin
     // Items nearly always come in the approved order.
     const index =
       item && fits(Number(item.slot)) ? Number(item.slot) : values.findIndex((_, each) => fits(each));
-    if (index >= 0) return spend(tx, grant, index, values.length);
+    if (index >= 0) return consume(tx, grant, index, values.length);
 
     mismatch ??=
       values.length === 1
@@ -40,7 +40,7 @@ export function useGrant(tx: Transaction, effect: Invocation): Failure | undefin
   return { code: 'not_approved', message: `"${effect.step}" is irreversible and did not run: ${why}.` };
 }
 
-function spend(tx: Transaction, grant: Grant, index: number, count: number): undefined {
+function consume(tx: Transaction, grant: Grant, index: number, count: number): undefined {
   const spent = new Set([...grant.used, index]);
   let { usedBelow } = grant;
   while (spent.delete(usedBelow)) usedBelow++;

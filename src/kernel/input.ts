@@ -26,15 +26,15 @@ export type Input =
     } & StartOptions)
   | ({ readonly type: 'event'; readonly event: OutsideEvent } & SendOptions)
   | ({ readonly type: 'result' } & TaskResult)
-  /** Results that came at the same time, in order. The run is copied and checked once for them all. */
+  /** A batch of results, in order. The run is copied and checked once for them all. */
   | { readonly type: 'results'; readonly results: readonly TaskResult[] }
   | ({ readonly type: 'decision'; readonly task: number } & Decision)
   | ({ readonly type: 'settle' } & Settlement)
   | ({ readonly type: 'cancel' } & CancelOptions)
   | ({ readonly type: 'retry' } & RetryOptions)
-  /** The driver cannot carry the run any further. No transition catches this. */
+  /** The driver cannot continue the run, as when its state is too large. No transition catches this. */
   | { readonly type: 'halt'; readonly failure: Failure }
-  /** Only time has passed, or the code has changed. If it was just `deployed`, a stranded run gets its reason. */
+  /** Time has passed, or the code has changed. With `deployed`, a stranded run's reason is brought up to date. */
   | { readonly type: 'tick'; readonly deployed?: boolean }
   /**
    * Nothing has been running since the last change, so that time is not charged. `tasks` had been started
@@ -43,9 +43,9 @@ export type Input =
   | { readonly type: 'interrupted'; readonly tasks: readonly number[]; readonly crashed: boolean };
 
 export type Env = {
-  /** When the input came. */
+  /** When the input arrived. */
   readonly now: number;
-  /** The time by now, if the input had to wait. Delays count from it, as one may be `dueAt - Date.now()`. */
+  /** The current time, if the input was queued. Delays count from it, as one may be `dueAt - Date.now()`. */
   readonly appliedAt?: number;
   readonly prices: Prices;
   /** The tasks that may have begun, if the driver can tell. An effect that has not is dropped like any task. */
@@ -56,9 +56,9 @@ export type Env = {
 export type Change = {
   readonly run: RunState;
   readonly log: readonly Entry[];
-  /** Function and model tasks to carry out. Timers are `wakeAt(run)`, and asks are `opened`. */
+  /** Function and model tasks to execute. Timers are in `wakeAt(run)`, and approvals in `opened`. */
   readonly start: readonly Task[];
-  /** Function and model tasks to abort. Pass on a result that comes anyway: the kernel may want it. */
+  /** Function and model tasks to abort. Still report a result that arrives: an effect's is recorded. */
   readonly stop: readonly number[];
   readonly opened: readonly Approval[];
   readonly closed: readonly string[];
@@ -66,5 +66,5 @@ export type Change = {
   readonly actions: readonly (() => unknown)[];
 };
 
-/** The input was not taken, and the run is as it was. */
+/** The input was rejected, and the run is unchanged. */
 export type Refusal = { readonly refused: KeelsonError };

@@ -5,11 +5,11 @@ import type { Workflow } from '../core/workflow.ts';
 import { invokeKey, pathOf, stateNodes, transitionsOf } from '../workflow/state-nodes.ts';
 
 /*
- * This file and machine.ts are the only ones that reach inside XState.
- * test/kernel/differential.test.ts holds them to what `createActor` does.
+ * This file and machine.ts are the only ones that depend on how XState runs a machine.
+ * test/kernel/differential.test.ts checks them against `createActor`.
  */
 
-/** What a macrostep did, in order. */
+/** What the instrumentation reports from inside a macrostep. */
 export type Mark =
   | { readonly type: 'taken'; readonly id: string }
   | { readonly type: 'tagged'; readonly tags: readonly string[]; readonly state: string }

@@ -1,4 +1,4 @@
-import { doubt } from './effects.ts';
+import { markUncertain } from './effects.ts';
 import { deliver } from './frames.ts';
 import type { Job } from './state.ts';
 import { begin, closeChild } from './steps.ts';
@@ -8,7 +8,7 @@ import type { Transaction } from './transaction.ts';
 // Far above what a chart does between two waits. Charts that send each other events for ever reach it.
 const MAX_JOBS = 200_000;
 
-/** Does what one input set off, in order, until all that is left needs a driver. */
+/** Runs the queued jobs in order, until all that is left needs a driver. */
 export function drain(tx: Transaction): void {
   for (let count = 0; !tx.paused; count++) {
     const job = tx.jobs.shift();
@@ -26,5 +26,6 @@ function doJob(tx: Transaction, job: Job): void {
   if (job.type === 'close') return closeChild(tx, job.frame, job.output);
   begin(tx, job.invocation);
   if (!job.doubted) return;
-  for (const id of tx.invocations.get(job.invocation).tasks) doubt(tx, tx.tasks.get(id), 'invalid_output');
+  for (const id of tx.invocations.get(job.invocation).tasks)
+    markUncertain(tx, tx.tasks.get(id), 'invalid_output');
 }

@@ -5,28 +5,28 @@ import type { Invocation } from './state.ts';
 
 type Address = Pick<Invocation, 'route' | 'within'>;
 
-/** The step that an invocation stands for, under today's code. */
+/** An invocation's step in the deployed code. */
 export function stepOf(workflow: Workflow, invocation: Address): Step {
-  return findStep(workflow, invocation) ?? gone(invocation.route);
+  return findStep(workflow, invocation) ?? throwMissing(invocation.route);
 }
 
 export function findStep(workflow: Workflow, { route, within }: Address): Step | undefined {
   const invoke = findInvoke(workflow, route, route.length);
   if (!invoke) return undefined;
-  let step: Step | undefined = standIn(workflow, invoke.step, invoke);
+  let step: Step | undefined = substituted(workflow, invoke.step, invoke);
   for (const way of within) {
     const inner: Step | undefined = way === 'each' ? step?.traits.fanOut?.each : step?.traits.fallback;
-    step = inner && standIn(workflow, inner, invoke);
+    step = inner && substituted(workflow, inner, invoke);
   }
   return step;
 }
 
 /** The workflow whose chart runs at the end of a frame's route. */
 export function workflowAt(workflow: Workflow, route: readonly string[]): Workflow {
-  return findWorkflow(workflow, route, route.length) ?? gone(route);
+  return findWorkflow(workflow, route, route.length) ?? throwMissing(route);
 }
 
-/** What goes in front of a child's state paths. */
+/** The prefix of a child's state paths. */
 export function scopeOf(route: readonly string[]): string {
   return route.length === 0 ? '' : `${route.join('/')}/`;
 }
@@ -35,8 +35,8 @@ function findWorkflow(root: Workflow, route: readonly string[], depth: number): 
   if (depth === 0) return root;
   const invoke = findInvoke(root, route, depth);
   if (!invoke) return undefined;
-  let { traits } = standIn(root, invoke.step, invoke);
-  while (traits.fanOut) traits = standIn(root, traits.fanOut.each, invoke).traits;
+  let { traits } = substituted(root, invoke.step, invoke);
+  while (traits.fanOut) traits = substituted(root, traits.fanOut.each, invoke).traits;
   return traits.child;
 }
 
@@ -44,10 +44,10 @@ function findInvoke(root: Workflow, route: readonly string[], depth: number): In
   return findWorkflow(root, route, depth - 1)?.invokes.get(route[depth - 1] ?? '');
 }
 
-function standIn(root: Workflow, step: Step, invoke: Invoke): Step {
+function substituted(root: Workflow, step: Step, invoke: Invoke): Step {
   return root.substitute ? root.substitute(step, invoke.name) : step;
 }
 
-function gone(route: readonly string[]): never {
+function throwMissing(route: readonly string[]): never {
   throw new KeelsonError('needs_migration', `The step of state "${route.join('/')}" no longer exists.`);
 }

@@ -6,7 +6,7 @@ import type { Workflow } from '../core/workflow.ts';
 import { type Instrumented, instrumented, MARK, type Mark } from './instrument.ts';
 import type { Position } from './state.ts';
 
-/** Whom an event is for: the chart itself, its parent, or the child with this invoke id. */
+/** An event's target: the chart itself, its parent, or the child with this invoke id. */
 export type Recipient = 'self' | 'parent' | { readonly child: string };
 
 /** What a chart asked for in one macrostep, in order. */
@@ -74,7 +74,7 @@ export function positionAt(workflow: Workflow, value: StateValue, rest: Omit<Pos
   return { ...rest, active: pathsOf(copy, nodes) };
 }
 
-/** What an invoke's `input` gives now. There is no event, so one that reads it may throw. */
+/** Evaluates an invoke's `input` during an upgrade. There is no event, so one that reads it may throw. */
 export function invokeInput(workflow: Workflow, key: string, context: Data): unknown {
   return instrumented(workflow).inputs.get(key)?.({ context, event: { type: 'keelson.upgrade' } });
 }
@@ -234,12 +234,11 @@ function sendRequest(to: Recipient, { event, delay, id }: Params): Request {
 }
 
 // Far enough to mean never, and near enough that the time it gives is still a valid Date.
-const LONGEST_DELAY = 1000 * 365 * 86_400_000;
+const MAX_DELAY = 1000 * 365 * 86_400_000;
 
 function toDelay(delay: unknown): number {
   // A time that has already passed, as in `dueAt - Date.now()`, is due at once.
-  const ms =
-    typeof delay === 'number' ? parseDuration(Math.min(Math.max(delay, 0), LONGEST_DELAY)) : undefined;
+  const ms = typeof delay === 'number' ? parseDuration(Math.min(Math.max(delay, 0), MAX_DELAY)) : undefined;
   if (ms === undefined) throw new TypeError(`A computed delay must be milliseconds, not ${String(delay)}.`);
   return Math.round(ms);
 }

@@ -2,7 +2,7 @@ import type { FailureCode } from '../core/failure.ts';
 import type { Ending, Outcome } from '../core/run.ts';
 import type { RunState } from './state.ts';
 
-/** The run was cut short, rather than going wrong. */
+/** Errors that mean a limit was reached, not that something went wrong. */
 const LIMITS: readonly FailureCode[] = [
   'budget_exceeded',
   'cancelled',
@@ -14,7 +14,7 @@ const LIMITS: readonly FailureCode[] = [
 ];
 
 /** How a stopped run ended. */
-export function verdictOn(run: RunState): { readonly outcome: Outcome; readonly ending: Ending } {
+export function outcomeOf(run: RunState): { readonly outcome: Outcome; readonly ending: Ending } {
   const error = run.stopped?.error;
   const tag = run.frames[0]?.tagged?.tag;
   if (run.cancelled || (error && LIMITS.includes(error.code)))

@@ -11,8 +11,8 @@ import { stopInvocation } from './stop.ts';
 import type { Transaction } from './transaction.ts';
 
 /**
- * Gives each invoke of the active states its pending step, under a new name if need be, or starts it.
- * Gives the ids of the children that go on.
+ * After an upgrade, matches each invoke of the active states to its pending invocation, or starts a new one.
+ * Returns the ids of the children that continue.
  */
 export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, migrated: boolean): number[] {
   const pending = Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? []);
@@ -50,7 +50,7 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
   }
 
   for (const invocation of left) {
-    if (hasActed(tx, invocation)) {
+    if (hasStartedEffect(tx, invocation)) {
       throw new Error(
         `"${invocation.step}" has started an effect, so migrate must return a state that still invokes it.`,
       );
@@ -82,7 +82,7 @@ function rebind(
 }
 
 /** Whether starting this step afresh could apply an effect twice. */
-function hasActed(tx: Transaction, invocation: Invocation): boolean {
+function hasStartedEffect(tx: Transaction, invocation: Invocation): boolean {
   if (invocation.tasks.some((id) => tx.tasks.get(id).effect)) return true;
   const jobs = tx.run.stopped?.pending ?? [];
   if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
@@ -91,7 +91,7 @@ function hasActed(tx: Transaction, invocation: Invocation): boolean {
   const inside = frame
     ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
     : itemsOf(tx, invocation);
-  return inside.some((each) => hasActed(tx, each));
+  return inside.some((each) => hasStartedEffect(tx, each));
 }
 
 /** A step whose input a migration changed starts again, so that nobody approves a value that is gone. */
@@ -115,11 +115,11 @@ function inputChanged(
   if (!parsed.ok)
     throw new Error(`After migrate, the input of "${definition.name}" is not valid: ${parsed.message}`);
   const changed = !equal(parsed.value, old.input);
-  if (changed) unvisit(tx, frame.id, old.step);
+  if (changed) uncountVisit(tx, frame.id, old.step);
   return changed;
 }
 
-function unvisit(tx: Transaction, id: number, step: string): void {
+function uncountVisit(tx: Transaction, id: number, step: string): void {
   const { visits } = tx.frames.get(id);
   const count = visits[step];
   if (count) tx.frames.update(id, { visits: { ...visits, [step]: count - 1 } });

@@ -2,7 +2,7 @@ import { KeelsonError } from '../core/errors.ts';
 import { asEnded } from '../core/function-step.ts';
 import type { Result } from '../core/step.ts';
 import { charge } from './budget.ts';
-import { landEffect, logLate } from './effects.ts';
+import { logLateResult, recordEffectResult } from './effects.ts';
 import { drain } from './jobs.ts';
 import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
@@ -11,19 +11,19 @@ import { removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { isWork } from './view.ts';
 
-/** Takes a task's result, once. */
+/** Applies a task's result, at most once. */
 export function takeResult(tx: Transaction, id: number, result: Result): void {
   const task = tx.tasks.find(id);
   const overdue = tx.run.overdue?.[id];
   if (overdue) {
     const { [id]: _answered, ...others } = tx.run.overdue ?? {};
     tx.run.overdue = others;
-    return logLate(tx, overdue, asEnded(result));
+    return logLateResult(tx, overdue, asEnded(result));
   }
   if (task?.status === 'uncertain') {
     // An error proves nothing here: it may be only the abort that the timeout sent.
-    if (result.type === 'value') return landEffect(tx, task, result);
-    return logLate(tx, tx.invocations.get(task.owner), asEnded(result));
+    if (result.type === 'value') return recordEffectResult(tx, task, result);
+    return logLateResult(tx, tx.invocations.get(task.owner), asEnded(result));
   }
   if (!task || !isWork(task)) {
     // This same change ended it, as a timeout that was due does. A refusal would undo that too.
@@ -31,11 +31,11 @@ export function takeResult(tx: Transaction, id: number, result: Result): void {
     throw new KeelsonError('stale_result', `Task ${id} of run ${tx.run.id} is over.`);
   }
   if (result.type !== 'value' && result.type !== 'failure') charge(tx, task, result);
-  land(tx, task, result);
+  applyResult(tx, task, result);
 }
 
-export function land(tx: Transaction, task: Task, result: Result): void {
-  if (task.effect) landEffect(tx, task, asEnded(result));
+export function applyResult(tx: Transaction, task: Task, result: Result): void {
+  if (task.effect) recordEffectResult(tx, task, asEnded(result));
   else if (tx.paused) tx.tasks.update(task.id, { status: 'held', result });
   else {
     removeTask(tx, task);
@@ -43,12 +43,12 @@ export function land(tx: Transaction, task: Task, result: Result): void {
   }
 }
 
-/** Hands on the results that came while the run could not go on. */
-export function deliverKeptResults(tx: Transaction): void {
+/** Delivers the results that arrived while the run was paused. */
+export function deliverHeldResults(tx: Transaction): void {
   for (const { id, result } of tx.tasks.all()) {
     const task = tx.tasks.find(id);
     if (!task || !result || tx.paused) continue;
-    land(tx, task, result);
+    applyResult(tx, task, result);
     drain(tx);
   }
 }

@@ -6,7 +6,7 @@ import type { Input } from './input.ts';
 import type { RunState } from './state.ts';
 
 /** A run before its chart is entered. Throws if the input is not valid. */
-export function blankRun(
+export function initialRun(
   workflow: Workflow,
   start: Extract<Input, { type: 'start' }>,
   now: number,

@@ -6,12 +6,12 @@ import type { Command, Result } from '../core/step.ts';
 
 /*
  * A run's state, as it is stored. Every field name here is part of the storage format.
- * Frames, invocations and tasks are numbered from one counter, so a number also says what came first.
+ * Frames, invocations and tasks are numbered from one counter, so ids also give their order.
  */
 
 export type ById<Item> = { readonly [id: number]: Item };
 
-/** Where one chart stands. */
+/** The stored form of an XState snapshot. */
 export type Position = {
   /** The paths of the active states, in XState's own order, which decides between conflicting transitions. */
   readonly active: readonly string[];
@@ -25,7 +25,7 @@ export type Frame = {
   /** The keys of the invokes that lead from the run's chart to this one. */
   readonly route: readonly string[];
   readonly item?: readonly number[];
-  /** Frames 0 down to this one. */
+  /** The ids of the frames from the root down to this one. */
   readonly lineage: readonly number[];
   readonly position: Position;
   /** The `version` of the workflow that the position belongs to. */
@@ -44,14 +44,14 @@ export type Frame = {
   readonly tagged?: { readonly tag: 'failed' | 'incomplete'; readonly state: string };
 };
 
-/** One visit to a step. */
+/** One execution of a step, with all its attempts. */
 export type Invocation = Place & {
   readonly id: number;
   /** The frame whose chart invoked it, or invoked the fan-out around it. */
   readonly frame: number;
   /** Its frame's route and its own invoke's key. */
   readonly route: readonly string[];
-  /** The way from the invoked step to this one: into a fan-out's items, or on to a fallback. */
+  /** The path from the invoked step to this one: into a fan-out's items, or to a fallback. */
   readonly within: readonly ('each' | 'fallback')[];
   readonly step: string;
   /** The step's kind, which says how to read `memory`. */
@@ -68,7 +68,7 @@ export type Invocation = Place & {
   readonly retries: number;
   /** When this attempt times out. */
   readonly deadline?: number;
-  /** It has used up an approval. */
+  /** It has consumed a grant. */
   readonly granted?: true;
   /** An effect whose state was left while it ran. */
   readonly abandoned?: true;
@@ -93,13 +93,14 @@ export type Delay = {
 /** Something that a run is waiting on. */
 export type Task = {
   readonly id: number;
-  /** The invocation that asked for it; for a delay, the frame. */
+  /** The invocation that started it; for a delay, the frame. */
   readonly owner: number;
+  /** The name under which the step started it, and gets its result. For a delay, the timer's state. */
   readonly slot: string;
   readonly command: Exclude<Command, { type: 'item' }> | Delay;
   /**
-   * - `active`: a driver is to carry it out.
-   * - `held`: a model call that waits for room in the budget, or a task of a stopped or stranded run.
+   * - `active`: a driver should execute it.
+   * - `held`: a model call that does not fit in the budget yet, or a task of a stopped or stranded run.
    * - `uncertain`: an effect that may or may not have been applied.
    */
   readonly status: 'active' | 'held' | 'uncertain';
@@ -107,21 +108,21 @@ export type Task = {
   readonly crashes: number;
   /** Set on an effect's task, which is never aborted because its state was left. */
   readonly effect?: 'idempotent' | 'once';
-  /** It repeats an attempt at an effect that was cut off, and may have been applied. */
+  /** It repeats an attempt at an effect that was interrupted, and may have been applied. */
   readonly repeats?: true;
   readonly reserved?: WorstCase;
-  /** A result that came while the run could not go on. */
+  /** A result that arrived while the run was paused. */
   readonly result?: Result;
 };
 
-/** Something that the kernel still has to do within one change. */
+/** An entry in the kernel's own work queue, which is drained within one change. */
 export type Job =
-  /** With `doubted`, a person settles the effect instead of its running again. */
+  /** With `doubted`, the effect is marked uncertain instead of running again. */
   | { readonly type: 'begin'; readonly invocation: number; readonly doubted?: true }
   | { readonly type: 'send'; readonly frame: number; readonly event: Data }
   | { readonly type: 'close'; readonly frame: number; readonly output: Data };
 
-/** An approval that an irreversible effect has yet to use. */
+/** Permission from an approval for an irreversible effect to run once. */
 export type Grant = {
   readonly frame: number;
   readonly covers: string;
@@ -132,7 +133,7 @@ export type Grant = {
   readonly used: readonly number[];
 };
 
-/** A model step's output that no evidence covers yet. */
+/** A finished model step that no evidence covers yet. */
 export type ModelWork = {
   readonly lineage: readonly number[];
   /** The counter when it finished. */
@@ -188,13 +189,13 @@ export type RunState = {
   readonly eventKeys: Readonly<Record<string, string>>;
   readonly decisions: ById<string>;
 
-  /** By task, attempts at effects that were given up. Only the log wants their results. */
+  /** By task, effect attempts that timed out or were settled. A late result of one is only logged. */
   readonly overdue?: ById<StepName>;
 
   readonly cancelled?: RunError;
-  /** Why it cannot go on under the current code. */
+  /** Why the run is incompatible with the deployed code. */
   readonly stranded?: string;
-  /** The chart is over, or was stopped. If `retry` can resume it, `pending` is what it does first. */
+  /** The chart has finished, or was stopped. If `retry` can resume it, `pending` is what it does first. */
   readonly stopped?: { readonly error: RunError | null; readonly pending?: readonly Job[] };
   readonly output?: Data;
   /** Set once it is stopped and no effect is in flight or uncertain. */

@@ -27,13 +27,13 @@ import { addTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
-/** The slot of the pause between two attempts at a step. */
+/** The slot of the backoff timer between two attempts at a step. */
 const RETRY_SLOT = 'keelson.retry';
 
-const FIRST_PAUSE = 250;
-const LONGEST_PAUSE = 30_000;
+const FIRST_BACKOFF = 250;
+const MAX_BACKOFF = 30_000;
 
-/** Starts an attempt at a step. The first also counts it, and checks its input and its approval. */
+/** Starts an attempt at a step. The first also counts against the budget, validates the input and consumes a grant. */
 export function begin(tx: Transaction, id: number): void {
   const waiting = tx.invocations.find(id);
   if (!waiting) return;
@@ -50,7 +50,7 @@ export function begin(tx: Transaction, id: number): void {
   }
   if (timeout !== undefined) invocation = tx.invocations.update(id, { deadline: tx.now + timeout });
   if (child) return openFrame(tx, invocation.input, invocation);
-  proceed(
+  applyNext(
     tx,
     invocation,
     step,
@@ -58,6 +58,7 @@ export function begin(tx: Transaction, id: number): void {
   );
 }
 
+/** Counts and validates a new invocation. Gives the failure if it may not run. */
 function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failure | undefined {
   const { run } = tx;
   const { step: name, input } = invocation;
@@ -95,7 +96,7 @@ export function resume(tx: Transaction, id: number, slot: string, result: Result
   if (slot === RETRY_SLOT) return begin(tx, id);
   const invocation = tx.invocations.get(id);
   const step = stepOf(tx.workflow, invocation);
-  proceed(
+  applyNext(
     tx,
     invocation,
     step,
@@ -116,7 +117,7 @@ function reduce(reducer: () => Next<Data>): Next<Data> {
   }
 }
 
-function proceed(tx: Transaction, invocation: Invocation, step: Step, next: Next<Data>): void {
+function applyNext(tx: Transaction, invocation: Invocation, step: Step, next: Next<Data>): void {
   for (const note of next.notes ?? []) tx.logStep(invocation, { type: 'step.note', ...note });
   if (next.type === 'value') return succeed(tx, invocation, step, freeze(next.value, 'output'));
   if (next.type === 'failure') return fail(tx, invocation.id, next.failure);
@@ -165,7 +166,7 @@ export function closeChild(tx: Transaction, id: number, output: Data): void {
   if (!invocation) return;
   const step = stepOf(tx.workflow, invocation);
   const { tagged, route } = tx.frames.get(id);
-  if (!tagged) return proceed(tx, invocation, step, validOutput(step.traits.output, output));
+  if (!tagged) return applyNext(tx, invocation, step, validOutput(step.traits.output, output));
   const state = scopeOf(route) + tagged.state;
   const message = `"${invocation.step}" entered "${state}", which is tagged ${tagged.tag}.`;
   fail(tx, id, { code: `child_${tagged.tag}`, message, details: { state, output } });
@@ -176,7 +177,7 @@ function succeed(tx: Transaction, invocation: Invocation, { traits }: Step, outp
   recordSuccess(tx, invocation, traits, output);
   if (traits.approval && isRecord(output))
     addGrants(tx, invocation.frame, traits.approval.covers, output.value);
-  report(tx, invocation, { type: 'value', value: output });
+  complete(tx, invocation, { type: 'value', value: output });
 }
 
 /** Retries the step, falls back, hands the failure to whoever catches it, or stops the run. */
@@ -189,21 +190,21 @@ export function fail(tx: Transaction, id: number, failure: Failure): void {
 
   tx.logStep(invocation, { type: 'step.failed', error: failure, ms: tx.now - invocation.startedAt });
   const fatal = uncaught(tx, invocation, error);
-  if (fatal) return stopAt(tx, invocation, step, failure, fatal);
+  if (fatal) return suspendAt(tx, invocation, step, failure, fatal);
   const caughtHere =
     invocation.parent ||
     frameHandles(tx, tx.frames.get(invocation.frame), errorEvent(tx, invocation, failure));
   if (!caughtHere) return fail(tx, invocation.frame, failure);
   recordFailure(tx, invocation, failure, { gate: step.traits.gate !== undefined, clearable: true });
-  report(tx, invocation, { type: 'failure', failure });
+  complete(tx, invocation, { type: 'failure', failure });
 }
 
 function tryAgain(tx: Transaction, invocation: Invocation, { traits }: Step, failure: Failure): boolean {
-  const passing = failure.code === 'step_failed' || failure.code === 'step_timeout';
-  // Crashes have had their own tries.
+  const transient = failure.code === 'step_failed' || failure.code === 'step_timeout';
+  // Crashes have their own limit, in crashes.ts.
   const crashed = isRecord(failure.details) && failure.details.crashes !== undefined;
-  if (!passing || crashed || invocation.retries >= traits.retries) return false;
-  const at = tx.now + Math.min(FIRST_PAUSE * 2 ** invocation.retries, LONGEST_PAUSE);
+  if (!transient || crashed || invocation.retries >= traits.retries) return false;
+  const at = tx.now + Math.min(FIRST_BACKOFF * 2 ** invocation.retries, MAX_BACKOFF);
   tx.logStep(invocation, { type: 'step.retrying', error: failure, retryAt: isoTime(at) });
   reset(tx, invocation, { retries: invocation.retries + 1 });
   addTask(tx, { owner: invocation.id, slot: RETRY_SLOT, command: { type: 'timer', at } });
@@ -226,7 +227,7 @@ function reset(tx: Transaction, invocation: Invocation, changes: Partial<Invocat
   tx.invocations.update(invocation.id, { ...blank, ...changes });
 }
 
-/** Follows a failure outwards, changing nothing, to the error that would stop the run if none catches it. */
+/** A dry run of bubbling a failure up. Gives the error that would stop the run, if nothing catches it. */
 function uncaught(tx: Transaction, invocation: Invocation, error: RunError): RunError | undefined {
   const { state: _state, item: _item, ...failure } = error;
   if (invocation.parent) {
@@ -248,14 +249,14 @@ function uncaught(tx: Transaction, invocation: Invocation, error: RunError): Run
 }
 
 /** Stops the run so that `retry` repeats this step and nothing that has already succeeded. */
-function stopAt(
+function suspendAt(
   tx: Transaction,
   invocation: Invocation,
   { traits }: Step,
   failure: Failure,
   fatal: RunError,
 ): void {
-  // A child that ran to its end could only be run again whole, effects and all.
+  // Retrying a finished child would repeat all of it, effects included.
   if (traits.child && invocation.admitted) return endRun(tx, fatal);
   if (traits.fanOut && invocation.memory !== undefined) return suspendRun(tx, fatal);
 
@@ -268,7 +269,7 @@ function stopAt(
 }
 
 /** Removes a step that has ended, and tells the fan-out or the chart that started it. */
-function report(tx: Transaction, { id }: Invocation, ended: Ended): void {
+function complete(tx: Transaction, { id }: Invocation, ended: Ended): void {
   const invocation = tx.invocations.get(id);
   const { parent, frame, route } = invocation;
   stopInside(tx, invocation);

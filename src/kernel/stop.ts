@@ -1,6 +1,6 @@
 import type { RunError } from '../core/run.ts';
 import { abandonResult } from './abandoned.ts';
-import { handOverWork } from './evidence.ts';
+import { moveWorkToParent } from './evidence.ts';
 import { scopeOf } from './lookup.ts';
 import type { Frame, Invocation, Job } from './state.ts';
 import { dropTask, holdTask, isEffectInFlight } from './tasks.ts';
@@ -31,7 +31,7 @@ export function stopInside(tx: Transaction, invocation: Invocation): void {
   const frame = tx.frames.find(invocation.id);
   if (frame) {
     stopFrame(tx, frame);
-    handOverWork(tx, frame);
+    moveWorkToParent(tx, frame);
     tx.frames.delete(frame.id);
   } else if (invocation.memory !== undefined) {
     for (const item of tx.invocations.all()) {
@@ -40,7 +40,7 @@ export function stopInside(tx: Transaction, invocation: Invocation): void {
   }
 }
 
-/** Ends all that a chart has going. Its position stays. */
+/** Stops a chart's steps and timers. Its position stays. */
 export function stopFrame(tx: Transaction, frame: Frame): void {
   stopSteps(tx, Object.values(frame.invoked));
   for (const id of frame.timers) dropTask(tx, tx.tasks.get(id));
@@ -54,14 +54,14 @@ export function stopSteps(tx: Transaction, ids: readonly number[]): void {
   }
 }
 
-/** Stops the run for good: at its end, or with an error that `retry` cannot get past. */
+/** Stops the run permanently: at its end, or with an error that `retry` cannot get past. */
 export function endRun(tx: Transaction, error: RunError | null): void {
   const root = tx.frames.find(0);
   if (root) stopFrame(tx, root);
   stop(tx, { error: error ?? tx.run.cancelled ?? null });
 }
 
-/** Stops the run with everything in place, so that `retry` can go on with `first`. */
+/** Stops the run without unwinding it, so that `retry` can resume with the jobs in `first`. */
 export function suspendRun(tx: Transaction, error: RunError, first: readonly Job[] = []): void {
   for (const task of tx.tasks.all()) holdTask(tx, task);
   stop(tx, { error, pending: [...first, ...tx.jobs] });
@@ -78,7 +78,7 @@ function stop(tx: Transaction, stopped: Transaction['run']['stopped']): void {
   }
 }
 
-/** Where a chart stands, for an error that belongs to no step. */
+/** A chart's active states, for an error that belongs to no step. */
 export function stateOf(frame: Pick<Frame, 'route' | 'position'> | undefined): string {
   return frame
     ? innermost(frame.position.active)

@@ -1,12 +1,12 @@
 import { isoTime } from '../core/clock.ts';
 import { waitId } from '../core/run.ts';
-import { forfeit } from './budget.ts';
+import { chargeReservation } from './budget.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
 type NewTask = Pick<Task, 'owner' | 'slot' | 'command'> & Partial<Omit<Task, 'id'>>;
 
-/** A model call starts out held, until the ledger has room for it. */
+/** A model call starts out held, until the budget has room for it. */
 export function addTask(tx: Transaction, fields: NewTask): Task {
   const status = fields.command.type === 'model' ? 'held' : 'active';
   const task = tx.tasks.set({ id: tx.nextId(), status, createdAt: tx.now, crashes: 0, ...fields });
@@ -28,7 +28,7 @@ export function addTask(tx: Transaction, fields: NewTask): Task {
   return task;
 }
 
-/** Takes a task that has ended out of the run. */
+/** Removes a task that has ended. */
 export function removeTask(tx: Transaction, { id, owner, command }: Task): void {
   tx.tasks.delete(id);
   if (command.type === 'delay') {
@@ -40,13 +40,13 @@ export function removeTask(tx: Transaction, { id, owner, command }: Task): void 
   }
 }
 
-/** Takes out a task whose result will never be used. */
+/** Removes a task whose result will never be used. */
 export function dropTask(tx: Transaction, task: Task): void {
-  if (task.command.type === 'model' && task.status === 'active') forfeit(tx, task);
+  if (task.command.type === 'model' && task.status === 'active') chargeReservation(tx, task);
   removeTask(tx, task);
 }
 
-/** Replaces a task with one of a new number, so that a result of the old attempt is not taken for it. */
+/** Replaces a task with one of a new id, so that a result of the old attempt is not taken for it. */
 export function renewTask(tx: Transaction, task: Task, changes: Partial<Task> = {}): Task {
   dropTask(tx, task);
   const { owner, slot, command, crashes, effect } = task;
@@ -61,7 +61,7 @@ export function isEffectInFlight(tx: Transaction, task: Task): boolean {
   return offered && (tx.started?.includes(task.id) ?? true);
 }
 
-/** Holds a task while the run cannot go on. An effect in flight is left to finish. */
+/** Holds a task while the run is paused. An effect in flight is left to finish. */
 export function holdTask(tx: Transaction, task: Task): void {
   if (task.status !== 'active' || isEffectInFlight(tx, task)) return;
   if (task.command.type === 'delay' || task.command.type === 'timer')
@@ -69,7 +69,7 @@ export function holdTask(tx: Transaction, task: Task): void {
   else renewTask(tx, task, { status: 'held' });
 }
 
-/** Undoes `holdTask`. Model calls are the ledger's to release, and kept results are delivered instead. */
+/** Undoes `holdTask`. Model calls are released by budget.ts, and held results are delivered instead. */
 export function releaseTasks(tx: Transaction): void {
   for (const task of tx.tasks.all()) {
     if (task.status !== 'held' || task.result || task.command.type === 'model') continue;

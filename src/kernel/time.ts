@@ -1,7 +1,7 @@
 import { formatDuration } from '../core/duration.ts';
 import { failed, succeeded } from '../core/step.ts';
 import { overBudget } from './budget.ts';
-import { doubt, expectLate, landEffect, startOver } from './effects.ts';
+import { expectLateResult, markUncertain, recordEffectResult, restartEffect } from './effects.ts';
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
 import type { Invocation, RunState, Task } from './state.ts';
@@ -11,7 +11,7 @@ import { isEffectInFlight, removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { isWork } from './view.ts';
 
-type Alarm =
+type Timer =
   | { readonly at: number; readonly type: 'task' | 'deadline'; readonly id: number }
   | { readonly at: number; readonly type: 'budget' };
 
@@ -19,20 +19,20 @@ type Alarm =
 export function wakeAt(run: RunState): number | null {
   if (run.ended || run.stranded !== undefined) return null;
   const tasks = Object.values(run.tasks);
-  if (!run.stopped && isLeftUndone(tasks)) return run.updatedAt;
-  const earliest = alarms(run, tasks).reduce((least, { at }) => Math.min(least, at), Infinity);
+  if (!run.stopped && hasStalledTask(tasks)) return run.updatedAt;
+  const earliest = timersOf(run, tasks).reduce((least, { at }) => Math.min(least, at), Infinity);
   return earliest === Infinity ? null : earliest;
 }
 
-/** What older code leaves for newer: a kept result, or a held call that no call in flight will release. */
-function isLeftUndone(tasks: readonly Task[]): boolean {
+/** An outdated worker can leave a held result, or a held call that no call in flight will release. */
+function hasStalledTask(tasks: readonly Task[]): boolean {
   if (tasks.some((task) => task.result)) return true;
   const isCall = ({ command }: Task): boolean => command.type === 'model';
   return tasks.some(isCall) && !tasks.some((task) => isCall(task) && task.status === 'active');
 }
 
-function alarms(run: RunState, tasks: readonly Task[] = Object.values(run.tasks)): Alarm[] {
-  const found: Alarm[] = [];
+function timersOf(run: RunState, tasks: readonly Task[] = Object.values(run.tasks)): Timer[] {
+  const found: Timer[] = [];
   let working = false;
   for (const task of tasks) {
     working ||= isWork(task);
@@ -56,18 +56,18 @@ function dueAt({ command, status }: Task): number | undefined {
 
 /**
  * Applies, earliest first, what was due in `run`. A timer that this sets waits for the next change, so a
- * circle of `after: 0` cannot hold the process.
+ * cycle of `after: 0` cannot block the process.
  */
-export function fireAlarms(tx: Transaction, run: RunState): void {
-  const due = alarms(run).filter(({ at }) => at <= tx.now);
-  for (const alarm of due.sort((a, b) => a.at - b.at)) {
-    if (alarm.type === 'budget') outOfTime(tx);
-    else if (alarm.type === 'task') {
-      const task = tx.tasks.find(alarm.id);
+export function fireTimers(tx: Transaction, run: RunState): void {
+  const due = timersOf(run).filter(({ at }) => at <= tx.now);
+  for (const timer of due.sort((a, b) => a.at - b.at)) {
+    if (timer.type === 'budget') outOfTime(tx);
+    else if (timer.type === 'task') {
+      const task = tx.tasks.find(timer.id);
       if (task?.status === 'active') fire(tx, task);
     } else {
-      const invocation = tx.invocations.find(alarm.id);
-      if (invocation?.deadline === alarm.at) timeOut(tx, invocation);
+      const invocation = tx.invocations.find(timer.id);
+      if (invocation?.deadline === timer.at) timeOut(tx, invocation);
     }
     drain(tx);
   }
@@ -100,10 +100,10 @@ function timeOut(tx: Transaction, invocation: Invocation): void {
   const effect = invocation.tasks.map((id) => tx.tasks.get(id)).find((task) => task.effect && isWork(task));
   if (!effect) return fail(tx, invocation.id, failure);
   if (effect.effect === 'once') {
-    // One that is still in line leaves nothing to doubt.
-    return isEffectInFlight(tx, effect) ? doubt(tx, effect, 'timeout') : startOver(tx, effect);
+    // An effect that is still queued cannot have been applied.
+    return isEffectInFlight(tx, effect) ? markUncertain(tx, effect, 'timeout') : restartEffect(tx, effect);
   }
 
-  expectLate(tx, effect);
-  landEffect(tx, effect, { type: 'failure', failure });
+  expectLateResult(tx, effect);
+  recordEffectResult(tx, effect, { type: 'failure', failure });
 }

@@ -7,7 +7,7 @@ import type { ById, Frame, Invocation, Job, RunState, StepName, Task } from './s
 
 const UNTOUCHED: ReadonlySet<number> = new Set();
 
-/** Rows by id. It copies itself on the first write, so the state that it came from stays as it was. */
+/** Rows by id, copied on write, so that the state they came from is not mutated. */
 export class Table<Row extends { readonly id: number }> {
   #rows: Record<number, Row>;
   #touched: Set<number> | undefined;
@@ -26,7 +26,7 @@ export class Table<Row extends { readonly id: number }> {
     return this.#touched ?? UNTOUCHED;
   }
 
-  /** In the order that they were made. Later writes leave the list as it is. */
+  /** A snapshot, in order of creation. Later writes do not affect it. */
   all(): readonly Row[] {
     return (this.#all ??= Object.values(this.#rows));
   }
@@ -65,7 +65,7 @@ export class Table<Row extends { readonly id: number }> {
 
 type Fields = Omit<RunState, 'frames' | 'invocations' | 'tasks'>;
 
-/** A run while one input is applied to it. The state that it started from is never changed. */
+/** The mutable working copy of a run while one input is applied. Throwing discards it, and `base` never changes. */
 export class Transaction {
   readonly workflow: Workflow;
   readonly base: RunState;
@@ -80,7 +80,7 @@ export class Transaction {
   readonly entries: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
   readonly jobs: Job[] = [];
-  /** This code is older than the run, and may only keep results for a newer worker. */
+  /** This code is older than the run, and may only store results for a newer worker. */
   outdated = false;
   readonly #at: string;
 
@@ -99,7 +99,7 @@ export class Transaction {
     this.#at = isoTime(this.now);
   }
 
-  /** Whether the chart may not move. */
+  /** Whether the chart may take no transitions. */
   get paused(): boolean {
     return this.run.stopped !== undefined || this.run.stranded !== undefined || this.outdated;
   }
@@ -122,7 +122,7 @@ export class Transaction {
     );
   }
 
-  /** As `toState`, without the copy. The tx must not be used afterwards. */
+  /** As `toState`, without the copy. The transaction must not be used afterwards. */
   finish(): RunState {
     return Object.assign(this.run, {
       frames: this.frames.rows,

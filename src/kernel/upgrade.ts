@@ -2,7 +2,7 @@ import { isRecord, toData } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
-import { misfit, statesMisfit, storedValue } from './compatibility.ts';
+import { incompatibility, statesIncompatibility, storedValue } from './compatibility.ts';
 import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
 import { rebindSteps } from './rebind.ts';
@@ -24,16 +24,16 @@ export function fit(workflow: Workflow, run: RunState): Fit {
   return { verdict: migrated ? 'migrates' : 'fits' };
 }
 
-/** A tx of the run under today's code: as it was, upgraded, or stranded and otherwise intact. */
-export function upgraded(blank: () => Transaction): Transaction {
-  const tx = blank();
+/** A transaction on the run under the deployed code: unchanged, upgraded, or stranded and otherwise intact. */
+export function upgraded(open: () => Transaction): Transaction {
+  const tx = open();
   const { run, workflow } = tx;
   if (run.chart === workflow.chart.hash && run.stranded === undefined) return tx;
   try {
     upgrade(tx);
     return tx;
   } catch (error) {
-    const intact = blank();
+    const intact = open();
     if (error instanceof Outdated) intact.outdated = true;
     else strand(intact, messageOf(error));
     return intact;
@@ -50,7 +50,7 @@ function strand(tx: Transaction, reason: string): void {
   for (const task of tx.tasks.all()) if (isWork(task)) holdTask(tx, task);
 }
 
-/** Records why this code cannot take on a run that other code has stranded. */
+/** Logs this code's own reason for a run that other code has stranded. */
 export function restateReason(tx: Transaction): void {
   const [before, reason] = [tx.base.stranded, tx.run.stranded];
   if (before && reason && reason !== before) tx.log({ type: 'run.stranded', reason });
@@ -59,7 +59,7 @@ export function restateReason(tx: Transaction): void {
 function upgrade(tx: Transaction): void {
   const { run, workflow } = tx;
   if (run.version > workflow.version) throw new Outdated();
-  // A chart that is over only waits for its effects.
+  // A finished chart only waits for its effects.
   const over = run.stopped !== undefined && run.stopped.pending === undefined;
   const migrated = !over && upgradeFrame(tx, tx.frames.get(0));
   adoptEffects(tx);
@@ -88,7 +88,7 @@ function upgrade(tx: Transaction): void {
 function upgradeFrame(tx: Transaction, stored: Frame): boolean {
   const workflow = workflowAt(tx.workflow, stored.route);
   if (stored.version > workflow.version) throw new Outdated();
-  const reason = misfit(tx, stored, workflow);
+  const reason = incompatibility(tx, stored, workflow);
   const position = reason ? migrate(workflow, stored, reason) : stored.position;
   const frame = tx.frames.update(stored.id, { position, version: workflow.version });
   const children = rebindSteps(tx, frame, workflow, reason !== undefined);
@@ -106,7 +106,7 @@ function migrate(workflow: Workflow, { version, position }: Frame, reason: strin
     const migrated = toData(result?.context, 'context');
     if (!result?.state || !isRecord(migrated)) throw new Error('it must return { state, context }');
     const next = positionAt(workflow, result.state, { history: position.history, context: migrated });
-    const still = statesMisfit(workflow, next.active);
+    const still = statesIncompatibility(workflow, next.active);
     if (still) throw new Error(still);
     return next;
   } catch (error) {

@@ -2,17 +2,17 @@ import { isoTime } from '../core/clock.ts';
 import { type Run, type RunSummary, type Status, type Wait, waitId } from '../core/run.ts';
 import type { Invocation, RunState, Task } from './state.ts';
 
-/** A function or a model call that a driver should be carrying out. */
+/** A function or a model call that a driver should be executing. */
 export function isWork(task: Task): boolean {
   return task.status === 'active' && (task.command.type === 'function' || task.command.type === 'model');
 }
 
-/** Whether a driver should be carrying out any of the run's tasks. */
+/** Whether a driver should be executing any of the run's tasks. */
 export function isWorking(run: RunState): boolean {
   return run.stranded === undefined && Object.values(run.tasks).some(isWork);
 }
 
-/** A question that a person can answer now. */
+/** An approval request that a person can decide now. */
 export function isOpenAsk(task: Task): boolean {
   return task.status === 'active' && task.command.type === 'ask';
 }
