@@ -6,7 +6,16 @@ import { dayIn } from './support/days.ts';
 import { writeWhole } from './support/files.ts';
 import { settings, TIMEZONE } from './support/settings.ts';
 import { UNTRUSTED } from './support/text.ts';
-import { listLines, Note, readNotes, Review, toMarkdown, Week, weekToReview } from './weekly-review/notes.ts';
+import {
+  linksIn,
+  listLines,
+  Note,
+  readNotes,
+  Review,
+  toMarkdown,
+  Week,
+  weekToReview,
+} from './weekly-review/notes.ts';
 
 const Request = z.object({
   day: z.iso.date().optional().describe('The day to look back from. Default: today'),
@@ -34,11 +43,14 @@ const sumUp = llm({
 });
 
 const checkDays = check({
-  input: z.object({ days: z.array(z.string()), review: Review }),
-  run({ days, review }) {
-    const stray = [...review.happened, ...review.open].find(({ day }) => !days.includes(day));
-    return stray
-      ? { pass: false, reason: `The review cites ${stray.day}, a day with no note.` }
+  input: z.object({ days: z.array(z.string()), links: z.array(z.string()), review: Review }),
+  run({ days, links, review }) {
+    const points = [...review.happened, ...review.open];
+    const stray = points.find(({ day }) => !days.includes(day));
+    if (stray) return { pass: false, reason: `The review cites ${stray.day}, a day with no note.` };
+    const invented = linksIn([{ text: review.overview }, ...points]).find((link) => !links.includes(link));
+    return invented
+      ? { pass: false, reason: `The review links to ${invented}, which no note does.` }
       : { pass: true };
   },
 });
@@ -100,7 +112,11 @@ export default workflow({
       checking: {
         invoke: {
           src: 'checkDays',
-          input: ({ context }) => ({ ...filled(context), days: context.notes.map(({ day }) => day) }),
+          input: ({ context }) => ({
+            review: filled(context).review,
+            days: context.notes.map(({ day }) => day),
+            links: linksIn(context.notes),
+          }),
           onDone: 'saving',
         },
       },

@@ -55,6 +55,7 @@ export type {
   RunFailure,
   RunSummary,
   Status,
+  Unseen,
   Usage,
   Wait,
 } from './core/run.ts';

@@ -65,3 +65,8 @@ export function toMarkdown({ monday, sunday }: Week, { overview, happened, open 
     points.length > 0 ? [`## ${title}`, points.map(({ day, text }) => `- ${day}: ${text}`).join('\n')] : [];
   return `${[`# ${monday} to ${sunday}`, overview, ...section('What happened', happened), ...section('Still open', open)].join('\n\n')}\n`;
 }
+
+/** The web addresses in these texts, without the punctuation that follows one in a sentence. */
+export function linksIn(texts: readonly { readonly text: string }[]): string[] {
+  return texts.flatMap(({ text }) => text.match(/https?:\/\/[^\s<>()[\]"]*[\w/]/gi) ?? []);
+}

@@ -56,7 +56,8 @@ function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
 }
 
 function visitParts(value: object, path: (string | number)[], copy: boolean): Data & object {
-  if (value instanceof Date && !Number.isNaN(value.getTime())) return copy ? new Date(value) : value;
+  if (value instanceof Date && !Number.isNaN(value.getTime()))
+    return freezeDate(copy ? new Date(value) : value);
   if (isList(value)) {
     const list = copy ? Array.from(value) : undefined;
     for (let index = 0; index < value.length; index++) {
@@ -78,6 +79,35 @@ function visitParts(value: object, path: (string | number)[], copy: boolean): Da
     path.pop();
   }
   return record ?? value;
+}
+
+const LOCKED_SETTERS = Object.fromEntries(
+  Object.getOwnPropertyNames(Date.prototype)
+    .filter((name) => name.startsWith('set'))
+    .map((name) => [name, { value: () => refuseChange(name) }]),
+);
+
+function refuseChange(setter: string): never {
+  throw new TypeError(`${setter} cannot change a Date that a run has stored. Change a copy: new Date(date).`);
+}
+
+/** `Object.freeze` alone does not stop a Date's setters. */
+export function freezeDate(date: Date): Date {
+  return Object.isExtensible(date) ? Object.freeze(Object.defineProperties(date, LOCKED_SETTERS)) : date;
+}
+
+/** The value with a copy of each Date in it, for code that may change one. Without a Date, the same value. */
+export function withOwnDates(value: Data): Data {
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof Date) return new Date(value);
+  let copy: object | undefined;
+  for (const key of isList(value) ? value.keys() : Object.keys(value)) {
+    const part: Data = Reflect.get(value, key);
+    const own = withOwnDates(part);
+    if (own !== part) Reflect.set((copy ??= isList(value) ? [...value] : { ...value }), key, own);
+  }
+  // A copy of data, with Dates in the place of Dates.
+  return copy ? (Object.freeze(copy) as Data) : value;
 }
 
 function notDurable(value: unknown, path: readonly (string | number)[]): KeelsonError {

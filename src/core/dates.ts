@@ -7,8 +7,8 @@ const IsoTime = z.union([
   z.iso.date(),
 ]);
 
-function isIsoTime(text: string): boolean {
-  return IsoTime.safeParse(text).success;
+export function parseIsoTime(text: string): Date | undefined {
+  return IsoTime.safeParse(text.trim()).success ? new Date(text.trim()) : undefined;
 }
 
 /**
@@ -21,7 +21,7 @@ export function withDates(schema: core.$ZodType | undefined, value: unknown): un
   const { def } = (schema as core.$ZodTypes)._zod;
   switch (def.type) {
     case 'date':
-      return typeof value === 'string' && isIsoTime(value.trim()) ? new Date(value.trim()) : value;
+      return (typeof value === 'string' && parseIsoTime(value)) || value;
     case 'object':
       return inFields(value, (key) => own(def.shape, key) ?? def.catchall);
     case 'record':

@@ -18,6 +18,7 @@ export const CATCHABLE = [
   'approval_rejected',
   'approval_expired',
   'not_approved',
+  'not_seen',
   'too_many_items',
   'items_failed',
   'child_failed',
@@ -31,6 +32,7 @@ export type FailureCode =
   | CatchableCode
   // No transition can catch these.
   | 'effect_abandoned'
+  | 'approval_skipped'
   | 'budget_exceeded'
   | 'cancelled'
   | 'chart_error'

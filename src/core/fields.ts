@@ -25,3 +25,23 @@ export function fieldsOf(schema: unknown, ofElements: boolean): string[] | undef
       return part('innerType') ? ofAll(part('innerType')) : undefined;
   }
 }
+
+/** Whether a schema has a place for this field. A record or a loose object has one for every field. */
+export function hasField(schema: unknown, name: string): boolean {
+  const definition = field(field(schema, '_zod'), 'def');
+  const part = (key: string): unknown => field(definition, key);
+  const inAny = (...schemas: unknown[]): boolean => schemas.flat().some((each) => hasField(each, name));
+  switch (part('type')) {
+    case undefined:
+      return false;
+    case 'object':
+      return fieldsOf(schema, false)?.includes(name) ?? true;
+    case 'record':
+      return true;
+    case 'lazy':
+      return inAny(field(field(schema, '_zod'), 'innerType'));
+    default:
+      // A transform's result has no schema, and most keep the names that they were given.
+      return inAny(part('options'), part('left'), part('right'), part('in'), part('out'), part('innerType'));
+  }
+}

@@ -83,7 +83,14 @@ export type StepEntry =
       readonly comment: string | null;
       readonly value: Data;
     }
-  | { readonly type: 'evidence'; readonly kind: Evidence['kind']; readonly by?: string; readonly input: Data }
+  /** `unseen` has the paths, such as `lines[].iban`, of model-written values that it was given and did not see. */
+  | {
+      readonly type: 'evidence';
+      readonly kind: Evidence['kind'];
+      readonly by?: string;
+      readonly input: Data;
+      readonly unseen?: readonly string[];
+    }
   | {
       readonly type: 'effect.uncertain';
       readonly id: string;

@@ -4,7 +4,7 @@ import type { Failure } from './failure.ts';
 
 /** Whether a run is at work, waits for something, or has ended. */
 export type Status = 'running' | 'waiting' | 'done';
-/** How a run ended. Only `verified` says that evidence covers its model steps. */
+/** How a run ended. Only `verified` says that evidence covers its model steps, and that nothing they wrote left unseen. */
 export type Outcome = 'verified' | 'unverified' | 'partial' | 'failed' | 'incomplete';
 /** Who ended the work. */
 export type Ending = 'check' | 'path' | 'model' | 'error' | 'stopped';
@@ -25,6 +25,16 @@ export type RunFailure = RunError & { readonly step: string; readonly cleared: b
 export type Evidence = Place & {
   readonly kind: 'check' | 'until' | 'judge' | 'approval';
   readonly by?: string;
+};
+
+/** A model-written value that left the run before any gate had seen it. */
+export type Unseen = {
+  /** The state of the effect that started with it, or null if it is in the run's output. */
+  readonly state: string | null;
+  /** The field of that input or output. Empty if it is not an object. */
+  readonly field: string;
+  /** The states of the model steps that it came from. */
+  readonly from: readonly string[];
 };
 
 /** Something that a run is waiting for. */
@@ -87,6 +97,8 @@ export type Run<Output = Data, Context = Data, Event = OutsideEvent> = RunSummar
   readonly output: Output | null;
   readonly evidence: readonly Evidence[];
   readonly failures: readonly RunFailure[];
+  /** Null if the run's values were not followed, because an older Keelson began or advanced it. */
+  readonly unseen: readonly Unseen[] | null;
   /** `time` is in milliseconds. */
   readonly budget: { readonly limits: Limits; readonly used: { readonly [name in keyof Limits]: number } };
   /** Whether `retry` would resume it. */
@@ -108,6 +120,10 @@ export type Approval = Place & {
   /** The effects that approving allows. */
   readonly covers: readonly string[];
   readonly editable: readonly string[];
+  /** The fields of `input` that came from a model. If `input` is not an object, an empty name stands for it. */
+  readonly modelWritten: readonly string[];
+  /** The run's uncleared failures when this was asked. Approving clears the failed checks and judges among them. */
+  readonly failures: readonly RunFailure[];
   readonly createdAt: string;
   readonly expiresAt: string | null;
 };

@@ -72,6 +72,8 @@ export type Traits = {
     readonly irreversible: boolean;
     readonly idempotent: boolean;
     readonly unattended?: string;
+    /** The fields of its input that may not be unseen, or `true` for all. */
+    readonly requireSeen?: true | readonly string[];
   };
   readonly fanOut?: {
     readonly each: Step;
@@ -105,8 +107,11 @@ export type Command =
 
 /** How a function or an item ended. */
 export type Ended =
-  | { readonly type: 'value'; readonly value: Data }
+  /** A check's or a judge's `read` has the paths of the leaves that its code read, or is `true` for all. Absent, it read none. */
+  | { readonly type: 'value'; readonly value: Data; readonly read?: true | readonly string[] }
   | { readonly type: 'failure'; readonly failure: Failure };
+
+export type Succeeded = Extract<Ended, { type: 'value' }>;
 
 /** The answer to a command. An ask ends as a value, an `Approved`, or as a failure; a timer as a value. */
 export type Result = Ended | ModelResult;
@@ -125,6 +130,8 @@ export type StepEnv = {
   readonly input: Data;
   readonly now: number;
   readonly offline: boolean;
+  /** A model wrote some of the input, so a gate must report what it reads. */
+  readonly tainted: boolean;
   /** What is left of the budget's `steps`. */
   readonly stepsLeft: number;
 };

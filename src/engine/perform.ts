@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.ts';
+import { withOwnDates } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { LiveText } from '../core/log.ts';
 import type { Model, ModelRequest, ModelResult } from '../core/model.ts';
@@ -39,7 +40,7 @@ export async function perform(job: Job, means: Means, line: Line): Promise<Resul
       runId,
       idempotencyKey: idempotencyKey({ id: runId }, invocation),
     };
-    return await run(invocation.input, command.args, ctx);
+    return await run(withOwnDates(invocation.input), withOwnDates(command.args), ctx);
   } catch (thrown) {
     return failed('step_failed', messageOf(thrown));
   }

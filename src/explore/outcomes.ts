@@ -4,7 +4,7 @@ import type { Failure, FailureCode } from '../core/failure.ts';
 import { parse, type Schema } from '../core/schema.ts';
 import type { Traits } from '../core/step.ts';
 import type { Clues } from './samples/clues.ts';
-import { samplesOf, type Samples } from './samples/from-schema.ts';
+import { type Samples, samplesOf } from './samples/from-schema.ts';
 
 /** The user's `samples`, which must pass the schema like any other. `where` names them in an error. */
 export function givenSamples(
@@ -36,7 +36,7 @@ function verdicts({ model }: Traits, pass: boolean): Data[] {
 }
 
 // The kernel gives these when the chart earns them. They are injected only for a guard that names them.
-const EARNED: readonly FailureCode[] = ['invalid_input', 'not_approved'];
+const EARNED: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen'];
 
 /** The ways that a step's own work can fail. `guards` is the source of those on its `onError`. */
 export function failuresOf(traits: Traits, guards: string): Failure[] {

@@ -1,4 +1,4 @@
-import { functionStep } from '../core/function-step.ts';
+import { asEnded, functionStep } from '../core/function-step.ts';
 import type { Step, StepFunction } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 
@@ -9,7 +9,9 @@ import type { Workflow } from '../core/workflow.ts';
 export function standIn(step: Step, run: StepFunction): Step {
   const traits = { ...step.traits, retries: 0, fallback: undefined };
   if (traits.approval) return { ...step, traits, functions: { auto: run } };
-  return functionStep({ ...traits, timeout: undefined, child: undefined, fanOut: undefined }, run);
+  const plain = functionStep({ ...traits, timeout: undefined, child: undefined, fanOut: undefined }, run);
+  // The gate's own code does not run, so it counts as reading all that it is shown.
+  return { ...plain, resume: (_state, _slot, result) => ({ ...asEnded(result), read: true }) };
 }
 
 /** Whether a step does work of its own, rather than run other steps. */

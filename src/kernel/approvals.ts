@@ -1,19 +1,20 @@
 import { isoTime } from '../core/clock.ts';
-import { type Data, equal, isRecord, own } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type { Decision } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { type Approval, waitId } from '../core/run.ts';
-import { invalid, type Invalid, parse } from '../core/schema.ts';
-import { failed, succeeded, type Traits } from '../core/step.ts';
+import { failed, succeeded } from '../core/step.ts';
+import { applyEdits } from './edits.ts';
+import { clearListed, listedFailures } from './failures.ts';
 import { stepOf } from './lookup.ts';
+import { modelWrittenFields } from './provenance/seen.ts';
 import type { Task } from './state.ts';
 import { resume } from './steps.ts';
 import { removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { isOpenAsk, placeOf } from './view.ts';
+import { isOpenAsk, placeOf, shownFailure } from './view.ts';
 
-export function toApproval(tx: Transaction, { id, owner, command, createdAt }: Task): Approval {
+export function toApproval(tx: Transaction, { id, owner, command, createdAt, failures }: Task): Approval {
   const invocation = tx.invocations.get(owner);
   const { why, approval } = stepOf(tx.workflow, invocation).traits;
   const expiresAt = command.type === 'ask' ? command.expiresAt : undefined;
@@ -27,6 +28,8 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt }: T
     input: invocation.input,
     covers: approval?.covers ?? [],
     editable: approval?.editable ?? [],
+    modelWritten: modelWrittenFields(invocation),
+    failures: listedFailures(tx, invocation, failures).map(shownFailure),
     createdAt: isoTime(createdAt),
     expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
   };
@@ -58,7 +61,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
 
   const invocation = tx.invocations.get(task.owner);
   const { traits } = stepOf(tx.workflow, invocation);
-  const value = decision === 'approve' ? edit(traits, invocation.input, given.value) : invocation.input;
+  const value = decision === 'approve' ? applyEdits(traits, invocation.input, given.value) : invocation.input;
   tx.run.decisions = { ...tx.run.decisions, [taskId]: fingerprint(given) };
   tx.logStep(invocation, {
     type: 'approval.decided',
@@ -69,6 +72,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
     value,
   });
   removeTask(tx, task);
+  if (decision === 'approve') clearListed(tx, invocation, task.failures);
   const result =
     decision === 'approve'
       ? succeeded({ value, by, auto: false, comment })
@@ -91,38 +95,4 @@ function notOpen({ run }: Transaction, task: number): KeelsonError {
     'approval_closed',
     `Approval ${id} is not open: it expired, or its run went on without it.`,
   );
-}
-
-/** The value under approval, with the person's changes to its editable fields. */
-function edit(traits: Traits, asked: Data, given: unknown): Data {
-  if (given === undefined || unchanged(asked, given)) return asked;
-  const editable = traits.approval?.editable ?? [];
-  const allowed =
-    editable.length > 0 ? `Only ${editable.join(', ')} can be changed.` : 'Nothing can be changed.';
-  if (!isRecord(asked) || !isRecord(given))
-    throw refused(invalid([{ path: '', message: `Expected an object. ${allowed}` }]));
-
-  const changed = Object.keys(given).filter((field) => !unchanged(own(asked, field), given[field]));
-  const locked = changed.filter((field) => !editable.includes(field));
-  if (locked.length > 0)
-    throw refused(invalid(locked.map((path) => ({ path, message: `Not editable. ${allowed}` }))));
-
-  const edits = Object.fromEntries(changed.map((field) => [field, given[field]]));
-  const parsed = parse(traits.input, { ...asked, ...edits });
-  if (!parsed.ok) throw refused(parsed);
-  // The other fields have been through the schema once. A second pass must not transform them again.
-  const { value } = parsed;
-  return isRecord(value)
-    ? { ...asked, ...Object.fromEntries(changed.map((field) => [field, value[field]])) }
-    : value;
-}
-
-/** Over HTTP a Date comes back as its text. */
-function unchanged(asked: Data, given: unknown): boolean {
-  const parsed = parse(undefined, given);
-  return parsed.ok && (equal(asked, parsed.value) || digest(asked) === digest(parsed.value));
-}
-
-function refused({ message, issues }: Invalid): KeelsonError {
-  return new KeelsonError('invalid_input', `The value is not valid: ${message}`, { details: { issues } });
 }

@@ -1,46 +1,95 @@
 import { modelFamily } from '../core/cost.ts';
-import { type Data, equal, isRecord } from '../core/data.ts';
+import { type Data, type DataRecord, equal, isRecord, own } from '../core/data.ts';
+import { isWithinPath, keyPath, withLeaves } from '../core/leaves.ts';
 import type { Evidence } from '../core/run.ts';
-import type { Traits } from '../core/step.ts';
-import { clearAttempts, clearGates } from './failures.ts';
+import type { Succeeded, Traits } from '../core/step.ts';
+import { cameAfter, clearAttempts, clearGates } from './failures.ts';
+import { see } from './provenance/seen.ts';
 import type { Frame, Invocation, ModelWork } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
 /** Records a successful step as evidence or as unchecked model work, and clears the failures that it resolves. */
-export function recordSuccess(tx: Transaction, invocation: Invocation, traits: Traits, output: Data): void {
+export function recordSuccess(
+  tx: Transaction,
+  invocation: Invocation,
+  traits: Traits,
+  ended: Succeeded,
+): void {
   clearAttempts(tx, invocation);
   const { gate, model } = traits;
-  const models = model ? [...new Set([model.name, ...(invocation.models ?? [])].map(modelFamily))] : [];
-  if (gate === 'check') addEvidence(tx, invocation, { kind: 'check' }, () => true);
-  else if (gate === 'approval') {
-    if (!isRecord(output) || output.auto !== false || typeof output.by !== 'string') return;
-    addEvidence(tx, invocation, { kind: 'approval', by: output.by }, () => true);
-  } else if (gate === 'judge') {
+  if (gate === 'check') addEvidence(tx, invocation, { kind: 'check' }, wasRead(ended));
+  else if (gate === 'approval') addApproval(tx, invocation, ended.value);
+  else if (gate === 'judge') {
     if (tx.run.offline) return;
-    const madeByAnother = (work: ModelWork): boolean => !work.models.some((each) => models.includes(each));
-    addEvidence(tx, invocation, { kind: 'judge', by: model?.name }, madeByAnother);
-  } else if (model?.until) addEvidence(tx, invocation, { kind: 'until' }, () => false, output);
+    addEvidence(
+      tx,
+      invocation,
+      { kind: 'judge', by: model?.name },
+      wasRead(ended),
+      modelsOf(invocation, traits),
+    );
+  } else if (model?.until) logEvidence(tx, invocation, { kind: 'until' }, ended.value, []);
   else if (model) {
     const { lineage } = tx.frames.get(invocation.frame);
+    const models = modelsOf(invocation, traits);
     addWork(tx, { lineage, after: tx.run.counter, models, chose: model.loops || model.plans });
   }
 }
 
+/** The families of the model that a step asked for, and of those that answered. */
+export function modelsOf({ models = [] }: Invocation, { model }: Traits): string[] {
+  return model ? [...new Set([model.name, ...models].map(modelFamily))] : [];
+}
+
+function wasRead({ read }: Succeeded): (path: string) => boolean {
+  const paths = read === true ? undefined : new Set(read);
+  return (path) => paths?.has(path) ?? true;
+}
+
+/** A person sees all that they are shown, and vouches for all but what they changed. */
+function addApproval(tx: Transaction, invocation: Invocation, output: Data): void {
+  if (!isRecord(output) || output.auto !== false || typeof output.by !== 'string') return;
+  const { input } = invocation;
+  const edited =
+    isRecord(input) && isRecord(output.value) ? editedFields(input, output.value).map(keyPath) : [];
+  const isKept = (path: string): boolean => !edited.some((field) => isWithinPath(path, field));
+  addEvidence(tx, invocation, { kind: 'approval', by: output.by }, isKept);
+}
+
+export function editedFields(asked: DataRecord, approved: DataRecord): string[] {
+  return Object.keys(approved).filter((key) => !equal(own(asked, key), approved[key]));
+}
+
+/** `ownModels` are a judge's, whose own work it cannot vouch for. */
 function addEvidence(
   tx: Transaction,
   invocation: Invocation,
   evidence: Pick<Evidence, 'kind' | 'by'>,
-  covers: (work: ModelWork) => boolean,
-  lookedAt: Data = invocation.input,
+  isRead: (path: string) => boolean,
+  ownModels: readonly string[] = [],
 ): void {
   const { run } = tx;
-  const saw = (thing: Pick<ModelWork, 'lineage' | 'after'>): boolean =>
-    thing.after < invocation.id && thing.lineage.includes(invocation.frame);
-  run.evidence = [...run.evidence, { ...placeOf(invocation), ...evidence }];
-  if (run.uncovered.length > 0) run.uncovered = run.uncovered.filter((work) => !(saw(work) && covers(work)));
-  clearGates(tx, invocation, saw);
-  tx.logStep(invocation, { type: 'evidence', ...evidence, input: lookedAt });
+  const covers = (work: ModelWork): boolean =>
+    cameAfter(invocation, work) && !work.models.some((each) => ownModels.includes(each));
+  if (run.uncovered.length > 0) run.uncovered = run.uncovered.filter((work) => !covers(work));
+  const unseen = invocation.taint ? see(tx, invocation, isRead, ownModels) : [];
+  // A judge had only what its prompt showed.
+  const input = evidence.kind === 'judge' ? withLeaves(invocation.input, isRead) : invocation.input;
+  logEvidence(tx, invocation, evidence, input, evidence.kind === 'approval' ? [] : unseen);
+}
+
+function logEvidence(
+  tx: Transaction,
+  invocation: Invocation,
+  evidence: Pick<Evidence, 'kind' | 'by'>,
+  input: Data,
+  unseen: readonly string[],
+): void {
+  tx.run.evidence = [...tx.run.evidence, { ...placeOf(invocation), ...evidence }];
+  clearGates(tx, invocation);
+  const paths = unseen.length > 0 && { unseen: unseen.map((path) => path.replace(/^\./, '')) };
+  tx.logStep(invocation, { type: 'evidence', ...evidence, input, ...paths });
 }
 
 /** Evidence that covers the later of two like pieces of work covers both, so only that one is kept. */

@@ -37,25 +37,70 @@ export function recordFailure(
   replace(tx, [...tx.run.failures, stored]);
 }
 
-/** A step's success clears its earlier failures on equal input. */
-export function clearAttempts(tx: Transaction, { step, input, route, item }: Invocation): void {
+/** A step's success clears its earlier failures on equal input. A gate's clears only those of its own state. */
+export function clearAttempts(tx: Transaction, invocation: Invocation): void {
+  const { step, input, route, item, state } = invocation;
   if (tx.run.failures.length === 0) return;
   if (item && isAbsent(tx, () => `input ${digest(input)}`)) return;
   const scope = scopeOf(route.slice(0, -1));
+  // Only a person overrules a person, and this success may be an `auto` rule's.
+  const yields = (failure: StoredFailure): boolean =>
+    !tx.tracksProvenance ||
+    !failure.gate ||
+    (failure.state === state && failure.code !== 'approval_rejected');
   clear(
     tx,
-    ({ step: name, attempt }) => name === step && attempt?.scope === scope && equal(attempt.input, input),
+    (each) =>
+      each.step === step && each.attempt?.scope === scope && yields(each) && equal(each.attempt.input, input),
   );
 }
 
-/** Evidence clears the failed gates that it `saw`. One item's says nothing about the gate that another failed. */
-export function clearGates(
-  tx: Transaction,
-  { item = [] }: Invocation,
-  saw: (failure: StoredFailure) => boolean,
-): void {
+/** Whether a gate began after something had happened in its own chart, or in that chart's children. */
+export function cameAfter(
+  gate: Invocation,
+  { after, lineage }: Pick<StoredFailure, 'after' | 'lineage'>,
+): boolean {
+  return after < gate.id && lineage.includes(gate.frame);
+}
+
+/** Evidence clears the earlier failures of the same gate, in the same child or item. */
+export function clearGates(tx: Transaction, gate: Invocation): void {
+  const { item = [], state, step, frame, input } = gate;
   if (item.length > 0 && isAbsent(tx, () => `gate ${item[0]}`)) return;
-  clear(tx, (each) => each.gate && saw(each) && item.every((index, depth) => index === each.item?.[depth]));
+  // Under the older rule, any later evidence does.
+  if (!tx.tracksProvenance)
+    return clear(tx, (each) => each.gate && cameAfter(gate, each) && isWithinItem(each, item));
+  // A child that is run again on the same value is the same child.
+  const isSameChild = ({ lineage, attempt }: StoredFailure): boolean =>
+    lineage.at(-1) === frame || (!!attempt && equal(attempt.input, input));
+  clear(
+    tx,
+    (each) =>
+      each.gate &&
+      each.state === state &&
+      each.step === step &&
+      equal(each.item ?? [], item) &&
+      each.after < gate.id &&
+      isSameChild(each),
+  );
+}
+
+function isWithinItem(failure: StoredFailure, item: readonly number[]): boolean {
+  return item.every((index, depth) => index === failure.item?.[depth]);
+}
+
+/** The uncleared failures among the first `count`. An item's request leaves out those of other items. */
+export function listedFailures(tx: Transaction, { item }: Invocation, count = 0): StoredFailure[] {
+  const concerns = ({ item: other = [] }: StoredFailure): boolean =>
+    !item || other.every((index, depth) => index === (item[depth] ?? index));
+  return tx.run.failures.filter((each, index) => index < count && !each.cleared && concerns(each));
+}
+
+/** A person who approves in view of a failed gate overrules it, unless it is another person's rejection. */
+export function clearListed(tx: Transaction, approval: Invocation, count: number | undefined): void {
+  if (!count) return;
+  const listed = new Set(listedFailures(tx, approval, count));
+  clear(tx, (each) => each.gate && each.code !== 'approval_rejected' && listed.has(each));
 }
 
 /** A state tagged `recovered` clears the failures of its own chart and that chart's children. */

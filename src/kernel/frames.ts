@@ -6,9 +6,12 @@ import { parse } from '../core/schema.ts';
 import { taggedOutcome } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { clearWithin } from './failures.ts';
-import { instrumented } from './instrument.ts';
+import { instrumented, type InvokeInput } from './instrument.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { enterChart, handles, type Macrostep, type Recipient, type Request, takeEvent } from './machine.ts';
+import { afterSchema, type Tainted } from './provenance/copies.ts';
+import { recall, recordUnseen } from './provenance/seen.ts';
+import { nested, type Taint } from './provenance/taint.ts';
 import type { Frame, Invocation, Job } from './state.ts';
 import { endRun, stateOf, stopFrame, stopSteps } from './stop.ts';
 import { addTask, dropTask } from './tasks.ts';
@@ -57,7 +60,8 @@ export function openFrame(tx: Transaction, input: Data, child?: Invocation): voi
     visits: {},
     ...(child?.item && { item: child.item }),
   });
-  const step = inChart(frame, 'xstate.init', () => enterChart(workflow, input, child !== undefined));
+  const taints = { context: undefined, event: nested('input', child?.taint), newId: tx.newOrigin };
+  const step = inChart(frame, 'xstate.init', () => enterChart(workflow, input, child !== undefined, taints));
   applyMacrostep(tx, frame, workflow, 'xstate.init', step);
 }
 
@@ -67,19 +71,20 @@ export function frameHandles(tx: Transaction, frame: Frame, event: AnyEventObjec
   );
 }
 
-export function sendToFrame(tx: Transaction, id: number, event: AnyEventObject): void {
+export function sendToFrame(tx: Transaction, id: number, event: AnyEventObject, taint?: Taint): void {
   const frame = tx.frames.get(id);
   const workflow = workflowAt(tx.workflow, frame.route);
-  const step = inChart(frame, event.type, () => takeEvent(workflow, frame.position, event, id !== 0));
+  const taints = { context: frame.taint, event: taint, newId: tx.newOrigin };
+  const step = inChart(frame, event.type, () => takeEvent(workflow, frame.position, event, id !== 0, taints));
   applyMacrostep(tx, frame, workflow, event.type, step);
 }
 
 /** Delivers a delayed event, or one from a parent or child. A finished chart ignores it. */
-export function deliver(tx: Transaction, id: number, event: Data): void {
+export function deliver(tx: Transaction, id: number, event: Data, taint: Taint): void {
   const frame = tx.frames.find(id);
   const closing = tx.jobs.some((job) => job.type === 'close' && job.frame === id);
   if (!frame || closing || !isRecord(event) || typeof event.type !== 'string') return;
-  sendToFrame(tx, id, { ...event, type: event.type });
+  sendToFrame(tx, id, { ...event, type: event.type }, taint);
 }
 
 /** Stores a macrostep's position, logs it, and does what its actions asked for. */
@@ -91,8 +96,8 @@ function applyMacrostep(
   step: Macrostep,
 ): void {
   const { id, route, item } = before;
-  const { position, requests } = step;
-  tx.frames.update(id, { position });
+  const { position, requests, taints } = step;
+  tx.frames.update(id, taints.context === before.taint ? { position } : { position, taint: taints.context });
   const taken = requests.filter((request) => request.type === 'taken').map((request) => request.id);
   if (taken.length > 0 || event === 'xstate.init') {
     const states = innermost(position.active);
@@ -109,9 +114,9 @@ function applyMacrostep(
 
   const frame = tx.frames.get(id);
   const output = inChart(frame, event, () => freeze(step.output, 'output'));
-  if (id === 0) return finishRun(tx, frame, output);
+  if (id === 0) return finishRun(tx, frame, { value: output, taint: taints.output });
   stopFrame(tx, frame);
-  tx.jobs.push({ type: 'close', frame: id, output });
+  tx.jobs.push({ type: 'close', frame: id, output, taint: taints.output });
 }
 
 export function recordEndedSteps(tx: Transaction, id: number, workflow: Workflow): void {
@@ -139,7 +144,7 @@ function applyRequest(
     case 'invoke':
       // Through a history state, XState can enter a state that it has not exited.
       stopSteps(tx, [frame.invoked[request.key] ?? 0]);
-      return invoke(tx, frame, request.key, request.input);
+      return invoke(tx, frame, request.key, request);
     case 'leave': {
       const { [request.key]: invocation, ...invoked } = frame.invoked;
       tx.frames.update(id, { invoked });
@@ -161,7 +166,7 @@ function applyRequest(
 }
 
 /** Creates the invocation of an invoke's step, and queues its first attempt. */
-export function invoke(tx: Transaction, frame: Frame, key: string, given: unknown): void {
+export function invoke(tx: Transaction, frame: Frame, key: string, given: InvokeInput): void {
   const route = [...frame.route, key];
   const definition = workflowAt(tx.workflow, frame.route).invokes.get(key);
   const { traits } = stepOf(tx.workflow, { route, within: [] });
@@ -173,11 +178,12 @@ export function invoke(tx: Transaction, frame: Frame, key: string, given: unknow
     within: [],
     step: definition?.name ?? key,
     kind: traits.kind,
-    input: freeze(given, `the input of "${definition?.name}"`),
+    input: freeze(given.input, `the input of "${definition?.name}"`),
     admitted: false,
     startedAt: tx.now,
     tasks: [],
     retries: 0,
+    ...(given.taint && { taint: given.taint }),
     ...(frame.item && { item: frame.item }),
   });
   tx.frames.update(frame.id, { invoked: { ...frame.invoked, [key]: id } });
@@ -202,7 +208,7 @@ function send(
   tx: Transaction,
   frame: Frame,
   workflow: Workflow,
-  { to, delay, name, ...request }: Extract<Request, { type: 'send' }>,
+  { to, delay, name, taint, ...request }: Extract<Request, { type: 'send' }>,
   sends: (() => Job | undefined)[],
 ): void {
   const event = freeze(request.event, 'event');
@@ -211,8 +217,15 @@ function send(
   const post = (target: number | undefined): Job | undefined => {
     if (target === undefined)
       throw new RangeError(`sendTo found no running child "${typeof to === 'object' ? to.child : to}".`);
-    if (delay === undefined) return { type: 'send', frame: target, event };
-    const command = { type: 'delay', at: tx.appliedAt + delay, event, to: target, name } as const;
+    if (delay === undefined) return { type: 'send', frame: target, event, taint };
+    const command = {
+      type: 'delay',
+      at: tx.appliedAt + delay,
+      event,
+      to: target,
+      name,
+      ...(taint && { taint }),
+    } as const;
     addTask(tx, {
       owner: frame.id,
       slot: timerState(tx.frames.get(frame.id), workflow, name),
@@ -245,9 +258,15 @@ function cancelDelay(tx: Transaction, frame: Frame, name: string): void {
   }
 }
 
-function finishRun(tx: Transaction, frame: Frame, output: Data): void {
+function finishRun(tx: Transaction, frame: Frame, given: Tainted): void {
+  const output = given.value;
   const parsed = parse(tx.workflow.output, output);
-  if (parsed.ok) tx.run.output = parsed.value;
+  if (parsed.ok) {
+    const { value } = parsed;
+    const taint = afterSchema(tx.workflow.output, given, value, tx.newOrigin);
+    tx.run.output = value;
+    recordUnseen(tx, null, { value, taint: recall(tx, 0, { value, taint }) });
+  }
   // A run that is tagged failed or incomplete, or was cancelled, needs no valid output.
   if (parsed.ok || frame.tagged || tx.run.cancelled) return endRun(tx, null);
   const fix = output === undefined ? '. Give the machine an `output` function, beside its `states`.' : '';

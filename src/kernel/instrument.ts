@@ -3,9 +3,12 @@ import { parseDuration } from '../core/duration.ts';
 import { OUTCOME_TAGS } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { invokeKey, pathOf, stateNodes, transitionsOf } from '../workflow/state-nodes.ts';
+import { traced, tracedAction } from './provenance/actions.ts';
+import type { Taint } from './provenance/taint.ts';
+import { activeTracker } from './provenance/tracker.ts';
 
 /*
- * This file and machine.ts are the only ones that depend on how XState runs a machine.
+ * This file, machine.ts and provenance/actions.ts are the only ones that depend on how XState runs a machine.
  * test/kernel/differential.test.ts checks them against `createActor`.
  */
 
@@ -13,12 +16,14 @@ import { invokeKey, pathOf, stateNodes, transitionsOf } from '../workflow/state-
 export type Mark =
   | { readonly type: 'taken'; readonly id: string }
   | { readonly type: 'tagged'; readonly tags: readonly string[]; readonly state: string }
-  | { readonly type: 'invoke'; readonly key: string; readonly input: unknown }
+  | { readonly type: 'invoke'; readonly key: string; readonly input: unknown; readonly taint: Taint }
   | { readonly type: 'leave'; readonly key: string };
 
 export const MARK = 'keelson.mark';
 
 type MapperArgs = { readonly context: unknown; readonly event: unknown };
+
+export type InvokeInput = { readonly input: unknown; readonly taint: Taint };
 
 /** A private copy of a workflow's machine that starts no actors, and reports through actions instead. */
 export type Instrumented = {
@@ -30,7 +35,7 @@ export type Instrumented = {
   /** The state that each `after` timer belongs to, by the timer's name. */
   readonly afterStates: ReadonlyMap<string, string>;
   /** By invoke key. */
-  readonly inputs: ReadonlyMap<string, (args: MapperArgs) => unknown>;
+  readonly inputs: ReadonlyMap<string, (args: MapperArgs) => InvokeInput>;
 };
 
 const MAX_MICROSTEPS = 10_000;
@@ -44,25 +49,38 @@ export function instrumented(workflow: Workflow): Instrumented {
 }
 
 function instrument(workflow: Workflow): Instrumented {
-  const machine = workflow.machine.provide({ delays: durationDelays(workflow) });
+  const named = Object.entries(workflow.machine.implementations.actions);
+  const actions = Object.fromEntries(named.map(([name, action]) => [name, tracedAction(action)]));
+  const machine = workflow.machine.provide({ actions, delays: durationDelays(workflow) });
+  const { config } = machine;
+  if (typeof config.context === 'function') {
+    const context = traced(config.context, (tracker, value, taint) => tracker.assigned(value, taint));
+    Reflect.set(machine, 'config', { ...config, context });
+  }
   machine.options.maxIterations = Math.min(machine.options.maxIterations ?? Infinity, MAX_MICROSTEPS);
   const nodes = new Map(stateNodes(machine).map((node) => [pathOf(node), node]));
   const children: Record<string, { id: string }> = {};
-  const inputs = new Map<string, (args: MapperArgs) => unknown>();
+  const inputs = new Map<string, (args: MapperArgs) => InvokeInput>();
 
   for (const [state, node] of nodes) {
+    traceState(node);
     for (const { id, definition } of transitionsOf(node)) {
-      definition.actions = [mark({ type: 'taken', id }), ...definition.actions];
+      definition.actions = [
+        mark({ type: 'taken', id }),
+        ...definition.actions.map((each) => tracedAction(each)),
+      ];
     }
     const tags = OUTCOME_TAGS.filter((tag) => node.tags.includes(tag));
     if (tags.length > 0) node.entry.push(mark({ type: 'tagged', tags, state }));
 
     for (const [index, { id, input }] of node.invoke.entries()) {
       const key = invokeKey(node, index);
-      const inputOf = (args: MapperArgs): unknown =>
-        typeof input === 'function' ? Reflect.apply(input, undefined, [args]) : input;
+      const inputOf = (args: MapperArgs): InvokeInput => {
+        const value: unknown = typeof input === 'function' ? Reflect.apply(input, undefined, [args]) : input;
+        return { input: value, taint: activeTracker()?.trace(input, args, undefined, value) };
+      };
       inputs.set(key, inputOf);
-      node.entry.push(mark((args) => ({ type: 'invoke', key, input: inputOf(args) })));
+      node.entry.push(mark((args) => ({ type: 'invoke', key, ...inputOf(args) })));
       node.exit.push(mark({ type: 'leave', key }));
       if (id !== `${index}.${node.id}`) children[id] = { id };
     }
@@ -78,6 +96,18 @@ function instrument(workflow: Workflow): Instrumented {
     [...nodes].flatMap(([path, node]) => node.after.map(({ eventType }) => [eventType, path])),
   );
   return { machine, nodes, paths, children, afterStates, inputs };
+}
+
+function traceState(node: AnyStateNode): void {
+  node.entry = node.entry.map((action) => tracedAction(action));
+  node.exit = node.exit.map((action) => tracedAction(action));
+  if (node.type === 'compound')
+    node.initial.actions = node.initial.actions.map((action) => tracedAction(action));
+  if (typeof node.output !== 'function') return;
+  node.output = traced(node.output, (tracker, value, taint) => {
+    if (node.parent) tracker.completed(value, taint);
+    else tracker.output = taint;
+  });
 }
 
 function mark(params: Mark | ((args: MapperArgs) => Mark)): { type: string; params: typeof params } {

@@ -22,8 +22,8 @@ export function drain(tx: Transaction): void {
 }
 
 function doJob(tx: Transaction, job: Job): void {
-  if (job.type === 'send') return deliver(tx, job.frame, job.event);
-  if (job.type === 'close') return closeChild(tx, job.frame, job.output);
+  if (job.type === 'send') return deliver(tx, job.frame, job.event, job.taint);
+  if (job.type === 'close') return closeChild(tx, job.frame, { value: job.output, taint: job.taint });
   begin(tx, job.invocation);
   if (!job.doubted) return;
   for (const id of tx.invocations.get(job.invocation).tasks)

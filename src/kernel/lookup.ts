@@ -2,6 +2,7 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Step } from '../core/step.ts';
 import type { Invoke, Workflow } from '../core/workflow.ts';
 import type { Invocation } from './state.ts';
+import type { Transaction } from './transaction.ts';
 
 type Address = Pick<Invocation, 'route' | 'within'>;
 
@@ -50,4 +51,10 @@ function substituted(root: Workflow, step: Step, invoke: Invoke): Step {
 
 function throwMissing(route: readonly string[]): never {
   throw new KeelsonError('needs_migration', `The step of state "${route.join('/')}" no longer exists.`);
+}
+
+/** The invocation itself, then each fan-out and child around it. */
+export function invocationsAround(tx: Transaction, invocation: Invocation): Invocation[] {
+  const outer = tx.invocations.find(invocation.parent?.id ?? invocation.frame);
+  return outer ? [invocation, ...invocationsAround(tx, outer)] : [invocation];
 }

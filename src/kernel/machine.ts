@@ -3,7 +3,9 @@ import { type Data, freeze } from '../core/data.ts';
 import { parseDuration } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { type Instrumented, instrumented, MARK, type Mark } from './instrument.ts';
+import { type Instrumented, instrumented, type InvokeInput, MARK, type Mark } from './instrument.ts';
+import type { Taint } from './provenance/taint.ts';
+import { activeTracker, type TaintInput, Tracker, tracking } from './provenance/tracker.ts';
 import type { Position } from './state.ts';
 
 /** An event's target: the chart itself, its parent, or the child with this invoke id. */
@@ -16,6 +18,7 @@ export type Request =
       readonly type: 'send';
       readonly to: Recipient;
       readonly event: unknown;
+      readonly taint: Taint;
       readonly delay?: number;
       readonly name?: string;
     }
@@ -29,18 +32,24 @@ export type Macrostep = {
   readonly requests: readonly Request[];
   readonly done: boolean;
   readonly output: unknown;
+  readonly taints: { readonly context: Taint; readonly output: Taint };
 };
+
+const UNTAINTED = { context: undefined, output: undefined };
 
 // Rebuilding a snapshot costs more than a transition does.
 const snapshots = new WeakMap<Position, AnyMachineSnapshot>();
 
 /** Throws whatever the chart's code throws, as does `takeEvent`. */
-export function enterChart(workflow: Workflow, input: Data, isChild: boolean): Macrostep {
+export function enterChart(workflow: Workflow, input: Data, isChild: boolean, taints: TaintInput): Macrostep {
   const copy = instrumented(workflow);
   const requests: Request[] = [];
-  const snapshot = copy.machine.getInitialSnapshot(actorScope(requests, isChild), input);
+  const tracker = trackerFor(taints);
+  const snapshot = tracking(tracker, () =>
+    copy.machine.getInitialSnapshot(actorScope(requests, isChild), input),
+  );
   if (snapshot.status === 'error') throw snapshot.error;
-  return macrostep(copy, snapshot, requests, undefined);
+  return macrostep(copy, snapshot, requests, undefined, tracker);
 }
 
 export function takeEvent(
@@ -48,13 +57,27 @@ export function takeEvent(
   position: Position,
   event: AnyEventObject,
   isChild: boolean,
+  taints: TaintInput,
 ): Macrostep {
   const copy = instrumented(workflow);
   const requests: Request[] = [];
   const before = snapshotAt(copy, position);
-  const after = copy.machine.transition(before, event, actorScope(requests, isChild));
+  const tracker = trackerFor(taints, event);
+  const after = tracking(tracker, () =>
+    copy.machine.transition(before, event, actorScope(requests, isChild)),
+  );
   if (after.status === 'error') throw after.error;
-  return macrostep(copy, after, requests, after.historyValue === before.historyValue ? position : undefined);
+  return macrostep(
+    copy,
+    after,
+    requests,
+    after.historyValue === before.historyValue ? position : undefined,
+    tracker,
+  );
+}
+
+function trackerFor(taints: TaintInput, event?: object): Tracker | undefined {
+  return (taints.context ?? taints.event) && new Tracker(taints, event);
 }
 
 /** Whether the event would take a transition that does something. */
@@ -75,8 +98,14 @@ export function positionAt(workflow: Workflow, value: StateValue, rest: Omit<Pos
 }
 
 /** Evaluates an invoke's `input` during an upgrade. There is no event, so one that reads it may throw. */
-export function invokeInput(workflow: Workflow, key: string, context: Data): unknown {
-  return instrumented(workflow).inputs.get(key)?.({ context, event: { type: 'keelson.upgrade' } });
+export function invokeInput(
+  workflow: Workflow,
+  key: string,
+  context: Data,
+  taints?: TaintInput,
+): InvokeInput | undefined {
+  const args = { context, event: { type: 'keelson.upgrade' } };
+  return tracking(taints && trackerFor(taints), () => instrumented(workflow).inputs.get(key)?.(args));
 }
 
 /** The `after` timers that entering this position would have set. */
@@ -100,6 +129,7 @@ function macrostep(
   snapshot: AnyMachineSnapshot,
   requests: Request[],
   sameHistory: Position | undefined,
+  tracker: Tracker | undefined,
 ): Macrostep {
   const position = {
     active: pathsOf(copy, snapshot._nodes),
@@ -109,7 +139,7 @@ function macrostep(
   const done = snapshot.status === 'done';
   if (!done)
     snapshots.set(position, snapshot.children === copy.children ? snapshot : withChildren(copy, snapshot));
-  return { position, requests, done, output: snapshot.output };
+  return { position, requests, done, output: snapshot.output, taints: tracker ?? UNTAINTED };
 }
 
 function pathsOf({ paths }: Instrumented, nodes: readonly AnyStateNode[]): string[] {
@@ -230,7 +260,15 @@ function recipientOf(actor: Params['to']): Recipient {
 }
 
 function sendRequest(to: Recipient, { event, delay, id }: Params): Request {
-  return { type: 'send', to, event, name: id, delay: delay === undefined ? undefined : toDelay(delay) };
+  const taint = activeTracker()?.eventTaint(event);
+  return {
+    type: 'send',
+    to,
+    event,
+    taint,
+    name: id,
+    delay: delay === undefined ? undefined : toDelay(delay),
+  };
 }
 
 // Far enough to mean never, and near enough that the time it gives is still a valid Date.

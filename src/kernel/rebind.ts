@@ -1,9 +1,10 @@
-import { type Data, equal, freeze, own } from '../core/data.ts';
+import { equal, freeze, own } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import { parse } from '../core/schema.ts';
 import type { Invoke, Workflow } from '../core/workflow.ts';
 import { itemsOf, sameKind } from './compatibility.ts';
 import { invoke } from './frames.ts';
+import type { InvokeInput } from './instrument.ts';
 import { scopeOf } from './lookup.ts';
 import { invokeInput } from './machine.ts';
 import type { Frame, Invocation } from './state.ts';
@@ -59,7 +60,7 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
   }
   tx.frames.update(frame.id, { invoked, ended });
   for (const definition of fresh) {
-    const input = inputFor(workflow, definition, frame.position.context);
+    const input = inputFor(tx, workflow, definition, frame);
     invoke(tx, tx.frames.get(frame.id), definition.key, input);
   }
   return children;
@@ -106,7 +107,7 @@ function inputChanged(
   if (old.admitted && (effect || child || fanOut)) return false;
   let given: unknown;
   try {
-    given = invokeInput(workflow, definition.key, frame.position.context);
+    given = invokeInput(workflow, definition.key, frame.position.context)?.input;
   } catch {
     // It reads the event that entered the state, so the context has no say in it.
     return false;
@@ -125,12 +126,19 @@ function uncountVisit(tx: Transaction, id: number, step: string): void {
   if (count) tx.frames.update(id, { visits: { ...visits, [step]: count - 1 } });
 }
 
-function inputFor(workflow: Workflow, { key, name, step }: Invoke, context: Data): Data {
+function inputFor(
+  tx: Transaction,
+  workflow: Workflow,
+  { key, name, step }: Invoke,
+  frame: Frame,
+): InvokeInput {
   try {
-    const input = freeze(invokeInput(workflow, key, context), 'input');
+    const taints = { context: frame.taint, event: undefined, newId: tx.newOrigin };
+    const given = invokeInput(workflow, key, frame.position.context, taints);
+    const input = freeze(given?.input, 'input');
     const parsed = parse(step.traits.input, input);
     if (!parsed.ok) throw new Error(parsed.message);
-    return input;
+    return { input, taint: given?.taint };
   } catch (error) {
     throw new Error(
       `Step "${name}" is new to this run, and its input is not valid: ${messageOf(error)}. Use migrate to supply it.`,

@@ -41,6 +41,8 @@ export function initialRun(
     evidence: [],
     uncovered: [],
     failures: [],
+    unseen: [],
+    trackedTo: 0,
     eventKeys: {},
     decisions: {},
     ...(key !== undefined && { fingerprint: digest(start.input) }),

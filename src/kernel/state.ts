@@ -1,8 +1,11 @@
 import type { Limits } from '../core/budget.ts';
 import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
-import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Usage } from '../core/run.ts';
+import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Unseen, Usage } from '../core/run.ts';
 import type { Command, Result } from '../core/step.ts';
+import type { ItemsTaint } from './provenance/fan-out.ts';
+import type { SeenValue } from './provenance/seen.ts';
+import type { Taint } from './provenance/taint.ts';
 
 /*
  * A run's state, as it is stored. Every field name here is part of the storage format.
@@ -28,6 +31,9 @@ export type Frame = {
   /** The ids of the frames from the root down to this one. */
   readonly lineage: readonly number[];
   readonly position: Position;
+  /** Of its context. */
+  readonly taint?: Taint;
+  readonly seenValues?: readonly SeenValue[];
   /** The `version` of the workflow that the position belongs to. */
   readonly version: number;
   /** By key, the invocation of each invoke of an active state; 0 once it has ended. */
@@ -60,6 +66,10 @@ export type Invocation = Place & {
   readonly parent?: { readonly id: number; readonly slot: string };
   /** As the chart gave it until `admitted`, then as the schema parsed it. */
   readonly input: Data;
+  /** Of its input. */
+  readonly taint?: Taint;
+  /** For a fan-out. */
+  readonly items?: ItemsTaint;
   readonly admitted: boolean;
   readonly startedAt: number;
   /** The reducer's own state. */
@@ -70,6 +80,8 @@ export type Invocation = Place & {
   readonly deadline?: number;
   /** It has consumed a grant. */
   readonly granted?: true;
+  /** An approval that began while an earlier one's grant was unused, so going on without it is a failure. */
+  readonly followsGrant?: true;
   /** An effect whose state was left while it ran. */
   readonly abandoned?: true;
   /** How many of its messages the log already holds. */
@@ -86,6 +98,7 @@ export type Delay = {
   readonly type: 'delay';
   readonly at: number;
   readonly event: Data;
+  readonly taint?: Taint;
   readonly to: number;
   readonly name?: string;
 };
@@ -111,6 +124,8 @@ export type Task = {
   /** It repeats an attempt at an effect that was interrupted, and may have been applied. */
   readonly repeats?: true;
   readonly reserved?: WorstCase;
+  /** For an approval request, how many failures the run had when it was asked, if any. */
+  readonly failures?: number;
   /** A result that arrived while the run was paused. */
   readonly result?: Result;
 };
@@ -119,8 +134,8 @@ export type Task = {
 export type Job =
   /** With `doubted`, the effect is marked uncertain instead of running again. */
   | { readonly type: 'begin'; readonly invocation: number; readonly doubted?: true }
-  | { readonly type: 'send'; readonly frame: number; readonly event: Data }
-  | { readonly type: 'close'; readonly frame: number; readonly output: Data };
+  | { readonly type: 'send'; readonly frame: number; readonly event: Data; readonly taint?: Taint }
+  | { readonly type: 'close'; readonly frame: number; readonly output: Data; readonly taint?: Taint };
 
 /** Permission from an approval for an irreversible effect to run once. */
 export type Grant = {
@@ -131,6 +146,8 @@ export type Grant = {
   readonly usedBelow: number;
   /** The indexes of the other elements used so far. */
   readonly used: readonly number[];
+  /** The approval that gave it. Absent from older grants, which bind only the fields that have a value. */
+  readonly by?: Pick<Invocation, 'route' | 'within' | 'item'>;
 };
 
 /** A finished model step that no evidence covers yet. */
@@ -185,6 +202,11 @@ export type RunState = {
   readonly evidence: readonly Evidence[];
   readonly uncovered: readonly ModelWork[];
   readonly failures: readonly StoredFailure[];
+  readonly unseen?: readonly Unseen[];
+  /** The last number given to a taint's origin. */
+  readonly origins?: number;
+  /** Equal to `seq` while every change has followed taints. A worker of an older Keelson leaves it behind. */
+  readonly trackedTo?: number;
   /** The digest of what came with each event key, and of each decision, by its approval's task. */
   readonly eventKeys: Readonly<Record<string, string>>;
   readonly decisions: ById<string>;

@@ -14,13 +14,20 @@ import {
   type Result,
   type Step,
   type StepEnv,
+  type Succeeded,
+  succeeded,
 } from '../core/step.ts';
 import { overBudget } from './budget.ts';
 import { recordSuccess } from './evidence.ts';
 import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
-import { addGrants, useGrant } from './grants.ts';
+import { addGrants, earlierGrants, schemaAfterApproval, useGrant, voidGrants } from './grants.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
+import { afterSchema, type Tainted } from './provenance/copies.ts';
+import { addItem, elementTaint } from './provenance/fan-out.ts';
+import { failureTaint, outputTaint } from './provenance/flow.ts';
+import { recall, recordUnseen, refuseUnseen } from './provenance/seen.ts';
+import { nested, type Taint, unseenParts, type Whole } from './provenance/taint.ts';
 import type { Invocation, Job } from './state.ts';
 import { endRun, stopInside, suspendRun } from './stop.ts';
 import { addTask } from './tasks.ts';
@@ -43,11 +50,15 @@ export function begin(tx: Transaction, id: number): void {
   if (refusal) return fail(tx, id, refusal);
 
   let invocation = tx.invocations.get(id);
+  // Once it has its grant it has started, and a further attempt sends nothing new.
+  const unseen = effect && !invocation.granted ? refuseUnseen(tx, invocation, step.traits) : undefined;
+  if (unseen) return fail(tx, id, unseen);
   if (effect?.irreversible && !effect.unattended && !invocation.granted) {
     const denied = useGrant(tx, invocation);
     if (denied) return fail(tx, id, denied);
     invocation = tx.invocations.update(id, { granted: true });
   }
+  if (effect) recordUnseen(tx, invocation.state, { value: invocation.input, taint: invocation.taint });
   if (timeout !== undefined) invocation = tx.invocations.update(id, { deadline: tx.now + timeout });
   if (child) return openFrame(tx, invocation.input, invocation);
   applyNext(
@@ -66,7 +77,8 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
     return overBudget('steps', `All ${run.limits.steps} steps are used.`);
   }
   run.steps++;
-  const parsed = parse(traits.input, input, (value) => freeze(share(value, input), 'the input'));
+  const schema = traits.effect ? schemaAfterApproval(tx, invocation, traits.input) : traits.input;
+  const parsed = parse(schema, input, (value) => freeze(share(value, input), 'the input'));
   tx.logStep(invocation, {
     type: 'step.started',
     kind: traits.kind,
@@ -87,7 +99,14 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
     }
     tx.frames.update(id, { visits: { ...visits, [name]: count } });
   }
-  tx.invocations.update(invocation.id, { input: parsed.value, admitted: true });
+  const { value } = parsed;
+  tx.invocations.update(invocation.id, { input: value, admitted: true });
+  if (invocation.taint) {
+    const taint = afterSchema(schema, { value: input, taint: invocation.taint }, value, tx.newOrigin);
+    tx.invocations.update(invocation.id, { taint: recall(tx, invocation.frame, { value, taint }) });
+  }
+  if (traits.approval && earlierGrants(tx, invocation, traits).length > 0)
+    tx.invocations.update(invocation.id, { followsGrant: true });
   return undefined;
 }
 
@@ -104,8 +123,14 @@ export function resume(tx: Transaction, id: number, slot: string, result: Result
   );
 }
 
-function envOf({ run, now }: Transaction, { input }: Invocation): StepEnv {
-  return { input, now, offline: run.offline, stepsLeft: (run.limits.steps ?? Infinity) - run.steps };
+function envOf({ run, now }: Transaction, { input, taint }: Invocation): StepEnv {
+  return {
+    input,
+    now,
+    offline: run.offline,
+    tainted: taint !== undefined,
+    stepsLeft: (run.limits.steps ?? Infinity) - run.steps,
+  };
 }
 
 /** A reducer runs the user's schemas, and one that throws must not wedge the run. */
@@ -119,7 +144,8 @@ function reduce(reducer: () => Next<Data>): Next<Data> {
 
 function applyNext(tx: Transaction, invocation: Invocation, step: Step, next: Next<Data>): void {
   for (const note of next.notes ?? []) tx.logStep(invocation, { type: 'step.note', ...note });
-  if (next.type === 'value') return succeed(tx, invocation, step, freeze(next.value, 'output'));
+  if (next.type === 'value')
+    return succeed(tx, invocation, step, { ...next, value: freeze(next.value, 'output') });
   if (next.type === 'failure') return fail(tx, invocation.id, next.failure);
   if (next.state !== invocation.memory) tx.invocations.update(invocation.id, { memory: next.state });
   for (const [slot, command] of Object.entries(next.start ?? {})) start(tx, invocation, step, slot, command);
@@ -141,6 +167,7 @@ function start(
     return;
   }
   const within = [...invocation.within, 'each' as const];
+  const taint = elementTaint(invocation.taint, command.index);
   const { id } = tx.invocations.set({
     id: tx.nextId(),
     state,
@@ -156,32 +183,54 @@ function start(
     startedAt: tx.now,
     tasks: [],
     retries: 0,
+    ...(taint && { taint }),
   });
   tx.jobs.push({ type: 'begin', invocation: id });
 }
 
 /** A child's chart has reached a final state. */
-export function closeChild(tx: Transaction, id: number, output: Data): void {
+export function closeChild(tx: Transaction, id: number, given: Tainted): void {
   const invocation = tx.invocations.find(id);
   if (!invocation) return;
   const step = stepOf(tx.workflow, invocation);
   const { tagged, route } = tx.frames.get(id);
-  if (!tagged) return applyNext(tx, invocation, step, validOutput(step.traits.output, output));
+  const output = given.value;
+  const quoted = unseenParts(output, given.taint);
+  if (!tagged) {
+    const ended = validOutput(step.traits.output, output);
+    if (ended.type === 'failure') return fail(tx, id, ended.failure, quoted);
+    const { value } = ended;
+    const taint = afterSchema(step.traits.output, given, value, tx.newOrigin);
+    return succeed(tx, invocation, step, ended, recall(tx, id, { value, taint }));
+  }
   const state = scopeOf(route) + tagged.state;
   const message = `"${invocation.step}" entered "${state}", which is tagged ${tagged.tag}.`;
-  fail(tx, id, { code: `child_${tagged.tag}`, message, details: { state, output } });
+  fail(tx, id, { code: `child_${tagged.tag}`, message, details: { state, output } }, quoted);
 }
 
-function succeed(tx: Transaction, invocation: Invocation, { traits }: Step, output: Data): void {
+function succeed(
+  tx: Transaction,
+  invocation: Invocation,
+  { traits }: Step,
+  ended: Succeeded,
+  childTaint?: Taint,
+): void {
+  const output = ended.value;
   tx.logStep(invocation, { type: 'step.finished', output, ms: tx.now - invocation.startedAt });
-  recordSuccess(tx, invocation, traits, output);
-  if (traits.approval && isRecord(output))
-    addGrants(tx, invocation.frame, traits.approval.covers, output.value);
-  complete(tx, invocation, { type: 'value', value: output });
+  recordSuccess(tx, invocation, traits, ended);
+  if (traits.approval && isRecord(output)) addGrants(tx, invocation, traits.approval.covers, output.value);
+  // A gate has just marked its own input as seen.
+  const taint = traits.child
+    ? childTaint
+    : outputTaint(tx, tx.invocations.get(invocation.id), traits, output);
+  complete(tx, invocation, succeeded(output), taint);
 }
 
-/** Retries the step, falls back, hands the failure to whoever catches it, or stops the run. */
-export function fail(tx: Transaction, id: number, failure: Failure): void {
+/**
+ * Retries the step, falls back, hands the failure to whoever catches it, or stops the run.
+ * `quoted` are the unseen values from inside a child that the failure may hold.
+ */
+export function fail(tx: Transaction, id: number, failure: Failure, quoted: readonly Whole[] = []): void {
   const invocation = tx.invocations.get(id);
   const error = { ...failure, ...placeOf(invocation) };
   if (failure.code === 'budget_exceeded') return suspendRun(tx, error, [{ type: 'begin', invocation: id }]);
@@ -189,14 +238,16 @@ export function fail(tx: Transaction, id: number, failure: Failure): void {
   if (tryAgain(tx, invocation, step, failure) || fallBack(tx, invocation, step, failure)) return;
 
   tx.logStep(invocation, { type: 'step.failed', error: failure, ms: tx.now - invocation.startedAt });
+  if (failure.code === 'approval_rejected') voidGrants(tx, invocation, step.traits);
   const fatal = uncaught(tx, invocation, error);
   if (fatal) return suspendAt(tx, invocation, step, failure, fatal);
   const caughtHere =
     invocation.parent ||
     frameHandles(tx, tx.frames.get(invocation.frame), errorEvent(tx, invocation, failure));
-  if (!caughtHere) return fail(tx, invocation.frame, failure);
+  const taint = failureTaint(tx, invocation, step.traits, failure, quoted);
+  if (!caughtHere) return fail(tx, invocation.frame, failure, unseenParts(failure, taint));
   recordFailure(tx, invocation, failure, { gate: step.traits.gate !== undefined, clearable: true });
-  complete(tx, invocation, { type: 'failure', failure });
+  complete(tx, invocation, { type: 'failure', failure }, taint);
 }
 
 function tryAgain(tx: Transaction, invocation: Invocation, { traits }: Step, failure: Failure): boolean {
@@ -269,17 +320,26 @@ function suspendAt(
 }
 
 /** Removes a step that has ended, and tells the fan-out or the chart that started it. */
-function complete(tx: Transaction, { id }: Invocation, ended: Ended): void {
+function complete(tx: Transaction, { id }: Invocation, ended: Ended, taint: Taint): void {
   const invocation = tx.invocations.get(id);
   const { parent, frame, route } = invocation;
   stopInside(tx, invocation);
   tx.invocations.delete(id);
-  if (parent) return resume(tx, parent.id, parent.slot, ended);
+  if (parent) {
+    addItem(tx, invocation, ended, taint);
+    return resume(tx, parent.id, parent.slot, ended);
+  }
 
   tx.frames.update(frame, { invoked: { ...tx.frames.get(frame).invoked, [route.at(-1) ?? '']: 0 } });
-  if (ended.type === 'failure') return sendToFrame(tx, frame, errorEvent(tx, invocation, ended.failure));
+  if (ended.type === 'failure')
+    return sendToFrame(tx, frame, errorEvent(tx, invocation, ended.failure), nested('error', taint));
   const actorId = actorIdOf(tx, invocation);
-  sendToFrame(tx, frame, { type: `xstate.done.actor.${actorId}`, output: ended.value, actorId });
+  sendToFrame(
+    tx,
+    frame,
+    { type: `xstate.done.actor.${actorId}`, output: ended.value, actorId },
+    nested('output', taint),
+  );
 }
 
 function errorEvent(tx: Transaction, invocation: Invocation, error: Failure): AnyEventObject {

@@ -1,6 +1,7 @@
 import type { RunError } from '../core/run.ts';
 import { abandonResult } from './abandoned.ts';
 import { moveWorkToParent } from './evidence.ts';
+import { recordFailure } from './failures.ts';
 import { scopeOf } from './lookup.ts';
 import type { Frame, Invocation, Job } from './state.ts';
 import { dropTask, holdTask, isEffectInFlight } from './tasks.ts';
@@ -18,6 +19,10 @@ export function stopInvocation(tx: Transaction, invocation: Invocation): void {
     return;
   }
   if (invocation.admitted) tx.logStep(invocation, { type: 'step.stopped' });
+  if (invocation.followsGrant && tx.tracksProvenance && !tx.run.cancelled) {
+    const message = `"${invocation.step}" was asked after an earlier approval of the same effect, and never given.`;
+    recordFailure(tx, invocation, { code: 'approval_skipped', message }, { gate: true, clearable: true });
+  }
   tx.invocations.delete(invocation.id);
 }
 

@@ -9,7 +9,16 @@ type NewTask = Pick<Task, 'owner' | 'slot' | 'command'> & Partial<Omit<Task, 'id
 /** A model call starts out held, until the budget has room for it. */
 export function addTask(tx: Transaction, fields: NewTask): Task {
   const status = fields.command.type === 'model' ? 'held' : 'active';
-  const task = tx.tasks.set({ id: tx.nextId(), status, createdAt: tx.now, crashes: 0, ...fields });
+  const failures = fields.command.type === 'ask' &&
+    tx.run.failures.length > 0 && { failures: tx.run.failures.length };
+  const task = tx.tasks.set({
+    id: tx.nextId(),
+    status,
+    createdAt: tx.now,
+    crashes: 0,
+    ...failures,
+    ...fields,
+  });
   const { id, owner, command } = task;
   if (command.type === 'delay') {
     tx.frames.update(owner, { timers: [...tx.frames.get(owner).timers, id] });

@@ -89,7 +89,7 @@ function fire(tx: Transaction, task: Task): void {
   if (command.name?.startsWith('xstate.after.')) {
     tx.frames.update(owner, { fired: [...tx.frames.get(owner).fired, command.name] });
   }
-  deliver(tx, command.to, command.event);
+  deliver(tx, command.to, command.event, command.taint);
 }
 
 function timeOut(tx: Transaction, invocation: Invocation): void {

@@ -82,6 +82,8 @@ export class Transaction {
   readonly jobs: Job[] = [];
   /** This code is older than the run, and may only store results for a newer worker. */
   outdated = false;
+  /** Whether the run is judged by its values, or by the older rule of evidence alone. */
+  readonly tracksProvenance: boolean;
   readonly #at: string;
 
   constructor(workflow: Workflow, base: RunState, env: Env) {
@@ -96,6 +98,7 @@ export class Transaction {
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);
     this.tasks = new Table(base.tasks);
+    this.tracksProvenance = base.trackedTo === base.seq;
     this.#at = isoTime(this.now);
   }
 
@@ -107,6 +110,8 @@ export class Transaction {
   nextId(): number {
     return ++this.run.counter;
   }
+
+  readonly newOrigin = (): string => String((this.run.origins = (this.run.origins ?? 0) + 1));
 
   log(entry: EntryBody): void {
     this.entries.push({ seq: ++this.run.seq, at: this.#at, ...entry });
@@ -124,6 +129,7 @@ export class Transaction {
 
   /** As `toState`, without the copy. The transaction must not be used afterwards. */
   finish(): RunState {
+    if (this.tracksProvenance) this.run.trackedTo = this.run.seq;
     return Object.assign(this.run, {
       frames: this.frames.rows,
       invocations: this.invocations.rows,
@@ -134,6 +140,7 @@ export class Transaction {
   toState(): RunState {
     return {
       ...this.run,
+      ...(this.tracksProvenance && { trackedTo: this.run.seq }),
       frames: this.frames.rows,
       invocations: this.invocations.rows,
       tasks: this.tasks.rows,

@@ -5,6 +5,7 @@ import { adoptEffects } from './adopt-effects.ts';
 import { incompatibility, statesIncompatibility, storedValue } from './compatibility.ts';
 import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
+import { copiedByPath } from './provenance/copies.ts';
 import { rebindSteps } from './rebind.ts';
 import { restartDeadlines } from './results.ts';
 import type { Frame, Position, RunState } from './state.ts';
@@ -90,7 +91,9 @@ function upgradeFrame(tx: Transaction, stored: Frame): boolean {
   if (stored.version > workflow.version) throw new Outdated();
   const reason = incompatibility(tx, stored, workflow);
   const position = reason ? migrate(workflow, stored, reason) : stored.position;
-  const frame = tx.frames.update(stored.id, { position, version: workflow.version });
+  const before = { value: stored.position.context, taint: stored.taint };
+  const changed = reason && stored.taint && { taint: copiedByPath(before, position.context, tx.newOrigin) };
+  const frame = tx.frames.update(stored.id, { position, version: workflow.version, ...changed });
   const children = rebindSteps(tx, frame, workflow, reason !== undefined);
   const migrated = children.map((id) => upgradeFrame(tx, tx.frames.get(id)));
   resetTimers(tx, frame.id, workflow);

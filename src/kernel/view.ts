@@ -1,6 +1,6 @@
 import { isoTime } from '../core/clock.ts';
-import { type Run, type RunSummary, type Status, type Wait, waitId } from '../core/run.ts';
-import type { Invocation, RunState, Task } from './state.ts';
+import { type Run, type RunFailure, type RunSummary, type Status, type Wait, waitId } from '../core/run.ts';
+import type { Invocation, RunState, StoredFailure, Task } from './state.ts';
 
 /** A function or a model call that a driver should be executing. */
 export function isWork(task: Task): boolean {
@@ -58,14 +58,22 @@ export function view(run: RunState): Run {
     context: run.frames[0]?.position.context,
     output: run.output ?? null,
     evidence: run.evidence,
-    failures: run.failures.map(
-      ({ lineage: _lineage, after: _after, gate: _gate, attempt: _attempt, ...shown }) => shown,
-    ),
+    failures: run.failures.map(shownFailure),
+    unseen: unseenIn(run),
     budget: { limits: run.limits, used },
     retryable: run.ended !== undefined && run.stopped?.pending !== undefined,
     version: run.version,
     seq: run.seq,
   });
+}
+
+export function shownFailure(failure: StoredFailure): RunFailure {
+  const { lineage: _lineage, after: _after, gate: _gate, attempt: _attempt, ...shown } = failure;
+  return shown;
+}
+
+export function unseenIn({ trackedTo, seq, unseen = [] }: RunState): Run['unseen'] {
+  return trackedTo === seq ? unseen : null;
 }
 
 function statusOf(run: RunState): Status {

@@ -1,4 +1,4 @@
-import { type Data, type DataRecord, isList, own } from '../core/data.ts';
+import { type Data, type DataRecord, freezeDate, isList, own } from '../core/data.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
 import { hasKeys, isOperation, isShareable, put } from './format.ts';
 
@@ -134,5 +134,5 @@ function isCount(value: Data): value is number {
 function readDate(time: Data): Date {
   const date = new Date(typeof time === 'number' ? time : Number.NaN);
   if (Number.isNaN(date.getTime())) throw new Error('a date is invalid');
-  return Object.freeze(date);
+  return freezeDate(date);
 }

@@ -1,7 +1,6 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { isList } from '../core/data.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
-import { fieldsOf } from '../core/fields.ts';
 import { asEnded } from '../core/function-step.ts';
 import { checkOptions } from '../core/options.ts';
 import {
@@ -13,10 +12,10 @@ import {
   succeeded,
   toActor,
 } from '../core/step.ts';
-import { suggest } from '../core/suggest.ts';
 import {
   badOption,
   commonTraits,
+  fieldsOption,
   functionOption,
   STEP_OPTIONS,
   type StepOptions,
@@ -53,7 +52,7 @@ export function approval<Input extends ZodType>(
     throw badOption('approval', "covers and editable are lists of names, such as ['pay'].");
   }
   const traits = commonTraits('approval', options);
-  checkEditable(options.input, editable);
+  fieldsOption('approval', 'editable', options.input, editable);
   const expires =
     options.expires === undefined ? undefined : milliseconds(options.expires, 'approval(): expires');
   const auto = options.auto === undefined ? undefined : functionOption('approval', 'auto', options.auto);
@@ -82,14 +81,4 @@ export function approval<Input extends ZodType>(
     },
   };
   return toActor(step);
-}
-
-function checkEditable(input: ZodType, editable: readonly string[]): void {
-  const fields = fieldsOf(input, false);
-  const unknown = editable.find((name) => fields?.includes(name) === false);
-  if (!fields || unknown === undefined) return;
-  throw badOption(
-    'approval',
-    `editable names "${unknown}", which is no field of input. ${suggest(unknown, fields)}`,
-  );
 }

@@ -10,6 +10,7 @@ import {
   type StepOptions,
   type UserFunction,
 } from './options.ts';
+import { watched } from './reads.ts';
 
 /** What a check, or an agent's `until`, found. */
 export type Verdict = { readonly pass: boolean; readonly reason?: string };
@@ -26,7 +27,16 @@ export function check<Input extends ZodType>(
   checkOptions('check()', options, { ...STEP_OPTIONS, run: true });
   const run = functionOption('check', 'run', options.run);
   const traits = { ...commonTraits('check', options), gate: 'check', errors: ['check_failed'] } as const;
-  return toActor(functionStep(traits, async (input, _args, ctx) => readVerdict(await run(input, ctx))));
+  const step = functionStep(traits, async (input, watch, ctx) => {
+    const given = watch ? watched(input) : undefined;
+    const ended = readVerdict(await run(given ? given.view : input, ctx));
+    return given && ended.type === 'value' ? { ...ended, read: given.read() } : ended;
+  });
+  const watching = { run: { type: 'function', name: 'run', args: true } } as const;
+  return toActor({
+    ...step,
+    begin: (env) => (env.tainted ? { type: 'continue', state: undefined, start: watching } : step.begin(env)),
+  });
 }
 
 /** Only a real `true` passes, so a check that forgets to return fails closed. */

@@ -2,7 +2,7 @@ import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod'
 import { checkOptions } from '../core/options.ts';
 import { type StepActor, toActor } from '../core/step.ts';
 import { type CodeOptions, runStep } from './code.ts';
-import { badOption, commonTraits, flagOption, STEP_OPTIONS } from './options.ts';
+import { badOption, commonTraits, fieldsOption, flagOption, STEP_OPTIONS } from './options.ts';
 
 /** What `effect` takes. */
 export type EffectOptions<Input extends ZodType, Output extends ZodType> = CodeOptions<Input, Output> & {
@@ -12,6 +12,8 @@ export type EffectOptions<Input extends ZodType, Output extends ZodType> = CodeO
   readonly unattended?: string;
   /** Running it twice with one `ctx.idempotencyKey` is the same as running it once. */
   readonly idempotent?: boolean;
+  /** It fails with `not_seen`, and does not start, if a model wrote one of these fields and no gate has seen it. */
+  readonly requireSeen?: boolean | readonly NoInfer<keyof SchemaOutput<Input> & string>[];
 };
 
 /** A step that changes the world. Unless it is `idempotent`, it is never started twice. */
@@ -25,6 +27,7 @@ export function effect<Input extends ZodType, Output extends ZodType>(
     irreversible: true,
     unattended: true,
     idempotent: true,
+    requireSeen: true,
   });
   const { unattended } = options;
   const irreversible = flagOption('effect', 'irreversible', options.irreversible);
@@ -39,6 +42,22 @@ export function effect<Input extends ZodType, Output extends ZodType>(
   if (unattended !== undefined && (typeof unattended !== 'string' || unattended.trim() === '')) {
     throw badOption('effect', 'unattended is the reason that it needs no approval, as a sentence.');
   }
-  const errors = irreversible && !unattended ? (['not_approved'] as const) : [];
-  return toActor(runStep({ ...traits, errors, effect: { irreversible, idempotent, unattended } }, options));
+  const requireSeen = requireSeenOption(options.input, options.requireSeen);
+  const errors = [
+    ...(irreversible && !unattended ? (['not_approved'] as const) : []),
+    ...(requireSeen ? (['not_seen'] as const) : []),
+  ];
+  return toActor(
+    runStep({ ...traits, errors, effect: { irreversible, idempotent, unattended, requireSeen } }, options),
+  );
+}
+
+function requireSeenOption(
+  input: ZodType,
+  given: boolean | readonly string[] = false,
+): true | readonly string[] | undefined {
+  if (typeof given === 'boolean') return given || undefined;
+  if (!Array.isArray(given) || given.length === 0 || !given.every((name) => typeof name === 'string'))
+    throw badOption('effect', "requireSeen is true, or a list of its input's fields, such as ['iban'].");
+  return fieldsOption('effect', 'requireSeen', input, given);
 }

@@ -62,10 +62,10 @@ export function judge<Input extends ZodType>(
   // The reason comes first, so that the model has written it before it decides.
   const verdict = z.object({ reason: z.string().trim().min(1), pass: z.boolean() });
   const output = z.object({ verdicts: z.array(verdict).length(criteria.length) });
-  const asking = modelStep('judge', { ...options, system, prompt, output });
+  const asking = modelStep('judge', { ...options, system, prompt, output, reportsReads: true });
   const { traits } = asking;
 
-  const decide = (next: Next<Conversation>): Next<Conversation> => {
+  const decide = ({ read }: Conversation, next: Next<Conversation>): Next<Conversation> => {
     if (next.type !== 'value') return next;
     const verdicts = output
       .parse(next.value)
@@ -75,7 +75,7 @@ export function judge<Input extends ZodType>(
       .map(({ criterion, reason }) => `${criterion}: ${reason}`);
     const ended = missed.length
       ? failed('check_failed', missed.join('\n'), { verdicts })
-      : succeeded({ verdicts });
+      : { ...succeeded({ verdicts }), read };
     return { ...ended, notes: [{ note: 'verdicts', data: { verdicts } }] };
   };
 
@@ -88,7 +88,7 @@ export function judge<Input extends ZodType>(
       errors: [...traits.errors, 'check_failed'],
       model: traits.model && { ...traits.model, prompt: numbered },
     },
-    resume: (state, slot, result, env) => decide(asking.resume(state, slot, result, env)),
+    resume: (state, slot, result, env) => decide(state, asking.resume(state, slot, result, env)),
   };
   return toActor(step);
 }

@@ -1,8 +1,10 @@
 import type { output as SchemaOutput, ZodType } from 'zod';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { fieldsOf } from '../core/fields.ts';
 import { isSchema } from '../core/schema.ts';
 import type { StepContext, Traits } from '../core/step.ts';
+import { suggest } from '../core/suggest.ts';
 
 /** What every step takes. */
 export type StepOptions<Input extends ZodType, Sample = never> = {
@@ -74,6 +76,22 @@ export function schemaOption(kind: string, name: string, schema: ZodType): ZodTy
 export function countOption(kind: string, name: string, value: number, least: number): number {
   if (Number.isInteger(value) && value >= least) return value;
   throw badOption(kind, `${name} must be a whole number, ${least} or more, not ${value}.`);
+}
+
+/** A mistyped name would leave the field that was meant without its protection. */
+export function fieldsOption(
+  kind: string,
+  name: string,
+  input: ZodType,
+  given: readonly string[],
+): readonly string[] {
+  const fields = fieldsOf(input, false);
+  const unknown = given.find((each) => fields?.includes(each) === false);
+  if (!fields || unknown === undefined) return given;
+  throw badOption(
+    kind,
+    `${name} names "${unknown}", which is no field of input. ${suggest(unknown, fields)}`,
+  );
 }
 
 /** `'false'`, as from the environment, would count as true. */

@@ -1,7 +1,7 @@
 import { check, code, fanOut } from 'keelson';
 import { testRun } from 'keelson/testing';
 import { expect, test } from 'vitest';
-import { createMachine } from 'xstate';
+import { assign, createMachine } from 'xstate';
 import { z } from 'zod';
 import { chain } from '../support/kernel.ts';
 
@@ -34,14 +34,16 @@ test('a success clears the failure on equal input, and no other', async () => {
 });
 
 test("an item's evidence clears its own failed gate, and no other", async () => {
-  const never = check({ input: Item, run: () => ({ pass: false }) });
-  const even = check({ input: Item, run: ({ n }) => ({ pass: n % 2 === 0 }) });
+  const second = check({ input: Item, run: ({ n, again }) => ({ pass: again === true && n % 2 === 0 }) });
+  const retry = { target: 'first', reenter: true, actions: assign({ again: true }) };
   const states = {
-    first: invoking('never', 'done', 'second'),
-    second: invoking('even', 'done', 'done'),
+    first: invoking('second', 'done', [
+      { guard: ({ context }) => !context.again, ...retry },
+      { target: 'done' },
+    ]),
     done: { type: 'final' },
   };
-  const cleared = await failuresOf(child(states, { never, even }), items);
+  const cleared = await failuresOf(child(states, { second }), items);
   expect(cleared).toEqual(items.flatMap(({ n }) => (n % 2 === 0 ? [true] : [false, false])));
 });
 

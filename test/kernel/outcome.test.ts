@@ -88,12 +88,12 @@ describe('a caught failure', () => {
     });
   });
 
-  test('of a gate is cleared by later evidence', async () => {
+  test('of a gate is not cleared by another gate', async () => {
     const actors = { strict: gate(() => ({ pass: false, reason: 'Too long' })), lenient: gate() };
     const ended = await drive(
       machine(chain(['strict', 'lenient'], { strict: { onError: 'lenient' } }), actors),
     ).work();
-    expect(ended).toMatchObject({ outcome: 'verified', failures: [{ message: 'Too long', cleared: true }] });
+    expect(ended).toMatchObject({ outcome: 'partial', failures: [{ message: 'Too long', cleared: false }] });
   });
 
   test("of one item's gate is not cleared by another item's", async () => {

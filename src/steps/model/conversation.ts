@@ -37,6 +37,8 @@ export type Script = {
   readonly answer: Schema;
   readonly wire: Wire;
   readonly tools: Toolbox;
+  /** It is a judge, which has seen only what its prompt shows. */
+  readonly reportsReads: boolean;
   readonly has: { readonly finish: boolean; readonly until: boolean; readonly offline: boolean };
 };
 
@@ -49,13 +51,15 @@ export type Conversation = {
   readonly retries: number;
   readonly toolCalls: readonly Succeeded[];
   readonly round?: Round;
+  /** For a judge, the paths of what its prompt shows of the input. */
+  readonly read?: readonly string[];
   /** The output, while `until` looks at it. */
   readonly output?: Data;
 };
 
 /** What the functions in functions.ts give back. */
 export type Returned = {
-  readonly prompt: Pick<Conversation, 'messages' | 'tools'>;
+  readonly prompt: Pick<Conversation, 'messages' | 'tools' | 'read'>;
   readonly offline: { readonly answer: Data; readonly calls: readonly Call[] };
   readonly tool: Progress;
 };

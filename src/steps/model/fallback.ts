@@ -1,9 +1,9 @@
-import type { core } from 'zod';
 import { stepsIn } from '../../core/chart.ts';
-import { type Data, isRecord } from '../../core/data.ts';
+import type { Data } from '../../core/data.ts';
 import { validOutput } from '../../core/function-step.ts';
-import { isSchema, parse, type Schema } from '../../core/schema.ts';
+import { parse, type Schema } from '../../core/schema.ts';
 import { type Ended, failed, type Next, type Step, type StepFunction } from '../../core/step.ts';
+import { transforms } from '../../core/transforms.ts';
 import { asWorkflow } from '../../workflow/define.ts';
 import { readActor } from '../../workflow/read-actor.ts';
 import { badOption } from '../options.ts';
@@ -66,17 +66,4 @@ function through(step: Step, { input, output }: Schemas): Step {
     resume: (state, slot, result, env) =>
       given(env.input, (parsed) => checked(step.resume(state, slot, result, { ...env, input: parsed }))),
   };
-}
-
-/** Whether what a schema gives may be of another kind than what it takes, so that it cannot be parsed again. */
-function transforms(schema: core.$ZodType, seen = new Set<core.$ZodType>()): boolean {
-  if (seen.has(schema)) return false;
-  seen.add(schema);
-  const { def } = schema._zod;
-  if (def.type === 'pipe' || def.type === 'transform') return true;
-  // A lazy schema keeps its content beside its definition.
-  const parts: unknown[] = [...Object.values(def), Reflect.get(schema._zod, 'innerType')];
-  return parts
-    .flatMap((part): unknown => (!isSchema(part) && isRecord(part) ? Object.values(part) : part))
-    .some((part) => isSchema(part) && transforms(part, seen));
 }

@@ -3,9 +3,10 @@ import { validOutput } from '../../core/function-step.ts';
 import { parse, type Schema } from '../../core/schema.ts';
 import { failed, type StepContext, type StepFunction, succeeded } from '../../core/step.ts';
 import { readVerdict } from '../check.ts';
+import { watched } from '../reads.ts';
 import { admit, type Call, runTool, type Succeeded, type Toolbox } from '../tools/calls.ts';
 import type { Returned, Script } from './conversation.ts';
-import { firstMessage } from './transcript.ts';
+import { appearsIn, firstMessage } from './transcript.ts';
 
 type Given = (value: unknown, ctx: StepContext & Readonly<Record<string, unknown>>) => unknown;
 
@@ -19,14 +20,18 @@ export type UserCode = {
 };
 
 /** The functions that the reducer in conversation.ts asks for. Each cast is of arguments that it wrote. */
-export function modelFunctions({ tools, answer }: Script, user: UserCode): Record<string, StepFunction> {
+export function modelFunctions(
+  { tools, answer, reportsReads }: Script,
+  user: UserCode,
+): Record<string, StepFunction> {
   const review = (code: Given | undefined, input: Data, args: Data, ctx: StepContext): unknown => {
     const { value, toolCalls } = args as { value: Data; toolCalls: readonly Succeeded[] };
     return code?.(value, { ...ctx, input, toolCalls });
   };
   return {
     async prompt(input, _args, ctx) {
-      const messages = [firstMessage(await user.prompt(input, ctx))];
+      const shown = reportsReads ? watched(input) : undefined;
+      const message = firstMessage(await user.prompt(shown ? shown.view : input, ctx));
       const context = { ...ctx, input };
       const described = await Promise.all(
         Object.entries(tools).map(async ([name, tool]) => ({
@@ -35,7 +40,8 @@ export function modelFunctions({ tools, answer }: Script, user: UserCode): Recor
         })),
       );
       return succeeded({
-        messages,
+        messages: [message],
+        ...(shown && { read: shown.read(appearsIn(message)) }),
         tools: described.length ? described : undefined,
       } satisfies Returned['prompt']);
     },

@@ -88,6 +88,7 @@ type AnyOptions = ModelOptions &
     readonly output: ZodType;
     readonly answer?: ZodType;
     readonly plans?: boolean;
+    readonly reportsReads?: boolean;
   } & {
     readonly [name in 'prompt' | 'finish' | 'offline' | 'fallback']?: unknown;
   };
@@ -127,6 +128,7 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
     answer,
     wire: answerWire(answer, `${kind}(): ${options.answer ? 'answer' : 'output'}`),
     tools: loop?.tools ?? {},
+    reportsReads: options.reportsReads === true,
     has: { finish: !!user.finish, until: !!user.until, offline: !!user.offline },
   };
   const { has, maxTokens } = script;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Data } from '../../core/data.ts';
 import type { Message, ModelAnswer, Part } from '../../core/model.ts';
 import { parse, type Parsed, type Schema } from '../../core/schema.ts';
 import type { Wire } from './wire-schema.ts';
@@ -60,4 +61,26 @@ export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema)
     const message = text === '' ? 'it is empty' : 'it is not JSON';
     return { ok: false, message, issues: [{ path: '', message }] };
   }
+}
+
+/** Whether a message holds the whole of a text, as it is or as JSON. Other values can be shown in too many ways to tell. */
+export function appearsIn({ content }: Message): (value: Data) => boolean {
+  const squeezed = (text: string): string => text.replace(/\s+/g, '');
+  const whole = squeezed(
+    content.map((part) => ('text' in part ? part.text : 'data' in part ? part.data : '')).join(''),
+  );
+  const escapes = whole.includes('\\');
+  // Values mostly come in their order, so searching on from the last keeps a long list linear.
+  let from = 0;
+  const has = (text: string, start: number): boolean => {
+    const at = whole.indexOf(squeezed(text), start);
+    if (at >= 0) from = at;
+    return at >= 0;
+  };
+  return (value) => {
+    if (typeof value !== 'string') return true;
+    const json = JSON.stringify(value).slice(1, -1);
+    const forms = escapes ? [json, value] : [value];
+    return [from, 0].some((start) => forms.some((form) => has(form, start)));
+  };
 }

@@ -1,0 +1,60 @@
+import { type core, z, type ZodObject } from 'zod';
+import { field, isRecord } from './data.ts';
+import { isSchema, type Schema } from './schema.ts';
+
+/** The schema inside any `optional`, `default` and the like. */
+function unwrapped(schema: Schema | undefined): Schema | undefined {
+  const inner = field(schema?._zod.def, 'innerType');
+  return isSchema(inner) ? unwrapped(inner) : schema;
+}
+
+function objectIn(schema: Schema | undefined): ZodObject | undefined {
+  const inner = unwrapped(schema);
+  // Zod tells its kinds of schema apart by `type`.
+  return inner?._zod.def.type === 'object' ? (inner as ZodObject) : undefined;
+}
+
+/** The schema of a list's elements, through nested lists. */
+export function elementSchema(schema: Schema | undefined): Schema | undefined {
+  const element = field(unwrapped(schema)?._zod.def, 'element');
+  return isSchema(element) ? elementSchema(element) : schema;
+}
+
+/** What a transform's result must pass, if a `pipe` or a codec says so. */
+export function outputSide(schema: Schema): Schema | undefined {
+  const out = field(unwrapped(schema)?._zod.def, 'out');
+  return isSchema(out) && !transforms(out) ? out : undefined;
+}
+
+/** The schemas of an object schema's fields. */
+export function shapeOf(schema: Schema | undefined): Readonly<Record<string, Schema>> | undefined {
+  return objectIn(schema)?.shape;
+}
+
+/** An object schema that takes these fields as they are, because they are parsed already. Its refinements stay. */
+export function withParsedFields(schema: Schema, fields: readonly string[]): Schema {
+  const object = fields.length > 0 ? objectIn(schema) : undefined;
+  const parsed = Object.fromEntries(fields.map((name) => [name, z.unknown().optional()]));
+  return object ? object.safeExtend(parsed) : schema;
+}
+
+const known = new WeakMap<core.$ZodType, boolean>();
+
+/** Whether a schema may give another value than it takes, so that its result cannot be parsed again. */
+export function transforms(schema: core.$ZodType): boolean {
+  const found = known.get(schema) ?? findsTransform(schema, new Set());
+  known.set(schema, found);
+  return found;
+}
+
+function findsTransform(schema: core.$ZodType, seen: Set<core.$ZodType>): boolean {
+  if (seen.has(schema)) return false;
+  seen.add(schema);
+  const { def } = schema._zod;
+  if (def.type === 'pipe' || def.type === 'transform') return true;
+  // A lazy schema keeps its content beside its definition.
+  const parts: unknown[] = [...Object.values(def), Reflect.get(schema._zod, 'innerType')];
+  return parts
+    .flatMap((part): unknown => (!isSchema(part) && isRecord(part) ? Object.values(part) : part))
+    .some((part) => isSchema(part) && findsTransform(part, seen));
+}

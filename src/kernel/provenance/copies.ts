@@ -1,0 +1,114 @@
+import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../core/data.ts';
+import { ELEMENTS, keyPath } from '../../core/leaves.ts';
+import type { Schema } from '../../core/schema.ts';
+import { shapeOf } from '../../core/transforms.ts';
+import {
+  deriver,
+  fieldTaint,
+  type NewId,
+  recordTaint,
+  type Taint,
+  unseenParts,
+  type Whole,
+} from './taint.ts';
+
+/*
+ * Taints the result of code that cannot be run again to observe it: a schema, a step or a migration.
+ * What it passed through keeps its taint, and the rest is computed from all that was unseen in its input.
+ */
+
+export type Tainted = { readonly value: Data; readonly taint: Taint };
+export type TaintedRecord = { readonly value: DataRecord; readonly taint: Taint };
+
+/** The taint of what a schema made of a value. An object schema's fields cannot affect each other. */
+export function afterSchema(schema: Schema | undefined, given: Tainted, parsed: Data, newId: NewId): Taint {
+  const { value, taint } = given;
+  if (!taint || parsed === value) return taint;
+  const shape = shapeOf(schema);
+  if (!shape || !isRecord(value) || !isRecord(parsed)) return copiedByPath(given, parsed, newId);
+  return recordTaint(parsed, (key) => afterSchema(own(shape, key), fieldOf(given, key), parsed[key], newId));
+}
+
+/** Takes for a copy each part of `result` that is where it was, and unchanged but for dropped fields. */
+export function copiedByPath(given: Tainted, result: Data, newId: NewId): Taint {
+  const derive = deriver(unseenParts(given.value, given.taint), newId);
+  const visit = (before: Tainted, after: Data): Taint => {
+    if (isRecord(after) && Object.keys(after).length > 0)
+      return recordTaint(after, (key) => visit(fieldOf(before, key), after[key]));
+    return isStripped(before.value, after) ? before.taint : derive();
+  };
+  return given.taint && result !== undefined ? visit(given, result) : undefined;
+}
+
+function fieldOf({ value, taint }: Tainted, key: string): Tainted {
+  return { value: isRecord(value) ? own(value, key) : undefined, taint: fieldTaint(taint, key) };
+}
+
+/** Whether `after` is `before` less some fields. A list's elements share their paths, so all must lose the same. */
+function isStripped(before: Data, after: Data): boolean {
+  const kept = new Set<string>();
+  const dropped = new Set<string>();
+  const matches = (a: Data, b: Data, path: string): boolean => {
+    kept.add(path);
+    if (isList(a) && isList(b))
+      return a.length === b.length && a.every((each, index) => matches(each, b[index], path + ELEMENTS));
+    if (!isRecord(a) || !isRecord(b)) return equal(a, b);
+    for (const key of Object.keys(a))
+      if (a[key] !== undefined && own(b, key) === undefined) dropped.add(path + keyPath(key));
+    return Object.keys(b).every(
+      (key) => b[key] === undefined || matches(own(a, key), b[key], path + keyPath(key)),
+    );
+  };
+  return before === after || (matches(before, after, '') && ![...dropped].some((path) => kept.has(path)));
+}
+
+/** Whether a function's source gives this field this very value, as a literal. */
+export type IsConstant = (name: string, value: Data) => boolean;
+
+/** Above this many fields of one name, comparing each with each would be quadratic. */
+const MAX_NAMESAKES = 64;
+
+export type Field = Tainted & { readonly name: string };
+
+/** The fields of a value at any depth, but for those that are records. */
+export function fieldsIn(given: Tainted, name = ''): Field[] {
+  const { value, taint } = given;
+  if (!isRecord(value)) return [{ name, value, taint }];
+  return Object.keys(value).flatMap((key) => fieldsIn(fieldOf(given, key), key));
+}
+
+/** Takes for a copy each field of `result` that has the name and value of one of `fields`. */
+export function copiedByName(
+  fields: readonly Field[],
+  unseen: readonly Whole[],
+  result: Data,
+  newId: NewId,
+  isConstant?: IsConstant,
+): Taint {
+  const derive = deriver(unseen, newId);
+  const byName = new Map<string, Field[]>();
+  for (const each of fields) append(byName, each.name, each);
+  const isDoubtful = ({ value, taint }: Field): boolean => unseenParts(value, taint).length > 0;
+
+  const visit = (value: Data, name: string): Taint => {
+    if (isRecord(value) && Object.keys(value).length > 0)
+      return recordTaint(value, (key) => visit(value[key], key));
+    const namesakes = byName.get(name) ?? [];
+    const copies =
+      namesakes.length > MAX_NAMESAKES ? [] : namesakes.filter((each) => equal(each.value, value));
+    const [doubtful, ...others] = copies.filter(isDoubtful);
+    if (doubtful)
+      return others.every(({ taint }) => equal(taint, doubtful.taint)) ? doubtful.taint : derive();
+    // A computed boolean equals the old one half of the time, so that does not make it a copy.
+    const isCopy = copies.length > 0 && (typeof value !== 'boolean' || unseen.length === 0);
+    if (isCopy) return copies.find(({ taint }) => taint)?.taint;
+    return isConstant?.(name, value) ? undefined : derive();
+  };
+  return result === undefined ? undefined : visit(result, '');
+}
+
+export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}

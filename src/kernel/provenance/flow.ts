@@ -1,0 +1,87 @@
+import { type Data, isRecord } from '../../core/data.ts';
+import type { Failure, FailureCode } from '../../core/failure.ts';
+import { leafPaths } from '../../core/leaves.ts';
+import type { Traits } from '../../core/step.ts';
+import { editedFields, modelsOf } from '../evidence.ts';
+import type { Invocation } from '../state.ts';
+import type { Transaction } from '../transaction.ts';
+import { copiedByName, fieldsIn, type Tainted } from './copies.ts';
+import { fanOutTaint } from './fan-out.ts';
+import {
+  authorsOf,
+  deriver,
+  fieldTaint,
+  nested,
+  recordTaint,
+  type Taint,
+  unseenParts,
+  type Whole,
+} from './taint.ts';
+
+/* What a step's output and its failure are tainted with. */
+
+export function outputTaint(tx: Transaction, invocation: Invocation, traits: Traits, output: Data): Taint {
+  if (traits.model) return writtenBy(tx, invocation, traits, traits.model.until ? leafPaths(output) : []);
+  if (traits.fanOut) return fanOutTaint(tx, invocation, output);
+  const { input: value, taint } = invocation;
+  if (!taint) return undefined;
+  if (traits.approval)
+    return nested('value', approvedTaint({ value, taint }, isRecord(output) ? output.value : undefined));
+  const unseen = unseenParts(value, taint);
+  if (traits.gate) return nested('reason', deriver(unseen, tx.newOrigin)());
+  return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin);
+}
+
+function writtenBy(
+  tx: Transaction,
+  invocation: Invocation,
+  traits: Traits,
+  seen: readonly string[],
+): Whole | undefined {
+  if (!tx.tracksProvenance) return undefined;
+  const origin = { id: tx.newOrigin(), from: [invocation.state], models: modelsOf(invocation, traits), seen };
+  return { origin, path: '' };
+}
+
+/** A field that the person edited is their own. */
+function approvedTaint({ value: asked, taint }: Tainted, approved: Data): Taint {
+  if (approved === asked || !isRecord(approved) || !isRecord(asked)) return taint;
+  const edited = editedFields(asked, approved);
+  return recordTaint(approved, (key) => (edited.includes(key) ? undefined : fieldTaint(taint, key)));
+}
+
+/** Failures whose text is Keelson's, a provider's or a person's, and quotes no value. */
+const WITHOUT_VALUES: readonly FailureCode[] = [
+  'step_timeout',
+  'visit_limit',
+  'model_refused',
+  'model_truncated',
+  'model_unavailable',
+  'approval_rejected',
+  'approval_expired',
+  'not_approved',
+  'not_seen',
+];
+
+/** A failure's message and details may quote the step's input, a model's answer, or the `causes` inside a child. */
+export function failureTaint(
+  tx: Transaction,
+  invocation: Invocation,
+  traits: Traits,
+  { code }: Failure,
+  causes: readonly Whole[],
+): Taint {
+  if (WITHOUT_VALUES.includes(code)) return undefined;
+  const answer = traits.model && invocation.admitted ? writtenBy(tx, invocation, traits, []) : undefined;
+  const { items } = invocation;
+  const quoted = [
+    ...causes,
+    ...(answer ? [answer] : []),
+    ...unseenParts(invocation.input, invocation.taint),
+    ...(items?.from.length
+      ? [{ origin: { id: tx.newOrigin(), ...authorsOf([items]), seen: [] }, path: '' }]
+      : []),
+  ];
+  const derive = deriver(quoted, tx.newOrigin);
+  return recordTaint({ message: true, details: true }, derive);
+}

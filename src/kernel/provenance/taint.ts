@@ -1,0 +1,131 @@
+import { type Data, type DataRecord, isRecord, own } from '../../core/data.ts';
+import { keyPath, leafPaths } from '../../core/leaves.ts';
+
+/*
+ * A taint says which parts of a value a model wrote. It is stored beside the value, so every field name
+ * here is part of the storage format. A value with no taint is trusted.
+ */
+
+/** The model steps behind a value: their states, and their models' families. */
+export type Authors = { readonly from: readonly string[]; readonly models: readonly string[] };
+
+/** One model step's output, or one value that was computed from unseen ones. Copies share their origin. */
+export type Origin = Authors & {
+  /** Unique in its run. */
+  readonly id: string;
+  /** For a computed value, the model outputs that it came from, unless they are too many to list. */
+  readonly sources?: readonly string[];
+  /** The paths of the leaves that a gate has seen. */
+  readonly seen: readonly string[];
+};
+
+/** The whole value is the part of `origin` at `path`. */
+export type Whole = { readonly origin: Origin; readonly path: string };
+
+export type Taint = Whole | { readonly fields: Readonly<Record<string, Taint>> } | undefined;
+
+/** A tainted part of a value. `at` is its path in that value, and `name` its key. */
+export type Part = Whole & { readonly value: Data; readonly at: string; readonly name: string };
+
+export type NewId = () => string;
+
+const MAX_SOURCES = 32;
+
+export function fieldTaint(taint: Taint, key: string): Taint {
+  if (!taint) return undefined;
+  return 'fields' in taint
+    ? own(taint.fields, key)
+    : { origin: taint.origin, path: taint.path + keyPath(key) };
+}
+
+/** The taint of a record, from those of its fields. */
+export function recordTaint(record: DataRecord, taintOf: (key: string) => Taint): Taint {
+  const entries: [string, Taint][] = [];
+  for (const key of Object.keys(record)) {
+    const taint = record[key] === undefined ? undefined : taintOf(key);
+    if (taint) entries.push([key, taint]);
+  }
+  return entries.length > 0 ? { fields: Object.fromEntries(entries) } : undefined;
+}
+
+/** The taint of `{ [key]: value }`. */
+export function nested(key: string, taint: Taint): Taint {
+  return taint && { fields: { [key]: taint } };
+}
+
+export function partsOf(value: Data, taint: Taint, at = '', name = '', parts: Part[] = []): Part[] {
+  if (!taint || value === undefined) return parts;
+  if ('origin' in taint) parts.push({ origin: taint.origin, path: taint.path, value, at, name });
+  else if (isRecord(value)) {
+    for (const key of Object.keys(taint.fields))
+      partsOf(own(value, key), taint.fields[key], at + keyPath(key), key, parts);
+  }
+  return parts;
+}
+
+const seenSets = new WeakMap<readonly string[], ReadonlySet<string>>();
+
+/** The paths, within the part, of its leaves that no gate has seen. */
+export function unseenLeaves({ origin: { seen }, path, value }: Whole & { readonly value: Data }): string[] {
+  if (seen.length === 0) return leafPaths(value);
+  const set = seenSets.get(seen) ?? new Set(seen);
+  seenSets.set(seen, set);
+  return leafPaths(value).filter((leaf) => !set.has(path + leaf));
+}
+
+export function isUnseen(part: Whole & { readonly value: Data }): boolean {
+  return part.origin.seen.length === 0 ? part.value !== undefined : unseenLeaves(part).length > 0;
+}
+
+export function unseenParts(value: Data, taint: Taint): Part[] {
+  return partsOf(value, taint).filter(isUnseen);
+}
+
+export function union(...lists: (readonly string[])[]): string[] {
+  return [...new Set(lists.flat())];
+}
+
+export function authorsOf(all: readonly Authors[]): Authors {
+  return {
+    from: [...new Set(all.flatMap(({ from }) => from))],
+    models: [...new Set(all.flatMap(({ models }) => models))],
+  };
+}
+
+/** Gives a function that makes the taint of a value computed from these unseen parts: a new origin at each call. */
+export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
+  if (parts.length === 0) return () => undefined;
+  let shared: Omit<Origin, 'id'> | undefined;
+  return () => {
+    if (!shared) {
+      const sources = [...new Set(parts.flatMap(({ origin, path }) => origin.sources ?? origin.id + path))];
+      const authors = authorsOf(parts.map(({ origin }) => origin));
+      shared = { ...authors, seen: [], ...(sources.length <= MAX_SOURCES && { sources }) };
+    }
+    return { origin: { id: newId(), ...shared }, path: '' };
+  };
+}
+
+/** By origin id, the paths that a gate has just seen. */
+export type Sightings = ReadonlyMap<string, readonly string[]>;
+
+/** The taint with these paths marked as seen. Without a change, the same object comes back. */
+export function markSeen(taint: Taint, sightings: Sightings, done = new Map<Origin, Origin>()): Taint {
+  if (!taint) return undefined;
+  if ('fields' in taint) {
+    const { fields } = taint;
+    const entries = Object.keys(fields).map((key) => [key, markSeen(fields[key], sightings, done)] as const);
+    return entries.every(([key, each]) => each === fields[key])
+      ? taint
+      : { fields: Object.fromEntries(entries) };
+  }
+  const paths = sightings.get(taint.origin.id);
+  if (!paths) return taint;
+  let origin = done.get(taint.origin);
+  if (!origin) {
+    const seen = union(taint.origin.seen, paths);
+    origin = seen.length === taint.origin.seen.length ? taint.origin : { ...taint.origin, seen };
+    done.set(taint.origin, origin);
+  }
+  return origin === taint.origin ? taint : { origin, path: taint.path };
+}

@@ -1,0 +1,181 @@
+import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../core/data.ts';
+import {
+  append,
+  copiedByName,
+  fieldsIn,
+  type IsConstant,
+  type Tainted,
+  type TaintedRecord,
+} from './copies.ts';
+import { type Read, watchReads } from './reads.ts';
+import { deriver, fieldTaint, type NewId, recordTaint, type Taint } from './taint.ts';
+
+/*
+ * Taints the result of one of a chart's functions, such as an `assign` or an `input`. They are pure, so it
+ * is run again to observe it, and its real result is never touched:
+ *
+ * 1. on proxies, to learn what it reads;
+ * 2. on a probe, in which those values are changed, to tell a copy from a value that happens to be equal.
+ *
+ * A copy keeps its taint. Anything else is computed from all the unseen values that were read.
+ */
+
+export type Call = {
+  readonly args: TaintedRecord;
+  readonly result: Data;
+  readonly run: (args: DataRecord) => unknown;
+  readonly isConstant: IsConstant;
+};
+
+export function traceCall(call: Call, newId: NewId): Taint {
+  const { args, result, run, isConstant } = call;
+  if (!args.taint || result === undefined) return undefined;
+  const whole = typeof result === 'object' && result !== null && findObject(args, result, 3);
+  if (whole) return whole.taint;
+
+  const { reads, embedded } = watchReads(call);
+  const unseen = reads.flatMap((read) => read.unseen);
+  const sources = [...reads.filter(({ path }) => path), ...embedded.filter(({ path }) => path)];
+  if (unseen.length === 0 && ![...sources, ...embedded].some(({ taint }) => taint)) return undefined;
+  const [only, ...others] = [...reads, ...embedded];
+  if (only?.path && others.length === 0 && equal(only.value, result)) return only.taint;
+
+  const probe = makeProbe(args.value, sources, result);
+  const probed = attempt(run, probe.args);
+  const all = [...unseen, ...embedded.flatMap((each) => each.unseen)];
+  // The function could not cope with changed values, as when it parses one. Names and values must do.
+  if (probed === undefined || isRecord(probed) !== isRecord(result)) {
+    const fields = sources.flatMap((source) => fieldsIn(source, source.path?.at(-1)));
+    return copiedByName(fields, all, result, newId, isConstant);
+  }
+
+  const derive = deriver(unseen, newId);
+  const deriveFromAll = deriver(all, newId);
+  const passedOn = new Set(embedded.map(({ value }) => value));
+  const visit = (value: Data, changed: Data, name: string): Taint => {
+    const copy = probe.sourceOf(value, changed, name);
+    if (copy) return copy.taint;
+    if (passedOn.has(value)) return deriveFromAll();
+    if (isRecord(value) && Object.keys(value).length > 0)
+      return recordTaint(value, (key) =>
+        visit(value[key], isRecord(changed) ? own(changed, key) : undefined, key),
+      );
+    if (isConstant(name, value) && equal(value, changed)) return undefined;
+    // A list may hold records that were passed on unread.
+    return isList(value) ? deriveFromAll() : derive();
+  };
+  return visit(result, probed, '');
+}
+
+/** Most functions hand on `context`, `event.output` or `event.output.value` as it is. */
+function findObject({ value, taint }: Tainted, object: Data, depth: number): Tainted | undefined {
+  if (value === object) return { value, taint };
+  if (depth === 0 || !isRecord(value)) return undefined;
+  for (const key of WRAPPERS) {
+    const inner = own(value, key);
+    const found = inner && findObject({ value: inner, taint: fieldTaint(taint, key) }, object, depth - 1);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+const WRAPPERS = ['context', 'event', 'input', 'output', 'value'];
+
+function attempt(run: Call['run'], args: DataRecord): Data {
+  try {
+    // It is only compared, and `equal` takes anything.
+    return run(args) as Data;
+  } catch {
+    return undefined;
+  }
+}
+
+type Probe = {
+  readonly args: DataRecord;
+  /** The argument that a part of the result is a copy of, given what stands there in the probe's result. */
+  readonly sourceOf: (value: Data, changed: Data, name: string) => Read | undefined;
+};
+
+/** Changes each unseen value that was read, and each other one that the result may be a copy of. */
+function makeProbe(original: DataRecord, sources: readonly Read[], result: Data): Probe {
+  const inResult = new Set<Data>();
+  const collect = (value: Data): void => {
+    if (isRecord(value)) for (const key of Object.keys(value)) collect(value[key]);
+    else inResult.add(value);
+  };
+  collect(result);
+
+  const args = { ...original };
+  const copies = new Set<Data>([args]);
+  const byProbe = new Map<Data, Read[]>();
+  const byName = new Map<string, { readonly source: Read; readonly probe: Data }[]>();
+  for (const [index, source] of sources.entries()) {
+    const { value, path = [], unseen } = source;
+    if (value === undefined || (typeof value !== 'object' && unseen.length === 0 && !inResult.has(value)))
+      continue;
+    const name = path.at(-1) ?? '';
+    const holder = path.slice(0, -1).reduce(writable, args);
+    const probe = isRecord(value)
+      ? writable(holder, name)
+      : changedValue(value, index + 1, unseen.length > 0);
+    if (!isRecord(value)) put(holder, name, probe);
+    append(byProbe, probe, source);
+    append(byName, name, { source, probe });
+  }
+
+  function writable(holder: Record<string, Data>, key: string): Record<string, Data> {
+    const inner = holder[key];
+    if (!isRecord(inner) || copies.has(inner)) return isRecord(inner) ? inner : {};
+    const copy = { ...inner };
+    copies.add(copy);
+    put(holder, key, copy);
+    return copy;
+  }
+
+  const sourceOf: Probe['sourceOf'] = (value, changed, name) => {
+    const [only, other] = byProbe.get(changed) ?? [];
+    if (only && !other) return equal(only.value, value) ? only : undefined;
+    // Flipped booleans are alike, and a cloned list or Date is another object, so these go by name.
+    if (isRecord(value) || (isList(value) && value.length === 0)) return undefined;
+    const [namesake, second] = (byName.get(name) ?? []).filter(
+      ({ source, probe }) => equal(probe, changed) && equal(source.value, value),
+    );
+    return second ? undefined : namesake?.source;
+  };
+  return { args, sourceOf };
+}
+
+/** Another value that can be recognised. It has the same type where it can, so that the function still works. */
+function changedValue(value: Data, n: number, unseen: boolean): Data {
+  if (typeof value === 'string') return `${value}~${n}`;
+  if (typeof value === 'number') return value + 1_000_003 * n;
+  if (value instanceof Date) return new Date(value.getTime() + 1_000_003 * n);
+  if (isList(value)) return [...value];
+  // With an object for one side of `trusted && unseen`, and the other flipped, neither passes for a copy.
+  return unseen && typeof value === 'boolean' ? !value : { probe: n };
+}
+
+function put(record: object, key: string, value: Data): void {
+  Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** A literal in the source, as in `{ ...input, attempts: 0 }`, is the author's own value whatever else was read. */
+export function constantsIn(code: unknown): IsConstant {
+  let source: string | undefined;
+  return (name, value) => {
+    const literal =
+      value instanceof Date || (typeof value === 'object' && !isEmpty(value)) ? '' : JSON.stringify(value);
+    if (!literal || !/^[\w$]+$/.test(name)) return false;
+    source ??= String(code)
+      .replace(/\s+/g, ' ')
+      .replaceAll("'", '"')
+      .replace(/ ?([:,{}]) ?/g, '$1');
+    return ['{', ','].some((open) =>
+      [',', '}'].some((close) => source?.includes(`${open}${name}:${literal}${close}`)),
+    );
+  };
+}
+
+function isEmpty(value: object | null): boolean {
+  return Object.keys(value ?? {}).length === 0;
+}
