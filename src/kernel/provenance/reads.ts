@@ -24,7 +24,7 @@ export function watchReads({ args, result, run }: Call): Reads {
   const watch = (value: Data, taint: Taint, path: Read['path']): Data => {
     const read = (): Read => ({ value, taint, path, unseen: unseenParts(value, taint) });
     if (!isRecord(value) && !isPartlySeenList(value, taint)) {
-      reads.push(read());
+      if (value !== undefined) reads.push(read());
       return value;
     }
     const fields = new Map<string, Data>();

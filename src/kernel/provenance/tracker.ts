@@ -52,7 +52,8 @@ export class Tracker {
       return copiedByName(fieldsIn(given), unseen, value, this.#newId, constantsIn(closure.code));
     }
     if (typeof code !== 'function') return undefined;
-    const run = ({ params: changed, ...data }: DataRecord): unknown => code({ ...args, ...data }, changed);
+    const run = ({ context, event, input, params: changed }: DataRecord): unknown =>
+      code(event === undefined ? { ...args, input } : { ...args, context, event }, changed);
     return traceCall(
       { args: this.#tainted(args, params), result: value, run, isConstant: constantsIn(code) },
       this.#newId,
