@@ -79,6 +79,12 @@ test.each([
     /^machines.a\.ts:4: code\(\): output must be/,
   ],
   ['UTF-16', Buffer.from(`\ufeff${oneStep('a')}`, 'utf16le'), /^machines.a\.ts is not UTF-8/],
+  ['UTF-16 with no mark', Buffer.from(oneStep('a'), 'utf16le'), /^machines.a\.ts is not UTF-8/],
+  [
+    'a script in Latin-1',
+    Buffer.from('throw 1;\n// café', 'latin1'),
+    /^machines.a\.ts is not UTF-8.* line 2/,
+  ],
   ['no workflow', 'export const a = 1;', /^machines holds no workflow/],
 ])('%s is reported with its place and cause', async (_, source, message) => {
   project({ 'machines/a.ts': source, 'machines/lib/b.ts': '// A helper.\nmissing();\nexport {};' });
@@ -98,7 +104,7 @@ test.each(['a.ts', 'a.mjs', 'lib/words.ts', 'lib/words.json', 'keelson.config.ts
     project({ ...files, [file]: Buffer.from(files[file], 'latin1') });
     const load = () => loadConfig().then(() => loadWorkflows('.'));
     const message = new RegExp(
-      `^${file} is not UTF-8.* Line ${files[file].split('\n').length} .*Windows-1252`,
+      `^${file} is not UTF-8.* line ${files[file].split('\n').length}, and save it as UTF-8`,
     );
     await expect(load()).rejects.toThrow(message);
     await expect(load()).rejects.toThrow(message);

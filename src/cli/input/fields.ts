@@ -84,7 +84,7 @@ async function fieldValue(key: string, given: string, target: Target, tools: Fie
   return one(bytes.toString('base64'));
 }
 
-/** One sign alone may be text that is badly saved, which must be refused rather than passed on as base64. */
+/** Whether `-F key=@file` sends base64. One sign alone may be badly saved text, which `decodeText` refuses. */
 function isBinary(bytes: Buffer): boolean {
   const start = bytes.toString('latin1', 0, 5);
   if (start === '%PDF-') return true;

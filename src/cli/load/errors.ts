@@ -17,14 +17,12 @@ export function loadError(error: unknown, loading: string): KeelsonError {
 
 /** Node reads every source file as UTF-8, and turns what is not into U+FFFD without a word. */
 export function encodingError(file: string): KeelsonError | undefined {
-  const lines = readSource(file, 'latin1').split('\n');
-  const line = 1 + lines.findIndex((text) => text.includes('\0') || !isUtf8(Buffer.from(text, 'latin1')));
-  if (line === 0) return undefined;
+  const bytes = readSource(file);
+  if (isUtf8(bytes) && !bytes.includes(0)) return undefined;
+  const lines = bytes.toString().split('\n');
+  const line = lines.findIndex((text) => text.includes('\0') || text.includes('\ufffd')) + 1;
   const shown = nameOf(file);
-  const cause = lines.some((text) => text.includes('\0'))
-    ? 'It may be UTF-16.'
-    : `Line ${line} is in another encoding, such as Windows-1252.`;
-  const message = `${shown} is not UTF-8, as source files must be. ${cause} Save it as UTF-8.`;
+  const message = `${shown} is not UTF-8, as source files must be. See line ${line}, and save it as UTF-8.`;
   return new KeelsonError('load_failed', message, { details: { file: shown, line } });
 }
 
@@ -42,7 +40,7 @@ function explain(error: unknown): Explanation {
 
   const [, name, importer] = /^Cannot find module '(.+)'\nRequire stack:\n- (.+)/.exec(message) ?? [];
   if (name && importer) {
-    const lines = readSource(importer).split('\n');
+    const lines = readSource(importer).toString().split('\n');
     const index = lines.findIndex((text) => text.includes(`'${name}'`) || text.includes(`"${name}"`));
     const fix = name.startsWith('.') ? 'Check the path.' : 'Is the package installed?';
     return { file: importer, line: index + 1 || undefined, cause: `Cannot find "${name}". ${fix}` };
@@ -51,15 +49,15 @@ function explain(error: unknown): Explanation {
   return { ...thrownAt(error), cause: message.replace(/\(0 ?, _\w+\.(\w+)\)/g, '$1') };
 }
 
-function readSource(file: string, encoding: BufferEncoding = 'utf8'): string {
+function readSource(file: string): Buffer {
   try {
-    return readFileSync(file, encoding);
+    return readFileSync(file);
   } catch {
-    return '';
+    return Buffer.alloc(0);
   }
 }
 
 function excerpt(file: string, line: number | undefined): string {
-  const text = readSource(file).split('\n')[(line ?? 0) - 1]?.trim();
+  const text = readSource(file).toString().split('\n')[(line ?? 0) - 1]?.trim();
   return text ? `\n  ${line} | ${text.slice(0, 160)}` : '';
 }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
+import { encodingError } from './errors.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
 const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|config|d)\.[cm]?[jt]s$/;
@@ -14,7 +15,8 @@ export function isCandidate(file: string): boolean {
 
 /**
  * The files that `path` stands for. In a folder, a file with no default export is not even imported,
- * so a script that lies beside the workflows never runs by accident.
+ * so a script that lies beside the workflows never runs by accident. A file that is not UTF-8 may hide
+ * its export, so it is listed, and the loader refuses it before it runs.
  */
 export function workflowFiles(path: string): string[] {
   try {
@@ -37,7 +39,7 @@ function filesAt(path: string): string[] {
     .sort()
     .map((name) => join(path, name))
     .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile())
-    .filter((file) => DEFAULT_EXPORT.test(readFileSync(file, 'latin1').replaceAll('\0', '')));
+    .filter((file) => DEFAULT_EXPORT.test(readFileSync(file, 'utf8')) || encodingError(file));
 }
 
 function instead(path: string): string {
