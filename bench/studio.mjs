@@ -111,7 +111,7 @@ try {
     opened.push(
       await timeUntil(browser, `${server.url}/#/runs/${run.id}`, [
         '.k-box.active[data-state="done"]',
-        '.visit',
+        '.invocation',
         `input[max="${run.seq}"]`,
       ]),
     );

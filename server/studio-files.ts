@@ -48,7 +48,7 @@ export function studioFiles(folder: URL): MiddlewareHandler<Env> {
     const path = c.req.path.slice(prefix.length);
     // The page's URLs are relative, so it has to be read as a folder.
     if (path === '') return c.redirect(`./${encodeURIComponent(prefix.slice(prefix.lastIndexOf('/') + 1))}/`);
-    // Each visit lists the folder again, so a new build needs no restart.
+    // Each page load lists the folder again, so a new build needs no restart.
     if (path === '/' || !files) files = listFiles(fileURLToPath(folder));
     const file = (await files).get(path === '/' ? '/index.html' : path);
     if (!file && path !== '/') return next();

@@ -26,20 +26,20 @@ export function layout(chart: Chart, { open = [] }: LayoutOptions = {}): Promise
 }
 
 type Placed = Sized & Point;
-type Places = ReadonlyMap<GraphNode | undefined, Placed>;
+type PlacedByNode = ReadonlyMap<GraphNode | undefined, Placed>;
 
 async function place(chart: Chart, open: Open): Promise<Layout> {
   const graph = toGraph(chart, open);
   const flow = flowOf(graph);
   const canvas = await sizeNode(graph.canvas, flow);
   const placed = descend({ ...canvas, x: 0, y: 0 });
-  const places = new Map(placed.map((each) => [each.node, each]));
+  const byNode = new Map(placed.map((each) => [each.node, each]));
   const whole: Layout = {
     name: chart.name,
     width: canvas.width,
     height: canvas.height,
     boxes: placed.slice(1).map(boxOf),
-    arrows: graph.edges.map((edge) => arrowOf(edge, flow, places)),
+    arrows: graph.edges.map((edge) => arrowOf(edge, flow, byNode)),
   };
   // The round trip drops undefined fields, so that a layout sent to a browser equals this one.
   return JSON.parse(JSON.stringify(whole));
@@ -79,13 +79,13 @@ function boxOf({ node, x, y, width, height, content }: Placed): Box {
   };
 }
 
-function frameOf({ upper, lower }: Leg, places: Places): Placed | undefined {
-  return places.get((upper ?? lower)?.parent);
+function frameOf({ upper, lower }: Leg, byNode: PlacedByNode): Placed | undefined {
+  return byNode.get((upper ?? lower)?.parent);
 }
 
 /** The line from the top of this leg to the bottom of its edge. */
-function trace(leg: Leg, flow: Flow, places: Places): Point[] {
-  const frame = frameOf(leg, places);
+function trace(leg: Leg, flow: Flow, byNode: PlacedByNode): Point[] {
+  const frame = frameOf(leg, byNode);
   if (!frame) return [];
   const along = (link: string): Point[] =>
     frame.inside?.links.get(link)?.points.map((point) => inFrame(frame, point)) ?? [];
@@ -99,16 +99,16 @@ function trace(leg: Leg, flow: Flow, places: Places): Point[] {
   if (!leg.lower && frame.node === leg.edge.to)
     points.push({ x: points.at(-1)?.x ?? 0, y: frame.y + frame.height });
   const [onward] = legsAfter(carrier, flow);
-  return onward ? [...points, ...trace(onward, flow, places)] : points;
+  return onward ? [...points, ...trace(onward, flow, byNode)] : points;
 }
 
-function arrowOf(edge: GraphEdge, flow: Flow, places: Places): Arrow {
+function arrowOf(edge: GraphEdge, flow: Flow, byNode: PlacedByNode): Arrow {
   const { id, from, to, kind, transition, caption, description } = edge;
   const content = caption && measureCaption(caption);
   const [first] = flow.routes.get(edge) ?? [];
-  const points = first ? trace(first, flow, places) : [];
+  const points = first ? trace(first, flow, byNode) : [];
   const [corner] = (flow.routes.get(edge) ?? []).flatMap((leg) => {
-    const frame = frameOf(leg, places);
+    const frame = frameOf(leg, byNode);
     const label = frame?.inside?.links.get(id)?.label ?? frame?.inside?.pieces.get(part.label(id));
     return frame && label ? inFrame(frame, label) : [];
   });

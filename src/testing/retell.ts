@@ -18,7 +18,7 @@ export type Retold = {
   readonly happenings: readonly Happening[];
   /** The steps that started, approvals aside. */
   readonly names: ReadonlySet<string>;
-  /** By approval, the stand-in for its `auto` rule on each visit. */
+  /** By approval, the stand-in for its `auto` rule on each invocation. */
   readonly autos: ReadonlyMap<string, ReadonlyMap<number, string>>;
   /** Some step never got a result. */
   readonly unfinished: boolean;
@@ -36,10 +36,10 @@ export function retell(log: readonly Entry[]): Retold {
   let stopped = false;
   const call = (text: string): void => void happenings.push({ call: text, running: [...running.values()] });
   const end = (step: StepPlace, result: string | undefined, auto = result): void => {
-    const visits = autos.get(step.step);
-    if (visits?.get(step.invocation) === 'pending()') {
-      if (auto) visits.set(step.invocation, auto);
-      else visits.delete(step.invocation);
+    const rules = autos.get(step.step);
+    if (rules?.get(step.invocation) === 'pending()') {
+      if (auto) rules.set(step.invocation, auto);
+      else rules.delete(step.invocation);
     }
     if (result && running.has(step.invocation))
       happenings.push({ step, result, running: [...running.values()] });

@@ -20,7 +20,7 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
   const waits = happenings.some(
     (each) => 'call' in each && each.call.startsWith('advance') && each.running.length > 0,
   );
-  const lifts = waits || [...autos.values()].some((visits) => [...visits.values()].includes('pending()'));
+  const lifts = waits || [...autos.values()].some((rules) => [...rules.values()].includes('pending()'));
 
   const results = new Map<string, string[]>();
   for (const each of happenings)
@@ -28,7 +28,7 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
   const held = waits ? 'pending({ timeout: false })' : 'pending()';
   const standIns = [
     ...[...names].map((name) => [name, simple ? inOrder(results.get(name) ?? [held]) : held] as const),
-    ...[...autos].map(([name, visits]) => [name, inOrder([...visits.values()])] as const),
+    ...[...autos].map(([name, rules]) => [name, inOrder([...rules.values()])] as const),
   ];
   const calls = happenings.flatMap((each) => {
     if ('call' in each) return each.call;

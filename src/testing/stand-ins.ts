@@ -25,13 +25,13 @@ type StandInFunction = { run(input: unknown, ctx: StepContext): unknown }['run']
 /** What takes a step's place: its output, a function that gives it, `sequence()`, `fails()` or `pending()`. */
 export type StandIn = StandInFunction | Scripted | Data;
 
-/** A stand-in for a step that runs more than once: one for each visit, or item. The last repeats. */
+/** A stand-in for a step that runs more than once: one for each invocation, items included. The last repeats. */
 export function sequence(...each: [StandIn, ...StandIn[]]): StandIn {
   if (each.length === 0) throw new KeelsonError('invalid_request', 'sequence() needs at least one stand-in.');
   if (new Set(each.flatMap(timeoutsIn)).size > 1) {
     throw new KeelsonError(
       'invalid_request',
-      'sequence(): a step has its timeout on every visit or on none. Give { timeout: false } to each pending(), or to none.',
+      'sequence(): a step has its timeout on every invocation or on none. Give { timeout: false } to each pending(), or to none.',
     );
   }
   return { [SCRIPT]: { type: 'sequence', each } };
@@ -91,20 +91,20 @@ export function withNamedStandIns(
     }
   }
   const leaves = new Set(invokes.flatMap(({ name, step }) => (isLeaf(itemStep(step)) ? name : [])));
-  const visits = new Map<string, Map<string, number>>();
+  const keysByStep = new Map<string, Map<string, number>>();
 
   return withSteps(workflow, (step, name): Step => {
     // A fan-out stays real, and its items get the stand-in. So does a child that holds a step of the same name.
     if (!Object.hasOwn(steps, name) || step.traits.fanOut || (step.traits.child && leaves.has(name)))
       return step;
     const given = own(steps, name);
-    const seen = once(visits, name, () => new Map<string, number>());
+    const seen = once(keysByStep, name, () => new Map<string, number>());
     const replacement = standIn(step, async (input, _args, ctx) => {
-      const visit = once(seen, ctx.idempotencyKey, () => seen.size);
+      const nth = once(seen, ctx.idempotencyKey, () => seen.size);
       let answer: unknown = given;
       for (;;) {
         const script = scriptOf(answer);
-        if (script?.type === 'sequence') answer = script.each[Math.min(visit, script.each.length - 1)];
+        if (script?.type === 'sequence') answer = script.each[Math.min(nth, script.each.length - 1)];
         else if (script?.type === 'pending') answer = await hold(ctx);
         else if (typeof answer === 'function') answer = await answer(input, ctx);
         else return endedAs(step.traits, answer);

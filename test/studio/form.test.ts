@@ -2,11 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { jsonSchemaOf } from '../../server/schemas/json-schema.ts';
 import { editableShape, editsIn } from '../../server/studio/approvals/edits.ts';
-import { fromDraft, issuesAt, toDraft } from '../../server/studio/form/draft.ts';
+import { fromForm, issuesAt, toForm } from '../../server/studio/form/form-value.ts';
 import { fieldOf, labelOf, shapeOf } from '../../server/studio/form/shape.ts';
 
 const shapeFor = (schema) => shapeOf(jsonSchemaOf(schema, 'input'));
-const typed = (schema, text) => fromDraft(shapeFor(z.object({ field: schema })), { field: text });
+const typed = (schema, text) => fromForm(shapeFor(z.object({ field: schema })), { field: text });
 
 describe('a form made from a schema', () => {
   test.each([
@@ -55,7 +55,7 @@ describe('a form made from a schema', () => {
       due: '2027-01-10T09:30:00.000Z',
       lines: [{ sum: 0, tags: { a: 1 } }],
     };
-    expect(fromDraft(shape, toDraft(shape, value))).toEqual({ value, issues: [] });
+    expect(fromForm(shape, toForm(shape, value))).toEqual({ value, issues: [] });
   });
 
   test('leaves out what is optional and untouched, and keeps a list that was emptied', () => {
@@ -66,7 +66,7 @@ describe('a form made from a schema', () => {
         tags: z.array(z.string()).default(['new']),
       }),
     );
-    expect(fromDraft(shape, { ...Object(toDraft(shape)), tags: [] })).toEqual({
+    expect(fromForm(shape, { ...Object(toForm(shape)), tags: [] })).toEqual({
       value: { tags: [] },
       issues: [],
     });
@@ -106,12 +106,12 @@ describe("an approver's edits", () => {
   const shape = editableShape(whole, { input, editable: ['amount', 'due'] });
 
   test('are only the fields that were touched', () => {
-    expect(editsIn(shape, input, toDraft(shape, input))).toEqual({});
-    expect(editsIn(shape, input, { ...Object(toDraft(shape, input)), amount: '15' })).toEqual({ amount: 15 });
+    expect(editsIn(shape, input, toForm(shape, input))).toEqual({});
+    expect(editsIn(shape, input, { ...Object(toForm(shape, input)), amount: '15' })).toEqual({ amount: 15 });
   });
 
   test('cannot blank a value, which would approve the old one unseen', () => {
-    const { issues } = fromDraft(shape, { ...Object(toDraft(shape, input)), amount: '' });
+    const { issues } = fromForm(shape, { ...Object(toForm(shape, input)), amount: '' });
     expect(issues).toEqual([{ path: 'amount', message: 'Fill this in.' }]);
   });
 });

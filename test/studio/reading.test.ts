@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { eventsIn } from '../../server/studio/api/events.ts';
 import { childrenAround } from '../../server/studio/chart/states.ts';
-import { visitsIn } from '../../server/studio/run/visits.ts';
+import { invocationsIn } from '../../server/studio/run/invocations.ts';
 import { dollars, relative, revealed, span, words } from '../../server/studio/ui/format.ts';
 
 const at = '2026-03-06T07:00:00.000Z';
 
-test('visits nest inside their fan-outs and children, which carry their cost', () => {
+test('invocations nest inside their fan-outs and children, which carry their cost', () => {
   const started = (invocation, state, kind, item) => ({
     type: 'step.started',
     at,
@@ -16,7 +16,7 @@ test('visits nest inside their fan-outs and children, which carry their cost', (
     item,
   });
   const tokens = { input: 10, output: 5, cacheRead: 1, cacheWrite: 0 };
-  const visits = visitsIn([
+  const invocations = invocationsIn([
     started(1, 'all', 'fanOut'),
     started(2, 'all', 'workflow', [0]),
     started(3, 'all', 'workflow', [1]),
@@ -27,14 +27,14 @@ test('visits nest inside their fan-outs and children, which carry their cost', (
     { type: 'step.finished', at, invocation: 4, ms: 0 },
     { type: 'run.ended', at },
   ]);
-  expect(visits.map(({ invocation, depth, usd, status }) => [invocation, depth, usd, status])).toEqual([
+  expect(invocations.map(({ id, depth, usd, status }) => [id, depth, usd, status])).toEqual([
     [1, 0, 0.75, 'stopped'],
     [2, 1, 0.25, 'stopped'],
     [5, 2, 0.25, 'stopped'],
     [3, 1, 0.5, 'stopped'],
     [4, 2, 0.5, 'finished'],
   ]);
-  expect(visits[0].tokens).toBe(32);
+  expect(invocations[0].tokens).toBe(32);
 });
 
 test('a slash in a state’s own name is no child', () => {

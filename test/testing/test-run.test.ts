@@ -191,7 +191,7 @@ describe('stand-ins', () => {
     const held = await testRun(subject, { steps: { s: sequence(pending({ timeout: false }), {}) } });
     expect(await held.advance('1m')).toMatchObject({ status: 'running' });
     expect(await held.finish('a', {})).toMatchObject({ state: 'b' });
-    expect(() => sequence(pending(), pending({ timeout: false }))).toThrow(/on every visit or on none/);
+    expect(() => sequence(pending(), pending({ timeout: false }))).toThrow(/on every invocation or on none/);
   });
 
   test('a wrong name, or a wrong input, is refused', async () => {

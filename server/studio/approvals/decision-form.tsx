@@ -32,7 +32,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   const form = useForm(editable, input);
   const [comment, setComment] = useState('');
   const [confirming, setConfirming] = useState<Verdict>();
-  const edits = editsIn(editable, input, form.fields.draft);
+  const edits = editsIn(editable, input, form.fields.entered);
   const edited = Object.keys(edits).length > 0;
   const asked = isRecord(input) ? { ...input, ...edits } : input;
 

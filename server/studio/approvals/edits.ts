@@ -1,6 +1,6 @@
 import { type Data, type DataRecord, equal, isRecord, own } from '../../../src/core/data.ts';
 import type { Approval } from '../../../src/core/run.ts';
-import { type Draft, fromDraft, partOf, toDraft } from '../form/draft.ts';
+import { type FormValue, fromForm, partOf, toForm } from '../form/form-value.ts';
 import type { Shape } from '../form/shape.ts';
 
 /** The part of an approval's shape that a person may change. A field that has a value cannot be left out. */
@@ -16,9 +16,11 @@ export function editableShape(
 }
 
 /** Only the fields that were touched: a control may not give back exactly what it was given. */
-export function editsIn(shape: Shape, input: Data, draft: Draft): DataRecord {
-  const untouched = toDraft(shape, input);
-  const { value } = fromDraft(shape, draft);
+export function editsIn(shape: Shape, input: Data, entered: FormValue): DataRecord {
+  const untouched = toForm(shape, input);
+  const { value } = fromForm(shape, entered);
   const fields = Object.entries(isRecord(value) ? value : {});
-  return Object.fromEntries(fields.filter(([name]) => !equal(partOf(draft, name), partOf(untouched, name))));
+  return Object.fromEntries(
+    fields.filter(([name]) => !equal(partOf(entered, name), partOf(untouched, name))),
+  );
 }

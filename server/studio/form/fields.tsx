@@ -4,24 +4,24 @@ import { useId } from 'preact/hooks';
 import type { Issue } from '../../../src/core/schema.ts';
 import { Icon, IconButton } from '../ui/icon.tsx';
 import { Control } from './control.tsx';
-import { type Draft, issuesAt, itemsOf, partOf, type Path, toDraft } from './draft.ts';
+import { type FormValue, issuesAt, itemsOf, partOf, type Path, toForm } from './form-value.ts';
 import { descriptionOf, labelOf, type Shape } from './shape.ts';
 
 export type FieldsProps = {
   shape: Shape;
-  draft: Draft;
+  entered: FormValue;
   issues: readonly Issue[];
   label: string;
   /** Offers to load text from a file. */
   uploads?: boolean;
   path?: Path;
   optional?: boolean;
-  onChange: (draft: Draft) => void;
+  onChange: (entered: FormValue) => void;
 };
 
 /** The controls for a value, each with its problems beside it. */
 export function Fields(props: FieldsProps): VNode {
-  const { shape, draft, issues, label, uploads = false, path = [], optional, onChange } = props;
+  const { shape, entered, issues, label, uploads = false, path = [], optional, onChange } = props;
   const id = useId();
   const problems = issuesAt(issues, shape, path);
   const name = (
@@ -60,7 +60,10 @@ export function Fields(props: FieldsProps): VNode {
     <div class="field">
       <label for={id}>{name}</label>
       {hint}
-      <Control {...{ shape, label, uploads, ties, onChange }} text={typeof draft === 'string' ? draft : ''} />
+      <Control
+        {...{ shape, label, uploads, ties, onChange }}
+        text={typeof entered === 'string' ? entered : ''}
+      />
       {problem}
     </div>
   );
@@ -68,15 +71,15 @@ export function Fields(props: FieldsProps): VNode {
 
 function Parts({
   shape,
-  draft,
+  entered,
   path = [],
   onChange,
   ...rest
 }: FieldsProps & { shape: { kind: 'object' } }): VNode {
-  const change = (changed: string, part: Draft): void =>
+  const change = (changed: string, part: FormValue): void =>
     onChange(
       Object.fromEntries(
-        shape.fields.map(({ name }) => [name, name === changed ? part : partOf(draft, name)]),
+        shape.fields.map(({ name }) => [name, name === changed ? part : partOf(entered, name)]),
       ),
     );
   return (
@@ -86,7 +89,7 @@ function Parts({
           {...rest}
           key={field.name}
           shape={field.shape}
-          draft={partOf(draft, field.name)}
+          entered={partOf(entered, field.name)}
           label={labelOf(field.name, field.shape)}
           path={[...path, field.name]}
           optional={!field.required}
@@ -97,8 +100,8 @@ function Parts({
   );
 }
 
-function Items({ item, draft, label, path = [], onChange, ...rest }: FieldsProps & { item: Shape }): VNode {
-  const items = itemsOf(draft);
+function Items({ item, entered, label, path = [], onChange, ...rest }: FieldsProps & { item: Shape }): VNode {
+  const items = itemsOf(entered);
   return (
     <>
       {items.map((each, index) => (
@@ -106,7 +109,7 @@ function Items({ item, draft, label, path = [], onChange, ...rest }: FieldsProps
           <Fields
             {...rest}
             shape={item}
-            draft={each}
+            entered={each}
             label={`${label} ${index + 1}`}
             path={[...path, index]}
             optional={false}
@@ -119,7 +122,7 @@ function Items({ item, draft, label, path = [], onChange, ...rest }: FieldsProps
           />
         </div>
       ))}
-      <button type="button" class="link" onClick={() => onChange([...items, toDraft(item)])}>
+      <button type="button" class="link" onClick={() => onChange([...items, toForm(item)])}>
         <Icon name="plus" />
         Add to {label.toLowerCase()}
       </button>

@@ -3,12 +3,12 @@ import type { Data } from '../../../src/core/data.ts';
 import type { Issue } from '../../../src/core/schema.ts';
 import type { ApiError } from '../api/client.ts';
 import { useAction } from '../api/use-action.ts';
-import { type Draft, fromDraft, toDraft } from './draft.ts';
+import { type FormValue, fromForm, toForm } from './form-value.ts';
 import type { FieldsProps } from './fields.tsx';
 import type { Shape } from './shape.ts';
 
 export type Form = {
-  readonly fields: Pick<FieldsProps, 'shape' | 'draft' | 'issues' | 'onChange'>;
+  readonly fields: Pick<FieldsProps, 'shape' | 'entered' | 'issues' | 'onChange'>;
   readonly busy: boolean;
   /** A refusal that belongs to no field. */
   readonly error?: ApiError;
@@ -19,9 +19,9 @@ export type Form = {
   readonly perform: (send: () => Promise<unknown>) => void;
 };
 
-/** A draft of a value of this shape, and the request that sends it. */
+/** A form for a value of this shape, and the request that sends it. */
 export function useForm(shape: Shape, initial?: Data): Form {
-  const [draft, setDraft] = useState<Draft>(() => toDraft(shape, initial));
+  const [entered, setEntered] = useState<FormValue>(() => toForm(shape, initial));
   const [found, setFound] = useState<readonly Issue[]>([]);
   const { busy, error, perform } = useAction();
   const issues = found.length > 0 ? found : (error?.issues ?? []);
@@ -31,12 +31,12 @@ export function useForm(shape: Shape, initial?: Data): Form {
   }, [found, error]);
 
   const read: Form['read'] = () => {
-    const result = fromDraft(shape, draft);
+    const result = fromForm(shape, entered);
     setFound(result.issues);
     return result.issues.length === 0 ? result : undefined;
   };
   return {
-    fields: { shape, draft, issues, onChange: setDraft },
+    fields: { shape, entered, issues, onChange: setEntered },
     busy,
     error: error?.issues.length ? undefined : error,
     read,

@@ -6,7 +6,7 @@ import type { Run, Wait } from '../../../src/core/run.ts';
 import { api, freshKey, post } from '../api/client.ts';
 import { useWorkflow } from '../api/workflow.ts';
 import { invokeAt, type States } from '../chart/states.ts';
-import { toDraft } from '../form/draft.ts';
+import { toForm } from '../form/form-value.ts';
 import { Fields } from '../form/fields.tsx';
 import { type Shape, shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
@@ -89,7 +89,7 @@ function EventForm({ shapeFor, ...props }: Props & { shapeFor: (type: string) =>
   const form = useForm(shapeFor(type));
   const choose = (chosen: string): void => {
     setType(chosen);
-    form.fields.onChange(toDraft(shapeFor(chosen)));
+    form.fields.onChange(toForm(shapeFor(chosen)));
   };
   // For a wildcard such as `order.*`, the fields give the type.
   const send = (): void =>

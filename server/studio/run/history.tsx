@@ -9,18 +9,18 @@ import { Icon, LookIcon } from '../ui/icon.tsx';
 import { LongList } from '../ui/long-list.tsx';
 import { Tabs } from '../ui/page.tsx';
 import { describe, happening } from './describe.ts';
-import type { Visit } from './visits.ts';
+import type { Invocation } from './invocations.ts';
 
 type Props = {
   entries: readonly Entry[];
   at: number;
-  visits: readonly Visit[];
-  picked?: Visit;
+  invocations: readonly Invocation[];
+  picked?: Invocation;
   states: States;
 };
 
 /** What a run has done, as its steps or as its whole log. */
-export function History({ entries, at, visits, picked, states }: Props): VNode {
+export function History({ entries, at, invocations, picked, states }: Props): VNode {
   const showsLog = useRoute().query.get('list') === 'log';
   const [start = 0, now = 0] = [entries[0], entries[at - 1]].map((entry) => Date.parse(entry?.at ?? ''));
   const tabs = [
@@ -39,16 +39,18 @@ export function History({ entries, at, visits, picked, states }: Props): VNode {
           current={at - 1}
           row={(entry) => <EntryRow entry={entry} at={at} start={start} />}
         />
-      ) : visits.length === 0 ? (
+      ) : invocations.length === 0 ? (
         <p class="empty">No step has started.</p>
       ) : (
         <LongList
           key="steps"
           label="Steps"
-          items={visits}
+          items={invocations}
           rowHeight={44}
-          current={picked && visits.indexOf(picked)}
-          row={(visit) => <VisitRow {...{ visit, states, start, now }} picked={visit === picked} />}
+          current={picked && invocations.indexOf(picked)}
+          row={(invocation) => (
+            <InvocationRow {...{ invocation, states, start, now }} picked={invocation === picked} />
+          )}
         />
       )}
     </section>
@@ -80,16 +82,16 @@ function EntryRow({ entry, at, start }: { entry: Entry; at: number; start: numbe
   );
 }
 
-export function VisitIcon({ visit, states }: { visit: Visit; states: States }): VNode {
-  const step = invokeAt(states, visit)?.step;
-  if (visit.kind === 'fanOut') return <Icon name="many" />;
+export function InvocationIcon({ invocation, states }: { invocation: Invocation; states: States }): VNode {
+  const step = invokeAt(states, invocation)?.step;
+  if (invocation.kind === 'fanOut') return <Icon name="many" />;
   return <LookIcon look={step ? stepCaption(step, undefined).look : 'code'} />;
 }
 
-type RowProps = { visit: Visit; states: States; picked: boolean; start: number; now: number };
+type RowProps = { invocation: Invocation; states: States; picked: boolean; start: number; now: number };
 
-function VisitRow({ visit, states, picked, start, now }: RowProps): VNode {
-  const { state, item, parent, depth, status, startedAt, ms, usd } = visit;
+function InvocationRow({ invocation, states, picked, start, now }: RowProps): VNode {
+  const { state, item, parent, depth, status, startedAt, ms, usd } = invocation;
   const share = (time: number): string => `${(100 * time) / Math.max(1, now - start)}%`;
   const isItem = parent?.state === state;
   const name = isItem
@@ -100,13 +102,13 @@ function VisitRow({ visit, states, picked, start, now }: RowProps): VNode {
   return (
     <button
       type="button"
-      class={`visit is-${status}`}
+      class={`invocation is-${status}`}
       aria-current={picked}
-      onClick={() => amend({ step: picked ? undefined : visit.invocation })}
+      onClick={() => amend({ step: picked ? undefined : invocation.id })}
     >
       <span class="title" style={{ paddingLeft: `${Math.min(depth, 5) * 12}px` }}>
-        <VisitIcon visit={visit} states={states} />
-        <span class="name">{name || visit.step}</span>
+        <InvocationIcon invocation={invocation} states={states} />
+        <span class="name">{name || invocation.step}</span>
         {status !== 'finished' && <span class="state">{status}</span>}
         <span class="muted figure">
           {[usd > 0 && dollars(usd), ms !== undefined && formatDuration(ms)].filter(Boolean).join(' · ')}

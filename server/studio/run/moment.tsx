@@ -6,13 +6,14 @@ import { Icon } from '../ui/icon.tsx';
 import { Detail, Facts, Section } from '../ui/section.tsx';
 import { ValueSection } from '../ui/value.tsx';
 import { describe } from './describe.ts';
-import type { Visit } from './visits.ts';
+import type { Invocation } from './invocations.ts';
 
 /** The run as it was at an earlier entry of its log. */
-export function Moment({ entry, visits }: { entry: Entry; visits: readonly Visit[] }): VNode {
+export function Moment({ entry, invocations }: { entry: Entry; invocations: readonly Invocation[] }): VNode {
   const { seq, at, ...body } = entry;
-  const outer = visits.filter(({ parent }) => !parent);
-  const total = (name: 'usd' | 'calls'): number => outer.reduce((sum, visit) => sum + visit[name], 0);
+  const outer = invocations.filter(({ parent }) => !parent);
+  const total = (name: 'usd' | 'calls'): number =>
+    outer.reduce((sum, invocation) => sum + invocation[name], 0);
   return (
     <Detail title="Looking back" icon={<Icon name="clock" />} quiet onClose={() => amend({ at: undefined })}>
       <Section title={`Entry ${figure(seq)}`}>
@@ -20,7 +21,7 @@ export function Moment({ entry, visits }: { entry: Entry; visits: readonly Visit
         <Facts
           rows={{
             Time: new Date(at).toLocaleString(),
-            'Until then': `${count(visits.length, 'step')}, ${count(total('calls'), 'model call')}, ${dollars(total('usd'))}`,
+            'Until then': `${count(invocations.length, 'step')}, ${count(total('calls'), 'model call')}, ${dollars(total('usd'))}`,
             Step: 'invocation' in entry && (
               <a href={hrefWith({ step: entry.invocation })}>{placeName(entry)}</a>
             ),

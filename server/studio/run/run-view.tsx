@@ -25,8 +25,8 @@ import { Moment } from './moment.tsx';
 import { Summary } from './summary.tsx';
 import { useRun } from './use-run.ts';
 import { Verdict } from './verdict.tsx';
-import { VisitDetail } from './visit-detail.tsx';
-import { type Visit, visitsIn } from './visits.ts';
+import { InvocationDetail } from './invocation-detail.tsx';
+import { type Invocation, invocationsIn } from './invocations.ts';
 import { Waits } from './waits.tsx';
 
 export function RunView({ id }: { id: string }): VNode {
@@ -38,27 +38,27 @@ export function RunView({ id }: { id: string }): VNode {
   const layout = useLayout(['runs', id], hash);
   const chart = useResource<ChartData>(api(['runs', id, 'chart'], { hash }), { keep: true }).data;
   const states = useMemo(() => (chart ? statesOf(chart) : new Map()), [chart]);
-  const { overlay, visits, pins } = useMemo(() => {
+  const { overlay, invocations, pins } = useMemo(() => {
     const past = entries.slice(0, at);
-    const found = visitsIn(past);
-    return { overlay: { taken: takenFrom(past) }, visits: found, pins: repeatsIn(found) };
+    const found = invocationsIn(past);
+    return { overlay: { taken: takenFrom(past) }, invocations: found, pins: repeatsIn(found) };
   }, [entries, at]);
   useTitle(run ? `Run of ${run.workflow}` : 'Run');
   const entry = entries[at - 1];
   if (!run || !entry) return <Pending error={error} what="this run" />;
 
   const picked = countIn(query, 'step');
-  const visit = visits.find(({ invocation }) => invocation === picked);
+  const invocation = invocations.find(({ id }) => id === picked);
   const pick = (state: string): void => {
-    const latest = visits.findLast((each) => each.state === state && each.parent?.state !== state);
-    amend({ step: latest === visit ? undefined : latest?.invocation });
+    const latest = invocations.findLast((each) => each.state === state && each.parent?.state !== state);
+    amend({ step: latest === invocation ? undefined : latest?.id });
   };
   return (
     <div class="bench">
       <Head run={run} />
       <div class="bench-body run">
-        <History entries={entries} at={at} visits={visits} picked={visit} states={states} />
-        <Chart layout={layout} overlay={overlay} pins={pins} selected={visit?.state} onSelect={pick}>
+        <History entries={entries} at={at} invocations={invocations} picked={invocation} states={states} />
+        <Chart layout={layout} overlay={overlay} pins={pins} selected={invocation?.state} onSelect={pick}>
           <Timeline
             first={1}
             last={entries.length}
@@ -69,21 +69,21 @@ export function RunView({ id }: { id: string }): VNode {
           />
         </Chart>
         <aside class="panel" aria-label="Details">
-          <div class={visit || isPast ? 'standing behind' : 'standing'}>
+          <div class={invocation || isPast ? 'standing behind' : 'standing'}>
             <Verdict run={run} />
             <Waits run={run} states={states} />
           </div>
-          {visit ? (
-            <VisitDetail
-              key={visit.invocation}
-              visit={visit}
+          {invocation ? (
+            <InvocationDetail
+              key={invocation.id}
+              invocation={invocation}
               states={states}
-              speech={isPast ? undefined : speech.get(visit.invocation)}
+              speech={isPast ? undefined : speech.get(invocation.id)}
             />
           ) : isPast ? (
-            <Moment entry={entry} visits={visits} />
+            <Moment entry={entry} invocations={invocations} />
           ) : (
-            <Summary run={run} visits={visits} speech={speech} />
+            <Summary run={run} invocations={invocations} speech={speech} />
           )}
         </aside>
       </div>
@@ -120,10 +120,10 @@ function chartHashAt(entries: readonly Entry[], at: number): string | undefined 
   return upgrades.find(({ seq }) => seq > at)?.from ?? upgrades.at(-1)?.to;
 }
 
-function repeatsIn(visits: readonly Visit[]): Map<string, Pin> {
+function repeatsIn(invocations: readonly Invocation[]): Map<string, Pin> {
   const counts = new Map<string, number>();
   // A fan-out is counted by its items.
-  for (const { state, kind } of visits)
+  for (const { state, kind } of invocations)
     if (kind !== 'fanOut') counts.set(state, (counts.get(state) ?? 0) + 1);
   const repeated = [...counts].filter(([, times]) => times > 1);
   return new Map(

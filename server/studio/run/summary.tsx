@@ -6,7 +6,7 @@ import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Facts, Fold, Section } from '../ui/section.tsx';
 import { ValueSection, Well } from '../ui/value.tsx';
 import { BudgetUsed } from './budget.tsx';
-import { lastOf, type Visit } from './visits.ts';
+import { lastOf, type Invocation } from './invocations.ts';
 
 const LISTED = 8;
 
@@ -17,19 +17,19 @@ const EVIDENCE: Readonly<Record<Evidence['kind'], string>> = {
   approval: 'Approved',
 };
 
-type Props = { run: Run; visits: readonly Visit[]; speech: ReadonlyMap<number, string> };
+type Props = { run: Run; invocations: readonly Invocation[]; speech: ReadonlyMap<number, string> };
 
-export function Summary({ run, visits, speech }: Props): VNode {
-  const speaking = visits.filter(({ invocation, status }) => status === 'running' && speech.has(invocation));
+export function Summary({ run, invocations, speech }: Props): VNode {
+  const speaking = invocations.filter(({ id, status }) => status === 'running' && speech.has(id));
   return (
     <>
-      {speaking.slice(0, 3).map((visit) => (
-        <Section key={visit.invocation} title={`${placeName(visit)} is answering`}>
-          <p class="well text speech">{speech.get(visit.invocation)?.slice(-400)}</p>
+      {speaking.slice(0, 3).map((invocation) => (
+        <Section key={invocation.id} title={`${placeName(invocation)} is answering`}>
+          <p class="well text speech">{speech.get(invocation.id)?.slice(-400)}</p>
         </Section>
       ))}
-      <EvidenceList run={run} visits={visits} />
-      <Failures run={run} visits={visits} />
+      <EvidenceList run={run} invocations={invocations} />
+      <Failures run={run} invocations={invocations} />
       <BudgetUsed budget={run.budget} />
       {run.output !== null && <ValueSection title="Output" value={run.output} />}
       <ValueSection title="Input" value={run.input} />
@@ -43,19 +43,19 @@ export function Summary({ run, visits, speech }: Props): VNode {
   );
 }
 
-/** A link to the latest visit at `place` that has an entry of this type. */
-function VisitLink(props: {
+/** A link to the latest invocation at `place` that has an entry of this type. */
+function InvocationLink(props: {
   place: Place;
   type: 'evidence' | 'step.failed';
-  visits: readonly Visit[];
+  invocations: readonly Invocation[];
   children: ComponentChildren;
 }): VNode {
-  const { place, type, visits, children } = props;
-  const visit = visits.findLast(
+  const { place, type, invocations, children } = props;
+  const invocation = invocations.findLast(
     (each) => each.state === place.state && placeName(each) === placeName(place) && lastOf(each, type),
   );
   return (
-    <a class="pick" href={hrefWith({ step: visit?.invocation })}>
+    <a class="pick" href={hrefWith({ step: invocation?.id })}>
       {children}
     </a>
   );
@@ -80,16 +80,16 @@ function Picks<Item>({ items, row }: { items: readonly Item[]; row: (item: Item)
   );
 }
 
-function EvidenceList({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode {
+function EvidenceList({ run, invocations }: Pick<Props, 'run' | 'invocations'>): VNode {
   const row = (evidence: Evidence): VNode => (
-    <VisitLink place={evidence} type="evidence" visits={visits}>
+    <InvocationLink place={evidence} type="evidence" invocations={invocations}>
       <LookIcon look={evidence.kind === 'until' ? 'check' : evidence.kind} />
       <span class="name">{placeName(evidence)}</span>
       <span class="muted">
         {EVIDENCE[evidence.kind]}
         {evidence.by && ` by ${evidence.by}`}
       </span>
-    </VisitLink>
+    </InvocationLink>
   );
   return (
     <Section title="Evidence">
@@ -105,14 +105,14 @@ function EvidenceList({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode {
   );
 }
 
-function Failures({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode | null {
+function Failures({ run, invocations }: Pick<Props, 'run' | 'invocations'>): VNode | null {
   if (run.failures.length === 0) return null;
   return (
     <Section title="Failures along the way">
       <Picks
         items={run.failures}
         row={(failure) => (
-          <VisitLink place={failure} type="step.failed" visits={visits}>
+          <InvocationLink place={failure} type="step.failed" invocations={invocations}>
             <Icon
               name={failure.cleared ? 'retry' : 'failed'}
               colour={failure.cleared ? undefined : 'var(--bad)'}
@@ -122,7 +122,7 @@ function Failures({ run, visits }: Pick<Props, 'run' | 'visits'>): VNode | null 
             <span class="under muted clamp">
               {failure.code}: {failure.message}
             </span>
-          </VisitLink>
+          </InvocationLink>
         )}
       />
     </Section>

@@ -7,7 +7,7 @@ import { Icon, type IconName } from '../ui/icon.tsx';
 import { Fold, Section } from '../ui/section.tsx';
 import { Text, Well } from '../ui/value.tsx';
 import { happening } from './describe.ts';
-import type { VisitEntry } from './visits.ts';
+import type { InvocationEntry } from './invocations.ts';
 
 const ENDS = new Set(['step.started', 'step.finished', 'step.failed']);
 
@@ -16,7 +16,7 @@ export function Transcript({
   entries,
   speech,
 }: {
-  entries: readonly VisitEntry[];
+  entries: readonly InvocationEntry[];
   speech?: string;
 }): VNode | null {
   const told = entries.filter(({ type }) => !ENDS.has(type));
@@ -60,7 +60,7 @@ function Turn({ icon, title, aside, tone, children }: TurnProps): VNode {
   );
 }
 
-function Told({ entry }: { entry: VisitEntry }): VNode | null {
+function Told({ entry }: { entry: InvocationEntry }): VNode | null {
   switch (entry.type) {
     case 'model.called': {
       // Answers and tool results are told where they came.

@@ -4,7 +4,7 @@ import type { Data } from '../../../src/core/data.ts';
 import type { Run } from '../../../src/core/run.ts';
 import { api, freshKey, post } from '../api/client.ts';
 import type { WorkflowDetail } from '../api/workflow.ts';
-import { fromDraft, toDraft } from '../form/draft.ts';
+import { fromForm, toForm } from '../form/form-value.ts';
 import { Fields } from '../form/fields.tsx';
 import { shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
@@ -28,9 +28,9 @@ export function StartForm({ workflow }: { workflow: WorkflowDetail }): VNode {
   };
   const switchEditor = (): void => {
     // JSON that does not parse stays where it is, with its problem shown.
-    const result = raw ? form.read() : fromDraft(shape, form.fields.draft);
+    const result = raw ? form.read() : fromForm(shape, form.fields.entered);
     if (!result) return;
-    form.fields.onChange(toDraft(raw ? declared : ANY, result.value));
+    form.fields.onChange(toForm(raw ? declared : ANY, result.value));
     setRaw(!raw);
   };
 
@@ -48,7 +48,7 @@ export function StartForm({ workflow }: { workflow: WorkflowDetail }): VNode {
           <button
             type="button"
             class="button small"
-            onClick={() => form.fields.onChange(toDraft(shape, sample))}
+            onClick={() => form.fields.onChange(toForm(shape, sample))}
           >
             {samples.length > 1 ? `Use sample ${index + 1}` : 'Use the sample'}
           </button>

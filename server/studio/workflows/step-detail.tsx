@@ -55,7 +55,8 @@ function factsOf(
     'Fan-out': fanOut && `${fanOutLabel(fanOut)}, ${fanOut.concurrency} at a time`,
     Workflow: child?.name,
     Model: model?.name,
-    'Calls a visit': model && `at most ${model.maxCalls}, of ${count(model.maxTokens, 'output token')} each`,
+    'Calls per invocation':
+      model && `at most ${model.maxCalls}, of ${count(model.maxTokens, 'output token')} each`,
     'Ends when': model?.loops && (model.until ? 'its own check passes' : 'the model says that it is done'),
     Plans: model?.plans && 'its output chooses the work that follows',
     Offline: model && (model.offline ? 'answers with its own function' : 'fails'),

@@ -33,7 +33,7 @@ export async function replay(
   options: Options,
 ): Promise<number> {
   const { run, log } = await withRunReader(options.db, (engine) => readRun(engine, id));
-  const started = visitTo(state, log, options.visit);
+  const started = invocationAt(state, log, options.visit);
   const before = resultOf(started, log);
   const { workflow } = await loadNamed(options.machines, run.workflow);
   const alone = oneStep(workflow, started, before);
@@ -75,12 +75,12 @@ export async function replay(
 }
 
 /** The recorded start of a step. In a fan-out's state that is an item's, because items are what does the work. */
-function visitTo(state: string, log: readonly Entry[], visit: number | undefined): Started {
+function invocationAt(state: string, log: readonly Entry[], nth: number | undefined): Started {
   const all = log.filter((entry) => entry.type === 'step.started');
   const there = all.filter((entry) => entry.state === state || placeLabel(entry) === state);
   const depth = there.reduce((most, { item = [] }) => Math.max(most, item.length), 0);
-  const visits = there.filter(({ item = [] }) => item.length === depth);
-  if (visits.length === 0) {
+  const starts = there.filter(({ item = [] }) => item.length === depth);
+  if (starts.length === 0) {
     const known = [...new Set(all.map((entry) => entry.state))];
     throw new KeelsonError(
       'invalid_request',
@@ -89,13 +89,13 @@ function visitTo(state: string, log: readonly Entry[], visit: number | undefined
   }
   const failed = new Set(log.flatMap((entry) => (entry.type === 'step.failed' ? entry.invocation : [])));
   const chosen =
-    visit === undefined
-      ? (visits.findLast(({ invocation }) => failed.has(invocation)) ?? visits.at(-1))
-      : visits[visit - 1];
+    nth === undefined
+      ? (starts.findLast(({ invocation }) => failed.has(invocation)) ?? starts.at(-1))
+      : starts[nth - 1];
   if (chosen) return chosen;
   throw new KeelsonError(
     'invalid_request',
-    `--visit ${visit}: the run made ${count(visits.length, 'visit')} to ${state}, counted from 1.`,
+    `--visit ${nth}: the run has ${count(starts.length, 'invocation')} in ${state}, counted from 1.`,
   );
 }
 

@@ -8,7 +8,8 @@ import type { Beat } from './beat.ts';
 import { count } from './text.ts';
 import { dollars, valueLines } from './value.ts';
 
-type Visit = {
+/** What is known so far of one invocation. */
+type Tally = {
   kind: string;
   name: string;
   calls: number;
@@ -22,7 +23,7 @@ type Visit = {
 /** Turns a log into beats, an entry at a time, so that a stored run and a live one read the same. */
 export class Story {
   readonly #verbose: boolean;
-  readonly #visits = new Map<number, Visit>();
+  readonly #tallies = new Map<number, Tally>();
   /** The kind of each step that failed, which `retry` may take up again. */
   readonly #failed = new Map<number, string>();
 
@@ -32,7 +33,7 @@ export class Story {
 
   /** The steps that have started and not ended. */
   get active(): string[] {
-    return [...this.#visits.values()].map(({ name }) => name);
+    return [...this.#tallies.values()].map(({ name }) => name);
   }
 
   tell(entry: Entry): Beat | undefined {
@@ -79,7 +80,7 @@ export class Story {
     const name = placeLabel(entry);
     const { invocation } = entry;
     const kind = entry.type === 'step.started' ? entry.kind : (this.#failed.get(invocation) ?? '');
-    const visit = this.#visits.get(invocation) ?? {
+    const tally = this.#tallies.get(invocation) ?? {
       kind,
       name,
       calls: 0,
@@ -87,18 +88,18 @@ export class Story {
       usd: 0,
       models: new Set(),
     };
-    if (entry.type === 'step.started' || entry.type === 'model.called') this.#visits.set(invocation, visit);
-    if (entry.type === 'approval.requested') this.#visits.set(invocation, { ...visit, asked: entry.input });
-    if (entry.type === 'step.failed') this.#failed.set(invocation, visit.kind);
+    if (entry.type === 'step.started' || entry.type === 'model.called') this.#tallies.set(invocation, tally);
+    if (entry.type === 'approval.requested') this.#tallies.set(invocation, { ...tally, asked: entry.input });
+    if (entry.type === 'step.failed') this.#failed.set(invocation, tally.kind);
     if (entry.type === 'model.answered' || entry.type === 'model.failed') {
-      visit.calls++;
-      visit.tokens += inputTokens(entry.tokens) + entry.tokens.output;
-      visit.usd = roundUsd(visit.usd + entry.usd);
-      if (entry.type === 'model.answered') visit.models.add(entry.model);
+      tally.calls++;
+      tally.tokens += inputTokens(entry.tokens) + entry.tokens.output;
+      tally.usd = roundUsd(tally.usd + entry.usd);
+      if (entry.type === 'model.answered') tally.models.add(entry.model);
     }
-    if (/^step\.(finished|failed|stopped)$/.test(entry.type)) this.#visits.delete(entry.invocation);
-    const step = tellStep(entry, visit, this.#verbose) ?? (this.#verbose ? tellDetail(entry) : undefined);
-    return step && { ...step, place: name, kind: visit.kind };
+    if (/^step\.(finished|failed|stopped)$/.test(entry.type)) this.#tallies.delete(entry.invocation);
+    const step = tellStep(entry, tally, this.#verbose) ?? (this.#verbose ? tellDetail(entry) : undefined);
+    return step && { ...step, place: name, kind: tally.kind };
   }
 }
 
@@ -118,17 +119,17 @@ function editLines(asked: Data, approved: Data, verbose: boolean): string[] {
     .map(([field, value]) => `changed ${field}: ${shown(own(asked, field))} → ${shown(value)}`);
 }
 
-function tellStep(entry: Extract<Entry, StepPlace>, visit: Visit, verbose: boolean): Told | undefined {
+function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boolean): Told | undefined {
   switch (entry.type) {
     case 'step.finished': {
-      const isAuto = visit.kind === 'approval' && isRecord(entry.output) && entry.output.auto === true;
-      const facts = [...spent(entry.ms, visit), ...(isAuto ? ['approved by its rule, not a person'] : [])];
+      const isAuto = tally.kind === 'approval' && isRecord(entry.output) && entry.output.auto === true;
+      const facts = [...spent(entry.ms, tally), ...(isAuto ? ['approved by its rule, not a person'] : [])];
       return { mark: 'done', facts, details: verbose ? valueLines(entry.output, true) : [] };
     }
     case 'step.failed':
       return {
         mark: 'failed',
-        facts: [entry.error.code, ...spent(entry.ms, visit)],
+        facts: [entry.error.code, ...spent(entry.ms, tally)],
         details: [entry.error.message],
       };
     case 'step.stopped':
@@ -152,7 +153,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, visit: Visit, verbose: boole
         'moved',
         `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.by}`,
         entry.comment,
-        ...editLines(visit.asked, entry.value, verbose),
+        ...editLines(tally.asked, entry.value, verbose),
       );
     case 'effect.uncertain':
       return told('trouble', `may or may not have been applied (${entry.reason})`);
@@ -190,7 +191,7 @@ function partText(part: Part): string {
   return part.type === 'toolCall' ? `${part.name}(${JSON.stringify(part.input)})` : `(${part.type})`;
 }
 
-function spent(ms: number, { calls, tokens, usd, models }: Visit): string[] {
+function spent(ms: number, { calls, tokens, usd, models }: Tally): string[] {
   const time = formatDuration(ms);
   if (calls === 0) return [time];
   return [

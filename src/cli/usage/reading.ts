@@ -49,7 +49,7 @@ export const reading = (): Definition[] => [
     summary: "run one recorded step with today's code, and compare",
     options: [
       flag
-        .option('--visit <n>', 'which visit, from 1 (default: the last that failed, or the last)')
+        .option('--visit <n>', 'which invocation, from 1 (default: the last that failed, or the last)')
         .argParser(flag.whole),
       flag.offline(),
       flag.machines(),

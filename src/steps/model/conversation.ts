@@ -25,7 +25,7 @@ import type { Wire } from './wire-schema.ts';
  * A call after the first is a turn, a repair or a retry, and each has its own counter, so the limits add.
  */
 
-/** What stays the same for every visit to a step. */
+/** What stays the same for every invocation of a step. */
 export type Script = {
   readonly model: string;
   readonly system?: string;

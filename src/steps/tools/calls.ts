@@ -39,7 +39,7 @@ export function admit(
   return { name, input: parsed.value, status: 'waiting' };
 }
 
-/** Runs an admitted call. `key` tells it apart from the visit's other calls. Never throws. */
+/** Runs an admitted call. `key` tells it apart from the invocation's other calls. Never throws. */
 export async function runTool(
   tools: Toolbox,
   call: { readonly name: string; readonly input: Data; readonly key: string },

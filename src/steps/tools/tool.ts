@@ -15,7 +15,7 @@ export type ToolDescription = { readonly description: string; readonly schema: J
 export type Tool<Args extends ZodType = ZodType, Output = unknown, StepInput = never> = {
   readonly access: 'read' | 'write' | 'propose';
   readonly input: Args;
-  /** How many calls one visit accepts. */
+  /** How many calls one invocation accepts. */
   readonly max: number;
   /** The longest result, in characters, that the model is shown. */
   readonly maxResult: number;
@@ -60,7 +60,7 @@ export type ToolOptions<Args extends ZodType, Output, StepInput> = {
 export type ProposalOptions<Args extends ZodType> = {
   readonly description: string;
   readonly input: Args;
-  /** How many one visit may make. Any more are refused. */
+  /** How many one invocation may make. Any more are refused. */
   readonly max: number;
 };
 

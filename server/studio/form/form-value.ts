@@ -3,30 +3,30 @@ import type { Issue } from '../../../src/core/schema.ts';
 import type { Shape } from './shape.ts';
 
 /** What a form's controls hold: text as it was typed, in the structure of the value. A choice is its index. */
-export type Draft = string | readonly Draft[] | { readonly [name: string]: Draft };
+export type FormValue = string | readonly FormValue[] | { readonly [name: string]: FormValue };
 
 export type Path = readonly (string | number)[];
 
-export function partOf(draft: Draft, name: string): Draft {
-  return typeof draft === 'string' || isDraftList(draft) ? '' : (own(draft, name) ?? '');
+export function partOf(entered: FormValue, name: string): FormValue {
+  return typeof entered === 'string' || isFormList(entered) ? '' : (own(entered, name) ?? '');
 }
 
-export function itemsOf(draft: Draft): readonly Draft[] {
-  return isDraftList(draft) ? draft : [];
+export function itemsOf(entered: FormValue): readonly FormValue[] {
+  return isFormList(entered) ? entered : [];
 }
 
-function isDraftList(draft: Draft): draft is readonly Draft[] {
-  return Array.isArray(draft);
+function isFormList(entered: FormValue): entered is readonly FormValue[] {
+  return Array.isArray(entered);
 }
 
-export function toDraft(shape: Shape, value: Data = shape.schema.default): Draft {
+export function toForm(shape: Shape, value: Data = shape.schema.default): FormValue {
   if (shape.kind === 'object') {
     const parts = isRecord(value) ? value : {};
     return Object.fromEntries(
-      shape.fields.map((field) => [field.name, toDraft(field.shape, own(parts, field.name))]),
+      shape.fields.map((field) => [field.name, toForm(field.shape, own(parts, field.name))]),
     );
   }
-  if (shape.kind === 'list') return isList(value) ? value.map((item) => toDraft(shape.item, item)) : [];
+  if (shape.kind === 'list') return isList(value) ? value.map((item) => toForm(shape.item, item)) : [];
   if (shape.kind === 'choice') {
     const index = shape.options.findIndex((option) => equal(option, value));
     return index < 0 ? '' : String(index);
@@ -42,38 +42,38 @@ function localTime(iso: string): string {
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 19) ?? '';
 }
 
-function isBlank(draft: Draft): boolean {
-  if (typeof draft === 'string') return draft === '';
-  return isDraftList(draft) ? draft.length === 0 : Object.values(draft).every(isBlank);
+function isBlank(entered: FormValue): boolean {
+  if (typeof entered === 'string') return entered === '';
+  return isFormList(entered) ? entered.length === 0 : Object.values(entered).every(isBlank);
 }
 
-/** The value in a draft, and what keeps it from being one. The server's schema has the last word. */
-export function fromDraft(
+/** The value in a form, and what keeps it from being one. The server's schema has the last word. */
+export function fromForm(
   root: Shape,
-  whole: Draft,
+  whole: FormValue,
 ): { readonly value: Data; readonly issues: readonly Issue[] } {
   const issues: Issue[] = [];
-  const read = (shape: Shape, draft: Draft, path: Path, required: boolean): Data => {
+  const read = (shape: Shape, entered: FormValue, path: Path, required: boolean): Data => {
     const refuse = (message: string): undefined => void issues.push({ path: formatPath(path), message });
-    if (!required && shape.kind === 'object' && equal(draft, toDraft(shape))) return undefined;
-    if (isBlank(draft)) {
+    if (!required && shape.kind === 'object' && equal(entered, toForm(shape))) return undefined;
+    if (isBlank(entered)) {
       // Left out, a list that was emptied would get its default back.
       if (!required) return shape.kind === 'list' && shape.schema.default ? [] : undefined;
       if (shape.nullable) return null;
     }
     if (shape.kind === 'list')
-      return itemsOf(draft).map((item, index) => read(shape.item, item, [...path, index], true));
+      return itemsOf(entered).map((item, index) => read(shape.item, item, [...path, index], true));
     if (shape.kind === 'object') {
       const fields = shape.fields.map(
         (field) =>
           [
             field.name,
-            read(field.shape, partOf(draft, field.name), [...path, field.name], field.required),
+            read(field.shape, partOf(entered, field.name), [...path, field.name], field.required),
           ] as const,
       );
       return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     }
-    return readText(shape, typeof draft === 'string' ? draft : '', refuse);
+    return readText(shape, typeof entered === 'string' ? entered : '', refuse);
   };
   return { value: read(root, whole, [], root.kind !== 'json'), issues };
 }

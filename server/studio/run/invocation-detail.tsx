@@ -7,33 +7,33 @@ import { count, dollars, placeName, words } from '../ui/format.ts';
 import { Detail, Facts, Section } from '../ui/section.tsx';
 import { Notice } from '../ui/states.tsx';
 import { Text, ValueSection } from '../ui/value.tsx';
-import { VisitIcon } from './history.tsx';
+import { InvocationIcon } from './history.tsx';
 import { Transcript } from './transcript.tsx';
-import { lastOf, type Visit } from './visits.ts';
+import { lastOf, type Invocation } from './invocations.ts';
 
-export function VisitDetail({
-  visit,
+export function InvocationDetail({
+  invocation,
   states,
   speech,
 }: {
-  visit: Visit;
+  invocation: Invocation;
   states: States;
   speech?: string;
 }): VNode {
-  const { status, ms, calls, tokens, usd, entries } = visit;
-  const step = invokeAt(states, visit)?.step;
-  const started = lastOf(visit, 'step.started');
-  const finished = status === 'finished' ? lastOf(visit, 'step.finished') : undefined;
-  const error = status === 'failed' ? lastOf(visit, 'step.failed')?.error : undefined;
+  const { status, ms, calls, tokens, usd, entries } = invocation;
+  const step = invokeAt(states, invocation)?.step;
+  const started = lastOf(invocation, 'step.started');
+  const finished = status === 'finished' ? lastOf(invocation, 'step.finished') : undefined;
+  const error = status === 'failed' ? lastOf(invocation, 'step.failed')?.error : undefined;
   const notes = (name: string): number =>
     entries.filter((entry) => entry.type === 'step.note' && entry.note === name).length;
   return (
     <Detail
-      title={placeName(visit)}
-      icon={<VisitIcon visit={visit} states={states} />}
+      title={placeName(invocation)}
+      icon={<InvocationIcon invocation={invocation} states={states} />}
       onClose={() => amend({ step: undefined })}
     >
-      <Section title={step ? stepCaption(step, visit.step).kind : visit.step}>
+      <Section title={step ? stepCaption(step, invocation.step).kind : invocation.step}>
         {step?.why && <p class="why">{step.why}</p>}
         <Facts
           rows={{
