@@ -6,21 +6,16 @@ import { KeelsonError } from './errors.ts';
  * change letters silently.
  */
 export function decodeText(bytes: Uint8Array, name = 'The file'): string {
-  const text = decode(bytes);
-  // NUL is valid UTF-8, but only binary data and UTF-16 without its mark hold it.
-  if (text !== undefined && !text.includes('\0')) return text.replace(/\r\n?/g, '\n');
-  throw new KeelsonError(
-    'invalid_input',
-    `${name} is not text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8.`,
-  );
-}
-
-function decode(bytes: Uint8Array): string | undefined {
+  // TextDecoder drops a byte order mark, but does not choose its encoding by it.
   const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
   const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    // NUL is valid UTF-8, but only binary data and UTF-16 without its mark hold it.
+    if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n');
   } catch {
-    return undefined;
+    // Refused below, as NUL is.
   }
+  const message = `${name} is not text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8.`;
+  throw new KeelsonError('invalid_input', message);
 }

@@ -20,7 +20,6 @@ export function editsIn(shape: Shape, input: Data, entered: FormValue): DataReco
   const untouched = toForm(shape, input);
   const { value } = fromForm(shape, entered);
   const fields = Object.entries(isRecord(value) ? value : {});
-  return Object.fromEntries(
-    fields.filter(([name]) => !equal(partOf(entered, name), partOf(untouched, name))),
-  );
+  const isEdited = (name: string): boolean => !equal(partOf(entered, name), partOf(untouched, name));
+  return Object.fromEntries(fields.filter(([name]) => isEdited(name)));
 }

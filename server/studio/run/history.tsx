@@ -48,8 +48,8 @@ export function History({ entries, at, invocations, picked, states }: Props): VN
           items={invocations}
           rowHeight={44}
           current={picked && invocations.indexOf(picked)}
-          row={(invocation) => (
-            <InvocationRow {...{ invocation, states, start, now }} picked={invocation === picked} />
+          row={(each) => (
+            <InvocationRow invocation={each} {...{ states, start, now }} picked={each === picked} />
           )}
         />
       )}

@@ -40,18 +40,14 @@ export function invocationsIn(entries: readonly Entry[]): Invocation[] {
   const hosts = new Map<string, Invocation>();
   for (const entry of entries) {
     if (entry.type === 'run.ended') {
-      for (const invocation of invocations.values())
-        if (invocation.ms === undefined) end(invocation, entry, 'stopped');
+      for (const each of invocations.values()) if (each.ms === undefined) end(each, entry, 'stopped');
     }
     if (!('invocation' in entry)) continue;
     const invocation = invocations.get(entry.invocation) ?? begin(entry, hosts);
     invocations.set(entry.invocation, invocation);
     record(invocation, entry, hosts);
   }
-  const withInner = (invocation: Invocation): Invocation[] => [
-    invocation,
-    ...invocation.inner.flatMap(withInner),
-  ];
+  const withInner = (outer: Invocation): Invocation[] => [outer, ...outer.inner.flatMap(withInner)];
   return [...invocations.values()].filter(({ parent }) => !parent).flatMap(withInner);
 }
 
@@ -59,10 +55,8 @@ function placeKey(state: string, item: readonly number[] = []): string {
   return `${item.join()} ${state}`;
 }
 
-function begin(
-  { state, item, step, invocation: id, at }: InvocationEntry,
-  hosts: ReadonlyMap<string, Invocation>,
-): Invocation {
+function begin(entry: InvocationEntry, hosts: ReadonlyMap<string, Invocation>): Invocation {
+  const { state, item, step, invocation: id, at } = entry;
   // An item has its fan-out's state and one more index. A child's step has the child's key in front.
   const fanOut = item && hosts.get(placeKey(state, item.slice(0, -1)));
   const child = childrenAround(state)

@@ -12,8 +12,7 @@ import type { Invocation } from './invocations.ts';
 export function Moment({ entry, invocations }: { entry: Entry; invocations: readonly Invocation[] }): VNode {
   const { seq, at, ...body } = entry;
   const outer = invocations.filter(({ parent }) => !parent);
-  const total = (name: 'usd' | 'calls'): number =>
-    outer.reduce((sum, invocation) => sum + invocation[name], 0);
+  const total = (name: 'usd' | 'calls'): number => outer.reduce((sum, each) => sum + each[name], 0);
   return (
     <Detail title="Looking back" icon={<Icon name="clock" />} quiet onClose={() => amend({ at: undefined })}>
       <Section title={`Entry ${figure(seq)}`}>
