@@ -63,6 +63,8 @@ const workflows = examples.filter(
   ({ page, code }) => page !== 'docs/rules.md' && code.includes('export default workflow('),
 );
 
+test('the pages hold workflows to try', () => expect(workflows).not.toEqual([]));
+
 test.each(workflows)('the workflow in $page has no findings, and its paths pass', async ({ file }) => {
   const { default: workflow } = await import(file);
   expect(review(workflow, { prices: PRICES }).findings).toEqual([]);
@@ -70,6 +72,14 @@ test.each(workflows)('the workflow in $page has no findings, and its paths pass'
   expect(results.length).toBeGreaterThan(0);
   expect(results.filter(({ failure }) => failure)).toEqual([]);
 });
+
+function linksIn(page) {
+  const prose = read(page).replace(/^```[^]*?^```$/gm, '');
+  return [...prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)];
+}
+
+test('the pages hold links to follow', () =>
+  expect(PAGES.flatMap(linksIn).length).toBeGreaterThan(PAGES.length));
 
 test.each(PAGES)('the links in %s lead somewhere', (page) => {
   const anchorsOf = (path) =>
@@ -79,8 +89,7 @@ test.each(PAGES)('the links in %s lead somewhere', (page) => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const prose = read(page).replace(/^```[^]*?^```$/gm, '');
-  const broken = [...prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+  const broken = linksIn(page).filter(([, path, anchor]) => {
     const target = path ? join(dirname(page), path) : page;
     return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
   });

@@ -38,6 +38,7 @@ test('a bypassed approval fails both check and paths', async () => {
   expect(checked.stdout).toContain('error unapproved-effect in paying');
   expect(checked.stdout).not.toContain('DONE BY');
   expect(checked.status).toBe(1);
+  expect((await keelson('check a.ts')).stdout).toContain('DONE BY');
   const { status, json } = await keelson('paths a.ts --json');
   expect(status).toBe(1);
   expect(json.workflows[0].failures).toHaveLength(json.workflows[0].failed);

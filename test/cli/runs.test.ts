@@ -264,6 +264,7 @@ describe('on a terminal', () => {
     expect(raw).not.toMatch(/(?!\n)\p{Cc}/u);
     for (const line of ['runs', `show ${json.id}`, `show ${json.id} --verbose`]) {
       const { stdout } = await keelson(line, { columns: 72 });
+      expect(stdout, line).toContain(line === 'runs' ? '経費' : '請求書');
       expect(stdout).not.toMatch(/(?!\n)[\p{Cc}\u202e]/u);
       const lines = stdout.split('\n').filter((each) => !each.includes('keelson '));
       expect(Math.max(...lines.map((each) => stringWidth(each)))).toBeLessThanOrEqual(72);

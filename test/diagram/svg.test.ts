@@ -80,6 +80,7 @@ describeInBrowser('in a browser', (browser) => {
       const lines = [...placed.boxes, ...placed.arrows.flatMap(({ label }) => label ?? [])].flatMap(
         (each) => each.lines,
       );
+      expect(lines).not.toEqual([]);
       expect(drawn.map(({ text }) => text).sort()).toEqual(lines.map(({ text }) => text).sort());
       const measured = new Map(lines.map(({ text, font, width }) => [`k-${font} ${text}`, width]));
       expect(drawn.filter(({ text, font, width }) => width > measured.get(`${font} ${text}`)!)).toEqual([]);

@@ -76,7 +76,9 @@ async function finish(store) {
   expect((await get('event')).output).toBe(45_000);
   expect(await get('agent')).toMatchObject({ output: { found: 'look before' }, usage: { modelCalls: 3 } });
   expect((await get('fan-out')).output.results.map(({ output }) => output)).toEqual(['fan-out before', 2, 3]);
-  for (const { id, workflow } of (await engine.runs()).items) {
+  const runs = (await engine.runs()).items;
+  expect(runs.length).toBeGreaterThanOrEqual(17);
+  for (const { id, workflow } of runs) {
     expect((await engine.log(id)).map(({ type }) => type).at(0)).toBe('run.started');
     expect((await engine.chart(id)).name).toBe(workflow);
   }

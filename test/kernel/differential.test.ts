@@ -47,26 +47,39 @@ function isIllegal({ _nodes: nodes }) {
   );
 }
 
+/** Returns how many moves were compared in full. A refused event is no move. */
 async function compare(seed, seen) {
   const machine = generatedChart(seed);
   const { below, pick, chance } = random(seed + 1);
   const theirs = reference(machine);
   const ours = drive(machine);
   const workflow = toWorkflow(machine);
+  let compared = 0;
+  let made;
 
   for (let move = 0; move < 25; move++) {
     const snapshot = theirs.actor.getSnapshot();
     const where = `seed ${seed}, move ${move}`;
     // The chart goes round for ever.
-    if (snapshot.status === 'error') return expect(ours.run.error?.code, where).toBe('chart_error');
+    if (snapshot.status === 'error') {
+      expect(ours.run.error?.code, where).toBe('chart_error');
+      break;
+    }
     expect(ours.run.context, where).toEqual(snapshot.context);
-    if (isIllegal(snapshot)) return;
+    if (isIllegal(snapshot)) break;
     expect(stateValue(workflow, ours.state.frames[0].position), where).toEqual(snapshot.value);
     expect(ours.run.status === 'done', where).toBe(snapshot.status === 'done');
-    if (snapshot.status !== 'active') return seen.add('end');
+    if (snapshot.status !== 'active') {
+      seen.add('end');
+      break;
+    }
     const inputs = ours.tasks().map((task) => ours.state.invocations[task.owner].input);
-    if (enteredTwice(snapshot.context.trace)) return;
+    if (enteredTwice(snapshot.context.trace)) break;
     expect(inputs.toSorted(), where).toEqual([...theirs.pending.keys()].sort());
+    if (made) {
+      seen.add(made);
+      compared++;
+    }
     if (Object.keys(snapshot.historyValue).length > 0) seen.add('history');
     if (ours.run.states.length > 1) seen.add('parallel');
 
@@ -86,15 +99,16 @@ async function compare(seed, seen) {
       });
       await Promise.resolve();
       await Promise.resolve();
-      seen.add(fails ? 'error' : 'result');
+      made = fails ? 'error' : 'result';
     } else if (kind === 1 && due !== null && due - START - theirs.clock.now() < 10_000) {
       const ms = due - START - theirs.clock.now();
       theirs.clock.increment(ms);
       ours.pass(ms);
-      seen.add('timer');
+      made = 'timer';
     } else {
       const event = { type: pick(EVENTS) };
-      if (snapshot.can(event)) ours.send(event);
+      made = snapshot.can(event) && 'event';
+      if (made) ours.send(event);
       else
         expect(() => ours.send(event), where).toThrow(
           expect.objectContaining({ code: 'event_not_accepted' }),
@@ -102,11 +116,15 @@ async function compare(seed, seen) {
       theirs.actor.send(event);
     }
   }
+  return compared;
 }
 
 test('generated charts, restored after every step, move as they do under createActor', async () => {
   const seen = new Set();
   const seeds = Number(process.env.KEELSON_SEEDS ?? 60);
-  for (let seed = 1; seed <= seeds; seed++) await compare(seed, seen);
-  expect([...seen].sort()).toEqual(['end', 'error', 'history', 'parallel', 'result', 'timer']);
+  const moves = [];
+  for (let seed = 1; seed <= seeds; seed++) moves.push(await compare(seed, seen));
+  expect(moves.filter((count) => count > 0).length).toBeGreaterThan(seeds / 2);
+  expect(moves.reduce((sum, count) => sum + count)).toBeGreaterThan(seeds * 10);
+  expect([...seen].sort()).toEqual(['end', 'error', 'event', 'history', 'parallel', 'result', 'timer']);
 });

@@ -54,7 +54,9 @@ async function setUp(workflow, replies?, extra = {}) {
     await engine.close();
     await mock?.close();
     rmSync(folder, { recursive: true });
-    expect(mock?.rejected ?? []).toEqual([]);
+    if (!mock) return;
+    expect(mock.requests).not.toEqual([]);
+    expect(mock.rejected).toEqual([]);
   });
   return {
     at,
@@ -78,7 +80,7 @@ describe('document-intake', () => {
     const done = await approve(waiting);
     expect(done).toMatchObject({ outcome: 'verified', offline: true });
     expect(relative(at('out'), done.output.files[0])).toMatch(/^documents\/licence\/MIT-許諾-\w{8}\.md$/);
-    const quotes = [...readFileSync(done.output.files[0], 'utf8').matchAll(/^- "(.*?)…?"$/gm)].map(
+    const quotes = [...readFileSync(done.output.files[0], 'utf8').matchAll(/^- "(.{10,}?)…?"$/gm)].map(
       ([, quote]) => quote,
     );
     expect(quotes).toHaveLength(3);
@@ -277,10 +279,9 @@ describe('morning-mail', () => {
     async (encoding) => {
       const { run, at, read } = await setUp(morningMail);
       writeFileSync(at('mail/hosting.eml'), `\uFEFFSubject: First\n${read('mail/hosting.eml')}`, encoding);
-      expect(await run(thursday)).toMatchObject({
-        outcome: 'partial',
-        failures: [{ message: expect.stringMatching(/hosting\.eml .* no byte order mark/) }],
-      });
+      const done = await run(thursday);
+      expect(done.outcome).toBe('partial');
+      expect(done.failures[0].message).toMatch(/hosting\.eml .* no byte order mark/);
     },
   );
 
@@ -323,6 +324,9 @@ describe('weekly-review', () => {
     const report = read('out/reviews/2026-03-02.md');
     expect(report).toContain('## Still open\n\n- 2026-03-02: Tell support about the new refund screen');
     expect(report).toContain('second quarter');
+    expect(read('notes/2026-02-27.md') + read('notes/2026-03-09.md')).toMatch(
+      /February books[^]*security review/,
+    );
     expect(report).not.toMatch(/February books|security review/);
     writeFileSync(
       at('notes/2026-03-04.md'),
@@ -384,6 +388,7 @@ describe('fix-until-green', () => {
     expect(mock.requests[2].last).toContain('The tests fail');
     expect(waiting.context.patch).toContain('+++ b/src/split.js');
     expect(read('repository/src/split.js')).toBe(before);
+    expect(readdirSync(at('out/workspaces'))).toEqual([waiting.id]);
     expect(await approve(waiting)).toMatchObject({
       outcome: 'verified',
       evidence: [{ kind: 'until' }, { kind: 'approval' }],

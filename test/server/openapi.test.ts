@@ -27,7 +27,9 @@ it('describes every route in valid OpenAPI 3.1', async () => {
   // This throws on a reference that leads nowhere.
   validator.resolveRefs();
 
-  for (const { method, path } of app.routes.filter((route) => route.path.startsWith('/v1'))) {
+  const routes = app.routes.filter(({ path }) => path.startsWith('/v1'));
+  expect(routes.length).toBeGreaterThan(20);
+  for (const { method, path } of routes) {
     expect(document.paths[path.replace(/:(\w+)/, '{$1}')], path).toHaveProperty(method.toLowerCase());
   }
   const ids = Object.values(document.paths).flatMap((item) =>
