@@ -20,6 +20,11 @@ const SIGNS: readonly (readonly [Classification['kind'], RegExp])[] = [
 const SENTENCES_QUOTED = 3;
 const LONGEST_QUOTE = 400;
 
+/** The same text, however its file was saved. */
+function plain(text: string): string {
+  return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+}
+
 export function inspect({ text, pdf }: Upload): Facts {
   if (text === undefined) {
     return {
@@ -29,7 +34,7 @@ export function inspect({ text, pdf }: Upload): Facts {
     };
   }
   const flags = Object.keys(FLAGS).filter((flag) => FLAGS[flag]?.test(text));
-  return { sha256: sha256(text), words: wordsOf(text).length, flags };
+  return { sha256: sha256(plain(text)), words: wordsOf(text).length, flags };
 }
 
 /** Counts English keywords. What it cannot place is high risk, so that a person looks. */

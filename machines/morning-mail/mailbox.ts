@@ -1,6 +1,7 @@
 import { isAscii } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, extname, join, sep } from 'node:path';
+import { decodeText } from 'keelson';
 import PostalMime, { type Email } from 'postal-mime';
 import { z } from 'zod';
 import { filesIn, safeName, sha256, writeWhole } from '../support/files.ts';
@@ -40,10 +41,11 @@ async function open(folder: string, id: string): Promise<{ bytes: Buffer; email:
   const path = (await listMailbox(folder)).get(id);
   if (!path) throw new Error(`The message is no longer in ${folder}.`);
   const bytes = await readFile(path);
-  // A message names its own charset, so the parser gets the bytes. It would lose a header behind a byte order mark.
-  const email = await PostalMime.parse(withLineFeeds(bytes));
-  if (!isAscii(bytes.subarray(0, 1)))
-    throw new Error(`${path} does not start with a header. Export it again, with no byte order mark.`);
+  // A message starts with a header and names its own charset, unless an editor has saved it again as text.
+  const raw = isAscii(bytes.subarray(0, 1))
+    ? withLineFeeds(bytes)
+    : decodeText(bytes, path).replace(/^(content-type:[^]*?charset=)"?utf-16\w*"?/gim, '$1utf-8');
+  const email = await PostalMime.parse(raw);
   if (!email.from) throw new Error(`${path} is not a mail message: it has no From header.`);
   return { bytes, email };
 }

@@ -274,21 +274,10 @@ describe('morning-mail', () => {
     expect((await run(thursday)).state).toBe('noMail');
   });
 
-  test.each(['utf8', 'utf16le'])(
-    'refuses a message saved again as %s with a byte order mark',
-    async (encoding) => {
-      const { run, at, read } = await setUp(morningMail);
-      writeFileSync(at('mail/hosting.eml'), `\uFEFFSubject: First\n${read('mail/hosting.eml')}`, encoding);
-      const done = await run(thursday);
-      expect(done.outcome).toBe('partial');
-      expect(done.failures[0].message).toMatch(/hosting\.eml .* no byte order mark/);
-    },
-  );
-
-  test("keeps a sender's file names out of the path", async () => {
+  test("reads a message saved as UTF-16, and keeps a sender's file names out of the path", async () => {
     const { run, at, read } = await setUp(morningMail);
     const hostile = read('mail/hosting.eml').replace('Invoice 2026-02.csv', '../../../invoice.csv');
-    writeFileSync(at('mail/hosting.eml'), hostile);
+    writeFileSync(at('mail/hosting.eml'), `\uFEFF${hostile}`, 'utf16le');
     expect(bySender(await run(thursday)).billing.invoice).toBe(true);
     expect(readdirSync(at(), { recursive: true }).filter((name) => name.endsWith('.csv'))).toEqual([
       expect.stringMatching(/^out\/mail\/invoices\/billing-hosting-example-\w+\/1-invoice\.csv$/),

@@ -2,7 +2,6 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
-import { encodingError } from './errors.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
 const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|config|d)\.[cm]?[jt]s$/;
@@ -15,8 +14,8 @@ export function isCandidate(file: string): boolean {
 
 /**
  * The files that `path` stands for. In a folder, a file with no default export is not even imported,
- * so a script that lies beside the workflows never runs by accident. A file that is not UTF-8 may hide
- * its export, so it is listed, and the loader refuses it before it runs.
+ * so a script that lies beside the workflows never runs by accident. A NUL may hide an export, so such
+ * a file is listed, and the loader refuses it before it runs.
  */
 export function workflowFiles(path: string): string[] {
   try {
@@ -39,7 +38,10 @@ function filesAt(path: string): string[] {
     .sort()
     .map((name) => join(path, name))
     .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile())
-    .filter((file) => DEFAULT_EXPORT.test(readFileSync(file, 'utf8')) || encodingError(file));
+    .filter((file) => {
+      const source = readFileSync(file, 'utf8');
+      return DEFAULT_EXPORT.test(source) || source.includes('\0');
+    });
 }
 
 function instead(path: string): string {
