@@ -89,7 +89,7 @@ test.each(['core', 'workflow', 'kernel'])('the files of %s import each other in 
 test('one file imports @xstate/graph', () => {
   const files = [...sourcesIn('src'), ...sourcesIn('server')];
   const importers = files.filter((file) => importsOf(file).some((name) => /^@?xstate\/graph$/.test(name)));
-  expect(importers).toEqual(['src/explore/search.ts']);
+  expect(importers).toEqual(['src/explore/graph/graph.ts']);
 });
 
 test('the workflows use public imports only', () => {

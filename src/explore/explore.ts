@@ -4,63 +4,54 @@ import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { toWorkflow } from '../workflow/define.ts';
 import { transitionsIn } from './charts.ts';
-import { hintFor, uncovered } from './coverage.ts';
-import { distancesToEnd } from './distances.ts';
-import { endless, traps, unboundedLoops } from './loops.ts';
-import { AUTOMATIC, isPlainer, loopName, loopRound, type Node } from './node.ts';
-import type { End, Exploration, ExploreOptions, Path } from './path.ts';
-import { type Goal, pathsThrough } from './paths.ts';
-import { readClues } from './samples/clues.ts';
-import { type Search, search, type SearchLimits } from './search.ts';
-import { Stepper } from './stepper.ts';
-import { limitsFor, survey, type Survey } from './survey.ts';
-import { atOnce, type Work } from './work.ts';
-
-const MOST_SIMPLE_PATHS = 1000;
+import { hintFor, uncovered } from './findings/coverage.ts';
+import { deadEnds, neverExitedLoop, unboundedLoops } from './findings/loops.ts';
+import { lastRound, loopName, type Node } from './graph/node.ts';
+import { pathsFor, simplePaths } from './graph/paths.ts';
+import { type Results, type Search, searchUntilCovered } from './graph/search.ts';
+import { type Pausable, runSync } from './pausable.ts';
+import type { Exploration, ExploreOptions, Path } from './types.ts';
 
 /** An exploration without its paths. A check needs none, and they can cost as much as the search. */
-export type Searched = Omit<Exploration, 'paths'> & { readonly findPaths: () => Work<Path[]> };
+export type Searched = Omit<Exploration, 'paths'> & { readonly findPaths: () => Pausable<Path[]> };
 
-/** Tries a workflow's samples, errors, decisions, timers and events on the kernel. It runs no step. */
+/** Searches a workflow's state space for findings and test paths. Samples stand in for its steps. */
 export function explore(given: Workflow | AnyStateMachine, options: ExploreOptions = {}): Exploration {
-  const { findPaths, ...searched } = atOnce(exploring(given, options));
+  const { findPaths, ...searched } = runSync(exploring(given, options));
   let paths: Path[] | undefined;
   return {
     get paths() {
-      return (paths ??= atOnce(findPaths()));
+      return (paths ??= runSync(findPaths()));
     },
     ...searched,
   };
 }
 
-/** The search of `explore`, as work that can be paused. */
-export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOptions): Work<Searched> {
-  checkValues(options);
+/** `explore`, as a pausable computation. */
+export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOptions): Pausable<Searched> {
+  validateOptions(options);
   const workflow = toWorkflow(given);
   yield;
-  const stepper = new Stepper(workflow, readClues(workflow));
-  const limits = limitsFor(workflow, stepper, options);
-  const seen = yield* survey(workflow, stepper, limits);
-  const simple = options.mode === 'all' ? yield* simplePaths(stepper, limits) : undefined;
+  const results = yield* searchUntilCovered(workflow, options);
+  const simple = options.mode === 'all' ? yield* simplePaths(results) : undefined;
   const total = transitionsIn(workflow).length;
-  const looping = countedSearches(seen).findLast((each) => each.looping)?.looping;
+  // Retries only look for missed transitions, so their bounds matter only if some are still missed.
+  const counted = results.misses.length > 0 ? results.searches : results.searches.slice(0, 1);
+  const looping = counted.findLast((each) => each.looping)?.looping;
   return {
-    *findPaths() {
-      const goals = goalsOf(seen, simple?.ends);
-      return yield* pathsThrough(goals, stepper, yield* distancesToEnd(seen.nodes));
-    },
+    findPaths: () => pathsFor(results, simple?.ends),
     transitions: {
-      covered: total - seen.misses.length,
+      covered: total - results.misses.length,
       total,
-      missed: seen.misses.map((miss) => ({ id: miss.transition.id, hint: hintFor(workflow, miss) })),
+      missed: results.misses.map((miss) => ({ id: miss.transition.id, hint: hintFor(workflow, miss) })),
     },
-    findings: yield* findingsOf(workflow, seen),
-    cut: cutOf(seen, looping) ?? simple?.cut ?? null,
-    runaway: looping ? loopRound(looping).flat() : null,
+    findings: yield* findingsOf(workflow, results),
+    cut: cutOf(counted, looping) ?? simple?.cut ?? null,
+    runaway: looping ? lastRound(looping).flat() : null,
   };
 }
 
-function checkValues({ mode, orders, limit = 1 }: ExploreOptions): void {
+function validateOptions({ mode, orders, limit = 1 }: ExploreOptions): void {
   const refuse = (problem: string): never => {
     throw new KeelsonError('invalid_request', problem);
   };
@@ -72,46 +63,14 @@ function checkValues({ mode, orders, limit = 1 }: ExploreOptions): void {
     refuse(`limit is a number of moves, 1 or more, not ${JSON.stringify(limit)}.`);
 }
 
-/** The end of each route that comes to no point twice. */
-function* simplePaths(stepper: Stepper, limits: SearchLimits): Work<{ ends: Node[]; cut?: string }> {
-  const switches = limits.switches === Infinity ? Infinity : 0;
-  const { nodes, unfinished } = yield* search(stepper, { ...limits, routes: true, switches });
-  const all = plainestEnds(nodes, ({ state }, { route }) => `${route} ${state}`);
-  const ends = all.slice(0, MOST_SIMPLE_PATHS);
-  const whole = unfinished.length === 0 && ends.length === all.length;
-  return whole ? { ends } : { ends, cut: `There are more simple paths than the ${ends.length} listed.` };
-}
-
-function goalsOf({ nodes, failing, witnesses }: Survey, simple: readonly Node[] | undefined): Goal[] {
-  const ends =
-    simple ?? plainestEnds(nodes, ({ state, error, outcome }) => `${state} ${error ? 'stopped' : outcome}`);
-  const goals = [
-    ...[...ends, ...failing].map((node) => ({ node })),
-    ...[...witnesses].map(([purpose, node]) => ({ node, purpose })),
-  ];
-  return goals.length > 0 ? goals : nodes.slice(0, 1).flatMap((node) => (node.fault ? [] : { node }));
-}
-
-/** Of the nodes where a run ended without a fault, the plainest for each key. */
-function plainestEnds(nodes: readonly Node[], keyOf: (end: End, node: Node) => string): Node[] {
-  const found = new Map<string, Node>();
-  for (const node of nodes) {
-    if (!node.end || node.fault || node.detours >= AUTOMATIC) continue;
-    const key = keyOf(node.end, node);
-    const known = found.get(key);
-    if (!known || isPlainer(node, known)) found.set(key, node);
-  }
-  return [...found.values()];
-}
-
-function* findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Survey): Work<Finding[]> {
+function* findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Results): Pausable<Finding[]> {
   yield;
-  const trapped = yield* traps(nodes, searches[0].unfinished);
+  const stuck = yield* deadEnds(nodes, searches[0].unfinished);
   yield;
   const looping = searches.findLast((each) => each.looping)?.looping;
   const loops = [
     ...unboundedLoops(workflow, nodes),
-    ...(trapped.length > 0 ? trapped : endless(looping, misses)),
+    ...(stuck.length > 0 ? stuck : neverExitedLoop(looping, misses)),
   ];
   // A transition whose code throws is never taken, and has its finding already.
   const threw = new Set(
@@ -123,15 +82,11 @@ function* findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Su
   ];
 }
 
-/** The further searches were only for missing transitions, so their bounds matter only if some still are. */
-function countedSearches({ searches, misses }: Survey): readonly Search[] {
-  return misses.length > 0 ? searches : searches.slice(0, 1);
-}
-
-function cutOf(seen: Survey, looping: Node | undefined): string | undefined {
-  if (seen.nodes.length === 0) return 'No sample passed the input schema. Add samples to the workflow.';
+function cutOf(searches: readonly Search[], looping: Node | undefined): string | undefined {
+  if (searches.every(({ nodes }) => nodes.length === 0))
+    return 'No sample passed the input schema. Add samples to the workflow.';
   if (looping) return `The loop ${loopName(looping)} was still going after ${looping.round} rounds.`;
-  const stopped = countedSearches(seen).find(({ unfinished }) => unfinished.length > 0);
+  const stopped = searches.find(({ unfinished }) => unfinished.length > 0);
   if (!stopped) return undefined;
   return `The search stopped after ${stopped.nodes.length} moves, with ${stopped.unfinished.length} states still to try. Raise limit to go further.`;
 }

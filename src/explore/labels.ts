@@ -1,6 +1,8 @@
 import { type Data, equal, isList, isRecord, own } from '../core/data.ts';
 import type { Place } from '../core/run.ts';
 
+type FieldFilter = (field: string) => boolean;
+
 const LONGEST_VALUE = 24;
 const MOST_FIELDS = 3;
 
@@ -9,34 +11,23 @@ export function placeLabel({ state, item = [] }: Place): string {
   return (state || '(root)') + item.map((index) => `[${index}]`).join('');
 }
 
-/** What sets a sample apart from the ordinary one, and the fields that `matters` picks. */
-export function sampleLabel(value: Data, ordinary: Data, matters: (field: string) => boolean): string {
-  const parts = differences(value, ordinary, '', matters);
+/** Describes the fields in which a sample differs from `baseline`, and those that `matters` picks. */
+export function sampleLabel(value: Data, baseline: Data, matters: FieldFilter): string {
+  const parts = differences(value, baseline, '', matters);
   return parts.slice(0, MOST_FIELDS).join(', ') + (parts.length > MOST_FIELDS ? ', …' : '');
 }
 
-function differences(
-  value: Data,
-  ordinary: Data,
-  path: string,
-  matters: (field: string) => boolean,
-): string[] {
+function differences(value: Data, baseline: Data, path: string, matters: FieldFilter): string[] {
   if (isRecord(value)) {
-    const other = isRecord(ordinary) ? ordinary : {};
+    const other = isRecord(baseline) ? baseline : {};
     return Object.keys({ ...other, ...value }).flatMap((key) =>
       differences(own(value, key), own(other, key), path ? `${path}.${key}` : key, matters),
     );
   }
-  if (
-    isList(value) &&
-    isList(ordinary) &&
-    value.length === 1 &&
-    ordinary.length === 1 &&
-    !equal(value, ordinary)
-  ) {
-    return differences(value[0], ordinary[0], `${path}[0]`, () => false);
-  }
-  if (equal(value, ordinary) && !matters(path.split('.').at(-1) ?? '')) return [];
+  const areSingletons = isList(value) && isList(baseline) && value.length === 1 && baseline.length === 1;
+  if (areSingletons && !equal(value, baseline))
+    return differences(value[0], baseline[0], `${path}[0]`, () => false);
+  if (equal(value, baseline) && !matters(path.split('.').at(-1) ?? '')) return [];
   return [path ? `${path}: ${brief(value)}` : brief(value)];
 }
 
@@ -47,7 +38,7 @@ function brief(value: Data): string {
   return JSON.stringify(value);
 }
 
-/** Numbers the repeats, so that each text can name one thing. */
+/** Makes texts unique by numbering the duplicates. */
 export function numbered(texts: readonly string[]): string[] {
   const counts = new Map<string, number>();
   return texts.map((text) => {

@@ -9,8 +9,8 @@ import type { Prices } from '../core/cost.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { exploring, type Searched } from './explore.ts';
-import type { ExploreOptions } from './path.ts';
-import { atOnce, type Work } from './work.ts';
+import { runSync, type Pausable } from './pausable.ts';
+import type { ExploreOptions } from './types.ts';
 
 export type ReviewOptions = ExploreOptions & { readonly prices: Prices };
 
@@ -21,26 +21,30 @@ export type Review = {
   readonly exploration: Searched;
 };
 
-/** All that `keelson check` says of a workflow: what its graph proves and what its samples show. */
+/** All that `keelson check` reports: the static proofs on the chart, and the findings of the search. */
 export function review(workflow: Workflow, options: ReviewOptions): Review {
-  return atOnce(reviewing(workflow, options));
+  return runSync(reviewing(workflow, options));
 }
 
-/** `review`, as work that can be paused. */
-export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOptions): Work<Review> {
+/** `review`, as a pausable computation. */
+export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOptions): Pausable<Review> {
   const exploration = yield* exploring(workflow, options);
   yield;
   const proved = proofsOf(workflow);
   yield;
-  const seen = withoutSilenced(workflow, [
+  const sampled = withoutSilenced(workflow, [
     ...exploration.findings,
     ...runaways(workflow, exploration),
     ...idleFanOuts(workflow, exploration),
-  ]).filter((finding) => !proved.some((proof) => repeats(finding, proof)));
-  const standing = proved
-    .filter((proof) => !seen.some((finding) => isSamePlace(finding, proof)))
+  ]).filter((finding) => !proved.some((proof) => isSubsumed(finding, proof)));
+  const proofsLeft = proved
+    .filter((proof) => !sampled.some((finding) => isSameRuleAndState(finding, proof)))
     .map(toFinding);
-  return { findings: errorsFirst([...standing, ...seen]), summary: summarize(workflow, prices), exploration };
+  return {
+    findings: errorsFirst([...proofsLeft, ...sampled]),
+    summary: summarize(workflow, prices),
+    exploration,
+  };
 }
 
 /** The loop that cut the search short, if no finding of the samples has named it already. */
@@ -52,7 +56,7 @@ function runaways(workflow: Workflow, { cut, runaway: states, findings }: Search
     .map((finding) => ({ ...finding, basis: 'samples' }));
 }
 
-/** Fan-outs that finished, but never with an item. Their child's states are not reached, so no miss names them. */
+/** Fan-outs that finished, but never with an item. No miss names their child's states, as none is reached. */
 function idleFanOuts(workflow: Workflow, { transitions }: Searched): Finding[] {
   const missed = new Set(transitions.missed.map(({ id }) => id));
   return scopesIn(rootScope(workflow)).flatMap(({ parent, prefix, workflow: { chart } }): Finding[] => {
@@ -67,14 +71,14 @@ function idleFanOuts(workflow: Workflow, { transitions }: Searched): Finding[] {
   });
 }
 
-function isSamePlace(a: Finding, b: Finding): boolean {
+function isSameRuleAndState(a: Finding, b: Finding): boolean {
   return a.rule === b.rule && a.state === b.state;
 }
 
 /** The proof says the same, and is at least as severe. */
-function repeats(finding: Finding, proof: Proof): boolean {
+function isSubsumed(finding: Finding, proof: Proof): boolean {
   if (finding.severity === 'error' && proof.severity === 'warning') return false;
-  if (isSamePlace(finding, proof)) return true;
+  if (isSameRuleAndState(finding, proof)) return true;
   // Each side may know a loop by another of its states.
   return finding.rule === proof.rule && (proof.loop ?? []).includes(finding.state);
 }

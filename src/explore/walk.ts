@@ -11,15 +11,15 @@ import { stepOf } from '../kernel/lookup.ts';
 import type { RunState } from '../kernel/state.ts';
 import { view } from '../kernel/view.ts';
 import { toWorkflow } from '../workflow/define.ts';
-import { Choices } from './choices.ts';
-import type { Act, Choice, End, Move, Progress } from './path.ts';
-import { begin, endOf, inert, isAt, play, progressOf } from './play.ts';
+import { Choices } from './moves/choices.ts';
+import { startRun, endOf, withInertSteps, isAt, applyMove, progressOf } from './moves/replay.ts';
 import { readClues } from './samples/clues.ts';
+import type { Act, Choice, End, Move, Progress } from './types.ts';
 
 /** About 3,000 years, which keeps the run's time within what a Date holds. */
 const LONGEST_WAIT = 1e14;
 
-/** Where some moves lead. */
+/** The result of replaying some moves. */
 export type Walk = Progress & {
   readonly input: Data;
   /** Sample inputs to start from instead. */
@@ -39,22 +39,22 @@ export type WalkRequest = {
   readonly moves?: readonly (Act & { readonly label?: string })[];
 };
 
-/** Plays moves from the start, and runs no step. They may have been through JSON. The input defaults to a sample. */
+/** Replays moves, which may have been through JSON, from the start. The input defaults to a sample. */
 export function walk(given: Workflow | AnyStateMachine, request: WalkRequest = {}): Walk {
   const real = toWorkflow(given);
-  const workflow = inert(real);
+  const workflow = withInertSteps(real);
   const choices = new Choices(real, readClues(real));
   const inputs = choices.inputs().map(({ label, input }) => ({ label, input }));
   const input =
     request.input === undefined ? inputs[0]?.input : revived(real.input, toData(request.input, 'input'));
 
-  let change = taken(begin(workflow, input), '');
+  let change = accepted(startRun(workflow, input), '');
   const start = progressOf(change);
   const log = [...change.log];
   const moves = (request.moves ?? []).map((asked, index): Move => {
     const where = `Move ${index + 1}: `;
     const act = validAct(real, change.run, asked, where);
-    change = taken(play(workflow, change.run, act), where);
+    change = accepted(applyMove(workflow, change.run, act), where);
     log.push(...change.log);
     return { ...act, label: asked.label ?? act.type, ...progressOf(change) };
   });
@@ -72,11 +72,11 @@ export function walk(given: Workflow | AnyStateMachine, request: WalkRequest = {
     end: endOf(run),
     run: view(run),
     log,
-    choices: open.filter((choice) => !('refused' in play(workflow, run, choice))),
+    choices: open.filter((choice) => !('refused' in applyMove(workflow, run, choice))),
   };
 }
 
-function taken(change: Change | Refusal, where: string): Change {
+function accepted(change: Change | Refusal, where: string): Change {
   if (!('refused' in change)) return change;
   const { code, message, details } = change.refused;
   throw new KeelsonError(code, where + message, { details });
@@ -117,6 +117,6 @@ function validAct(workflow: Workflow, run: RunState, act: Act, where: string): A
 }
 
 function revived(schema: Schema | undefined, value: Data): Data {
-  // Data with Dates in it is data.
+  // withDates only turns strings into Dates, which are Data too.
   return withDates(schema, value) as Data;
 }

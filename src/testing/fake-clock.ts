@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
-import { START } from '../explore/play.ts';
+import { START } from '../explore/moves/replay.ts';
 
 /** A clock that moves only when it is told to. */
 export interface FakeClock extends Clock {

@@ -3,9 +3,9 @@ import { formatDuration, parseDuration } from '../core/duration.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import { placeLabel } from '../explore/labels.ts';
-import { once } from '../explore/once.ts';
-import { sampleMessage } from '../explore/outcomes.ts';
-import { PERSON } from '../explore/play.ts';
+import { memoize } from '../explore/memoize.ts';
+import { sampleMessage } from '../explore/samples/outcomes.ts';
+import { PERSON } from '../explore/moves/replay.ts';
 import { literal } from './literal.ts';
 
 /** A step's result, or a call on the test's handle, as source. `running` had started and had no result yet. */
@@ -57,7 +57,7 @@ export function retell(log: readonly Entry[]): Retold {
     switch (entry.type) {
       case 'step.started':
         if (entry.kind === 'approval')
-          once(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
+          memoize(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
         else if (entry.kind !== 'fanOut' && entry.kind !== 'workflow') {
           running.set(entry.invocation, entry);
           names.add(entry.step);

@@ -3,11 +3,10 @@ import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { faultFinder } from '../explore/faults.ts';
+import { faultFinder } from '../explore/findings/faults.ts';
 import { placeLabel } from '../explore/labels.ts';
-import type { Act, End, Move, Path } from '../explore/path.ts';
-import { isAt, PERSON, resultOf, takenIn } from '../explore/play.ts';
-import { withStandIns } from '../explore/stand-in.ts';
+import { isAt, PERSON, resultOf, takenIn, withStandIns } from '../explore/moves/replay.ts';
+import type { Act, End, Move, Path } from '../explore/types.ts';
 import { Rig } from './rig.ts';
 import { scenarioOf } from './scenario.ts';
 

@@ -1,8 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
 import type { Workflow } from '../core/workflow.ts';
 import { explore } from '../explore/explore.ts';
-import type { Coverage, ExploreOptions, Path } from '../explore/path.ts';
-import { unexcused } from '../explore/unexcused.ts';
+import type { Coverage, ExploreOptions, Path } from '../explore/types.ts';
+import { disallowedMisses } from '../explore/findings/coverage.ts';
 import { toWorkflow } from '../workflow/define.ts';
 import { type PathFailure, type PathOptions, runPath } from './run-path.ts';
 
@@ -34,7 +34,7 @@ export async function runPaths(
 ): Promise<PathsReport> {
   const workflow = toWorkflow(given);
   const { paths, transitions, cut } = explore(workflow, options);
-  const uncovered = unexcused(workflow, transitions, options.allow);
+  const uncovered = disallowedMisses(workflow, transitions, options.allow);
   const results: PathResult[] = [];
   for (const path of paths) results.push({ path, failure: (await runPath(workflow, path, options)) ?? null });
   const failed = results.filter(({ failure }) => failure).length;

@@ -1,7 +1,7 @@
 import type { Data } from '../core/data.ts';
 import type { Entry } from '../core/log.ts';
 import { placeLabel } from '../explore/labels.ts';
-import { once } from '../explore/once.ts';
+import { memoize } from '../explore/memoize.ts';
 import { keyOf, literal, variableFor } from './literal.ts';
 import { type Happening, retell } from './retell.ts';
 
@@ -24,7 +24,7 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
 
   const results = new Map<string, string[]>();
   for (const each of happenings)
-    if ('step' in each) once(results, each.step.step, () => []).push(each.result);
+    if ('step' in each) memoize(results, each.step.step, () => []).push(each.result);
   const held = waits ? 'pending({ timeout: false })' : 'pending()';
   const standIns = [
     ...[...names].map((name) => [name, simple ? inOrder(results.get(name) ?? [held]) : held] as const),

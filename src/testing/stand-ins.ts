@@ -6,9 +6,9 @@ import { type Ended, failed, type Step, type StepContext, succeeded, type Traits
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { chartsOf, itemStep } from '../explore/charts.ts';
-import { once } from '../explore/once.ts';
-import { sampleFailure } from '../explore/outcomes.ts';
-import { isLeaf, standIn, withSteps } from '../explore/stand-in.ts';
+import { memoize } from '../explore/memoize.ts';
+import { sampleFailure } from '../explore/samples/outcomes.ts';
+import { isLeaf, standIn, withSteps } from '../explore/moves/replay.ts';
 
 const SCRIPT = Symbol.for('keelson.standIn');
 
@@ -98,9 +98,9 @@ export function withNamedStandIns(
     if (!Object.hasOwn(steps, name) || step.traits.fanOut || (step.traits.child && leaves.has(name)))
       return step;
     const given = own(steps, name);
-    const seen = once(visits, name, () => new Map<string, number>());
+    const seen = memoize(visits, name, () => new Map<string, number>());
     const replacement = standIn(step, async (input, _args, ctx) => {
-      const visit = once(seen, ctx.idempotencyKey, () => seen.size);
+      const visit = memoize(seen, ctx.idempotencyKey, () => seen.size);
       let answer: unknown = given;
       for (;;) {
         const script = scriptOf(answer);

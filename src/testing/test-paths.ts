@@ -7,7 +7,7 @@ import { toWorkflow } from '../workflow/define.ts';
 import { withDefaults } from '../create-engine.ts';
 import { Catalog } from '../engine/catalog.ts';
 import { explore } from '../explore/explore.ts';
-import { unexcused } from '../explore/unexcused.ts';
+import { disallowedMisses } from '../explore/findings/coverage.ts';
 import { runPath } from './run-path.ts';
 import type { PathsOptions } from './run-paths.ts';
 
@@ -44,7 +44,7 @@ export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptio
     test(`cover ${transitions.covered} of ${transitions.total} transitions${cut ? ` (${cut})` : ''}`, async () => {
       // Paths run in spite of errors proved on the chart, but a suite must not pass a workflow that cannot load.
       await Catalog.load(withDefaults({ workflows: [workflow] }));
-      const missed = unexcused(workflow, transitions, options.allow);
+      const missed = disallowedMisses(workflow, transitions, options.allow);
       if (missed.length === 0 && paths.length > 0) return;
       const lines = missed.map(({ id, hint }) => `  ${id}\n    ${hint}`);
       const allow = `To leave them uncovered, pass allow: ${JSON.stringify(missed.map(({ id }) => id))}.`;

@@ -10,7 +10,7 @@ import type { Place, Run } from '../core/run.ts';
 import type { Deps } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { placeLabel } from '../explore/labels.ts';
-import { PERSON } from '../explore/play.ts';
+import { PERSON } from '../explore/moves/replay.ts';
 import { toWorkflow } from '../workflow/define.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { explore } from '../../src/explore/explore.ts';
 import { review, reviewing } from '../../src/explore/review.ts';
-import { Stepper } from '../../src/explore/stepper.ts';
+import { Simulator } from '../../src/explore/moves/simulator.ts';
 import { PRICES } from '../../src/model/prices.ts';
 import payout from './fixtures/payout.ts';
 import { oneStep, problem, testApp } from './harness.ts';
@@ -42,8 +42,8 @@ it('lets the event loop turn between the moves of a slow search, and finds the s
     ticker = setImmediate(tick);
   });
   const leftIn = new Map();
-  const next = Reflect.get(Stepper.prototype, 'next');
-  const moves = vi.spyOn(Stepper.prototype, 'next').mockImplementation(function (parent, ...rest) {
+  const next = Reflect.get(Simulator.prototype, 'next');
+  const moves = vi.spyOn(Simulator.prototype, 'next').mockImplementation(function (parent, ...rest) {
     leftIn.set(turn, (leftIn.get(turn) ?? new Set()).add(parent));
     return next.call(this, parent, ...rest);
   });

@@ -5,10 +5,10 @@ import researchBrief from '../../machines/research-brief.ts';
 import weeklyReview from '../../machines/weekly-review.ts';
 import { validOutput } from '../../src/core/function-step.ts';
 import { failed, succeeded } from '../../src/core/step.ts';
-import { outputsOf } from '../../src/explore/outcomes.ts';
+import { outputsOf } from '../../src/explore/samples/outcomes.ts';
 import { readClues } from '../../src/explore/samples/clues.ts';
 import { samplesOf } from '../../src/explore/samples/from-schema.ts';
-import { isLeaf, standIn, withSteps } from '../../src/explore/stand-in.ts';
+import { isLeaf, standIn, withSteps } from '../../src/explore/moves/replay.ts';
 
 /** A workflow of machines/ with its own chart, schemas and approvals. Files are not deterministic, so its steps give samples. */
 function subjectOf(original) {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { Choice } from '../../../src/explore/path.ts';
+import type { Choice } from '../../../src/explore/types.ts';
 import { Icon, type IconName } from '../ui/icon.tsx';
 import { Fold, Section } from '../ui/section.tsx';
 

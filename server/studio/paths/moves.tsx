@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Data } from '../../../src/core/data.ts';
-import type { Move } from '../../../src/explore/path.ts';
+import type { Move } from '../../../src/explore/types.ts';
 import { Well } from '../ui/value.tsx';
 
 type Props = { input: Data; moves: readonly Move[]; at: number; hrefAt: (count: number) => string };

@@ -1,7 +1,7 @@
 import './paths.css';
 import type { VNode } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
-import type { Coverage, Exploration, Path } from '../../../src/explore/path.ts';
+import type { Coverage, Exploration, Path } from '../../../src/explore/types.ts';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
 import { Chart } from '../chart/chart.tsx';

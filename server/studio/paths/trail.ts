@@ -1,5 +1,5 @@
 import type { Taken } from '../../../src/diagram/taken.ts';
-import type { Path } from '../../../src/explore/path.ts';
+import type { Path } from '../../../src/explore/types.ts';
 
 /** What a path has done after its first `count` moves, to lay over the chart. */
 export function takenAfter({ start, moves }: Pick<Path, 'start' | 'moves'>, count: number): Taken {

@@ -1,12 +1,13 @@
+import { type Token, tokenizer, tokTypes } from 'acorn';
 import type { ChartGuard } from '../../core/chart.ts';
 import { isRecord } from '../../core/data.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { chartsOf } from '../charts.ts';
-import { matching } from './strings.ts';
+import { matching } from './primitives.ts';
 
 export type Literals = { readonly numbers: readonly number[]; readonly strings: readonly string[] };
 
-/** What a chart's source text says about the values that matter to it. */
+/** The literals in a chart's source text, from which boundary values are derived. */
 export type Clues = {
   /** What guards compare a field of this name with. Undefined if no guard reads it. */
   about(field: string): Literals | undefined;
@@ -18,11 +19,9 @@ export type Clues = {
   readonly wide: boolean;
 };
 
-const TOKEN =
-  /\/\/.*|\/\*[^]*?\*\/|(?<quote>['"`])(?<text>(?:\\.|(?!\k<quote>)[^\\])*)\k<quote>|(?<=(?:^|[(=>!&|,:])\s*)\/(?<pattern>(?:\\.|[^\\/\n])+)\/[a-z]*|(?<name>[\p{L}_$][\p{L}\p{N}_$]*)|(?<number>-?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)/gu;
 const LONGEST_LIST = 2001;
 
-/** With `wide`, every field is taken to be compared with every literal, wherever it stands. */
+/** With `wide`, every field is assumed to be compared with every literal in the chart. */
 export function readClues(workflow: Workflow, wide = false): Clues {
   const workflows = chartsOf(workflow).map((each) => each.workflow);
   const clauses = workflows.flatMap(({ chart }) =>
@@ -34,11 +33,10 @@ export function readClues(workflow: Workflow, wide = false): Clues {
   const code = [...clauses, ...others].join('\n');
 
   const byField = new Map<string, Literals>();
-  const add = (field: string, literals: Literals): void => {
+  const add = (field: string, literals: Literals): unknown =>
     byField.set(field, merge(byField.get(field), literals));
-  };
   for (const clause of new Set(clauses)) {
-    const { names, ...literals } = tokens(clause);
+    const { names, ...literals } = scan(clause);
     for (const name of names) add(name, literals);
   }
   // `score: event.output.confidence` makes what is known of `score` true of `confidence`.
@@ -50,7 +48,7 @@ export function readClues(workflow: Workflow, wide = false): Clues {
       add(field, literals);
   }
 
-  const everything = wide ? merge(undefined, tokens(code)) : undefined;
+  const everything = wide ? merge(...[...clauses, ...others].map(scan)) : undefined;
   const fanOuts = workflows.flatMap(({ invokes }) =>
     [...invokes.values()].flatMap(({ step }) => step.traits.fanOut ?? []),
   );
@@ -78,12 +76,8 @@ export function clausesOf(guard: ChartGuard | undefined): string[] {
 function sourcesIn(value: unknown, key = ''): string[] {
   if (key === 'src' || key === 'meta' || key === 'types') return [];
   if (typeof value === 'function' && !('resolve' in value)) {
-    return [
-      String(value),
-      `${key}: ${String(value)
-        .replace(/^[^]*?=>/, '')
-        .replaceAll(',', ' ')}`,
-    ];
+    const body = String(value).replace(/^[^]*?=>/, '');
+    return [String(value), `${key}: ${body.replaceAll(',', ' ')}`];
   }
   if (typeof value !== 'function' && !Array.isArray(value) && !isRecord(value)) return [];
   return Object.entries(value).flatMap(([name, part]) =>
@@ -91,32 +85,36 @@ function sourcesIn(value: unknown, key = ''): string[] {
   );
 }
 
-function tokens(source: string): Literals & { readonly names: readonly string[] } {
+function scan(source: string): Literals & { readonly names: readonly string[] } {
   const found = { names: [] as string[], numbers: [] as number[], strings: [] as string[] };
-  for (const { groups: { text, pattern, name, number } = {} } of source.matchAll(TOKEN)) {
-    if (name !== undefined) found.names.push(name);
-    else if (number !== undefined) found.numbers.push(Number(number.replaceAll('_', '')));
-    else if (pattern !== undefined) found.strings.push(...matching(pattern));
-    else if (text !== undefined) {
-      found.strings.push(unescaped(text));
-      // It may be a key, as in context['order-id'].
-      found.names.push(text);
-    }
+  let minusEnd = -1;
+  for (const { type, value, start, end } of tokensOf(source)) {
+    if (type === tokTypes.plusMin && value === '-') minusEnd = end;
+    else if (type === tokTypes.num) found.numbers.push(start === minusEnd ? -Number(value) : Number(value));
+    else if (isRecord(value) && typeof value.pattern === 'string')
+      found.strings.push(...matching(value.pattern));
+    const isText = type === tokTypes.string || (type === tokTypes.template && value !== '');
+    if (isText) found.strings.push(String(value));
+    // A string may be a key, as in context['order-id'].
+    if (isText || type === tokTypes.name || type.keyword) found.names.push(String(value));
   }
   return found;
 }
 
-function unescaped(text: string): string {
-  return text.replace(/\\(?:u([\da-f]{4})|(.))/gi, (_all, code: string | undefined, char: string) =>
-    code ? String.fromCharCode(parseInt(code, 16)) : ({ n: '\n', t: '\t' }[char] ?? char),
-  );
+/** A clause can be cut in the middle of a string or a pattern, so this resumes after each syntax error. */
+function* tokensOf(source: string): Generator<Token & { readonly value?: unknown }> {
+  for (let rest = source; rest;) {
+    try {
+      return yield* tokenizer(rest, { ecmaVersion: 'latest' });
+    } catch (error) {
+      if (!(error instanceof SyntaxError && 'pos' in error)) throw error;
+      rest = rest.slice(Math.max(1, Number(error.pos)));
+    }
+  }
 }
 
-function merge(a: Literals | undefined, b: Literals): Literals {
-  return {
-    numbers: [...new Set([...(a?.numbers ?? []), ...b.numbers])]
-      .filter(Number.isFinite)
-      .sort((x, y) => x - y),
-    strings: [...new Set([...(a?.strings ?? []), ...b.strings])],
-  };
+function merge(...all: (Literals | undefined)[]): Literals {
+  const numbers = new Set(all.flatMap((each) => each?.numbers ?? []));
+  const strings = new Set(all.flatMap((each) => each?.strings ?? []));
+  return { numbers: [...numbers].filter(Number.isFinite).sort((a, b) => a - b), strings: [...strings] };
 }

@@ -1,20 +1,18 @@
 import type { Data } from '../../core/data.ts';
+import { memoize } from '../memoize.ts';
 
 export function distinct(values: readonly Data[]): Data[] {
   const byText = new Map<string, Data>();
-  for (const value of values) {
-    const text = String(JSON.stringify(value));
-    if (!byText.has(text)) byText.set(text, value);
-  }
+  for (const value of values) memoize(byText, String(JSON.stringify(value)), () => value);
   return [...byText.values()];
 }
 
 const SPARSE_ROWS = 12;
 
 /**
- * Rows with one value from each column: every first value; each other value by itself; and up to `most`
- * from the product of the columns that matter. The first of those come again with all other columns at
- * their second value, which is their emptiest.
+ * Combines one value from each column without the full product: the row of first values, each other value
+ * varied alone, and up to `most` rows from the product of the columns that matter. Some of those are repeated
+ * with the other columns at their second value, which is their emptiest.
  */
 export function combinations(
   columns: readonly (readonly Data[])[],
@@ -28,10 +26,10 @@ export function combinations(
 
   let product = [first];
   for (const index of columns.keys()) {
-    if (matters(index)) product = [...product, ...spread(varied(product, index), most)];
+    if (matters(index)) product = [...product, ...thinned(varied(product, index), most)];
   }
-  product = spread(product, most);
-  const sparse = spread(product, SPARSE_ROWS).map((row) =>
+  product = thinned(product, most);
+  const sparse = thinned(product, SPARSE_ROWS).map((row) =>
     columns.map((column, index) => (matters(index) || column.length < 2 ? row[index] : column[1])),
   );
   const single = [...columns.keys()].flatMap((index) => varied([first], index));
@@ -39,7 +37,7 @@ export function combinations(
 }
 
 /** At most `most` of the rows, evenly spaced, with the first and the last among them. */
-function spread<Row>(rows: Row[], most: number): Row[] {
+function thinned<Row>(rows: Row[], most: number): Row[] {
   if (rows.length <= most) return rows;
   const kept = new Set(
     Array.from({ length: most }, (_, n) => Math.round((n * (rows.length - 1)) / (most - 1))),

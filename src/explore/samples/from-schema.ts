@@ -1,21 +1,18 @@
 import type { core } from 'zod';
 import { type Data, isList, isRecord, own } from '../../core/data.ts';
 import { parse, type Schema } from '../../core/schema.ts';
-import { checksOf } from './checks.ts';
 import type { Clues } from './clues.ts';
 import { combinations, distinct } from './combine.ts';
-import { guesses } from './guesses.ts';
-import { numbers } from './numbers.ts';
-import { strings } from './strings.ts';
+import { checksOf, numbers, strings } from './primitives.ts';
 
 /** `guessed` means that part of the schema says nothing about its values. */
 export type Samples = { readonly values: readonly Data[]; readonly guessed: boolean };
 
-/** Where in a value the walk stands. `seed` is what the user's own sample has there. */
-type At = {
+/** The position in the schema being sampled. `seed` is what the user's own sample has there. */
+type Cursor = {
   readonly field: string;
   readonly seed: Data;
-  /** The schemas around this one, to stop in a recursive one. */
+  /** The enclosing schemas, to bound recursion. */
   readonly within: readonly core.$ZodType[];
   readonly clues: Clues;
   readonly onGuess: () => void;
@@ -26,8 +23,8 @@ const DAY = 86_400_000;
 const SOME_DAY = Date.UTC(2030, 0, 1);
 
 /**
- * Values that pass `schema`, as they are before it parses them: the user's own first, then an ordinary
- * one, then variations. `field` is what guards call the value as a whole.
+ * Values that pass `schema`, as they are before it parses them: the user's own first, then a typical
+ * one, then boundary values. `field` is what guards call the value as a whole.
  */
 export function samplesOf(
   schema: Schema | undefined,
@@ -35,17 +32,13 @@ export function samplesOf(
   field: string,
   clues: Clues,
 ): Samples {
-  if (!schema) {
-    return given.length > 0
-      ? { values: given, guessed: false }
-      : { values: guesses(field, clues), guessed: true };
-  }
+  if (!schema) return { values: given.length > 0 ? given : guesses(field, clues), guessed: !given.length };
   let guessed = false;
   const at = { field, seed: given[0], within: [], clues, onGuess: () => void (guessed = true) };
   return { values: distinct([...given, ...valid(schema, at)]), guessed: guessed && given.length === 0 };
 }
 
-function valid(schema: core.$ZodType, at: At): Data[] {
+function valid(schema: core.$ZodType, at: Cursor): Data[] {
   if (at.within.filter((outer) => outer === schema).length > 1 || at.within.length > 24) return [];
   const found = candidates(schema, { ...at, within: [...at.within, schema] });
   // Every schema that users write with `z` has safeParse.
@@ -53,19 +46,17 @@ function valid(schema: core.$ZodType, at: At): Data[] {
   return distinct(at.seed === undefined ? found : [at.seed, ...found]).filter(passes);
 }
 
-function candidates(schema: core.$ZodType, at: At): Data[] {
+function candidates(schema: core.$ZodType, at: Cursor): Data[] {
   // Zod types a schema's parts by their base type, which hides the union that `type` tells apart.
   const { def } = (schema as core.$ZodTypes)._zod;
   const literals = at.clues.about(at.field);
   switch (def.type) {
     case 'string':
       return strings(at.field, checksOf(schema), literals);
-    case 'template_literal':
-      return strings(
-        at.field,
-        { formats: [{ check: 'string_format', format: 'regex', pattern: schema._zod.pattern }] },
-        literals,
-      );
+    case 'template_literal': {
+      const format = { check: 'string_format', format: 'regex', pattern: schema._zod.pattern } as const;
+      return strings(at.field, { formats: [format] }, literals);
+    }
     case 'number':
       return numbers(checksOf(schema), literals, at.clues.wide);
     case 'boolean':
@@ -142,7 +133,7 @@ function both(left: readonly Data[], right: readonly Data[]): Data[] {
   return [...left.map((value) => joined(value, right[0])), ...right.map((value) => joined(value, left[0]))];
 }
 
-function objects(schema: core.$ZodType, shape: core.$ZodShape, at: At): Data[] {
+function objects(schema: core.$ZodType, shape: core.$ZodShape, at: Cursor): Data[] {
   const { seed, clues } = at;
   const fields = Object.entries(shape).map(([field, part]) => ({
     field,
@@ -152,11 +143,8 @@ function objects(schema: core.$ZodType, shape: core.$ZodShape, at: At): Data[] {
   const refined = (schema._zod.def.checks?.length ?? 0) > 0;
   const matters = (index: number): boolean =>
     refined || clues.about(fields[index]?.field ?? '') !== undefined;
-  const rows = combinations(
-    fields.map(({ values }) => values),
-    matters,
-    clues.wide ? 200 : 100,
-  );
+  const columns = fields.map(({ values }) => values);
+  const rows = combinations(columns, matters, clues.wide ? 200 : 100);
   return rows.map((row) =>
     Object.fromEntries(
       fields.flatMap(({ field }, index) => (row[index] === undefined ? [] : [[field, row[index]]])),
@@ -164,7 +152,7 @@ function objects(schema: core.$ZodType, shape: core.$ZodShape, at: At): Data[] {
   );
 }
 
-function records(def: core.$ZodRecordDef, at: At): Data[] {
+function records(def: core.$ZodRecordDef, at: Cursor): Data[] {
   const inner = { ...at, seed: undefined };
   const keys = valid(def.keyType, inner).filter((key) => typeof key === 'string' || typeof key === 'number');
   const values = valid(def.valueType, inner);
@@ -174,7 +162,7 @@ function records(def: core.$ZodRecordDef, at: At): Data[] {
   return [...filled(keys.slice(0, 1)), ...filled(keys)].toSpliced(1, 0, {});
 }
 
-function arrays(schema: core.$ZodType, element: core.$ZodType, at: At): Data[] {
+function arrays(schema: core.$ZodType, element: core.$ZodType, at: Cursor): Data[] {
   const { min = 0, max } = checksOf(schema);
   const items = valid(element, { ...at, seed: isList(at.seed) ? at.seed[0] : undefined });
   if (items.length === 0) return [[]];
@@ -193,4 +181,40 @@ function arrays(schema: core.$ZodType, element: core.$ZodType, at: At): Data[] {
     mixed(least),
     mixed(Math.min(Math.max(least, 3), max ?? Infinity)),
   ];
+}
+
+const LIST_METHODS = new Set(['map', 'filter', 'some', 'every', 'find', 'join', 'forEach', 'reduce', 'at']);
+const DEEPEST = 3;
+
+/** Values for something that has no schema, shaped by how the chart's code reads it. */
+function guesses(field: string, clues: Clues, depth = 0): Data[] {
+  const name = field.replace(/\W/g, '\\$&');
+  const reads = [...clues.code.matchAll(new RegExp(`\\b${name}\\??\\.(\\w+)(\\()?`, 'g'))];
+  const members = reads.map(([, member = '']) => member);
+  const fields = [
+    ...new Set(reads.flatMap(([, member = '', call]) => (call || member === 'length' ? [] : member))),
+  ].filter(
+    // An event has these of its own, and they are no part of a payload.
+    (member) => field !== 'event' || !['type', 'output', 'error'].includes(member),
+  );
+  if (field !== 'event' && (fields.length === 0 || depth >= DEEPEST)) return scalars(field, members, clues);
+
+  const columns = fields.map((member) => guesses(member, clues, depth + 1));
+  const rows = combinations(columns, (index) => clues.about(fields[index] ?? '') !== undefined, 32);
+  return distinct(rows.map((row) => Object.fromEntries(fields.map((member, index) => [member, row[index]]))));
+}
+
+function scalars(field: string, members: readonly string[], clues: Clues): Data[] {
+  const text = `sample ${field}`;
+  if (members.some((member) => LIST_METHODS.has(member))) return [[text], []];
+  const literals = clues.about(field);
+  if (!literals) return [text];
+  const { strings, numbers: points } = literals;
+  if (members.includes('length'))
+    return [text, '', ...points.map((n) => 'x'.repeat(Math.min(Math.abs(n), 1e5) + 1))];
+  const compared = [
+    ...(strings.length > 0 ? [...strings, text] : []),
+    ...(points.length > 0 ? numbers({ formats: [] }, literals, false) : []),
+  ];
+  return distinct(compared.length > 0 && !clues.wide ? compared : [...compared, true, false]);
 }

@@ -1,19 +1,19 @@
-import type { Workflow } from '../core/workflow.ts';
-import { stepOf } from '../kernel/lookup.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { stepOf } from '../../kernel/lookup.ts';
+import { distancesToEnd, UNCAUGHT_ERROR } from '../graph/distances.ts';
+import { isLateItem, loopName, type Node, progressAt, traceTo } from '../graph/node.ts';
+import { memoize } from '../memoize.ts';
+import type { Pausable } from '../pausable.ts';
 import type { Miss } from './coverage.ts';
-import { distancesToEnd, GIVING_UP } from './distances.ts';
-import { GUESSED, sighting, type Sighting } from './findings.ts';
-import { isLateItem, loopName, type Node, progressAt, trail } from './node.ts';
-import { once } from './once.ts';
-import type { Work } from './work.ts';
+import { GUESSED, counterexample, type Counterexample } from './faults.ts';
 
-/** Loops through a model or an effect that came back to exactly where they began, with nothing else going on. */
-export function unboundedLoops(workflow: Workflow, nodes: readonly Node[]): Sighting[] {
-  const found = new Map<string, Sighting>();
+/** Cycles through a model call or an effect that repeat a state exactly, with nothing to interrupt them. */
+export function unboundedLoops(workflow: Workflow, nodes: readonly Node[]): Counterexample[] {
+  const found = new Map<string, Counterexample>();
   for (const node of nodes) {
     if (!node.repeats || node.fault) continue;
-    const round = trail(node).slice(node.repeats.depth);
-    const unpaced = round.slice(1).every(({ move }) => move?.type === 'output' || move?.type === 'error');
+    const round = traceTo(node).slice(node.repeats.depth);
+    const neverWaits = round.slice(1).every(({ move }) => move?.type === 'output' || move?.type === 'error');
     const runs = round.slice(0, -1).flatMap(({ run }) => run ?? []);
     const alone = runs.every(
       ({ tasks, invocations }) =>
@@ -30,62 +30,58 @@ export function unboundedLoops(workflow: Workflow, nodes: readonly Node[]): Sigh
       })
       .map(({ state }) => state);
     const [state] = costly;
-    if (!unpaced || !alone || state === undefined || costly.some((each) => found.has(each))) continue;
+    if (!neverWaits || !alone || state === undefined || costly.some((each) => found.has(each))) continue;
     const message = `The loop ${loopName(node)} comes back with nothing changed, so only the budget ends it. Give "${state}" maxVisits, or count the rounds in context.`;
-    found.set(
-      state,
-      sighting(node, { rule: 'unbounded-loop', state, message }, node.guessed ? GUESSED : undefined),
-    );
+    const caveat = node.guessed ? GUESSED : undefined;
+    found.set(state, counterexample(node, { rule: 'unbounded-loop', state, message }, caveat));
   }
   return [...found.values()];
 }
 
-/** Loops and waits from which no sample led to an end. A sample may be all that is missing, so these are warnings. */
-export function* traps(nodes: readonly Node[], unfinished: readonly Node[]): Work<Sighting[]> {
-  const left = new Set(nodes.map(({ parent }) => parent?.control));
+/** Loops and waits from which no sample led to an end. These are warnings: a sample may be missing. */
+export function* deadEnds(nodes: readonly Node[], unfinished: readonly Node[]): Pausable<Counterexample[]> {
+  const expanded = new Set(nodes.map(({ parent }) => parent?.control));
   const suspects = nodes.filter(
     ({ end, fault, switches, move, previous, control }) =>
-      !end && !fault && switches === 0 && !isLateItem(move) && (previous ?? !left.has(control)),
+      !end && !fault && switches === 0 && !isLateItem(move) && (previous ?? !expanded.has(control)),
   );
   if (suspects.length === 0) return [];
   const open = new Set(unfinished.map(({ control }) => control));
-  const distances = yield* distancesToEnd(
-    nodes,
-    ({ fault, control }) => fault !== undefined || open.has(control),
-  );
+  const distances = yield* distancesToEnd(nodes, (node) => !!node.fault || open.has(node.control));
   const isTrapped = ({ control }: Node): boolean =>
-    !open.has(control) && [...(distances.get(control)?.values() ?? [])].every((cost) => cost >= GIVING_UP);
+    !open.has(control) &&
+    [...(distances.get(control)?.values() ?? [])].every((cost) => cost >= UNCAUGHT_ERROR);
 
-  const found = new Map<string, Sighting>();
+  const found = new Map<string, Counterexample>();
   const named = new Set<number>();
   for (const node of suspects) {
     const { previous, control } = node;
     if (named.has(control) || !isTrapped(node)) continue;
-    for (const each of trail(node).slice(previous?.depth ?? node.depth)) named.add(each.control);
+    for (const each of traceTo(node).slice(previous?.depth ?? node.depth)) named.add(each.control);
     const state = progressAt(node).states.at(-1) ?? '';
     const message = previous
       ? `The loop ${loopName(node)} never ended, on any sample. Give it a way out, or add a sample that takes the one it has.`
       : `No sample event was taken in "${state}", so the run would wait there for ever. Check its guards.`;
-    once(found, state, () => sighting(node, { rule: 'dead-end', state, message }, ''));
+    memoize(found, state, () => counterexample(node, { rule: 'dead-end', state, message }, ''));
   }
   return [...found.values()];
 }
 
 /** A loop that outlasted the search, with a guarded way out of it that was never taken. */
-export function endless(looping: Node | undefined, misses: readonly Miss[]): Sighting[] {
+export function neverExitedLoop(looping: Node | undefined, misses: readonly Miss[]): Counterexample[] {
   if (!looping?.previous) return [];
-  const round = trail(looping).slice(looping.previous.depth + 1);
+  const round = traceTo(looping).slice(looping.previous.depth + 1);
   const triggers = new Set(round.flatMap((node) => progressAt(node).taken.map(triggerOf)));
   const exit = misses.find(({ transition }) => triggers.has(triggerOf(transition.id)))?.transition;
   if (!exit) return [];
   const message = `The loop ${loopName(looping)} went round ${looping.round} times and never took "${exit.id}". Check that its guard can come true.`;
   // Its second round shows the loop as well as its last.
   const shown =
-    trail(looping).find((node) => node.control === looping.control && node.round === 1) ?? looping;
-  return [sighting(shown, { rule: 'unbounded-loop', state: exit.source, message }, '')];
+    traceTo(looping).find((node) => node.control === looping.control && node.round === 1) ?? looping;
+  return [counterexample(shown, { rule: 'unbounded-loop', state: exit.source, message }, '')];
 }
 
-/** A transition's id without its place among the branches. */
+/** A transition's id without its branch index. */
 function triggerOf(id: string): string {
   return id.slice(0, id.lastIndexOf(':'));
 }

@@ -1,6 +1,6 @@
 import type { Data } from '../core/data.ts';
 import type { Failure, FailureCode } from '../core/failure.ts';
-import type { Finding } from '../core/finding.ts';
+import type { Finding, Rule } from '../core/finding.ts';
 import type { Outcome, Place, Status } from '../core/run.ts';
 
 /** The step that a move is for. `step` is its actor name. */
@@ -22,7 +22,7 @@ export type Act =
 
 export type Choice = Act & { readonly label: string };
 
-/** What the charts did. A child's ids and paths have its invoke's key and `/` in front. */
+/** The transitions that a move took. A child's ids and paths are prefixed with its invoke's key and `/`. */
 export type Progress = {
   /** `ChartTransition` ids, in order. */
   readonly taken: readonly string[];
@@ -39,7 +39,7 @@ export type End = {
   readonly error: FailureCode | null;
 };
 
-/** One way through a workflow, as plain data. */
+/** A generated test case: one path through a workflow, as plain data. */
 export type Path = {
   /** Unique among a workflow's paths. */
   readonly name: string;
@@ -47,6 +47,15 @@ export type Path = {
   readonly start: Progress;
   readonly moves: readonly Move[];
   readonly end: End;
+};
+
+/** A defect of the chart itself, as opposed to a step's failure. */
+export type Fault = {
+  readonly rule: Rule;
+  readonly state: string;
+  readonly message: string;
+  /** For a broken schema: the value, and the paths of the fields that break it. */
+  readonly broken?: { readonly value: Data; readonly fields: readonly string[] };
 };
 
 export type Coverage = {

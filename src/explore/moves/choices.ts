@@ -1,29 +1,29 @@
-import { type Data, isRecord, own } from '../core/data.ts';
-import { formatDuration } from '../core/duration.ts';
-import type { Workflow } from '../core/workflow.ts';
-import { stepOf, workflowAt } from '../kernel/lookup.ts';
-import type { Invocation, RunState } from '../kernel/state.ts';
-import { wakeAt } from '../kernel/time.ts';
-import { isOpenAsk, isWork, placeOf } from '../kernel/view.ts';
-import { numbered, placeLabel, sampleLabel } from './labels.ts';
-import { once } from './once.ts';
-import { editsOf, failuresOf, givenSamples, outputsOf } from './outcomes.ts';
-import type { Act, Choice } from './path.ts';
-import { clausesOf, type Clues } from './samples/clues.ts';
-import { type Samples, samplesOf } from './samples/from-schema.ts';
+import { type Data, isRecord, own } from '../../core/data.ts';
+import { formatDuration } from '../../core/duration.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { stepOf, workflowAt } from '../../kernel/lookup.ts';
+import type { Invocation, RunState } from '../../kernel/state.ts';
+import { wakeAt } from '../../kernel/time.ts';
+import { isOpenAsk, isWork, placeOf } from '../../kernel/view.ts';
+import { numbered, placeLabel, sampleLabel } from '../labels.ts';
+import { memoize } from '../memoize.ts';
+import { clausesOf, type Clues } from '../samples/clues.ts';
+import { type Samples, samplesOf } from '../samples/from-schema.ts';
+import { editsOf, failuresOf, givenSamples, outputsOf } from '../samples/outcomes.ts';
+import type { Act, Choice } from '../types.ts';
 
-/** A choice as the search sees it. */
-export type Option = {
+/** A choice, with what the search needs to know of it. */
+export type Candidate = {
   readonly choice: Choice;
   /** The same for this choice in every item of a fan-out. */
   readonly key: string;
-  /** The state that takes it. Empty for time and for a cancel, which belong to no region. */
-  readonly lane: string;
+  /** The state that handles it, which stands for its parallel region. Empty for time and for a cancel. */
+  readonly region: string;
   /** Its data is a guess, so what follows from it proves nothing. */
   readonly guessed: boolean;
 };
 
-type Draft = { readonly act: Act; readonly text: string; readonly guessed?: boolean };
+type StepChoice = { readonly act: Act; readonly text: string; readonly guessed?: boolean };
 
 /** Code that spreads an event, passes it on, returns it or destructures it. */
 const WHOLE_EVENT = /\.\.\.event\b|[(,] ?event[,)]|=> event\b(?!\.)|\{[^{}]*\} = event\b(?!\.)|event: \{/;
@@ -32,7 +32,7 @@ const WHOLE_EVENT = /\.\.\.event\b|[(,] ?event[,)]|=> event\b(?!\.)|\{[^{}]*\} =
 export class Choices {
   readonly #workflow: Workflow;
   readonly #clues: Clues;
-  readonly #cache = new Map<string, readonly Option[]>();
+  readonly #cache = new Map<string, readonly Candidate[]>();
   readonly #samples = new Map<unknown, Samples>();
   /** By event, the states that have a transition for it. */
   readonly #handlers = new Map<string, string[]>();
@@ -42,7 +42,7 @@ export class Choices {
     this.#workflow = workflow;
     this.#clues = clues;
     for (const { trigger, source } of workflow.chart.transitions) {
-      if (trigger.type === 'event') once(this.#handlers, trigger.event, () => []).push(source);
+      if (trigger.type === 'event') memoize(this.#handlers, trigger.event, () => []).push(source);
     }
   }
 
@@ -60,94 +60,84 @@ export class Choices {
     return inputs.map((input, index) => ({ input, label: labels[index] ?? '', guessed }));
   }
 
-  at(run: RunState): Option[] {
+  at(run: RunState): Candidate[] {
     if (run.ended) return [];
     const lists = Object.values(run.tasks).flatMap((task) => {
       const invocation = run.invocations[task.owner];
       if (invocation && isOpenAsk(task)) return [this.#decisions(invocation)];
       return invocation && isWork(task) ? [this.#results(invocation)] : [];
     });
-    // Two visits to one step, the first an abandoned effect, share a list. A move goes to the older.
+    // Two invocations of one step, the first an abandoned effect, share a list. A move goes to the older.
     const steps = [...new Set(lists)].flat();
-    return [
-      ...steps,
-      ...run.accepts.flatMap((type) => this.#events(run, type)),
-      ...this.#time(run),
-      ...this.#cancel(run),
-    ];
+    const events = run.accepts.flatMap((type) => this.#events(run, type));
+    return [...steps, ...events, ...this.#timeAndCancel(run)];
   }
 
-  #results(invocation: Invocation): readonly Option[] {
+  #results(invocation: Invocation): readonly Candidate[] {
     const { route, step, within } = invocation;
     const key = `${route.join('/')} ${invocation.item?.join() ?? ''}`;
-    return once(this.#cache, key, () => {
+    return memoize(this.#cache, key, () => {
       const target = { ...placeOf(invocation), step };
       const { traits } = stepOf(this.#workflow, { route, within });
-      const guards = workflowAt(this.#workflow, route.slice(0, -1))
-        .chart.transitions.filter(
-          ({ trigger }) => trigger.type === 'error' && trigger.invoke === route.at(-1),
-        )
+      const { transitions } = workflowAt(this.#workflow, route.slice(0, -1)).chart;
+      const guards = transitions
+        .filter(({ trigger }) => trigger.type === 'error' && trigger.invoke === route.at(-1))
         .flatMap(({ guard }) => clausesOf(guard));
-      const errors = failuresOf(traits, guards.join()).map((error): Draft => ({
+      const errors = failuresOf(traits, guards.join()).map((error): StepChoice => ({
         act: { type: 'error', ...target, error },
         text: `fails with ${error.code}`,
       }));
       if (traits.approval) {
-        const ask: Draft = { act: { type: 'auto', ...target, approves: false }, text: 'asks a person' };
-        const auto: Draft = {
-          act: { type: 'auto', ...target, approves: true },
-          text: 'is approved automatically',
-        };
-        return stepOptions(invocation, [ask, auto, ...errors]);
+        return stepCandidates(invocation, [
+          { act: { type: 'auto', ...target, approves: false }, text: 'asks a person' },
+          { act: { type: 'auto', ...target, approves: true }, text: 'is approved automatically' },
+          ...errors,
+        ]);
       }
       const where = `Workflow "${this.#workflow.name}", step "${step}"`;
-      const { values, guessed } = once(this.#samples, traits, () => outputsOf(traits, where, this.#clues));
-      const outputs = values.map((output): Draft => ({
+      const { values, guessed } = memoize(this.#samples, traits, () => outputsOf(traits, where, this.#clues));
+      const outputs = values.map((output): StepChoice => ({
         act: { type: 'output', ...target, output },
         text: traits.gate ? 'passes' : this.#described('succeeds', output, values, 'output'),
         guessed,
       }));
-      return stepOptions(invocation, [...outputs, ...errors]);
+      return stepCandidates(invocation, [...outputs, ...errors]);
     });
   }
 
-  #decisions(invocation: Invocation): readonly Option[] {
+  #decisions(invocation: Invocation): readonly Candidate[] {
     const target = { ...placeOf(invocation), step: invocation.step };
     const { traits } = stepOf(this.#workflow, invocation);
     const samples = traits.approval?.editable.length
-      ? once(this.#samples, traits, () => samplesOf(traits.input, [], 'value', this.#clues))
+      ? memoize(this.#samples, traits, () => samplesOf(traits.input, [], 'value', this.#clues))
       : undefined;
-    const edits = editsOf(traits, invocation.input, samples?.values ?? []).map((value): Draft => ({
+    const edits = editsOf(traits, invocation.input, samples?.values ?? []).map((value): StepChoice => ({
       act: { type: 'approve', ...target, value },
       text: `is approved, edited (${sampleLabel(value, undefined, () => true)})`,
       guessed: samples?.guessed,
     }));
-    return stepOptions(invocation, [
+    return stepCandidates(invocation, [
       { act: { type: 'approve', ...target }, text: 'is approved' },
       ...edits,
       { act: { type: 'reject', ...target }, text: 'is rejected' },
     ]);
   }
 
-  #events(run: RunState, descriptor: string): readonly Option[] {
+  #events(run: RunState, descriptor: string): readonly Candidate[] {
     const { events } = this.#workflow;
-    const lane = this.#handler(run, descriptor) ?? '';
-    return once(this.#cache, `${lane} on ${descriptor}`, () => {
+    const region = this.#handler(run, descriptor) ?? '';
+    return memoize(this.#cache, `${region} on ${descriptor}`, () => {
       const type = descriptor.replace(/\*$/, 'other');
       const { values, guessed } = samplesOf(events && own(events, type), [], 'event', this.#clues);
       // Nothing is guessed about an event whose payload no code reads.
       const passedOn = WHOLE_EVENT.test(this.#clues.code);
       const labels = numbered(values.map((payload) => this.#described(`event ${type}`, payload, values, '')));
-      return values.map((payload, index): Option => {
+      return values.map((payload, index): Candidate => {
         const fields = isRecord(payload) ? payload : {};
         const label = labels[index] ?? '';
         const unsure = guessed && (Object.keys(fields).length > 0 || passedOn);
-        return {
-          choice: { type: 'event', event: { ...fields, type }, label },
-          key: `${lane} ${label}`,
-          lane,
-          guessed: unsure,
-        };
+        const choice: Choice = { type: 'event', event: { ...fields, type }, label };
+        return { choice, key: `${region} ${label}`, region, guessed: unsure };
       });
     });
   }
@@ -158,27 +148,17 @@ export class Choices {
     return this.#handlers.get(event)?.findLast((source) => source === '' || active.includes(source));
   }
 
-  #time(run: RunState): Option[] {
-    const at = wakeAt(run);
+  #timeAndCancel(run: RunState): Candidate[] {
     // A stopped run only waits for its effects, and time would merely make them uncertain.
-    if (at === null || run.stopped) return [];
-    const ms = Math.max(0, at - run.updatedAt);
-    return [
-      {
-        choice: { type: 'time', ms, label: `${formatDuration(ms)} pass` },
-        key: 'time',
-        lane: '',
-        guessed: false,
-      },
-    ];
-  }
-
-  /** A cancel that the chart does not handle ends every run alike, so it is no path of its own. */
-  #cancel(run: RunState): Option[] {
-    if (run.cancelled || run.stopped || this.#handler(run, 'keelson.cancel') === undefined) return [];
-    return [
-      { choice: { type: 'cancel', label: 'the run is cancelled' }, key: 'cancel', lane: '', guessed: false },
-    ];
+    if (run.stopped) return [];
+    const choices: Choice[] = [];
+    const at = wakeAt(run);
+    const ms = Math.max(0, (at ?? 0) - run.updatedAt);
+    if (at !== null) choices.push({ type: 'time', ms, label: `${formatDuration(ms)} pass` });
+    // An unhandled cancel ends every run alike, so it is not worth a path.
+    if (!run.cancelled && this.#handler(run, 'keelson.cancel') !== undefined)
+      choices.push({ type: 'cancel', label: 'the run is cancelled' });
+    return choices.map((choice) => ({ choice, key: choice.type, region: '', guessed: false }));
   }
 
   #described(verb: string, value: Data, among: readonly Data[], whole: string): string {
@@ -187,14 +167,14 @@ export class Choices {
   }
 }
 
-function stepOptions(invocation: Invocation, drafts: readonly Draft[]): Option[] {
+function stepCandidates(invocation: Invocation, choices: readonly StepChoice[]): Candidate[] {
   const { state, route, step } = invocation;
-  const second = route.at(-1)?.endsWith(']') ? ` ${step}` : '';
-  const texts = numbered(drafts.map(({ text }) => text));
-  return drafts.map(({ act, guessed = false }, index) => ({
-    choice: { ...act, label: `${placeLabel(invocation)}${second} ${texts[index]}` },
-    key: `${state}${second} ${texts[index]}`,
-    lane: state,
+  const suffix = route.at(-1)?.endsWith(']') ? ` ${step}` : '';
+  const texts = numbered(choices.map(({ text }) => text));
+  return choices.map(({ act, guessed = false }, index) => ({
+    choice: { ...act, label: `${placeLabel(invocation)}${suffix} ${texts[index]}` },
+    key: `${state}${suffix} ${texts[index]}`,
+    region: state,
     guessed,
   }));
 }

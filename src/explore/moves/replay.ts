@@ -1,17 +1,17 @@
-import { type Data, equal } from '../core/data.ts';
-import { KeelsonError } from '../core/errors.ts';
-import { validOutput } from '../core/function-step.ts';
-import type { Entry } from '../core/log.ts';
-import { type Ended, failed, succeeded, type Traits } from '../core/step.ts';
-import type { Workflow } from '../core/workflow.ts';
-import { advance } from '../kernel/advance.ts';
-import type { Change, Input, Refusal } from '../kernel/input.ts';
-import { scopeOf, stepOf } from '../kernel/lookup.ts';
-import type { RunState } from '../kernel/state.ts';
-import { innermost, isOpenAsk, isWork, isWorking } from '../kernel/view.ts';
-import { placeLabel } from './labels.ts';
-import type { Act, End, Progress, Target } from './path.ts';
-import { withStandIns } from './stand-in.ts';
+import { type Data, equal } from '../../core/data.ts';
+import { KeelsonError } from '../../core/errors.ts';
+import { functionStep, validOutput } from '../../core/function-step.ts';
+import type { Entry } from '../../core/log.ts';
+import { type Ended, failed, type Step, type StepFunction, succeeded, type Traits } from '../../core/step.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { advance } from '../../kernel/advance.ts';
+import type { Change, Input, Refusal } from '../../kernel/input.ts';
+import { scopeOf, stepOf } from '../../kernel/lookup.ts';
+import type { RunState } from '../../kernel/state.ts';
+import { innermost, isOpenAsk, isWork, isWorking } from '../../kernel/view.ts';
+import { placeLabel } from '../labels.ts';
+import { memoize } from '../memoize.ts';
+import type { Act, End, Progress, Target } from '../types.ts';
 
 /** Who decides every approval on a path. */
 export const PERSON = 'tester';
@@ -19,17 +19,17 @@ export const PERSON = 'tester';
 /** When every path begins, in the search and on a test's clock. */
 export const START = Date.UTC(2030, 0, 1);
 
-/** The workflow with steps that do nothing, for `begin` and `play`. */
-export function inert(workflow: Workflow): Workflow {
+/** The workflow with steps that do nothing, for `startRun` and `applyMove`. */
+export function withInertSteps(workflow: Workflow): Workflow {
   return withStandIns(workflow, () => () => failed('step_failed', 'Only moves give results here.'));
 }
 
-export function begin(workflow: Workflow, input: Data): Change | Refusal {
+export function startRun(workflow: Workflow, input: Data): Change | Refusal {
   return advance(workflow, undefined, { type: 'start', id: 'path', input }, { now: START, prices: {} });
 }
 
 /** Makes one move on the kernel. The custom actions in the change are never run. */
-export function play(workflow: Workflow, run: RunState, act: Act): Change | Refusal {
+export function applyMove(workflow: Workflow, run: RunState, act: Act): Change | Refusal {
   const now = run.updatedAt + (act.type === 'time' ? act.ms : 0);
   const input = inputFor(workflow, run, act);
   return 'refused' in input ? input : advance(workflow, run, input, { now, prices: {} });
@@ -83,4 +83,38 @@ export function endOf(run: RunState): End {
     outcome: run.ended?.outcome ?? null,
     error: run.stopped?.error?.code ?? null,
   };
+}
+
+/**
+ * A step that is one call of `run`. Its traits stay, so grants, evidence and `maxVisits` are real, but it
+ * has one attempt and no fallback. An approval keeps its reducer, and `run` takes the place of `auto`.
+ */
+export function standIn(step: Step, run: StepFunction): Step {
+  const traits = { ...step.traits, retries: 0, fallback: undefined };
+  if (traits.approval) return { ...step, traits, functions: { auto: run } };
+  return functionStep({ ...traits, timeout: undefined, child: undefined, fanOut: undefined }, run);
+}
+
+/** Whether a step does work of its own, rather than run other steps. */
+export function isLeaf({ traits }: Step): boolean {
+  return !traits.child && !traits.fanOut;
+}
+
+/** The workflow with each step replaced, and no schedule. `replace` is memoized. */
+export function withSteps(workflow: Workflow, replace: (step: Step, name: string) => Step): Workflow {
+  const known = new WeakMap<Step, Map<string, Step>>();
+  const substitute = (step: Step, name: string): Step => {
+    const byName = memoize(known, step, () => new Map<string, Step>());
+    return memoize(byName, name, () => replace(step, name));
+  };
+  return { ...workflow, schedule: undefined, substitute };
+}
+
+/**
+ * The workflow as paths see it: `run` stands in for every step. A path lets days pass while a step runs,
+ * to reach an `after`, and calls no model, so the limits on time and money are lifted.
+ */
+export function withStandIns(workflow: Workflow, run: (step: Step) => StepFunction): Workflow {
+  const limits = { ...workflow.limits, time: null, usd: null };
+  return withSteps({ ...workflow, limits }, (step) => (isLeaf(step) ? standIn(step, run(step)) : step));
 }

@@ -1,47 +1,44 @@
-import type { Finding } from '../core/finding.ts';
-import type { Workflow } from '../core/workflow.ts';
-import { chartsOf, isInside, itemStep, transitionsIn } from './charts.ts';
-import { AUTOMATIC, isPlainer, itemOf, labelsTo, type Node, progressAt } from './node.ts';
-import { clausesOf } from './samples/clues.ts';
+import { silencer } from '../../check/silence.ts';
+import { KeelsonError } from '../../core/errors.ts';
+import type { Finding } from '../../core/finding.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import { chartsOf, isInside, itemStep, transitionsIn } from '../charts.ts';
+import { AUTOMATIC, itemOf, type Node, progressAt, simplestBy } from '../graph/node.ts';
+import { memoize } from '../memoize.ts';
+import { clausesOf } from '../samples/clues.ts';
+import type { Coverage } from '../types.ts';
+import { counterexample } from './faults.ts';
 
 type Transition = ReturnType<typeof transitionsIn>[number];
+
+export type Witnesses = ReadonlyMap<string, readonly Node[]>;
 
 /** A transition that no path takes. `nearest` is a node in its state, if any got there. */
 export type Miss = { readonly transition: Transition; readonly nearest: Node | undefined };
 
 /**
- * What a path that comes this way covers: its transitions, and how its step ended. Without the latter,
+ * The coverage items of a node's move: its transitions, and how its step ended. Without the latter,
  * an empty list would cover a fan-out and no item would ever run.
  */
 export function covers(node: Node): readonly string[] {
-  const { move, fault, detours } = node;
+  const { move, fault, penalty } = node;
   const { taken } = progressAt(node);
-  if (!move || !('step' in move) || move.type === 'auto' || fault || detours >= AUTOMATIC) return taken;
+  if (!move || !('step' in move) || move.type === 'auto' || fault || penalty >= AUTOMATIC) return taken;
   const edited = move.type === 'approve' && move.value !== undefined;
   const several = itemOf(move) > 0 && move.type === 'output' ? [`${move.state.split('/')[0]} several`] : [];
   return [...taken, `${move.state} ${move.step} ${move.type} ${edited}`, ...several];
 }
 
-/** For each thing that was covered, the node that covered it by the plainest way. */
-export function witnessesIn(nodes: readonly Node[]): Map<string, Node> {
-  const witnesses = new Map<string, Node>();
-
-  for (const node of nodes) {
-    for (const id of covers(node)) {
-      const known = witnesses.get(id);
-      if (!known || (!node.fault && isPlainer(node, known))) witnesses.set(id, node);
-    }
-  }
-  return witnesses;
+/** For each coverage item, the simplest nodes that cover it. Of the faults, only the `failing` get a path. */
+export function witnessesIn(nodes: readonly Node[], failing: readonly Node[]): Witnesses {
+  const found = simplestBy(nodes, (node) => (node.fault ? [] : covers(node)));
+  for (const node of failing) for (const id of covers(node)) memoize(found, id, () => [node]);
+  return found;
 }
 
-export function missesIn(
-  workflow: Workflow,
-  nodes: readonly Node[],
-  taken: ReadonlyMap<string, Node>,
-): Miss[] {
+export function missesIn(workflow: Workflow, nodes: readonly Node[], witnesses: Witnesses): Miss[] {
   const all = transitionsIn(workflow);
-  const missed = all.filter(({ id }) => !taken.has(id));
+  const missed = all.filter(({ id }) => !witnesses.has(id));
   const reached = new Map<string, Node>();
   const reach = (state: string, node: Node | undefined): void => {
     if (node && !reached.has(state)) reached.set(state, node);
@@ -49,8 +46,12 @@ export function missesIn(
   for (const node of missed.length > 0 ? nodes : []) {
     if (!node.fault) for (const state of progressAt(node).states) reach(state, node);
   }
-  // A state that `always` leaves at once is never where a run stands.
-  for (const { id, source } of all) if (!taken.get(id)?.fault) reach(source, taken.get(id));
+  // A transient state is never active between moves, so it counts as reached once a transition leaves it.
+  for (const { id, source } of all)
+    reach(
+      source,
+      witnesses.get(id)?.find(({ fault }) => !fault),
+    );
   return missed.map((transition) => ({
     transition,
     nearest: [...reached].find(([state]) => isInside(state, transition.source))?.[1],
@@ -88,14 +89,27 @@ export function uncovered(workflow: Workflow, miss: Miss): Finding[] {
   const { transition, nearest } = miss;
   if (!nearest) return [];
   const message = `No path takes "${transition.id}". ${hintFor(workflow, miss)}`;
-  return [
-    {
-      rule: 'uncovered-transition',
-      severity: 'warning',
-      state: transition.source,
-      message,
-      path: labelsTo(nearest),
-      basis: 'samples',
-    },
-  ];
+  const fault = { rule: 'uncovered-transition', state: transition.source, message } as const;
+  return [counterexample(nearest, fault, '').finding];
+}
+
+/** The missed transitions that neither `allow`, a list of their ids, nor a state's `meta.allow` permits. */
+export function disallowedMisses(
+  workflow: Workflow,
+  { missed }: Coverage,
+  allow: readonly string[] = [],
+): Coverage['missed'] {
+  const refuse = (problem: string): never => {
+    const ids = missed.map(({ id }) => `"${id}"`).join(', ') || 'none';
+    throw new KeelsonError('invalid_request', `${problem} Uncovered: ${ids}.`);
+  };
+  if (!Array.isArray(allow)) refuse('allow is a list of the ids of transitions.');
+  const sources = new Map(transitionsIn(workflow).map(({ id, source }) => [id, source]));
+  const unknown = allow.find((id) => !sources.has(id));
+  if (unknown !== undefined)
+    refuse(`allow names "${unknown}", which is no transition of "${workflow.name}".`);
+  const isSilenced = silencer(workflow);
+  return missed.filter(
+    ({ id }) => !allow.includes(id) && !isSilenced('uncovered-transition', sources.get(id) ?? ''),
+  );
 }

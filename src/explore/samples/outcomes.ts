@@ -1,10 +1,10 @@
-import { type Data, equal, isRecord, toData } from '../core/data.ts';
-import { KeelsonError } from '../core/errors.ts';
-import type { Failure, FailureCode } from '../core/failure.ts';
-import { parse, type Schema } from '../core/schema.ts';
-import type { Traits } from '../core/step.ts';
-import type { Clues } from './samples/clues.ts';
-import { samplesOf, type Samples } from './samples/from-schema.ts';
+import { type Data, equal, isRecord, toData } from '../../core/data.ts';
+import { KeelsonError } from '../../core/errors.ts';
+import type { Failure, FailureCode } from '../../core/failure.ts';
+import { parse, type Schema } from '../../core/schema.ts';
+import type { Traits } from '../../core/step.ts';
+import type { Clues } from './clues.ts';
+import { type Samples, samplesOf } from './from-schema.ts';
 
 /** The user's `samples`, which must pass the schema like any other. `where` names them in an error. */
 export function givenSamples(
@@ -35,21 +35,21 @@ function verdicts({ model }: Traits, pass: boolean): Data[] {
   return criteria.map((criterion) => ({ criterion: criterion.trim(), pass, reason: 'sample reason' }));
 }
 
-// The kernel gives these when the chart earns them. They are injected only for a guard that names them.
-const EARNED: readonly FailureCode[] = ['invalid_input', 'not_approved'];
+// The kernel raises these itself, so they are injected only for a guard that names them.
+const KERNEL_CODES: readonly FailureCode[] = ['invalid_input', 'not_approved'];
 
 /** The ways that a step's own work can fail. `guards` is the source of those on its `onError`. */
 export function failuresOf(traits: Traits, guards: string): Failure[] {
   const { errors, output, timeout, effect, approval, fallback } = traits;
   const own = approval ? [] : [...errors, ...(fallback?.traits.errors ?? [])];
-  const codes = new Set<FailureCode>(own.filter((code) => !EARNED.includes(code)));
+  const codes = new Set<FailureCode>(own.filter((code) => !KERNEL_CODES.includes(code)));
   codes.add('step_failed');
   if (output) codes.add('invalid_output');
   // An effect that is not idempotent does not time out: it becomes uncertain, and the chart never hears of it.
   if ((timeout !== undefined || guards.includes('step_timeout')) && effect?.idempotent !== false)
     codes.add('step_timeout');
-  for (const code of [...EARNED, 'invalid_output'] as const) if (guards.includes(code)) codes.add(code);
-  // A gate's refusal is its most ordinary failure, and paths take the first that serves.
+  for (const code of [...KERNEL_CODES, 'invalid_output'] as const) if (guards.includes(code)) codes.add(code);
+  // check_failed goes first: it is a gate's usual failure, and paths take the first that fits.
   const ordered = [...codes].sort((a, b) => Number(b === 'check_failed') - Number(a === 'check_failed'));
   return ordered.map((code) => sampleFailure(traits, code));
 }
