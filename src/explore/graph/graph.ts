@@ -25,8 +25,9 @@ const SERIALIZERS = {
   serializeEvent: ({ type }: EventObject): string => type,
 };
 
-const vertexOf = (node: Node): Vertex => vertex(`node ${node.id}`, node);
-const linkTo = (to: Vertex): Link => ({ type: to.key, to });
+// The library uses keys and event types as property names, and integers are the fastest.
+const vertexOf = (node: Node): Vertex => vertex(String(node.id), node);
+const linkTo = (to: Vertex, index: number): Link => ({ type: String(index), to });
 
 function logicOf<Event extends EventObject>(transition: Logic<Event>['transition']): Logic<Event> {
   return { transition, getInitialSnapshot: () => ROOT, getPersistedSnapshot: (snapshot) => snapshot };
@@ -61,7 +62,7 @@ export class StateGraph {
       ...SERIALIZERS,
       events: ({ node }) =>
         node
-          ? system.choices(node).map((choice, index) => ({ type: `choice ${index}`, choice }))
+          ? system.choices(node).map((choice, index) => ({ type: String(index), choice }))
           : batch.map(vertexOf).map(linkTo),
       stopWhen: ({ node }) => !!node && node !== first && (node.depth !== first?.depth || shouldStop()),
     });
@@ -75,15 +76,17 @@ export class StateGraph {
     return batch.findLastIndex((node) => node === first || this.#successors.has(node)) + 1;
   }
 
-  /** For each goal, a shortest path from a start to any of its nodes. Those link to one sink, the goal's vertex. */
+  /** For each goal, a shortest path from a start to any of its nodes, which all link to the goal's vertex. */
   shortestPaths(goals: readonly (readonly Node[])[]): Node[][] {
     const sinks = new Map<Node, Vertex[]>();
     for (const [index, nodes] of goals.entries()) {
       for (const node of nodes) memoize(sinks, node, () => []).push(vertex(`goal ${index}`));
     }
-    // The library copies a path for every vertex, so it is spared the leaves that meet no goal.
+    // The library copies a path for every vertex and cannot pause, so it gets only what leads to a goal.
+    const relevant = new Set(sinks.keys());
+    for (const { parent } of relevant) if (parent) relevant.add(parent);
     const inner = (nodes: readonly Node[]): Vertex[] =>
-      nodes.filter((node) => sinks.has(node) || this.#successors.has(node)).map(vertexOf);
+      nodes.filter((node) => relevant.has(node)).map(vertexOf);
     const targets = ({ key, node }: Vertex): Vertex[] =>
       node
         ? [...(sinks.get(node) ?? []), ...inner(this.successors(node))]

@@ -61,6 +61,9 @@ export function penaltyOf(move: Act): number {
   return move.type === 'reject' || move.type === 'time' || move.type === 'cancel' ? 2 : 0;
 }
 
+/** Bounds the part of the graph in which shortest paths are sought. */
+const MOST_TIES = 8;
+
 /** For each key, the nodes that tie for the path that is easiest to read and quickest to run. */
 export function simplestBy(
   nodes: readonly Node[],
@@ -73,7 +76,7 @@ export function simplestBy(
     for (const key of keysOf(node)) {
       const best = found.get(key);
       if (!best || complexity(node) < complexity(best[0])) found.set(key, [node]);
-      else if (complexity(node) === complexity(best[0])) best.push(node);
+      else if (best.length < MOST_TIES && complexity(node) === complexity(best[0])) best.push(node);
     }
   }
   return found;

@@ -36,6 +36,7 @@ export function* pathsFor(results: Results, simpleEnds?: readonly Node[][]): Pau
   for (const { prefix, item } of prefixes) {
     const reached = prefix.at(-1);
     if (!reached || (item !== undefined && covered.has(item))) continue;
+    yield;
     const suffix = yield* suffixFrom(reached, simulator, distances);
     const trace = [...prefix, ...suffix];
     byEnd.set(suffix.at(-1) ?? reached, trace);
