@@ -60,6 +60,7 @@ function rulesBrokenBy(example) {
 
 test('docs/rules.md has a section for every rule', () => {
   const rules = [...read('../../src/core/finding.ts').matchAll(/^ {2}\| '(.+)'/gm)].map(([, rule]) => rule);
+  expect(rules).toContain('dead-end');
   expect(examples.map(([rule]) => rule)).toEqual(rules);
 });
 

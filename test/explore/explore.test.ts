@@ -17,6 +17,7 @@ async function expectClean(subject, options) {
   const { findings, transitions, cut } = explore(subject, options);
   expect({ findings, missed: transitions.missed, cut }).toEqual({ findings: [], missed: [], cut: null });
   const { results } = await runPaths(subject, { crash: true, ...options });
+  expect(results).not.toEqual([]);
   expect(results.flatMap(({ failure: failed }) => failed?.message ?? [])).toEqual([]);
   const taken = results.flatMap(({ path }) => [path.start, ...path.moves].flatMap((each) => each.taken));
   expect(new Set(taken).size).toBe(transitions.total);
@@ -57,6 +58,7 @@ describe('paths', () => {
     expect(
       new Set(finished({ mode: 'all' }).map(({ moves }) => moves.flatMap(({ taken }) => taken).join())).size,
     ).toBe(8);
+    expect(finished().length).toBeGreaterThanOrEqual(2);
     expect(finished().length).toBeLessThanOrEqual(4);
   });
 
@@ -506,7 +508,9 @@ describe('findings', () => {
     );
     expect(new Set(explore(subject).findings.map(({ severity }) => severity))).toEqual(new Set(['warning']));
     expect(brief(explore(subject))).toContain('warning missing-input b');
-    expect((await runPaths(subject)).failed).toBe(0);
+    const { paths, failed } = await runPaths(subject);
+    expect(paths).toBeGreaterThan(0);
+    expect(failed).toBe(0);
   });
 });
 

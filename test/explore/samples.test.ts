@@ -105,6 +105,20 @@ test("a guard's texts and patterns go to the field that it reads", () => {
   expect(new Set(values.map(({ other }) => other))).toEqual(new Set(['sample other', '']));
 });
 
+test.each([
+  ['a negative number', ({ context }) => context.field > -0x10, { numbers: [-16], strings: [] }],
+  ['a division', ({ context }) => context.field / 2 > context.other / 4, { numbers: [2, 4], strings: [] }],
+  ['an escape', ({ context }) => context.field === '\x1b\r', { numbers: [], strings: ['\x1b\r'] }],
+  [
+    'a template',
+    ({ context }) => `id-${context.field}` === 'id-7',
+    { numbers: [], strings: ['id-', 'id-7'] },
+  ],
+  ['a string that && cuts', ({ context }) => context.field > 5 + 'a && b'.length, { numbers: [5] }],
+])('the literals of a guard are read from %s', (_name, guard, literals) => {
+  expect(guarded(guard).about('field')).toMatchObject(literals);
+});
+
 test('literals follow a field through an assign that renames it', () => {
   const guard = ({ context }) => context.risk === 42;
   const actions = assign({ risk: ({ event }) => event.output.score });

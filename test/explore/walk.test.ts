@@ -26,7 +26,9 @@ test('a walk offers the choices, and takes the ones it is given', () => {
 });
 
 test('every generated path can be walked to its end', () => {
-  for (const path of overHttp(explore(refund()).paths)) {
+  const paths = overHttp(explore(refund()).paths);
+  expect(paths).toHaveLength(7);
+  for (const path of paths) {
     expect(walk(refund(), path)).toMatchObject({ end: path.end, moves: path.moves, choices: [] });
   }
 });

@@ -42,7 +42,7 @@ describe('runPaths', () => {
   test('no custom action runs', async () => {
     const entry = vi.fn();
     const subject = flow({ states: { a: { entry, always: 'b' }, b: final } });
-    await runPaths(subject);
+    expect(await runPaths(subject)).toMatchObject({ paths: 1, failed: 0 });
     expect(entry).not.toHaveBeenCalled();
     await testing.testRun(subject);
     expect(entry).toHaveBeenCalledOnce();
@@ -133,6 +133,7 @@ test.each([refund(), regions(2), racing])(
         throw new Error('Show me');
       },
     });
+    expect(report.paths).toBeGreaterThan(0);
     expect(report.failed).toBe(report.paths);
     for (const [index, { message }] of failures(report).entries()) {
       const source = `${message.split('To reproduce it:')[1]}\nreturn scenario.run;`;
