@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, extname, join, sep } from 'node:path';
 import { decodeText } from 'keelson';
@@ -40,11 +41,10 @@ async function open(folder: string, id: string): Promise<{ bytes: Buffer; email:
   const path = (await listMailbox(folder)).get(id);
   if (!path) throw new Error(`The message is no longer in ${folder}.`);
   const bytes = await readFile(path);
-  // A message names its own charset, unless an editor has saved it again with a byte order mark.
-  const marked = /^(efbbbf|fffe|feff)/.test(bytes.toString('hex', 0, 3));
-  const raw = marked
-    ? decodeText(bytes, path).replace(/^(content-type:[^]*?charset=)"?utf-16\w*"?/gim, '$1utf-8')
-    : withLineFeeds(bytes);
+  // A message starts with a header and names its own charset, unless an editor has saved it again as text.
+  const raw = isAscii(bytes.subarray(0, 1))
+    ? withLineFeeds(bytes)
+    : decodeText(bytes, path).replace(/^(content-type:[^]*?charset=)"?utf-16\w*"?/gim, '$1utf-8');
   const email = await PostalMime.parse(raw);
   if (!email.from) throw new Error(`${path} is not a mail message: it has no From header.`);
   return { bytes, email };

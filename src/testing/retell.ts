@@ -3,9 +3,9 @@ import { formatDuration, parseDuration } from '../core/duration.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import { placeLabel } from '../explore/labels.ts';
-import { once } from '../explore/once.ts';
-import { sampleMessage } from '../explore/outcomes.ts';
-import { PERSON } from '../explore/play.ts';
+import { memoize } from '../explore/memoize.ts';
+import { PERSON } from '../explore/moves/replay.ts';
+import { sampleMessage } from '../explore/samples/outcomes.ts';
 import { literal } from './literal.ts';
 
 /** A step's result, or a call on the test's handle, as source. `running` had started and had no result yet. */
@@ -18,7 +18,7 @@ export type Retold = {
   readonly happenings: readonly Happening[];
   /** The steps that started, approvals aside. */
   readonly names: ReadonlySet<string>;
-  /** By approval, the stand-in for its `auto` rule on each visit. */
+  /** By approval, the stand-in for its `auto` rule on each invocation. */
   readonly autos: ReadonlyMap<string, ReadonlyMap<number, string>>;
   /** Some step never got a result. */
   readonly unfinished: boolean;
@@ -36,10 +36,10 @@ export function retell(log: readonly Entry[]): Retold {
   let stopped = false;
   const call = (text: string): void => void happenings.push({ call: text, running: [...running.values()] });
   const end = (step: StepPlace, result: string | undefined, auto = result): void => {
-    const visits = autos.get(step.step);
-    if (visits?.get(step.invocation) === 'pending()') {
-      if (auto) visits.set(step.invocation, auto);
-      else visits.delete(step.invocation);
+    const rules = autos.get(step.step);
+    if (rules?.get(step.invocation) === 'pending()') {
+      if (auto) rules.set(step.invocation, auto);
+      else rules.delete(step.invocation);
     }
     if (result && running.has(step.invocation))
       happenings.push({ step, result, running: [...running.values()] });
@@ -57,7 +57,7 @@ export function retell(log: readonly Entry[]): Retold {
     switch (entry.type) {
       case 'step.started':
         if (entry.kind === 'approval')
-          once(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
+          memoize(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
         else if (entry.kind !== 'fanOut' && entry.kind !== 'workflow') {
           running.set(entry.invocation, entry);
           names.add(entry.step);

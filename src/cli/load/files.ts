@@ -14,7 +14,8 @@ export function isCandidate(file: string): boolean {
 
 /**
  * The files that `path` stands for. In a folder, a file with no default export is not even imported,
- * so a script that lies beside the workflows never runs by accident.
+ * so a script that lies beside the workflows never runs by accident. A NUL may hide an export, so such
+ * a file is listed, and the loader refuses it before it runs.
  */
 export function workflowFiles(path: string): string[] {
   try {
@@ -37,7 +38,10 @@ function filesAt(path: string): string[] {
     .sort()
     .map((name) => join(path, name))
     .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile())
-    .filter((file) => DEFAULT_EXPORT.test(readFileSync(file, 'latin1').replaceAll('\0', '')));
+    .filter((file) => {
+      const source = readFileSync(file, 'utf8');
+      return DEFAULT_EXPORT.test(source) || source.includes('\0');
+    });
 }
 
 function instead(path: string): string {
