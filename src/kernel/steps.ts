@@ -246,7 +246,8 @@ export function fail(tx: Transaction, id: number, failure: Failure, quoted: read
     frameHandles(tx, tx.frames.get(invocation.frame), errorEvent(tx, invocation, failure));
   const taint = failureTaint(tx, invocation, step.traits, failure, quoted);
   if (!caughtHere) return fail(tx, invocation.frame, failure, unseenParts(failure, taint));
-  recordFailure(tx, invocation, failure, { gate: step.traits.gate !== undefined, clearable: true });
+  const gate = step.traits.gate !== undefined || failure.code === 'not_seen';
+  recordFailure(tx, invocation, failure, { gate, clearable: true });
   complete(tx, invocation, { type: 'failure', failure }, taint);
 }
 

@@ -108,6 +108,10 @@ export function drive(definition, input?, options = {}) {
       apply({ type: 'decision', task: handle.ask().id, decision: 'approve', by: 'finance', ...extra }),
     reject: () => apply({ type: 'decision', task: handle.ask().id, decision: 'reject', by: 'finance' }),
     crash: () => apply({ type: 'interrupted', tasks: tasks().map(({ id }) => id), crashed: true }),
+    /** Changes the stored state, as another version of Keelson would have. */
+    replace(change) {
+      state = change(state);
+    },
     deploy(next) {
       workflow = toWorkflow(next);
     },

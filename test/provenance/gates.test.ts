@@ -1,0 +1,475 @@
+import { check, code, createEngine, failedWith, fanOut, sqlite, workflow } from 'keelson';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { assign } from 'xstate';
+import { z } from 'zod';
+import { chain, drive, modelStep } from '../support/kernel.ts';
+import { asks, finish, judges, Payment, PAYMENT, reads, sends, sequence, start, writes } from './flows.ts';
+
+const write = writes();
+const failing = check({ input: z.any(), run: () => ({ pass: false, reason: 'No such account' }) });
+const passing = reads(z.any());
+const pay = sends(Payment, { irreversible: true });
+const review = (options = {}, input = Payment) => asks(input, { covers: ['pay'], ...options });
+const keepApproved = { actions: assign(({ event }) => event.output.value) };
+
+describe('a failed check', () => {
+  test('is not cleared by another check, even on equal input', async () => {
+    let calls = 0;
+    const twice = check({ input: z.any(), run: () => ({ pass: ++calls > 1 }) });
+    const states = { again: { invoke: { src: 'account', input: ({ context }) => context, onDone: 'done' } } };
+    const { run } = await finish(sequence({ account: [twice, { onError: 'again' }] }, { states }));
+    expect(run).toMatchObject({ outcome: 'partial', failures: [{ state: 'account', cleared: false }] });
+  });
+
+  test('is cleared when the same gate passes on another value', async () => {
+    const account = check({ input: z.any(), run: ({ tries }) => ({ pass: tries > 0 }) });
+    const onError = { target: 'account', reenter: true, actions: assign({ tries: 1 }) };
+    const { run } = await finish(sequence({ account: [account, { onError }] }), { tries: 0 });
+    expect(run).toMatchObject({ outcome: 'verified', failures: [{ cleared: true }] });
+  });
+
+  test('is listed to a person, whose approval clears it', async () => {
+    const flow = drive(sequence({ account: [failing, { onError: 'ask' }], ask: asks(z.any()) }));
+    const { opened } = await flow.finish();
+    const failure = { code: 'check_failed', message: 'No such account', state: 'account', step: 'account' };
+    expect(opened).toEqual([expect.objectContaining({ failures: [{ ...failure, cleared: false }] })]);
+    flow.approve();
+    expect(flow.run).toMatchObject({ outcome: 'verified', failures: [{ cleared: true }] });
+  });
+
+  test('is not cleared by an approval that was asked before it failed', async () => {
+    const states = { a: chain(['ask']), b: chain(['account'], { account: { onError: 'done' } }) };
+    const config = { type: 'parallel', initial: undefined, states: { ...states, done: { type: 'final' } } };
+    const flow = drive(sequence({}, config, { actors: { ask: asks(z.any()), account: failing } }));
+    await flow.finish('account');
+    flow.approve();
+    expect(flow.run).toMatchObject({ outcome: 'partial', failures: [{ cleared: false }] });
+  });
+
+  test('is not cleared by a rule that approves', async () => {
+    const auto = asks(z.any(), { auto: () => true });
+    const { run } = await finish(sequence({ account: [failing, { onError: 'auto' }], auto, passing }));
+    expect(run.outcome).toBe('partial');
+  });
+
+  test("of one item is neither listed to another item's approver, nor cleared by them", async () => {
+    const account = check({ input: z.any(), run: ({ n }) => ({ pass: n > 0 }) });
+    const each = sequence({ account: [account, { onError: 'done' }], ask: asks(z.any()) });
+    const all = fanOut({ each, max: 2, concurrency: 1 });
+    const flow = drive(sequence({ all: [all, { input: [{ n: 0 }, { n: 1 }] }] }));
+    await flow.finish();
+    expect((await flow.finish()).opened).toMatchObject([{ item: [1], failures: [] }]);
+    flow.approve();
+    expect(flow.run.outcome).toBe('partial');
+  });
+});
+
+describe('a rejection', () => {
+  test.each([
+    ['a check', passing],
+    ['another approval that lists it', asks(z.any())],
+  ])('is not cleared by %s', async (_, later) => {
+    const flow = await start(sequence({ first: [asks(z.any()), { onError: 'later' }], later }));
+    await flow.reject();
+    if (flow.run.status !== 'done') await flow.approve();
+    expect(flow.run).toMatchObject({
+      outcome: 'partial',
+      failures: [{ code: 'approval_rejected', cleared: false }],
+    });
+  });
+
+  test.each([
+    ['a person', false, 'verified'],
+    ['its rule', true, 'partial'],
+  ])('when the same approval is then given by %s', async (_, byRule, outcome) => {
+    let asked = 0;
+    const ask = asks(z.any(), { auto: () => ++asked > 1 && byRule });
+    const flow = await start(
+      sequence({ ask: [ask, { onError: { target: 'ask', reenter: true } }], passing }),
+    );
+    await flow.reject();
+    if (!byRule) await flow.approve();
+    expect(flow.run.outcome).toBe(outcome);
+  });
+});
+
+describe('two approvals of one payment', () => {
+  const both = (second, options = {}, more = {}) =>
+    start(
+      sequence({
+        first: review(),
+        second: [review(options), second],
+        ...more,
+        pay: [pay, { onError: 'done' }],
+      }),
+      PAYMENT,
+    );
+
+  test('do not pay if the second is rejected', async () => {
+    const flow = await both({ onError: 'pay' });
+    await flow.approve();
+    await flow.reject();
+    expect(flow.sent).toEqual([]);
+    expect(flow.run.failures.map(({ code }) => code)).toEqual(['approval_rejected', 'not_approved']);
+  });
+
+  test.each([
+    ['a timer', { after: { '1d': 'pay' } }, {}, 'approval_skipped'],
+    ['its expiry', { onError: 'pay' }, { expires: '1d' }, 'approval_expired'],
+  ])('are partial if %s goes on without the second', async (_, second, options, code) => {
+    const flow = await both(second, options);
+    await flow.approve();
+    expect(await flow.advance()).toMatchObject({ outcome: 'partial', failures: [{ code, state: 'second' }] });
+  });
+
+  test.each([
+    ['a timer', { after: { '1d': 'third' } }, {}],
+    ['an expiry', { onError: 'third' }, { expires: '1d' }],
+  ])('are clean if %s escalates to a person who approves', async (_, second, options) => {
+    const flow = await both(second, options, { third: review() });
+    await flow.approve();
+    await flow.advance();
+    expect((await flow.approve()).outcome).toBe('verified');
+  });
+
+  test('list no failure if the first is passed over before any is given', async () => {
+    const flow = await start(
+      sequence({ first: [review(), { after: { '1d': 'second' } }], second: review(), pay }),
+      PAYMENT,
+    );
+    await flow.advance();
+    expect(await flow.approve()).toMatchObject({ outcome: 'verified', failures: [] });
+  });
+
+  const lines = [PAYMENT, PAYMENT, { iban: 'XX11', cents: 1 }];
+  const payAll = [fanOut({ each: pay, max: 9, tolerate: 9 }), { input: lines }];
+  const reviewEach = (input) => [fanOut({ each: review(), max: 9, tolerate: 9 }), { input }];
+
+  test("lose only an item's own grant when it is rejected", async () => {
+    const flow = await start(sequence({ first: reviewEach(lines), pay: payAll }));
+    await flow.approve({ at: 'first[0]' });
+    await flow.approve({ at: 'first[2]' });
+    await flow.reject({ at: 'first[1]' });
+    expect(flow.sent).toEqual([PAYMENT, lines[2]]);
+  });
+
+  test.each([
+    ['one by one', reviewEach(lines)],
+    ['as a list', [review({}, z.array(Payment)), { input: lines }]],
+  ])('lose the line that a second review rejects, if they were approved %s', async (_, first) => {
+    const flow = await start(sequence({ first, second: reviewEach([lines[2]]), pay: payAll }));
+    while (flow.run.state === 'first') await flow.approve({ at: 'first' });
+    await flow.reject();
+    expect(flow.sent).toEqual([PAYMENT, PAYMENT]);
+  });
+});
+
+describe('an approved value', () => {
+  const Mail = z.object({ to: z.string(), bcc: z.string().optional() });
+  const mail = (shown, taken, change) =>
+    sequence({
+      review: [review({}, shown), { actions: assign(change) }],
+      pay: sends(taken, { irreversible: true }),
+    });
+
+  test.each([
+    ['added', Mail, Mail, { to: 'a' }, { bcc: 'x' }],
+    ['removed', Mail, Mail, { to: 'a', bcc: 'x' }, { bcc: undefined }],
+    ['added to a record', z.record(z.string(), z.string()), Mail, { to: 'a' }, { bcc: 'x' }],
+    ['added to a union', z.union([Mail, Payment]), Mail, { to: 'a' }, { bcc: 'x' }],
+    [
+      "filled in by the effect's default",
+      Mail,
+      Mail.extend({ bcc: z.string().default('x') }),
+      { to: 'a' },
+      {},
+    ],
+  ])('does not allow an effect with a field %s', async (_, shown, taken, input, change) => {
+    const { run, sent } = await finish(mail(shown, taken, change), input);
+    expect(sent).toEqual([]);
+    expect(run.error).toMatchObject({
+      code: 'not_approved',
+      message: expect.stringContaining('bcc differs'),
+    });
+  });
+
+  test.each([
+    ['the approval', Mail.omit({ bcc: true }), Mail],
+    ['the effect', Mail, Mail.omit({ bcc: true })],
+  ])('leaves free a field that %s does not have', async (_, shown, taken) => {
+    expect((await finish(mail(shown, taken, {}), { to: 'a', bcc: 'x' })).sent).toHaveLength(1);
+  });
+
+  test('binds an absent field in each element of a list', async () => {
+    const all = [
+      fanOut({ each: sends(Mail, { irreversible: true }), max: 1 }),
+      { input: [{ to: 'a', bcc: 'x' }] },
+    ];
+    const { run } = await finish(
+      sequence({ review: [review({}, z.array(Mail)), { input: [{ to: 'a' }] }], pay: all }),
+    );
+    expect(run.error.message).toContain('bcc differs');
+  });
+});
+
+describe('a Date', () => {
+  const Due = z.object({ due: z.date() });
+  const fifteenth = () => new Date('2030-01-15');
+  const earlier = ({ due }) => due.setUTCDate(8);
+
+  test('that a step changes is its own copy', async () => {
+    const shift = code({ input: Due, output: z.number(), run: earlier });
+    const flow = sequence({ review: review({}, Due), shift, pay: sends(Due, { irreversible: true }) });
+    const test = await start(flow, { due: fifteenth() });
+    expect(await test.approve()).toMatchObject({ outcome: 'verified', context: { due: fifteenth() } });
+    expect(test.sent).toEqual([{ due: fifteenth() }]);
+  });
+
+  const changing = (config?) =>
+    sequence(
+      { review: [review({}, Due), { actions: assign({ at: ({ context }) => earlier(context) }) }] },
+      config,
+    );
+
+  test.each([false, true])('cannot be changed by the chart (restarted: %s)', async (restart) => {
+    const flow = await start(changing(), { due: fifteenth() });
+    if (restart) await flow.restart();
+    expect(await flow.approve()).toMatchObject({
+      context: { due: fifteenth() },
+      error: { code: 'chart_error', message: expect.stringContaining('Change a copy') },
+    });
+  });
+
+  test('in a static context stays the same for later runs', async () => {
+    const flow = workflow({ name: 'static', machine: changing({ context: { due: fifteenth() } }) });
+    await finish(flow);
+    expect((await start(flow)).run.context).toEqual({ due: fifteenth() });
+  });
+
+  test('cannot be changed by a reader of the run', async () => {
+    const { run } = await start(changing(), { due: fifteenth() });
+    expect(() => earlier(run.context)).toThrow('Change a copy');
+    expect(run.context.due).toStrictEqual(fifteenth());
+  });
+});
+
+describe('an edit to a field with a transform', () => {
+  const times100 = z
+    .number()
+    .positive()
+    .transform((dollars) => dollars * 100);
+  const Plain = z.object({ amount: z.number() });
+  const editing = (amount, taken?, input: unknown = 50) => {
+    const shown = z.object({ amount });
+    const steps = {
+      review: [review({ editable: ['amount'] }, shown), keepApproved],
+      pay: sends(taken ?? shown, { irreversible: true }),
+    };
+    return start(sequence(steps), { amount: input });
+  };
+
+  test.each([
+    ['the effect takes a plain number', times100, Plain, 50, 4000],
+    ['the effect has the same schema', times100, undefined, 50, 4000],
+    ['the shown value is 0', z.number().transform((n) => n * 100), Plain, 0, 4000],
+    ['it makes a number of text', z.string().transform((text) => Number(text) * 100), Plain, '50', '4000'],
+    ['it is an overwrite', z.number().overwrite((n) => n * 100), Plain, 50, 4000],
+    [
+      'its bound is in other units',
+      z
+        .number()
+        .max(100)
+        .transform((n) => n * 100)
+        .pipe(z.int().max(10_000)),
+      undefined,
+      50,
+      4000,
+    ],
+  ])('is paid as confirmed when %s', async (_, amount, taken, input, edit) => {
+    const flow = await editing(amount, taken, input);
+    expect((await flow.approve({ value: { amount: edit } })).outcome).toBe('verified');
+    expect(flow.sent).toEqual([{ amount: 4000 }]);
+  });
+
+  test('is transformed once without an edit too', async () => {
+    const flow = await editing(times100);
+    await flow.approve();
+    expect(flow.sent).toEqual([{ amount: 5000 }]);
+  });
+
+  test.each([
+    ['breaks its bounds', times100, 50, -1, 'amount: Too small'],
+    ["breaks its pipe's bounds", times100.pipe(z.number().max(6000)), 50, 6001, 'amount: Too big'],
+    ['would be capped', z.number().transform((n) => Math.min(n, 100)), 50, 4000, 'would change this to 100'],
+    [
+      'is in the units of the input',
+      z.string().transform((text) => Number(text) * 100),
+      '50',
+      '40.00',
+      'as it is shown: a number',
+    ],
+  ])('is refused if it %s', async (_, amount, input, edit, message) => {
+    const flow = await editing(amount, Plain, input);
+    await expect(flow.approve({ value: { amount: edit } })).rejects.toThrow(message);
+    expect(flow.run.status).toBe('waiting');
+  });
+
+  test('is still tidied, and held to the refinements of the whole', async () => {
+    const Order = z
+      .object({ iban: z.string().trim().toUpperCase(), amount: times100, limit: z.number() })
+      .refine(({ amount, limit }) => amount <= limit, 'Over the limit');
+    const steps = { review: [review({ editable: ['iban', 'amount'] }, Order), keepApproved] };
+    const flow = await start(sequence(steps), { iban: 'a', amount: 50, limit: 6000 });
+    await expect(flow.approve({ value: { amount: 6001 } })).rejects.toThrow('Over the limit');
+    expect((await flow.approve({ value: { iban: ' xx1 ', amount: 6000 } })).context).toEqual({
+      iban: 'XX1',
+      amount: 6000,
+      limit: 6000,
+    });
+  });
+});
+
+describe('requireSeen', () => {
+  const cents = reads(Payment, (value) => value.cents);
+
+  test.each([
+    [true, false],
+    [['iban'], false],
+    [['cents'], true],
+  ])('%j, after a check that read only cents', async (requireSeen, runs) => {
+    const { run, sent } = await finish(sequence({ write, cents, pay: sends(Payment, { requireSeen }) }));
+    expect(sent).toHaveLength(runs ? 1 : 0);
+    if (runs) return expect(run.unseen).toEqual([{ state: 'pay', field: 'iban', from: ['write'] }]);
+    expect(run).toMatchObject({ outcome: 'failed', unseen: [] });
+    expect(run.error).toMatchObject({
+      code: 'not_seen',
+      details: { unseen: [{ field: 'iban', from: ['write'] }] },
+    });
+  });
+
+  test('can be caught, to ask a person', async () => {
+    const onError = { guard: failedWith('not_seen'), target: 'ask' };
+    const steps = {
+      write,
+      auto: review({ auto: () => true }),
+      pay: [sends(Payment, { irreversible: true, requireSeen: true }), { onError }],
+    };
+    const states = { ask: { invoke: { src: 'ask', input: ({ context }) => context, onDone: 'pay' } } };
+    const { run, sent } = await finish(sequence(steps, { states }, { actors: { ask: review() } }));
+    expect(sent).toEqual([PAYMENT]);
+    expect(run).toMatchObject({ outcome: 'verified', failures: [{ code: 'not_seen', cleared: true }] });
+  });
+
+  test.each([
+    [['ibna'], 'no field of input'],
+    [[], 'requireSeen is true, or a list'],
+    ['iban', 'requireSeen is true, or a list'],
+  ])('refuses %j', (requireSeen, message) => {
+    expect(() => sends(Payment, { requireSeen })).toThrow(message);
+  });
+});
+
+test('an approval names the fields that a model wrote, seen or not', async () => {
+  const Order = Payment.extend({ order: z.string() });
+  const machine = sequence({
+    write: writes(PAYMENT, Payment, { offline: () => PAYMENT }),
+    cents: reads(Payment, (value) => value.cents),
+    ask: asks(Order),
+  });
+  const engine = await createEngine({ workflows: [machine], store: sqlite(':memory:'), offline: true });
+  onTestFinished(() => engine.close());
+  await engine.wait((await engine.start('flow', { order: 'A-1' })).id);
+  expect((await engine.approvals()).items).toMatchObject([{ modelWritten: ['iban', 'cents'], failures: [] }]);
+});
+
+test('the log lists only what a judge was shown, and what a check left unread', async () => {
+  const gate = judges(Payment, { prompt: ({ cents }) => `${cents}` });
+  const { log } = await finish(sequence({ write, gate, cents: reads(Payment, (value) => value.cents) }));
+  expect(
+    log.filter(({ type }) => type === 'evidence').map(({ input, unseen }) => ({ input, unseen })),
+  ).toEqual([
+    { input: { cents: 5000 }, unseen: ['iban'] },
+    { input: PAYMENT, unseen: ['iban'] },
+  ]);
+});
+
+test('a failed effect that is retried lists its unseen field once', async () => {
+  let calls = 0;
+  const flaky = sends(Payment.pick({ iban: true }), {
+    idempotent: true,
+    retries: 1,
+    run: () => {
+      if (++calls === 1) throw new Error('Busy');
+    },
+  });
+  const { run } = await finish(sequence({ write, flaky }));
+  expect([calls, run.unseen]).toEqual([2, [{ state: 'flaky', field: 'iban', from: ['write'] }]]);
+});
+
+describe('a migration', () => {
+  const version = (n, config = {}, migrate?) => {
+    const actors = { write: modelStep(), hold: asks(z.object({})), pay: sends(z.any(), { run() {} }) };
+    const keep = assign({ iban: ({ event }) => event.output });
+    const machine = sequence({
+      write: [actors.write, { actions: keep }],
+      hold: actors.hold,
+      pay: [actors.pay, config],
+    });
+    return workflow({ name: 'flow', version: n, machine, migrate });
+  };
+
+  test.each([
+    ['keeps a field', (context) => context, ['iban']],
+    ['renames it', ({ iban, ...rest }) => ({ ...rest, to: iban }), ['to']],
+    ['drops it', ({ order }) => ({ order }), []],
+  ])('that %s', async (_, change, fields) => {
+    const flow = drive(version(1), { order: 'A-1' });
+    await flow.finish();
+    flow.deploy(version(2, {}, ({ state, context }) => ({ state, context: change(context) })));
+    flow.approve();
+    await flow.finish();
+    expect(flow.run.unseen.map(({ field }) => field)).toEqual(fields);
+  });
+
+  test('that starts an effect gives it the taints of the context', async () => {
+    const flow = drive(version(1), { order: 'A-1' });
+    await flow.finish();
+    flow.deploy(version(2, {}, ({ context }) => ({ state: 'pay', context })));
+    flow.apply({ type: 'tick' });
+    expect(flow.run.unseen).toEqual([{ state: 'pay', field: 'iban', from: ['write'] }]);
+  });
+});
+
+describe.each([
+  ['began', ({ unseen: _unseen, trackedTo: _trackedTo, ...run }) => run],
+  ['advanced', (run) => ({ ...run, seq: run.seq + 1 })],
+])('a run that an older Keelson %s', (_, aged) => {
+  const older = async (steps) => {
+    const flow = drive(
+      sequence({
+        write: [modelStep(), { actions: assign({ iban: ({ event }) => event.output }) }],
+        ...steps,
+      }),
+    );
+    flow.replace(aged);
+    return flow.work();
+  };
+
+  test('finishes under the older rule', async () => {
+    const steps = {
+      account: [failing, { onError: 'other' }],
+      other: reads(z.object({})),
+      pay: sends(z.any(), { run() {} }),
+    };
+    expect(await older(steps)).toMatchObject({ outcome: 'verified', unseen: null });
+  });
+
+  test.each([
+    [{}, 'failed'],
+    [{ passing }, 'verified'],
+  ])('meets requireSeen only after evidence', async (gates, outcome) => {
+    expect((await older({ ...gates, pay: sends(z.any(), { requireSeen: true, run() {} }) })).outcome).toBe(
+      outcome,
+    );
+  });
+});
