@@ -5,9 +5,14 @@ import { fanOut, workflow } from '../../dist/src/index.js';
 /** Every mutant of a workflow and of its children: `{ kind, name, workflow }`, each with one defect. */
 export function mutantsOf(original) {
   const { config, implementations } = original.machine;
+  const { name, input, output, events, samples } = original;
   const rebuild = (changed, actors = {}) =>
     workflow({
-      ...original,
+      name,
+      input,
+      output,
+      events,
+      samples,
       budget: Object.fromEntries(
         Object.entries(original.limits).map(([name, most]) => [name, most ?? Infinity]),
       ),
