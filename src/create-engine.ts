@@ -4,7 +4,7 @@ import { jsonLogger } from './core/logger.ts';
 import type { NeededDeps } from './core/step.ts';
 import { LocalEngine } from './engine/local/engine.ts';
 import type { Internals, LocalOptions } from './engine/local/host.ts';
-import type { CommonOptions, Filled } from './engine/options.ts';
+import type { CommonOptions, WithDefaults } from './engine/options.ts';
 import { anthropic } from './model/anthropic.ts';
 import { PRICES } from './model/prices.ts';
 
@@ -21,7 +21,7 @@ export async function createLocalEngine(options: LocalOptions, internals?: Inter
   return LocalEngine.open(withDefaults(options), internals);
 }
 
-export function withDefaults<Options extends CommonOptions>(options: Options): Filled<Options> {
+export function withDefaults<Options extends CommonOptions>(options: Options): WithDefaults<Options> {
   return {
     ...options,
     model: options.model ?? anthropic(),

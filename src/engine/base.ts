@@ -16,7 +16,7 @@ import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
 import { view } from '../kernel/view.ts';
 import type { Catalog } from './catalog.ts';
-import type { CommonOptions, Filled } from './options.ts';
+import type { CommonOptions, WithDefaults } from './options.ts';
 import {
   approvalAddress,
   approvalNotFound,
@@ -27,7 +27,7 @@ import {
 } from './requests.ts';
 import type { Scheduler } from './scheduler.ts';
 
-/** The methods of an `Engine` that are the same wherever its runs are kept. */
+/** The `Engine` methods that the local and the Temporal engine share. */
 export abstract class BaseEngine {
   readonly workflows: readonly Workflow[];
   readonly prices: Prices;
@@ -35,17 +35,17 @@ export abstract class BaseEngine {
   protected abstract readonly scheduler: Scheduler;
   #closed: Promise<void> | undefined;
 
-  protected constructor({ workflows }: Catalog, { prices, offline = false }: Filled<CommonOptions>) {
+  protected constructor({ workflows }: Catalog, { prices, offline = false }: WithDefaults<CommonOptions>) {
     this.workflows = workflows;
     this.prices = prices;
     this.offline = offline;
   }
 
-  /** The run as the kernel has it. */
+  /** The run's kernel state. */
   abstract state(id: string): Promise<RunState>;
   /** Resolves once the input is durable, and rejects if the run refuses it. */
   protected abstract apply(id: string, input: Input): Promise<Run>;
-  protected abstract keptChart(hash: string): Promise<Chart | undefined>;
+  protected abstract storedChart(hash: string): Promise<Chart | undefined>;
   /** Called once at most. */
   protected abstract shutDown(grace: number): Promise<void>;
   /** Throws once the engine is closing. */
@@ -59,7 +59,7 @@ export abstract class BaseEngine {
 
   async chart(id: string, hash?: string): Promise<Chart> {
     const run = await this.state(id);
-    const chart = await this.keptChart(hash ?? run.chart);
+    const chart = await this.storedChart(hash ?? run.chart);
     if (chart?.name === run.workflow) return chart;
     throw chartNotFound(run, hash);
   }

@@ -5,76 +5,74 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Model } from '../core/model.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../workflow/define.ts';
-import { badOption, type CommonOptions, type Filled } from './options.ts';
+import { badOption, type CommonOptions, type WithDefaults } from './options.ts';
 import { loadTicks, type Ticks } from './ticks.ts';
 
-type Listed = { readonly workflow: Workflow; readonly models: readonly string[]; readonly ticks?: Ticks };
+type Loaded = { readonly workflow: Workflow; readonly models: readonly string[]; readonly ticks?: Ticks };
 
-/** The workflows that an engine has loaded, and the checks before it loads one or starts a run of one. */
+/** An engine's workflows by name. Validates them on load, and their models before a run starts. */
 export class Catalog {
   readonly workflows: readonly Workflow[];
-  readonly #listed: ReadonlyMap<string, Listed>;
+  readonly #byName: ReadonlyMap<string, Loaded>;
   readonly #model: Model;
   readonly #prices: Prices;
 
-  static async load(options: Filled<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
+  static async load(options: WithDefaults<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
     if (!Array.isArray(options.workflows)) throw badOption('workflows must be a list, such as [refund].');
     if (typeof options.model !== 'object') {
       throw badOption("model is a client, such as anthropic(). A model's name is an option of each step.");
     }
     checkPrices(options.prices);
-    const listed = new Map<string, Listed>();
+    const byName = new Map<string, Loaded>();
     for (const [index, given] of options.workflows.entries()) {
       if (!isWorkflow(given) && !isMachine(given)) {
         throw badOption(`workflows[${index}] must come from workflow() or from XState's createMachine().`);
       }
       const workflow = toWorkflow(given);
-      if (listed.has(workflow.name)) {
+      if (byName.has(workflow.name)) {
         const message = `Two workflows are named "${workflow.name}". Stored runs find theirs by name, so rename one.`;
         throw new KeelsonError('invalid_workflow', message);
       }
       if (proofs) checkProofs(workflow);
       const ticks = workflow.schedule && (await loadTicks(workflow.name, workflow.schedule));
-      listed.set(workflow.name, { workflow, models: modelsOf(workflow), ticks });
+      byName.set(workflow.name, { workflow, models: modelsOf(workflow), ticks });
     }
-    return new Catalog(listed, options);
+    return new Catalog(byName, options);
   }
 
-  private constructor(listed: ReadonlyMap<string, Listed>, { model, prices }: Filled<CommonOptions>) {
-    this.workflows = [...listed.values()].map(({ workflow }) => workflow);
-    this.#listed = listed;
+  private constructor(byName: ReadonlyMap<string, Loaded>, { model, prices }: WithDefaults<CommonOptions>) {
+    this.workflows = [...byName.values()].map(({ workflow }) => workflow);
+    this.#byName = byName;
     this.#model = model;
     this.#prices = prices;
   }
 
   find(name: string): Workflow | undefined {
-    return this.#listed.get(name)?.workflow;
+    return this.#byName.get(name)?.workflow;
   }
 
   get(name: string): Workflow {
     const workflow = this.find(name);
     if (workflow) return workflow;
-    const loaded = [...this.#listed.keys()].join(', ') || 'none';
-    const message = `No workflow named ${JSON.stringify(name)} is loaded here. Loaded: ${loaded}.`;
+    const names = [...this.#byName.keys()].join(', ') || 'none';
+    const message = `No workflow named ${JSON.stringify(name)} is loaded here. Loaded: ${names}.`;
     throw new KeelsonError('workflow_not_found', message);
   }
 
   /** When the workflow's schedule ticks, if it has one. */
   ticks(name: string): Ticks | undefined {
-    return this.#listed.get(name)?.ticks;
+    return this.#byName.get(name)?.ticks;
   }
 
-  /** Throws if a run that calls models would start in vain. */
-  checkOnline({ name, limits }: Workflow): void {
-    const models = this.#listed.get(name)?.models ?? [];
+  /** Throws if the workflow's models cannot be called or priced, so that no run starts only to fail. */
+  checkModels({ name, limits }: Workflow): void {
+    const models = this.#byName.get(name)?.models ?? [];
     if (models.length === 0) return;
     this.#model.ready?.();
     const unpriced = limits.usd === null ? undefined : models.find((model) => !priceOf(this.#prices, model));
     if (unpriced === undefined) return;
-    throw new KeelsonError(
-      'unknown_price',
-      `Workflow "${name}" has a budget in dollars, but its model "${unpriced}" has no price. Add prices: { '${unpriced}': { input, output } }, in dollars for a million tokens, or set budget.usd to Infinity.`,
-    );
+    const message = `Workflow "${name}" has a budget in dollars, but its model "${unpriced}" has no price. Add prices: { '${unpriced}': { input, output } }, in dollars for a million tokens, or set budget.usd to Infinity.`;
+    throw new KeelsonError('unknown_price', message);
   }
 }
 

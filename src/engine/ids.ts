@@ -1,6 +1,6 @@
 import { randomFillSync } from 'node:crypto';
 
-// Crockford's base 32, in lower case: it sorts as it counts, and has no letters that look alike.
+// Crockford's base 32, in lower case: text order is numeric order, and no two letters look alike.
 const DIGITS = '0123456789abcdefghjkmnpqrstvwxyz';
 const TIME_DIGITS = 9;
 const RANDOM_DIGITS = 13;

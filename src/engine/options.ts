@@ -34,8 +34,8 @@ export type CommonOptions = {
   readonly concurrency?: number;
 };
 
-/** The options whose defaults come from outside this folder. */
-export type Filled<Options extends CommonOptions> = Options &
+/** Options after `withDefaults` in create-engine.ts, which can import what this folder cannot. */
+export type WithDefaults<Options extends CommonOptions> = Options &
   Required<Pick<CommonOptions, 'model' | 'prices' | 'clock' | 'logger'>>;
 
 export type Concurrency = { readonly tasks: number; readonly calls: (model: string) => number };
@@ -55,9 +55,9 @@ export function toConcurrency({ concurrency = TASKS, modelConcurrency }: CommonO
   return { tasks, calls: (model) => own(modelConcurrency, model) ?? MODEL_CALLS };
 }
 
-export function limitOption(name: string, value: number, least: number): number {
-  if (value === Infinity || (Number.isInteger(value) && value >= least)) return value;
-  throw badOption(`${name} must be a whole number, ${least} or more, not ${JSON.stringify(value)}.`);
+export function limitOption(name: string, value: number, min: number): number {
+  if (value === Infinity || (Number.isInteger(value) && value >= min)) return value;
+  throw badOption(`${name} must be a whole number, ${min} or more, not ${JSON.stringify(value)}.`);
 }
 
 export function badOption(problem: string): KeelsonError {

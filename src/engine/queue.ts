@@ -2,53 +2,53 @@ import { isolationOf } from '../kernel/crashes.ts';
 import type { Task } from '../kernel/state.ts';
 import type { Concurrency } from './options.ts';
 
-/** Tasks that need the same kind of room. The runs take turns, in the order of the map. */
-type Lane<Slot> = { readonly limit: number; running: number; readonly runs: Map<Slot, Task[]> };
+/** Tasks that share a concurrency limit. Runs are served round-robin, in the map's order. */
+type Lane<Run> = { readonly limit: number; running: number; readonly runs: Map<Run, Task[]> };
 
-const SECOND_TRIES = 32;
+const MAX_AFTER_CRASH = 32;
 
-/** Tasks that wait for room. A run with a thousand of them gets no more turns than a run with one. */
-export class Queue<Slot> {
+/** Tasks under concurrency limits. It is fair: a run with a thousand tasks gets no more turns than a run with one. */
+export class Queue<Run> {
   readonly #limits: Concurrency;
-  readonly #alone = lane<Slot>(1);
-  readonly #functions = lane<Slot>(Infinity);
-  readonly #secondTries = lane<Slot>(SECOND_TRIES);
-  readonly #models = new Map<string, Lane<Slot>>();
-  /** The lane whose turn is next comes first. */
-  readonly #lanes = [this.#functions, this.#secondTries];
+  readonly #alone = lane<Run>(1);
+  readonly #functions = lane<Run>(Infinity);
+  readonly #afterCrash = lane<Run>(MAX_AFTER_CRASH);
+  readonly #models = new Map<string, Lane<Run>>();
+  /** In round-robin order. `#alone` is not among them: it takes priority, once all running tasks have ended. */
+  readonly #lanes = [this.#functions, this.#afterCrash];
   #running = 0;
 
   constructor(limits: Concurrency) {
     this.#limits = limits;
   }
 
-  /** Replaces what a run waits for. It keeps its place. */
-  set(slot: Slot, tasks: readonly Task[]): void {
-    this.#eachLane(({ runs }) => runs.get(slot)?.splice(0));
+  /** Replaces a run's queued tasks. The run keeps its position. */
+  set(run: Run, tasks: readonly Task[]): void {
+    this.#eachLane(({ runs }) => runs.get(run)?.splice(0));
     for (const task of tasks) {
       const { runs } = this.#laneOf(task);
-      const list = runs.get(slot);
+      const list = runs.get(run);
       if (list) list.push(task);
-      else runs.set(slot, [task]);
+      else runs.set(run, [task]);
     }
-    this.#eachLane(({ runs }) => runs.get(slot)?.length === 0 && runs.delete(slot));
+    this.#eachLane(({ runs }) => runs.get(run)?.length === 0 && runs.delete(run));
   }
 
-  /** The run whose turn it is, if there is room for one of its tasks. */
-  peek(): Slot | undefined {
-    return this.#open()?.runs.keys().next().value;
+  /** The next run to serve, if the limits let one of its tasks start. */
+  peek(): Run | undefined {
+    return this.#nextLane()?.runs.keys().next().value;
   }
 
-  /** Gives room to the next task of the run that `peek` named. */
-  take(slot: Slot): Task | undefined {
-    const open = this.#open();
-    const tasks = open?.runs.get(slot);
-    if (!open || !tasks) return undefined;
+  /** Dequeues a task of the run that `peek` returned. It counts against the limits until `release`. */
+  take(run: Run): Task | undefined {
+    const next = this.#nextLane();
+    const tasks = next?.runs.get(run);
+    if (!next || !tasks) return undefined;
     const task = tasks.shift();
-    open.runs.delete(slot);
-    if (tasks.length > 0) open.runs.set(slot, tasks);
-    if (open !== this.#alone) this.#lanes.push(...this.#lanes.splice(this.#lanes.indexOf(open), 1));
-    open.running++;
+    next.runs.delete(run);
+    if (tasks.length > 0) next.runs.set(run, tasks);
+    if (next !== this.#alone) this.#lanes.push(...this.#lanes.splice(this.#lanes.indexOf(next), 1));
+    next.running++;
     this.#running++;
     return task;
   }
@@ -58,32 +58,32 @@ export class Queue<Slot> {
     this.#running--;
   }
 
-  #eachLane(visit: (lane: Lane<Slot>) => unknown): void {
+  #eachLane(visit: (lane: Lane<Run>) => unknown): void {
     visit(this.#alone);
     for (const each of this.#lanes) visit(each);
   }
 
-  #open(): Lane<Slot> | undefined {
+  #nextLane(): Lane<Run> | undefined {
     if (this.#alone.runs.size > 0) return this.#running === 0 ? this.#alone : undefined;
     if (this.#alone.running > 0 || this.#running >= this.#limits.tasks) return undefined;
     return this.#lanes.find(({ runs, running, limit }) => runs.size > 0 && running < limit);
   }
 
-  #laneOf(task: Task): Lane<Slot> {
+  #laneOf(task: Task): Lane<Run> {
     const isolation = isolationOf(task);
-    if (isolation !== 'none') return isolation === 'alone' ? this.#alone : this.#secondTries;
+    if (isolation !== 'none') return isolation === 'alone' ? this.#alone : this.#afterCrash;
     const { command } = task;
     if (command.type !== 'model') return this.#functions;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;
-    const added = lane<Slot>(this.#limits.calls(model));
+    const added = lane<Run>(this.#limits.calls(model));
     this.#models.set(model, added);
     this.#lanes.push(added);
     return added;
   }
 }
 
-function lane<Slot>(limit: number): Lane<Slot> {
+function lane<Run>(limit: number): Lane<Run> {
   return { limit, running: 0, runs: new Map() };
 }

@@ -15,9 +15,7 @@ import type { Workflow } from '../core/workflow.ts';
 import type { RunState } from '../kernel/state.ts';
 import { fit } from '../kernel/upgrade.ts';
 
-/*
- * Checks on what callers pass to an engine, and the errors that every engine gives alike.
- */
+/* Validation of callers' arguments, and the errors that both engines share. */
 
 export function runNotFound(id: string): KeelsonError {
   const message = `There is no run ${JSON.stringify(id)}. Give a run's id, or <workflow>:<key>.`;
@@ -44,7 +42,7 @@ export function approvalAddress(id: string): { readonly runId: string; readonly 
   return address;
 }
 
-const CALLS = {
+const CALL_OPTIONS = {
   start: { key: true, offline: true, by: true } satisfies OptionNames<StartOptions>,
   send: { key: true, by: true } satisfies OptionNames<SendOptions>,
   decide: { decision: true, comment: true, value: true, by: true } satisfies OptionNames<Decision>,
@@ -53,9 +51,9 @@ const CALLS = {
   retry: { budget: true, by: true } satisfies OptionNames<RetryOptions>,
 };
 
-/** Ignored, a mistyped `key` would start a run twice, and a mistyped `value` would approve the old one. */
-export function checkCall(method: keyof typeof CALLS, options: object): void {
-  checkOptions(`${method}()`, options, CALLS[method], 'invalid_request');
+/** Rejects unknown options: a mistyped `key` would start a run twice, and a mistyped `value` approve the old one. */
+export function checkCall(method: keyof typeof CALL_OPTIONS, options: object): void {
+  checkOptions(`${method}()`, options, CALL_OPTIONS[method], 'invalid_request');
 }
 
 export function checkKey(key: unknown): void {
@@ -63,22 +61,16 @@ export function checkKey(key: unknown): void {
   throw new KeelsonError('invalid_request', 'A key must be a string that is not empty.');
 }
 
-export function checkCount(name: string, value: number, least: number): number {
-  if (Number.isSafeInteger(value) && value >= least) return value;
-  throw new KeelsonError(
-    'invalid_request',
-    `${name} must be a whole number, ${least} or more, not ${value}.`,
-  );
+export function checkCount(name: string, value: number, min: number): number {
+  if (Number.isSafeInteger(value) && value >= min) return value;
+  throw new KeelsonError('invalid_request', `${name} must be a whole number, ${min} or more, not ${value}.`);
 }
 
-/** Throws unless a start with this input is a repeat of the one that made `run`. */
-export function checkRepeat(run: RunState, input: unknown): void {
+/** Throws `key_reused` unless `run` was started with this same input. */
+export function checkSameInput(run: RunState, input: unknown): void {
   if (run.fingerprint === fingerprint(input)) return;
-  throw new KeelsonError(
-    'key_reused',
-    `The key ${JSON.stringify(run.key)} belongs to run ${run.id}, which had another input. Send the same input, or use a new key.`,
-    { details: { runId: run.id } },
-  );
+  const message = `The key ${JSON.stringify(run.key)} belongs to run ${run.id}, which had another input. Send the same input, or use a new key.`;
+  throw new KeelsonError('key_reused', message, { details: { runId: run.id } });
 }
 
 function fingerprint(input: unknown): string | undefined {
@@ -89,7 +81,7 @@ function fingerprint(input: unknown): string | undefined {
   }
 }
 
-/** A value as it is now: its caller may change it before it is applied. What is not data is for a schema to judge. */
+/** Deep-copies a value that its caller may mutate before it is applied. Non-data is left for a schema to reject. */
 export function snapshot<Value>(value: Value): Value {
   try {
     // A copy has the type of its original.
@@ -100,9 +92,9 @@ export function snapshot<Value>(value: Value): Value {
 }
 
 /**
- * Whether this code is ahead of the run. A refusal discards the upgrade that came before it, which may be what
- * the caller has to see next, so a tick must follow. But an old worker's must not strand a run of the new code.
+ * Whether the loaded workflow is newer than the run. A refused input also discards the upgrade that preceded it, so
+ * drivers follow it with a tick. Only if this is true, though: an old worker's tick would strand a newer run.
  */
-export function isBehind(workflow: Workflow, run: RunState): boolean {
+export function needsUpgrade(workflow: Workflow, run: RunState): boolean {
   return !run.ended && (workflow.version > run.version || fit(workflow, run).verdict === 'migrates');
 }

@@ -10,15 +10,15 @@ import { type DueTick, dueTick, tickKey, type Ticks, upcoming } from './ticks.ts
 
 /** What is stored for a schedule. Every field name here is part of the storage format. */
 type State = {
-  /** Its cron and zone. Ticks of another pattern were not missed, so a change starts afresh. */
+  /** Its cron and time zone. When they change, the new pattern's past ticks do not count as missed. */
   readonly pattern: string;
   readonly paused: boolean;
-  /** Every tick up to this time has been dealt with. */
+  /** Every tick up to this time has been processed. */
   readonly handled: number;
   readonly recent: ScheduleStatus['recent'];
   /** Its runs that were not done when last seen, oldest first. */
   readonly open: readonly string[];
-  /** Its last run that ended badly, which a retry may yet make `previous`. */
+  /** Its last unsuccessful run. A retry may still turn it into `previous`. */
   readonly unsuccessful?: string;
   /** Its last successful run. */
   readonly previous?: string;
@@ -26,15 +26,15 @@ type State = {
 
 export type Scheduled = { readonly workflow: Workflow; readonly schedule: Schedule; readonly ticks: Ticks };
 
-/** What the scheduler asks of the engine. */
-export type Keeper = {
+/** What the scheduler needs from an engine. */
+export type SchedulerHost = {
   readonly catalog: Catalog;
   readonly logger: Logger;
   now(): number;
   isOpen(): boolean;
   /** What is stored for a workflow's schedule. */
   read(workflow: string): Promise<Item | undefined>;
-  /** Applies only on top of the revision before. */
+  /** Compare-and-set: returns false unless the stored revision is `item.revision - 1`. */
   write(workflow: string, item: Item): Promise<boolean>;
   /** The id of the run with this key. */
   find(workflow: string, key: string): Promise<string | undefined>;
@@ -42,88 +42,80 @@ export type Keeper = {
   get(id: string): Promise<Run>;
 };
 
-/** How often to look again for a tick that had to be left for later. */
+/** The polling interval for a tick that had to be deferred. */
 export const RECHECK_MS = 1000;
 const RECENT = 20;
 const UPCOMING = 5;
-const PASSING = new Set(['store_unavailable', 'overloaded', 'engine_closed']);
+const TRANSIENT_CODES = new Set(['store_unavailable', 'overloaded', 'engine_closed']);
 
-/** Starts one run for each tick. Any number of processes may: the run's key lets only one through. */
+/** Starts one run for each tick. Safe in any number of processes, because the run's key deduplicates. */
 export class Scheduler {
-  readonly #keeper: Keeper;
+  readonly #host: SchedulerHost;
   /** When this process last had no tick due, by workflow. */
-  readonly #looked = new Map<string, number>();
+  readonly #checkedAt = new Map<string, number>();
 
-  constructor(keeper: Keeper) {
-    this.#keeper = keeper;
+  constructor(host: SchedulerHost) {
+    this.#host = host;
   }
 
   statuses(): Promise<ScheduleStatus[]> {
     return Promise.all(this.all().map(async (each) => this.#status(each, (await this.#read(each)).state)));
   }
 
-  /** Ticks that pass during a pause are not made up for. */
+  /** Ticks that pass during a pause are not backfilled. */
   async setPaused(name: string, paused: boolean): Promise<ScheduleStatus> {
     const scheduled = this.all().find(({ workflow }) => workflow.name === name);
     if (!scheduled) {
-      throw new KeelsonError(
-        'schedule_not_found',
-        `No workflow named ${JSON.stringify(name)} has a schedule.`,
-      );
+      const message = `No workflow named ${JSON.stringify(name)} has a schedule.`;
+      throw new KeelsonError('schedule_not_found', message);
     }
     for (;;) {
       const { state, revision } = await this.#read(scheduled);
       if (state.paused === paused) return this.#status(scheduled, state);
-      const next = { ...state, paused, handled: Math.max(state.handled, this.#keeper.now()) };
+      const next = { ...state, paused, handled: Math.max(state.handled, this.#host.now()) };
       if (await this.#write(scheduled, next, revision)) return this.#status(scheduled, next);
     }
   }
 
   all(): Scheduled[] {
-    return this.#keeper.catalog.workflows.flatMap((workflow) => {
-      const ticks = this.#keeper.catalog.ticks(workflow.name);
+    return this.#host.catalog.workflows.flatMap((workflow) => {
+      const ticks = this.#host.catalog.ticks(workflow.name);
       return ticks && workflow.schedule ? { workflow, schedule: workflow.schedule, ticks } : [];
     });
   }
 
   #status({ workflow, schedule, ticks }: Scheduled, { paused, recent }: State): ScheduleStatus {
-    const next = paused ? [] : upcoming(ticks, this.#keeper.now(), UPCOMING).map(isoTime);
-    return {
-      workflow: workflow.name,
-      cron: schedule.cron,
-      timezone: schedule.timezone,
-      paused,
-      next,
-      recent,
-    };
+    const next = paused ? [] : upcoming(ticks, this.#host.now(), UPCOMING).map(isoTime);
+    const { cron, timezone } = schedule;
+    return { workflow: workflow.name, cron, timezone, paused, next, recent };
   }
 
-  /** Deals with every tick that is due. Says whether one had to be left for later. */
+  /** Processes every due tick. Returns true if one had to be deferred. */
   async catchUp(scheduled: Scheduled): Promise<boolean> {
-    const keeper = this.#keeper;
-    const began = keeper.now();
-    while (keeper.isOpen()) {
-      const { state, revision, fresh } = await this.#read(scheduled);
+    const host = this.#host;
+    const began = host.now();
+    while (host.isOpen()) {
+      const { state, revision, isNew } = await this.#read(scheduled);
       const tick = state.paused
         ? undefined
-        : dueTick(scheduled.ticks, scheduled.schedule, state.handled, keeper.now());
-      if (!tick && !fresh) {
-        this.#looked.set(scheduled.workflow.name, began);
+        : dueTick(scheduled.ticks, scheduled.schedule, state.handled, host.now());
+      if (!tick && !isNew) {
+        this.#checkedAt.set(scheduled.workflow.name, began);
         return false;
       }
-      const next = tick ? await this.#fire(scheduled, await this.#settle(state), tick) : state;
+      const next = tick ? await this.#fire(scheduled, await this.#refreshRuns(state), tick) : state;
       if (!next) return true;
       const [last] = next.recent;
       if ((await this.#write(scheduled, next, revision)) && tick && last?.skipped) {
         const fields = { workflow: scheduled.workflow.name, scheduledAt: last.at, reason: last.skipped };
-        keeper.logger.warn(fields, 'A tick of a schedule was skipped');
+        host.logger.warn(fields, 'A tick of a schedule was skipped');
       }
     }
     return false;
   }
 
-  /** Notes which of its runs have ended. */
-  async #settle(state: State): Promise<State> {
+  /** Updates `open`, `unsuccessful` and `previous` from the current status of those runs. */
+  async #refreshRuns(state: State): Promise<State> {
     const open: string[] = [];
     let { previous } = state;
     let unsuccessful: string | undefined;
@@ -150,25 +142,25 @@ export class Scheduler {
       open: what.runId === undefined ? state.open : [...state.open, what.runId],
     });
     const key = tickKey(at);
-    const existing = await this.#keeper.find(workflow.name, key);
+    const existing = await this.#host.find(workflow.name, key);
     if (existing !== undefined) return after({ runId: existing });
     if (skipped) return after({ skipped });
 
     const last = state.open.at(-1);
     if (last !== undefined && schedule.overlap !== 'allow') {
-      // A tick from before that run began did not overlap it: ticks that are made up for go one by one.
-      const began = Date.parse((await this.#keeper.get(last)).createdAt);
+      // A tick from before that run began is a backfill, not an overlap. Backfilled ticks run one at a time.
+      const began = Date.parse((await this.#host.get(last)).createdAt);
       if (schedule.missed === 'all' && at <= began) return undefined;
       return after({ skipped: `overlap: run ${last} was not done` });
     }
     try {
       const previous = state.previous === undefined ? undefined : await this.#find(state.previous);
       const input = await schedule.input?.({ scheduledAt: new Date(at), previous });
-      return after({ runId: (await this.#keeper.start(workflow, input, key, at)).id });
+      return after({ runId: (await this.#host.start(workflow, input, key, at)).id });
     } catch (error) {
-      if (isKeelsonError(error) && PASSING.has(error.code)) throw error;
+      if (isKeelsonError(error) && TRANSIENT_CODES.has(error.code)) throw error;
       // Another process may have started it meanwhile, with an input that differs.
-      const runId = await this.#keeper.find(workflow.name, key);
+      const runId = await this.#host.find(workflow.name, key);
       return after(runId === undefined ? { skipped: `failed to start: ${messageOf(error)}` } : { runId });
     }
   }
@@ -176,30 +168,28 @@ export class Scheduler {
   /** Undefined for a run that was pruned or cannot be read. */
   async #find(id: string): Promise<Run | undefined> {
     try {
-      return await this.#keeper.get(id);
+      return await this.#host.get(id);
     } catch (error) {
       if (isKeelsonError(error) && ['run_not_found', 'run_corrupt'].includes(error.code)) return undefined;
       throw error;
     }
   }
 
-  async #read({
-    workflow,
-    schedule,
-  }: Scheduled): Promise<{ state: State; revision: number; fresh: boolean }> {
-    const item = await this.#keeper.read(workflow.name);
+  async #read(scheduled: Scheduled): Promise<{ state: State; revision: number; isNew: boolean }> {
+    const { workflow, schedule } = scheduled;
+    const item = await this.#host.read(workflow.name);
     const stored: State | undefined = item && JSON.parse(item.body);
     const revision = item?.revision ?? 0;
     const pattern = `${schedule.cron} ${schedule.timezone}`;
-    if (stored?.pattern === pattern) return { state: stored, revision, fresh: false };
-    // While old and new workers overlap, each still keeps the ticks since it last looked.
-    const handled = Math.max(stored?.handled ?? 0, this.#looked.get(workflow.name) ?? this.#keeper.now());
+    if (stored?.pattern === pattern) return { state: stored, revision, isNew: false };
+    // In a rolling deploy the stored pattern flips back and forth, so resume from this process's last check.
+    const handled = Math.max(stored?.handled ?? 0, this.#checkedAt.get(workflow.name) ?? this.#host.now());
     const state = { paused: false, recent: [], open: [], ...stored, pattern, handled };
-    return { state, revision, fresh: true };
+    return { state, revision, isNew: true };
   }
 
   async #write({ workflow }: Scheduled, state: State, revision: number): Promise<boolean> {
     const item = { revision: revision + 1, body: JSON.stringify(state) };
-    return this.#keeper.write(workflow.name, item);
+    return this.#host.write(workflow.name, item);
   }
 }

@@ -4,14 +4,14 @@ import type { Entry, StepPlace } from '../core/log.ts';
 import type { ModelRequest } from '../core/model.ts';
 import type { Result } from '../core/step.ts';
 import type { RunState } from '../kernel/state.ts';
-import type { Job } from './perform.ts';
+import type { ResolvedTask } from './execute.ts';
 
-/** The span that a run's later spans hang under, whichever process makes them. */
+/** The parent of a run's later spans, whichever process creates them. */
 export type TraceParent = Pick<Api.SpanContext, 'traceId' | 'spanId' | 'traceFlags'>;
 
 type Traced = Pick<RunState, 'id' | 'workflow' | 'offline'>;
 
-// Where every copy of the API registers its provider. Looking there spares loading the API for nothing.
+// Every copy of the API registers its provider here. Checking it avoids loading the API when tracing is off.
 const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
 /** Spans for runs, steps and model calls. They hold names and counts, never inputs, prompts or answers. */
@@ -30,7 +30,7 @@ export class Telemetry {
     return this.#api?.trace.getActiveSpan()?.spanContext();
   }
 
-  /** Starts the span for one stretch of work on a run. Undefined when nobody collects spans. */
+  /** Starts the span for one period of work on a run. Undefined when tracing is off. */
   open(run: Traced, parent: TraceParent | undefined): RunTrace | undefined {
     if (this.#api) return new RunTrace(this.#api, run, parent);
     void this.load();
@@ -52,8 +52,8 @@ export class RunTrace {
       'gen_ai.workflow.name': run.workflow,
       'keelson.run.offline': run.offline,
     };
-    const under = parent && api.trace.wrapSpanContext(parent);
-    this.#span = this.#start(`invoke_workflow ${run.workflow}`, under, { attributes });
+    const parentSpan = parent && api.trace.wrapSpanContext(parent);
+    this.#span = this.#start(`invoke_workflow ${run.workflow}`, parentSpan, { attributes });
   }
 
   get parent(): TraceParent {
@@ -61,7 +61,7 @@ export class RunTrace {
     return { traceId, spanId, traceFlags };
   }
 
-  /** Follows the entries of a commit. */
+  /** Starts and ends step spans from a commit's log entries. */
   record(log: readonly Entry[]): void {
     for (const entry of log) {
       if (entry.type === 'step.started') this.#step(entry).setAttribute('keelson.step.kind', entry.kind);
@@ -78,7 +78,7 @@ export class RunTrace {
   }
 
   /** Runs a task inside its step's span, so that what it calls is traced there too. */
-  async around({ invocation, task }: Job, work: () => Promise<Result>): Promise<Result> {
+  async around({ invocation, task }: ResolvedTask, work: () => Promise<Result>): Promise<Result> {
     const { context, trace, ROOT_CONTEXT } = this.#api;
     const step = this.#step({ ...invocation, invocation: invocation.id });
     const call = task.command.type === 'model' ? this.#startCall(task.command.request, step) : undefined;
@@ -87,7 +87,7 @@ export class RunTrace {
     return result;
   }
 
-  /** The run is done, or waits, or goes on elsewhere. */
+  /** Ends all spans, when the run finishes, waits or moves to another process. */
   close(): void {
     for (const span of this.#steps.values()) span.end();
     this.#steps.clear();
@@ -133,10 +133,10 @@ export class RunTrace {
     span.end();
   }
 
-  #start(name: string, under: Api.Span | undefined, options: Api.SpanOptions): Api.Span {
+  #start(name: string, parentSpan: Api.Span | undefined, options: Api.SpanOptions): Api.Span {
     const { trace, ROOT_CONTEXT } = this.#api;
     const attributes = { ...options.attributes, 'keelson.run.id': this.#runId };
-    const context = under ? trace.setSpan(ROOT_CONTEXT, under) : ROOT_CONTEXT;
+    const context = parentSpan ? trace.setSpan(ROOT_CONTEXT, parentSpan) : ROOT_CONTEXT;
     return trace.getTracer('keelson').startSpan(name, { ...options, attributes }, context);
   }
 

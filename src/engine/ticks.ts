@@ -2,17 +2,17 @@ import { isoTime } from '../core/clock.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
 import type { Schedule } from '../core/workflow.ts';
 
-/** The times of one schedule. */
+/** Computes the tick times of one cron schedule. */
 export type Ticks = {
   /** The first tick after `time`, if there is one. */
   after(time: number): number | undefined;
 };
 
-/** A tick that is due, and why it starts no run, if it does not. */
+/** A tick that is due. If it must not start a run, `skipped` says why. */
 export type DueTick = { readonly at: number; readonly skipped?: string };
 
-// A tick that is noticed later than this was missed.
-const ON_TIME = 60_000;
+// A tick that is noticed later than this counts as missed.
+const GRACE_MS = 60_000;
 
 /** Throws `invalid_workflow` for a schedule that could not run. */
 export async function loadTicks(workflow: string, schedule: Schedule): Promise<Ticks> {
@@ -55,7 +55,7 @@ export function upcoming(ticks: Ticks, time: number, count: number): number[] {
   return next === undefined ? [] : [next, ...upcoming(ticks, next, count - 1)];
 }
 
-/** The tick to deal with next, when all those up to `handled` have been. */
+/** The next tick to process, given that all those up to `handled` are done. */
 export function dueTick(ticks: Ticks, schedule: Schedule, handled: number, now: number): DueTick | undefined {
   const first = ticks.after(handled);
   if (first === undefined || first > now) return undefined;
@@ -66,10 +66,10 @@ export function dueTick(ticks: Ticks, schedule: Schedule, handled: number, now: 
     const at = lastTick(ticks, first, last - 1);
     return { at, skipped: at === first ? 'missed' : `missed, with every tick since ${isoTime(first)}` };
   }
-  return schedule.missed === 'skip' && now - last > ON_TIME ? { at: last, skipped: 'missed' } : { at: last };
+  return schedule.missed === 'skip' && now - last > GRACE_MS ? { at: last, skipped: 'missed' } : { at: last };
 }
 
-/** By halving, because a tick each second for a month is too many to walk through. */
+/** A binary search, because a tick each second for a month is too many to iterate over. */
 function lastTick(ticks: Ticks, first: number, until: number): number {
   let [found, end] = [first, until];
   while ((ticks.after(found) ?? Infinity) <= end) {
@@ -81,7 +81,7 @@ function lastTick(ticks: Ticks, first: number, until: number): number {
   return found;
 }
 
-/** The key of the run that a tick starts, which is why it starts only one. */
+/** The idempotency key of a tick's run, so that each tick starts at most one. */
 export function tickKey(at: number): string {
   return `schedule@${isoTime(at)}`;
 }

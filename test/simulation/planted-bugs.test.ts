@@ -79,8 +79,8 @@ const BUGS = [
     'stale',
     47,
     () => {
-      vi.spyOn(Lease.prototype, 'holds').mockReturnValue(true);
-      vi.spyOn(Worker.prototype, 'loaded').mockReturnValue();
+      vi.spyOn(Lease.prototype, 'isHeld').mockReturnValue(true);
+      vi.spyOn(Worker.prototype, 'onLoaded').mockReturnValue();
     },
   ],
   [

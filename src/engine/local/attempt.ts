@@ -1,15 +1,20 @@
+import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
 import type { LiveText } from '../../core/log.ts';
+import type { Result } from '../../core/step.ts';
 import type { Task } from '../../kernel/state.ts';
-import type { Line } from '../perform.ts';
+import type { TaskIO } from '../execute.ts';
+import type { WriteRequest } from './cached-run.ts';
+import type { Stored } from './document.ts';
+import type { RevisionBuilder } from './revision-builder.ts';
 
 /** One execution of one task in this process. */
-export class Attempt implements Line {
+export class Attempt implements TaskIO {
   readonly task: Task;
   readonly onText: (text: LiveText) => void;
   /** Its function has returned. */
   finished = false;
-  /** The task was interrupted, so that its result must not count. */
-  disowned = false;
+  /** The task was interrupted, so its result must be ignored. */
+  discarded = false;
   #release: (() => void) | undefined;
   #controller: AbortController | undefined;
 
@@ -23,16 +28,45 @@ export class Attempt implements Line {
     return (this.#controller ??= new AbortController()).signal;
   }
 
-  /** Gives its room to the next task. */
+  /** Releases its concurrency slot. Safe to call twice. */
   release(): void {
     const release = this.#release;
     this.#release = undefined;
     release?.();
   }
 
-  /** The room is free at once, because a step may ignore its signal. */
+  /** Releases at once, because a step may ignore its signal. */
   abort(): void {
     this.release();
     if (!this.finished) (this.#controller ??= new AbortController()).abort();
+  }
+}
+
+/** The results that one run's tasks returned in the same millisecond, applied as one input to keep fan-outs cheap. */
+export class ResultBatch implements WriteRequest {
+  readonly retryOnOutage = true;
+  readonly #results: { readonly attempt: Attempt; readonly task: number; readonly result: Result }[] = [];
+  readonly #onRefused: (attempt: Attempt) => void;
+
+  /** If any result is refused, `onRefused` is called for every attempt. The accepted ones have been removed by then. */
+  constructor(onRefused: (attempt: Attempt) => void) {
+    this.#onRefused = onRefused;
+  }
+
+  add(attempt: Attempt, result: Result): this {
+    this.#results.push({ attempt, task: attempt.task.id, result });
+    return this;
+  }
+
+  apply(builder: RevisionBuilder, at: number): KeelsonError | undefined {
+    const results = this.#results.filter(({ attempt }) => !attempt.discarded);
+    if (results.length > 1 && !builder.apply({ type: 'results', results }, at)) return undefined;
+    // Fall back to one at a time, so that one refusal (say, for a task that has ended) does not lose the rest.
+    const refusals = results.map(({ task, result }) => builder.apply({ type: 'result', task, result }, at));
+    return refusals.find(isKeelsonError);
+  }
+
+  done(outcome: Stored | KeelsonError): void {
+    if (isKeelsonError(outcome)) for (const { attempt } of this.#results) this.#onRefused(attempt);
   }
 }

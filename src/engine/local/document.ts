@@ -8,22 +8,22 @@ import { diff, patch } from '../../patch/index.ts';
 import { runNotFound } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 
-/** A call of a hook that is still owed, and when to try it. */
+/** A pending call of a hook. `at` is when to try it next. */
 export type Notice = { readonly id: string; readonly failures: number; readonly at: number } & (
   | { readonly hook: 'onApproval'; readonly approval: Approval }
-  /** `run` is kept only once a retry has moved the run on from the end that this tells of. */
+  /** `run` is the run as it ended. It is stored only if a retry resumes the run before the call is made. */
   | { readonly hook: 'onEnd'; readonly run?: Run }
 );
 
 /** What is stored for a run. Every field name here is part of the storage format. */
 export type Document = {
   readonly run: RunState;
-  /** The tasks that the owner may have begun. Each is listed here before it runs. */
+  /** Tasks that the owner may have started. Write-ahead: each is committed here before it runs. */
   readonly started: readonly number[];
   readonly notices: readonly Notice[];
-  /** The entries of this revision alone. */
+  /** Only the entries that this revision added. */
   readonly log: readonly Entry[];
-  /** Another process made this revision, and its owner has yet to see it. */
+  /** A process other than the owner wrote this revision. The owner clears the flag to acknowledge it. */
   readonly nudged?: true;
   readonly trace?: TraceParent;
 };
@@ -31,6 +31,7 @@ export type Document = {
 /** A document as of one revision. */
 export type Cursor = { readonly revision: number; readonly doc: Document };
 
+/** A run's latest known revision, with its owner. */
 export type Stored = Cursor & {
   readonly owner: string | null;
   readonly ownerAlive: boolean;
@@ -40,7 +41,7 @@ export type Stored = Cursor & {
 };
 
 const CHECKPOINT_FACTOR = 3;
-const LEAST_CHECKPOINT_GAP = 32_768;
+const MIN_CHECKPOINT_GAP = 32_768;
 
 /** Reads a run, or only what has changed since `known`. Throws `run_not_found` or `run_corrupt`. */
 export async function load(store: Store, id: string, now: number, known?: Stored): Promise<Stored> {
@@ -65,7 +66,7 @@ export function fromCheckpoint(
   return decode(id, undefined, { revision, seq, patch: state });
 }
 
-/** Moves a cursor on by one revision. */
+/** Applies the next revision's patch. */
 export function forward(id: string, cursor: Cursor | undefined, next: Revision): Cursor {
   const expected = (cursor?.revision ?? 0) + 1;
   if (next.revision !== expected) throw corrupt(id, `Revision ${expected} is missing.`);
@@ -97,13 +98,11 @@ function isDocument(doc: Data): doc is Document {
 }
 
 function corrupt(id: string, problem: string): KeelsonError {
-  return new KeelsonError(
-    'run_corrupt',
-    `Run ${id} cannot be read. ${problem} Restore the database from a backup.`,
-  );
+  const message = `Run ${id} cannot be read. ${problem} Restore the database from a backup.`;
+  return new KeelsonError('run_corrupt', message);
 }
 
-/** The next revision as text. A checkpoint comes once the patches are a few times the last, so storage stays linear. */
+/** The next revision as a patch, plus a checkpoint once the patches outgrow the last one: storage stays linear. */
 export function encode(
   base: Stored | undefined,
   doc: Document,
@@ -114,7 +113,7 @@ export function encode(
   const patchedSize = base ? base.patchedSize + text.length : 0;
   const lastSize = base?.checkpointSize ?? text.length;
   const checkpoint =
-    patchedSize > Math.max(CHECKPOINT_FACTOR * lastSize, LEAST_CHECKPOINT_GAP)
+    patchedSize > Math.max(CHECKPOINT_FACTOR * lastSize, MIN_CHECKPOINT_GAP)
       ? diff(undefined, doc)
       : undefined;
   const stored = {

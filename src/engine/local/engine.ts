@@ -18,21 +18,21 @@ import { view } from '../../kernel/view.ts';
 import { BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
-import type { Filled } from '../options.ts';
-import { checkCall, checkCount, checkKey, checkRepeat, engineClosed, snapshot } from '../requests.ts';
+import type { WithDefaults } from '../options.ts';
+import { checkCall, checkCount, checkKey, checkSameInput, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
-import { allQuiet } from './activity.ts';
+import type { WriteRequest } from './cached-run.ts';
 import type { Stored } from './document.ts';
 import { Feed } from './feed.ts';
 import { Host, type Internals, type LocalOptions } from './host.ts';
 import { Reader } from './reader.ts';
 import { startSchedules, storeScheduler } from './schedules.ts';
 import { drain } from './shutdown.ts';
-import type { Request } from './slot.ts';
 import { startUpgrades } from './upgrades.ts';
+import { allIdle } from './wait-group.ts';
 import { Worker } from './worker.ts';
 
-/** The engine that works in this process, on a `Store`. */
+/** The engine that executes runs in this process and keeps them in a `Store`. */
 export class LocalEngine extends BaseEngine implements Engine {
   protected readonly scheduler: Scheduler;
   readonly #host: Host;
@@ -42,7 +42,7 @@ export class LocalEngine extends BaseEngine implements Engine {
   readonly #newId: (now: number) => string;
   #unlisten: (() => void) | undefined;
 
-  static async open(options: Filled<LocalOptions>, internals: Internals = {}): Promise<LocalEngine> {
+  static async open(options: WithDefaults<LocalOptions>, internals: Internals = {}): Promise<LocalEngine> {
     const host = new Host(options, await Catalog.load(options, internals), internals);
     const engine = new LocalEngine(host, internals);
     await host.store.open();
@@ -72,7 +72,7 @@ export class LocalEngine extends BaseEngine implements Engine {
   async #boot(): Promise<void> {
     const { store, mode, telemetry } = this.#host;
     const { hooks, lease, poller } = this.#worker;
-    // Before any run can refer to it, by being started or upgraded.
+    // Store the charts before any start or upgrade can refer to them.
     for (const { chart } of this.workflows) {
       const name = `chart:${chart.hash}`;
       if (!(await store.item(name))) await store.putItem(name, { revision: 1, body: JSON.stringify(chart) });
@@ -108,13 +108,13 @@ export class LocalEngine extends BaseEngine implements Engine {
     this.checkOpen();
     checkKey(key);
     const caller = host.telemetry.caller();
-    const repeat = key === undefined ? undefined : await this.#repeat(workflow, key, input);
-    if (repeat) return repeat;
+    const existing = key === undefined ? undefined : await this.#findByKey(workflow, key, input);
+    if (existing) return existing;
 
     this.checkOpen();
-    if (!offline) host.catalog.checkOnline(workflow);
-    if (writer.slots.size >= host.maxBacklog) {
-      const message = `This process has ${writer.slots.size} runs at work or in line, and maxBacklog is ${host.maxBacklog}. Try again later, or add workers.`;
+    if (!offline) host.catalog.checkModels(workflow);
+    if (writer.cache.size >= host.maxBacklog) {
+      const message = `This process has ${writer.cache.size} runs at work or in line, and maxBacklog is ${host.maxBacklog}. Try again later, or add workers.`;
       throw new KeelsonError('overloaded', message);
     }
     const id = this.#newId(host.now());
@@ -122,22 +122,22 @@ export class LocalEngine extends BaseEngine implements Engine {
     poller.follow(id);
     try {
       return await committed((done) =>
-        writer.create(id, { done, apply: (edit, at) => edit.take(start, at, workflow.name) }, caller),
+        writer.create(id, { done, apply: (builder, at) => builder.apply(start, at, workflow.name) }, caller),
       );
     } catch (error) {
       const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
-      const winner = raced ? await this.#repeat(workflow, key, input) : undefined;
+      const winner = raced ? await this.#findByKey(workflow, key, input) : undefined;
       if (winner) return winner;
       throw error;
     }
   }
 
-  /** The run that an earlier start with this key made. */
-  async #repeat(workflow: Workflow, key: string, input: unknown): Promise<Run | undefined> {
+  /** The run that already has this key. Throws if its input differs. */
+  async #findByKey(workflow: Workflow, key: string, input: unknown): Promise<Run | undefined> {
     const id = await this.#host.store.find(workflow.name, key);
     if (id === undefined) return undefined;
     const { run } = (await this.#reader.read(id)).doc;
-    checkRepeat(run, input);
+    checkSameInput(run, input);
     this.#follow(id);
     return view(run);
   }
@@ -169,7 +169,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     yield* this.#reader.watch(await this.#reader.resolve(id), checkCount('after', after, 0), signal);
   }
 
-  protected async keptChart(hash: string): Promise<Chart | undefined> {
+  protected async storedChart(hash: string): Promise<Chart | undefined> {
     const item = await this.#host.store.item(`chart:${hash}`);
     return item && JSON.parse(item.body);
   }
@@ -185,7 +185,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     this.checkOpen();
     this.#worker.poller.follow(runId);
     return committed((done) =>
-      this.#worker.writer.submit(runId, { done, apply: (edit, at) => edit.take(input, at) }),
+      this.#worker.writer.submit(runId, { done, apply: (builder, at) => builder.apply(input, at) }),
     );
   }
 
@@ -203,7 +203,7 @@ export class LocalEngine extends BaseEngine implements Engine {
 
   async health(): Promise<void> {
     this.checkOpen();
-    await Promise.all([this.#host.store.item('health'), this.#worker.ready()]);
+    await Promise.all([this.#host.store.item('health'), this.#worker.ensureLease()]);
   }
 
   protected async shutDown(grace: number): Promise<void> {
@@ -212,18 +212,18 @@ export class LocalEngine extends BaseEngine implements Engine {
       host.phase = 'closing';
       await drain(host, this.#worker, grace);
       this.kill();
-      // If the store is away, the lease lapses by itself.
+      // If the store is unreachable, the lease expires by itself.
       if (host.mode !== 'none') await this.#worker.lease.release().catch(() => {});
     }
     await host.store.close();
   }
 
-  /** For tests: stops dead, as a killed process does. It writes nothing more, and leaves the store open. */
+  /** For tests: simulates a killed process. It writes nothing more, and leaves the store open. */
   kill(): void {
     const { writer } = this.#worker;
     this.#host.stop();
     this.#unlisten?.();
-    for (const { attempts } of writer.slots.values())
+    for (const { attempts } of writer.cache.values())
       for (const attempt of attempts.values()) attempt.abort();
     writer.stop();
     this.#feed.changed();
@@ -231,8 +231,8 @@ export class LocalEngine extends BaseEngine implements Engine {
 
   /** For tests: resolves when no read or commit is under way, and with `tasks` no step or hook either. */
   idle({ tasks = true } = {}): Promise<void> {
-    const { chores, work } = this.#host;
-    return tasks ? allQuiet(chores, work) : allQuiet(chores);
+    const { io, userCode } = this.#host;
+    return tasks ? allIdle(io, userCode) : allIdle(io);
   }
 
   protected checkOpen(): void {
@@ -244,7 +244,7 @@ export class LocalEngine extends BaseEngine implements Engine {
   }
 }
 
-async function committed(submit: (done: NonNullable<Request['done']>) => void): Promise<Run> {
+async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Run> {
   const outcome = await new Promise<Stored | KeelsonError>(submit);
   if (isKeelsonError(outcome)) throw outcome;
   return view(outcome.doc.run);

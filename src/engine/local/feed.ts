@@ -1,9 +1,9 @@
 import type { LiveText } from '../../core/log.ts';
-import type { Subscription } from '../waiting.ts';
+import type { Subscription } from '../subscription.ts';
 import type { Stored } from './document.ts';
 import type { Host } from './host.ts';
 
-/** Tells those who wait for or watch a run that it has changed. */
+/** Notifies `wait` and `watch` callers of changes: directly after a local commit, and by polling for the rest. */
 export class Feed {
   readonly #host: Host;
   readonly #byRun = new Map<string, Set<Subscription<Stored>>>();
@@ -13,7 +13,7 @@ export class Feed {
     this.#host = host;
   }
 
-  /** Gives the function that ends the subscription. */
+  /** Returns the function that unsubscribes. */
   subscribe(id: string, subscription: Subscription<Stored>): () => void {
     const all = this.#byRun.get(id) ?? new Set();
     this.#byRun.set(id, all.add(subscription));
@@ -25,7 +25,7 @@ export class Feed {
 
   committed(stored: Stored): void {
     const { run, started } = stored.doc;
-    // Those who only wait for the run to rest need not wake at each of its steps.
+    // A `wait` caller need not wake at each step of a run that is still working here.
     const working = stored.owner === this.#host.workerId && started.length > 0 && run.stranded === undefined;
     for (const subscription of this.#byRun.get(run.id) ?? []) {
       subscription.latest = stored;
@@ -34,12 +34,12 @@ export class Feed {
   }
 
   text(id: string, text: LiveText, after: number): void {
-    for (const each of this.#byRun.get(id) ?? []) if (each.wantsText) each.hear({ text, after });
+    for (const each of this.#byRun.get(id) ?? []) if (each.wantsText) each.pushText({ text, after });
   }
 
   /** Another process may have changed these runs, or by default any. */
   changed(ids: Iterable<string> = this.#byRun.keys()): void {
-    for (const id of ids) for (const subscription of this.#byRun.get(id) ?? []) subscription.changed();
+    for (const id of ids) for (const subscription of this.#byRun.get(id) ?? []) subscription.invalidate();
   }
 
   #keepPolling(): void {

@@ -1,80 +1,80 @@
 import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
-import { Activity } from './activity.ts';
+import type { CachedRun } from './cached-run.ts';
 import type { Notice } from './document.ts';
-import type { Edit, Owed } from './edit.ts';
 import { backoff, type Host } from './host.ts';
-import type { Slot } from './slot.ts';
+import type { RevisionBuilder, WantsHook } from './revision-builder.ts';
+import { WaitGroup } from './wait-group.ts';
 import type { Writer } from './writer.ts';
 
 const HOOKS = ['onApproval', 'onEnd'] as const;
 const TIMEOUT_MS = 60_000;
-const LONGEST_PAUSE = 3_600_000;
+const MAX_BACKOFF_MS = 3_600_000;
 
-/** Calls `onApproval` and `onEnd` at least once: each call is stored with its cause, and removed after it. */
+/** Calls `onApproval` and `onEnd` at least once, by an outbox: a notice is committed with its cause. */
 export class Hooks {
-  readonly calls = new Activity();
+  readonly calls = new WaitGroup();
   readonly #host: Host;
   readonly #writer: Writer;
-  readonly #owed = new Set<Notice['hook']>();
+  readonly #wanted = new Set<Notice['hook']>();
 
   constructor(host: Host, writer: Writer) {
     this.#host = host;
     this.#writer = writer;
   }
 
-  readonly owed: Owed = (hook) => this.#owed.has(hook);
+  readonly wants: WantsHook = (hook) => this.#wanted.has(hook);
 
-  /** A process without a hook, such as the command line, still records calls for a worker that has it. */
+  /** A process without a hook, such as the CLI, still writes notices for a worker that has it. */
   async start(): Promise<void> {
     const { mode, options, store } = this.#host;
     for (const hook of HOOKS) {
       const name = `hook:${hook}`;
       if (options[hook] || mode === 'none' || (mode === 'own' && (await store.item(name))))
-        this.#owed.add(hook);
+        this.#wanted.add(hook);
       if (options[hook] && mode === 'all') await store.putItem(name, { revision: 1, body: '' });
     }
   }
 
-  /** Chooses the calls to make after this edit. Says whether any is being made. */
-  plan(edit: Edit, takes: boolean): boolean {
-    if (edit.notices.length === 0) return false;
+  /** Picks the notices to deliver after this commit. Returns whether any delivery is due or in flight. */
+  plan(builder: RevisionBuilder, accepting: boolean): boolean {
+    if (builder.notices.length === 0) return false;
     const { mode, options } = this.#host;
-    const { delivering } = edit.slot;
-    if (mode === 'all' && edit.notices.some(({ hook }) => !options[hook])) {
-      edit.notices = edit.notices.filter(({ hook }) => options[hook]);
+    const { delivering } = builder.cached;
+    if (mode === 'all' && builder.notices.some(({ hook }) => !options[hook])) {
+      builder.notices = builder.notices.filter(({ hook }) => options[hook]);
     }
     const now = this.#host.now();
-    edit.deliveries = edit.notices.filter(
-      ({ id, hook, at }) => takes && options[hook] && at <= now && !delivering.has(id),
+    builder.toDeliver = builder.notices.filter(
+      ({ id, hook, at }) => accepting && options[hook] && at <= now && !delivering.has(id),
     );
-    return edit.deliveries.length > 0 || edit.notices.some(({ id }) => delivering.has(id));
+    return builder.toDeliver.length > 0 || builder.notices.some(({ id }) => delivering.has(id));
   }
 
-  call(slot: Slot, notices: readonly Notice[]): void {
+  call(cached: CachedRun, notices: readonly Notice[]): void {
     for (const notice of notices) {
-      slot.delivering.add(notice.id);
-      void this.#host.work.track(this.calls.track(this.#deliver(slot, notice)));
+      cached.delivering.add(notice.id);
+      void this.#host.userCode.track(this.calls.track(this.#deliver(cached, notice)));
     }
   }
 
-  async #deliver(slot: Slot, notice: Notice): Promise<void> {
+  async #deliver(cached: CachedRun, notice: Notice): Promise<void> {
     const { id, hook } = notice;
     let again: Notice[] = [];
     try {
-      await this.#callHook(slot, notice);
+      await this.#callHook(cached, notice);
     } catch (error) {
       const failures = notice.failures + 1;
-      const pause = backoff(failures, 1000, LONGEST_PAUSE);
+      const pause = backoff(failures, 1000, MAX_BACKOFF_MS);
       again = [{ ...notice, failures, at: this.#host.now() + pause }];
-      const fields = { runId: slot.id, error: messageOf(error), failures, retryInMs: pause };
+      const fields = { runId: cached.id, error: messageOf(error), failures, retryInMs: pause };
       this.#host.options.logger.warn(fields, `${hook} failed, and will be called again`);
     }
-    this.#writer.submit(slot.id, {
-      kept: true,
-      apply(edit) {
-        slot.delivering.delete(id);
-        edit.notices = edit.notices.flatMap((each) =>
+    this.#writer.submit(cached.id, {
+      retryOnOutage: true,
+      apply(builder) {
+        cached.delivering.delete(id);
+        builder.notices = builder.notices.flatMap((each) =>
           each.id === id ? again.map(({ failures, at }) => ({ ...each, failures, at })) : each,
         );
         return undefined;
@@ -82,7 +82,7 @@ export class Hooks {
     });
   }
 
-  #callHook({ stored }: Slot, notice: Notice): Promise<unknown> {
+  #callHook({ stored }: CachedRun, notice: Notice): Promise<unknown> {
     const { onApproval, onEnd } = this.#host.options;
     const call = async (): Promise<unknown> => {
       if (notice.hook === 'onApproval') return onApproval?.(notice.approval);

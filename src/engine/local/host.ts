@@ -1,12 +1,11 @@
 import { type Duration, milliseconds } from '../../core/duration.ts';
-import { messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import type { Store } from '../../core/store.ts';
 import type { Catalog } from '../catalog.ts';
+import { BaseHost } from '../host.ts';
 import { newId } from '../ids.ts';
-import { badOption, type CommonOptions, type Filled, limitOption } from '../options.ts';
-import { Telemetry } from '../telemetry.ts';
-import { Activity } from './activity.ts';
+import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
+import { WaitGroup } from './wait-group.ts';
 
 export type LocalOptions = CommonOptions & {
   /** `sqlite(path)`, or `postgres(url)` from `keelson/postgres`. The engine opens and closes it. */
@@ -52,83 +51,71 @@ export const OPTIONS = {
 } as const;
 
 const POLL_MS = 100;
-const POLL_BEHIND_LISTEN_MS = 1000;
-const SHORTEST_LEASE = 100;
+const POLL_WITH_LISTEN_MS = 1000;
+const MIN_LEASE_MS = 100;
 
-/** What the parts of one engine share. */
-export class Host {
-  readonly options: Filled<LocalOptions>;
-  readonly catalog: Catalog;
+/** Adds the store, the alarms and the lifecycle of a local engine. */
+export class Host extends BaseHost<LocalOptions> {
   readonly workerId: string;
   readonly mode: 'all' | 'own' | 'none';
   readonly runsActions: boolean;
   readonly maxBacklog: number;
   readonly leaseMs: number;
   readonly pollMs: number;
-  readonly telemetry = new Telemetry();
-  /** The engine's own work: reads, commits and polls. */
-  readonly chores = new Activity();
-  /** Users' code: tasks and hooks that are still wanted. */
-  readonly work = new Activity();
-  /** While `closing` it takes no new work. Once `stopped` it touches the store no more. */
+  /** The engine's own I/O in flight: reads, commits and polls. */
+  readonly io = new WaitGroup();
+  /** Tasks and hooks in flight, except those that were aborted. */
+  readonly userCode = new WaitGroup();
+  /** While `closing` it accepts no new work. Once `stopped` it no longer uses the store. */
   phase: 'open' | 'closing' | 'stopped' = 'open';
   readonly #alarms = new Set<() => void>();
-  readonly #reported = new Map<string, string>();
 
-  constructor(options: Filled<LocalOptions>, catalog: Catalog, internals: Internals) {
+  constructor(options: WithDefaults<LocalOptions>, catalog: Catalog, internals: Internals) {
+    super(options, catalog);
     checkOptions<LocalOptions>('createEngine()', options, OPTIONS, 'invalid_config');
     const { store, worker = 'all', maxBacklog = 50_000, lease = 6000 } = options;
     if (typeof store?.commit !== 'function') throw badOption("store is needed, such as sqlite('runs.db').");
     if (!['all', 'own', 'none'].includes(worker)) {
       throw badOption(`worker is 'all', 'own' or 'none', not ${JSON.stringify(worker)}.`);
     }
-    this.options = options;
-    this.catalog = catalog;
     this.workerId = internals.workerId ?? `${process.pid}-${newId(this.now())}`;
     this.mode = worker;
     this.runsActions = internals.actions ?? true;
     this.maxBacklog = limitOption('maxBacklog', maxBacklog, 0);
     this.leaseMs = milliseconds(lease, 'createEngine(): lease', 'invalid_config');
-    if (this.leaseMs < SHORTEST_LEASE) throw badOption(`lease must be at least ${SHORTEST_LEASE} ms.`);
-    this.pollMs = store.listen ? POLL_BEHIND_LISTEN_MS : POLL_MS;
+    if (this.leaseMs < MIN_LEASE_MS) throw badOption(`lease must be at least ${MIN_LEASE_MS} ms.`);
+    this.pollMs = store.listen ? POLL_WITH_LISTEN_MS : POLL_MS;
   }
 
   get store(): Store {
     return this.options.store;
   }
 
-  now(): number {
-    return this.options.clock.now();
+  protected get isStopped(): boolean {
+    return this.phase === 'stopped';
   }
 
-  /** An alarm that `stop` cancels. */
+  /** Like `Clock.after`, but `stop` cancels it. */
   after(ms: number, wake: () => void, routine = false): () => void {
     if (this.phase === 'stopped') return () => {};
-    const ring = (): void => {
+    const fire = (): void => {
       this.#alarms.delete(cancel);
       wake();
     };
-    const cancel = this.options.clock.after(Math.max(0, ms), ring, routine);
+    const cancel = this.options.clock.after(Math.max(0, ms), fire, routine);
     this.#alarms.add(cancel);
     return () => {
       if (this.#alarms.delete(cancel)) cancel();
     };
   }
 
-  /** Does a chore that nobody awaits. Its failure is logged under `what`, once while it stays the same. */
-  background(what: string, chore: () => Promise<unknown>): void {
+  /** Runs work that nobody awaits. A failure is logged under `what`. */
+  background(what: string, job: () => Promise<unknown>): void {
     if (this.phase === 'stopped') return;
-    this.chores.track(chore()).then(
-      () => this.#reported.delete(what),
+    this.io.track(job()).then(
+      () => this.reported.delete(what),
       (error: unknown) => this.report(what, error),
     );
-  }
-
-  report(what: string, error: unknown, fields: Readonly<Record<string, unknown>> = {}): void {
-    const message = messageOf(error);
-    if (this.phase === 'stopped' || this.#reported.get(what) === message) return;
-    this.#reported.set(what, message);
-    this.options.logger.error({ ...fields, error: message }, what);
   }
 
   stop(): void {
@@ -138,7 +125,7 @@ export class Host {
   }
 }
 
-/** The pause before the next try: `first`, doubled for each earlier failure, up to `longest`. */
-export function backoff(failures: number, first: number, longest: number): number {
-  return Math.min(first * 2 ** (failures - 1), longest);
+/** Exponential backoff: `first`, doubled for each earlier failure, up to `max`. */
+export function backoff(failures: number, first: number, max: number): number {
+  return Math.min(first * 2 ** (failures - 1), max);
 }

@@ -2,33 +2,33 @@ import type { Host } from './host.ts';
 
 /** This worker's one lease, which covers all the runs that it owns. */
 export class Lease {
-  /** Rises whenever the lease had lapsed: what was learned under an earlier term may no longer hold. */
-  term = 0;
+  /** Incremented after each lapse. Ownership seen in an earlier epoch may have been lost since. */
+  epoch = 0;
   readonly #host: Host;
-  readonly #regained: () => void;
-  /** By both clocks: `now` may be set back, and `elapsed` may stand still while the machine sleeps. */
+  readonly #onReacquired: () => void;
+  /** The expiry by both clocks: `now` may be set back, and `elapsed` may stop while the machine sleeps. */
   #until: { readonly now: number; readonly elapsed: number } | undefined;
-  #patientUntil = 0;
+  #graceUntil = 0;
   #renewing: Promise<void> | undefined;
 
-  constructor(host: Host, regained: () => void) {
+  constructor(host: Host, onReacquired: () => void) {
     this.#host = host;
-    this.#regained = regained;
+    this.#onReacquired = onReacquired;
   }
 
-  holds(): boolean {
+  isHeld(): boolean {
     const until = this.#until;
     return until !== undefined && this.#host.now() < until.now && this.#elapsed() < until.elapsed;
   }
 
-  /** What made this lease lapse, such as a database outage, may have hit the others. They get time to renew. */
-  get patient(): boolean {
-    return this.#host.now() < this.#patientUntil;
+  /** After a lapse no run is taken over for a while: the same outage may have kept other workers from renewing. */
+  get inGracePeriod(): boolean {
+    return this.#host.now() < this.#graceUntil;
   }
 
   async start(): Promise<void> {
     await this.renew();
-    this.#keep();
+    this.#scheduleRenewal();
   }
 
   renew(): Promise<void> {
@@ -46,22 +46,22 @@ export class Lease {
     const asked = host.now();
     const until = { now: asked + host.leaseMs, elapsed: this.#elapsed() + host.leaseMs };
     await host.store.lease(host.workerId, host.leaseMs, asked);
-    const lapsed = this.#until !== undefined && !this.holds();
+    const lapsed = this.#until !== undefined && !this.isHeld();
     this.#until = until;
     if (!lapsed) return;
-    this.term++;
-    this.#patientUntil = host.now() + host.leaseMs / 2;
-    this.#regained();
+    this.epoch++;
+    this.#graceUntil = host.now() + host.leaseMs / 2;
+    this.#onReacquired();
   }
 
   #elapsed(): number {
     return this.#host.options.clock.elapsed?.() ?? this.#host.now();
   }
 
-  #keep(): void {
+  #scheduleRenewal(): void {
     const renew = (): void => {
       this.#host.background('The lease could not be renewed', () => this.renew());
-      this.#keep();
+      this.#scheduleRenewal();
     };
     this.#host.after(this.#host.leaseMs / 4, renew, true);
   }

@@ -4,32 +4,32 @@ import type { Stored } from './document.ts';
 import type { Host } from './host.ts';
 import type { Lease } from './lease.ts';
 
-export type Look = (id: string) => Promise<Stored | KeelsonError>;
+export type Refresh = (id: string) => Promise<Stored | KeelsonError>;
 
 const BATCH = 250;
-const BROKEN_MS = 60_000;
-const LONGEST_REST = 5000;
-const LONGEST_REST_IF_OWNED = 500;
+const QUARANTINE_MS = 60_000;
+const MAX_BACKOFF_MS = 5000;
+const MAX_OWNED_BACKOFF_MS = 500;
 
-/** Finds the runs that need this worker: timers that are due, work that nobody owns, and what the dead left. */
+/** Polls for runs that need a worker: those with a due timer, with unowned work, or whose owner's lease expired. */
 export class Poller {
   readonly #host: Host;
   readonly #lease: Lease;
-  readonly #look: Look;
+  readonly #refresh: Refresh;
   /** For `worker: 'own'`: the runs that it works on. */
   readonly #followed = new Set<string>();
-  /** Runs that stay due because nothing can be done for them here, and when to try each again. */
-  readonly #shelved = new Map<string, { readonly until: number; readonly pause: number }>();
-  /** The revision at which the last poll left each run. */
+  /** Runs that stay due because this process cannot advance them, and when to try each again. */
+  readonly #backoffs = new Map<string, { readonly until: number; readonly pause: number }>();
+  /** Each run's revision after the last poll, to detect a lack of progress. */
   #seen = new Map<string, number>();
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
   #polling = false;
   #again = false;
 
-  constructor(host: Host, lease: Lease, look: Look) {
+  constructor(host: Host, lease: Lease, refresh: Refresh) {
     this.#host = host;
     this.#lease = lease;
-    this.#look = look;
+    this.#refresh = refresh;
   }
 
   start(): void {
@@ -37,8 +37,8 @@ export class Poller {
     if (this.#host.phase === 'open') this.#host.after(this.#host.pollMs, () => this.start(), true);
   }
 
-  /** Whether this worker takes on the run's work. */
-  covers(id: string): boolean {
+  /** Whether this worker may execute the run's tasks. */
+  handles(id: string): boolean {
     return this.#host.mode === 'all' || this.#followed.has(id);
   }
 
@@ -50,8 +50,8 @@ export class Poller {
     if (this.#host.mode === 'own') this.#followed.add(id);
   }
 
-  /** Makes sure of a poll at this time. */
-  expect(at: number | null): void {
+  /** Ensures a poll no later than `at`. */
+  pollAt(at: number | null): void {
     if (at === null || this.#host.mode === 'none' || (this.#alarm && this.#alarm.at <= at)) return;
     this.#alarm?.cancel();
     const cancel = this.#host.after(at - this.#host.now(), () => {
@@ -61,9 +61,9 @@ export class Poller {
     this.#alarm = { at, cancel };
   }
 
-  /** Sets a run aside that cannot be read or advanced. */
-  shelve(id: string, error: KeelsonError): void {
-    this.#shelved.set(id, { until: this.#host.now() + BROKEN_MS, pause: BROKEN_MS });
+  /** Skips, for a while, a run that cannot be read or advanced. */
+  quarantine(id: string, error: KeelsonError): void {
+    this.#backoffs.set(id, { until: this.#host.now() + QUARANTINE_MS, pause: QUARANTINE_MS });
     this.#host.report(`Run ${id} is set aside`, error, { runId: id, code: error.code });
   }
 
@@ -75,7 +75,7 @@ export class Poller {
       try {
         while (this.#again && this.#host.phase === 'open') {
           this.#again = false;
-          if (!this.#lease.holds()) await this.#lease.renew();
+          if (!this.#lease.isHeld()) await this.#lease.renew();
           await (this.#host.mode === 'all' ? this.#pollStore() : this.#pollFollowed());
         }
       } finally {
@@ -87,48 +87,48 @@ export class Poller {
   async #pollStore(): Promise<void> {
     const { store, catalog, workerId: worker } = this.#host;
     const now = this.#host.now();
-    const limit = BATCH + this.#shelved.size;
+    const limit = BATCH + this.#backoffs.size;
     const workflows = catalog.workflows.map(({ name, version }) => ({ name, version }));
     const { ids, next } = await store.due({ worker, workflows, now, limit });
-    this.expect(next);
-    if (ids.length < limit && this.#shelved.size > 0) {
+    this.pollAt(next);
+    if (ids.length < limit && this.#backoffs.size > 0) {
       const due = new Set(ids);
-      for (const id of this.#shelved.keys()) if (!due.has(id)) this.#shelved.delete(id);
+      for (const id of this.#backoffs.keys()) if (!due.has(id)) this.#backoffs.delete(id);
     }
-    const fresh = ids.filter((id) => (this.#shelved.get(id)?.until ?? now) <= now);
+    const ready = ids.filter((id) => (this.#backoffs.get(id)?.until ?? now) <= now);
     if (this.#host.phase !== 'open') return;
     const before = this.#seen;
     this.#seen = new Map();
-    for (const id of ids) if (this.#shelved.has(id)) this.#seen.set(id, before.get(id) ?? 0);
-    const outcomes = await Promise.all(fresh.map((id) => this.#visit(id, before.get(id))));
+    for (const id of ids) if (this.#backoffs.has(id)) this.#seen.set(id, before.get(id) ?? 0);
+    const outcomes = await Promise.all(ready.map((id) => this.#visit(id, before.get(id))));
     const failure = outcomes.filter(isKeelsonError).find(({ code }) => code === 'store_unavailable');
     if (failure) throw failure;
-    if (ids.length === limit && fresh.length > 0) this.#again = true;
+    if (ids.length === limit && ready.length > 0) this.#again = true;
   }
 
-  /** A run that comes back due and unchanged is visited less and less often. */
+  /** Backs off exponentially from a run that is due again but unchanged. */
   async #visit(id: string, lastSeen: number | undefined): Promise<Stored | KeelsonError> {
-    const outcome = await this.#look(id);
+    const outcome = await this.#refresh(id);
     if (isKeelsonError(outcome)) return outcome;
     this.#seen.set(id, outcome.revision);
     if (outcome.revision === lastSeen) {
-      const longest = outcome.owner === null ? LONGEST_REST : LONGEST_REST_IF_OWNED;
-      const pause = Math.min((this.#shelved.get(id)?.pause ?? 50) * 2, longest);
-      this.#shelved.set(id, { until: this.#host.now() + pause, pause });
-    } else this.#shelved.delete(id);
+      const max = outcome.owner === null ? MAX_BACKOFF_MS : MAX_OWNED_BACKOFF_MS;
+      const pause = Math.min((this.#backoffs.get(id)?.pause ?? 50) * 2, max);
+      this.#backoffs.set(id, { until: this.#host.now() + pause, pause });
+    } else this.#backoffs.delete(id);
     return outcome;
   }
 
   async #pollFollowed(): Promise<void> {
     const visits = [...this.#followed].map(async (id) => {
-      const outcome = await this.#look(id);
+      const outcome = await this.#refresh(id);
       if (isKeelsonError(outcome)) {
         if (outcome.code !== 'store_unavailable') this.#followed.delete(id);
         return;
       }
       const { run, notices } = outcome.doc;
       const at = wakeAt(run);
-      if (at !== null && at > this.#host.now()) this.expect(at);
+      if (at !== null && at > this.#host.now()) this.pollAt(at);
       if (run.ended && !notices.some(({ hook }) => this.#host.options[hook])) this.#followed.delete(id);
     });
     await Promise.all(visits);

@@ -5,15 +5,14 @@ import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
 import { parseKeyedId } from '../ids.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
-import { isOutage, rests, Subscription } from '../waiting.ts';
-import { Watcher } from '../watcher.ts';
+import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
 import { type Cursor, forward, fromCheckpoint, load, type Stored } from './document.ts';
 import type { Feed } from './feed.ts';
 import type { Host } from './host.ts';
 import type { Worker } from './worker.ts';
 
 const REVISIONS_AT_ONCE = 100;
-// Time for another worker, if there is one, to take on a run that this one cannot.
+// How long `wait` gives another worker to pick up a run that this one cannot execute.
 const PICK_UP_MS = 1000;
 
 /** Reads runs and their logs. It shows only what is committed, and needs no workflow. */
@@ -40,7 +39,7 @@ export class Reader {
     return found;
   }
 
-  read(id: string, known = this.#worker.writer.slots.get(id)?.stored): Promise<Stored> {
+  read(id: string, known = this.#worker.writer.cache.get(id)?.stored): Promise<Stored> {
     return load(this.#host.store, id, this.#host.now(), known);
   }
 
@@ -50,7 +49,7 @@ export class Reader {
     let late = false;
     const giveUp = (): void => {
       late = true;
-      subscription.changed();
+      subscription.invalidate();
     };
     const cancel =
       timeout === undefined
@@ -58,11 +57,11 @@ export class Reader {
         : host.after(milliseconds(timeout, 'timeout', 'invalid_request'), giveUp);
     const unsubscribe = this.#subscribe(id, subscription, signal);
     try {
-      for (let known: Stored | undefined; ; await subscription.news()) {
+      for (let known: Stored | undefined; ; await subscription.notified()) {
         signal?.throwIfAborted();
         known = await this.#current(id, subscription, known);
         const { run } = known.doc;
-        if (late || run.ended || (until === 'rest' && rests(run, host.now()))) return run;
+        if (late || run.ended || (until === 'rest' && isAtRest(run, host.now()))) return run;
         this.#checkProgress(known);
       }
     } finally {
@@ -71,26 +70,26 @@ export class Reader {
     }
   }
 
-  /** With nobody else to do the work, waiting for a call that cannot be made here would never end. */
+  /** Throws if the run's tasks cannot run here and no other worker took them, because `wait` would hang. */
   #checkProgress({ owner, doc }: Stored): void {
     if (this.#host.mode !== 'own' || owner !== null) return;
     if (this.#host.now() - doc.run.updatedAt < PICK_UP_MS) return;
-    const obstacles = Object.values(doc.run.tasks)
+    const blockers = Object.values(doc.run.tasks)
       .filter(isWork)
-      .map((task) => this.#worker.obstacle(task));
-    if (obstacles.length > 0 && obstacles.every(Boolean)) throw obstacles[0];
+      .map((task) => this.#worker.blocker(task));
+    if (blockers.length > 0 && blockers.every(Boolean)) throw blockers[0];
   }
 
   async #current(id: string, subscription: Subscription<Stored>, known: Stored | undefined): Promise<Stored> {
     if (this.#host.phase === 'stopped') throw engineClosed();
-    const held = this.#worker.writer.slots.get(id)?.stored;
-    // The worker hears of changes to its own runs, and passes them on.
-    if (held?.owner === this.#host.workerId && !rests(held.doc.run, 0)) return held;
-    const { latest, unread } = subscription;
+    const cached = this.#worker.writer.cache.get(id)?.stored;
+    // The cache is current for runs that this worker owns, so no read is needed.
+    if (cached?.owner === this.#host.workerId && !isAtRest(cached.doc.run, 0)) return cached;
+    const { latest, stale } = subscription;
     const newest = latest && latest.revision > (known?.revision ?? 0) ? latest : known;
-    subscription.unread = false;
-    if (newest && (!unread || newest !== known)) {
-      if (unread) subscription.changed();
+    subscription.stale = false;
+    if (newest && (!stale || newest !== known)) {
+      if (stale) subscription.invalidate();
       return newest;
     }
     try {
@@ -120,8 +119,8 @@ export class Reader {
       let cursor = await this.#seek(id, after);
       for (let first = true; !signal?.aborted; first = false) {
         if (this.#host.phase === 'stopped') throw engineClosed();
-        if (subscription.unread || (subscription.latest?.revision ?? 0) > (cursor?.revision ?? 0)) {
-          subscription.unread = false;
+        if (subscription.stale || (subscription.latest?.revision ?? 0) > (cursor?.revision ?? 0)) {
+          subscription.stale = false;
           try {
             for await (cursor of this.#replay(id, cursor, first)) {
               yield* watcher.unseen(cursor.doc.log);
@@ -131,9 +130,9 @@ export class Reader {
             if (first || !isOutage(error)) throw error;
           }
         }
-        if (cursor?.doc.run.ended && !subscription.unread) return;
+        if (cursor?.doc.run.ended && !subscription.stale) return;
         yield* watcher.text();
-        await subscription.news();
+        await subscription.notified();
       }
     } finally {
       unsubscribe();
@@ -149,7 +148,7 @@ export class Reader {
     };
   }
 
-  /** The latest revision at hand that loses no entry above `after`. Undefined is the very start. */
+  /** The latest known revision from which a replay yields every entry above `after`. Undefined is the first. */
   async #seek(id: string, after: number): Promise<Cursor | undefined> {
     const row = await this.#host.store.read(id, { now: this.#host.now() });
     if (!row) throw runNotFound(id);

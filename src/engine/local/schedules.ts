@@ -1,9 +1,9 @@
 import { engineClosed } from '../requests.ts';
-import { type Keeper, RECHECK_MS, type Scheduled, Scheduler } from '../scheduler.ts';
+import { RECHECK_MS, type Scheduled, Scheduler, type SchedulerHost } from '../scheduler.ts';
 import type { Host } from './host.ts';
 
 /** A scheduler that keeps its state in the store. */
-export function storeScheduler(host: Host, runs: Pick<Keeper, 'start' | 'get'>): Scheduler {
+export function storeScheduler(host: Host, runs: Pick<SchedulerHost, 'start' | 'get'>): Scheduler {
   return new Scheduler({
     ...runs,
     catalog: host.catalog,
@@ -19,9 +19,9 @@ export function storeScheduler(host: Host, runs: Pick<Keeper, 'start' | 'get'>):
   });
 }
 
-/** Wakes the scheduler for each tick. */
+/** Sets an alarm for each schedule's next tick. */
 export function startSchedules(host: Host, scheduler: Scheduler): void {
-  function keep(scheduled: Scheduled): void {
+  function tick(scheduled: Scheduled): void {
     if (host.phase !== 'open') return;
     host.background(`The schedule of "${scheduled.workflow.name}" failed`, async () => {
       const began = host.now();
@@ -31,9 +31,9 @@ export function startSchedules(host: Host, scheduler: Scheduler): void {
       } finally {
         const next = scheduled.ticks.after(began) ?? Infinity;
         const pause = Math.min(next - host.now(), behind ? RECHECK_MS : Infinity);
-        if (pause < Infinity) host.after(pause, () => keep(scheduled), behind && pause === RECHECK_MS);
+        if (pause < Infinity) host.after(pause, () => tick(scheduled), behind && pause === RECHECK_MS);
       }
     });
   }
-  for (const scheduled of scheduler.all()) keep(scheduled);
+  for (const scheduled of scheduler.all()) tick(scheduled);
 }

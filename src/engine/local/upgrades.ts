@@ -7,22 +7,22 @@ import type { Host } from './host.ts';
 import type { Worker } from './worker.ts';
 
 const PAGE = 100;
-const AGAIN_MS = 30_000;
+const SWEEP_MS = 30_000;
 
 /**
- * Brings stored runs up to this code. Outdated runs are visited once, at start-up, so that old and new
- * workers do not take turns. Stranded ones are visited again and again, but changed only if they can go on.
+ * Upgrades stored runs to the loaded workflows. Outdated runs are visited only at start-up, so that old and new
+ * workers do not flip them back and forth. Stranded runs are polled, but written only if they can resume.
  */
 export function startUpgrades(host: Host, worker: Worker): void {
   const outdated = new Set(host.catalog.workflows);
-  // The `updatedAt` of each stranded run that this code cannot help either.
-  const hopeless = new Map<string, string>();
+  // Stranded runs that this code cannot resume, with their `updatedAt`. They are skipped until that changes.
+  const unfixable = new Map<string, string>();
 
   async function visit(workflow: Workflow, filter: StoreFilter): Promise<void> {
     let cursor: string | null | undefined;
     while (cursor !== null && host.phase === 'open') {
       const page = await host.store.runs({ ...filter, workflow: workflow.name, limit: PAGE, cursor });
-      const runs = page.items.filter(({ id, updatedAt }) => hopeless.get(id) !== updatedAt);
+      const runs = page.items.filter(({ id, updatedAt }) => unfixable.get(id) !== updatedAt);
       await Promise.all(runs.map(({ id, updatedAt }) => upgrade(workflow, id, updatedAt)));
       cursor = page.next;
       await new Promise((resolve) => setImmediate(resolve));
@@ -34,19 +34,19 @@ export function startUpgrades(host: Host, worker: Worker): void {
       const { run } = (await load(host.store, id, host.now())).doc;
       const { verdict, reason } = fit(workflow, run);
       if (verdict === 'newer' || (verdict === 'stranded' && run.stranded !== undefined)) {
-        hopeless.set(id, updatedAt);
-        if (verdict === 'stranded' && reason !== run.stranded && outdated.has(workflow)) restate(id);
-      } else if (host.phase === 'open') await worker.look(id, true);
+        unfixable.set(id, updatedAt);
+        if (verdict === 'stranded' && reason !== run.stranded && outdated.has(workflow)) updateReason(id);
+      } else if (host.phase === 'open') await worker.refresh(id, true);
     } catch (error) {
       if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
-      if (error.code === 'run_corrupt') worker.poller.shelve(id, error);
+      if (error.code === 'run_corrupt') worker.poller.quarantine(id, error);
     }
   }
 
-  function restate(id: string): void {
+  function updateReason(id: string): void {
     worker.writer.submit(id, {
-      kept: true,
-      apply: (edit, at) => edit.take({ type: 'tick', deployed: true }, at),
+      retryOnOutage: true,
+      apply: (builder, at) => builder.apply({ type: 'tick', deployed: true }, at),
     });
   }
 
@@ -59,7 +59,7 @@ export function startUpgrades(host: Host, worker: Worker): void {
         await visit(workflow, { needs: 'migration' });
       }
     } finally {
-      host.after(AGAIN_MS, start, true);
+      host.after(SWEEP_MS, start, true);
     }
   }
 

@@ -1,281 +1,306 @@
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
-import { Activity } from './activity.ts';
-import { load } from './document.ts';
-import type { Edit, Sealed } from './edit.ts';
+import { CachedRun, type QueuedRequest, type WriteRequest } from './cached-run.ts';
+import { load, type Stored } from './document.ts';
 import { backoff, type Host } from './host.ts';
-import type { Planner } from './planner.ts';
-import { type Pending, type Request, Slot } from './slot.ts';
+import type { BuiltRevision, RevisionBuilder } from './revision-builder.ts';
+import { WaitGroup } from './wait-group.ts';
 
-/** One run's part in one flush. */
-type Round = {
-  readonly edit: Edit;
-  readonly pending: readonly Pending[];
+/** The writer's calls to the worker. The first group is in the order of a flush. */
+export interface WriterDelegate {
+  /** Renews the lease if it has lapsed. Undefined if there is nothing to wait for. */
+  ensureLease(): Promise<void> | undefined;
+  newRevision(cached: CachedRun): RevisionBuilder;
+  /** After the requests are applied: decides who owns the run, and queues its tasks. */
+  plan(builder: RevisionBuilder): void;
+  /** The next run in the queue, while the concurrency limits let a task start. */
+  nextRun(): CachedRun | undefined;
+  /** Marks that run's next task as started, in the revision being built. */
+  dispatch(builder: RevisionBuilder): void;
+  onCommitted(builder: RevisionBuilder, built: BuiltRevision): void;
+  /** The revision was not committed, or with `maybeCommitted` the outcome is unknown. */
+  onAborted(builder: RevisionBuilder, maybeCommitted: boolean): void;
+
+  /** Takes the run's tasks out of the queue, such as before a reload. */
+  dequeue(cached: CachedRun): void;
+  onLoaded(cached: CachedRun, stored: Stored): void;
+  /** The run cannot be read or advanced, and is about to be evicted. */
+  onBroken(cached: CachedRun, error: KeelsonError): void;
+  /** Whether the run stays cached when it has no requests. */
+  keepsCached(cached: CachedRun): boolean;
+}
+
+/** One run's share of a flush. */
+type Update = {
+  readonly builder: RevisionBuilder;
+  readonly pending: readonly QueuedRequest[];
   readonly refusals: (KeelsonError | undefined)[];
 };
 
-/** Applies requests to runs in order, and commits all the runs that changed in one turn together. */
+/** Applies requests to runs in order, with group commit: all runs that changed in one turn share one store commit. */
 export class Writer {
-  readonly slots = new Map<string, Slot>();
-  /** Runs that wait to try the store again. */
-  readonly retries = new Activity();
+  readonly cache = new Map<string, CachedRun>();
+  /** Runs that are backing off after a store failure. */
+  readonly retries = new WaitGroup();
   readonly #host: Host;
-  readonly #planner: Planner;
-  readonly #dirty = new Set<Slot>();
+  readonly #worker: WriterDelegate;
+  readonly #dirty = new Set<CachedRun>();
   #serial = 0;
   #flushing = false;
-  #wanted = false;
+  #flushWanted = false;
 
-  constructor(host: Host, planner: Planner) {
+  constructor(host: Host, worker: WriterDelegate) {
     this.#host = host;
-    this.#planner = planner;
+    this.#worker = worker;
   }
 
   /** With `fresh`, the run is read first even if this worker owns it. */
-  submit(id: string, request: Request, fresh = false): void {
-    const slot = this.#slot(id);
-    // A run that waits for its first commit is not in the store, and reading it would turn its start down.
-    const readable = slot.stored !== undefined || slot.busy;
-    if ((fresh && readable) || (slot.stored && slot.stored.owner !== this.#host.workerId)) slot.stale = true;
-    this.#add(slot, request);
+  submit(id: string, request: WriteRequest, fresh = false): void {
+    const cached = this.#cached(id);
+    // A run is not in the store before its first commit, and reading it then would fail its start.
+    const readable = cached.stored !== undefined || cached.busy;
+    if ((fresh && readable) || (cached.stored && cached.stored.owner !== this.#host.workerId))
+      cached.stale = true;
+    this.#add(cached, request);
   }
 
   /** For a run that is not stored yet. If its key is taken, the request ends with `run_not_found`. */
-  create(id: string, request: Request, caller: TraceParent | undefined): void {
-    const slot = this.#slot(id);
-    slot.stale = false;
-    slot.readAt = this.#serial + 1;
-    slot.caller = caller;
-    this.#add(slot, request);
+  create(id: string, request: WriteRequest, caller: TraceParent | undefined): void {
+    const cached = this.#cached(id);
+    cached.stale = false;
+    cached.readAt = this.#serial + 1;
+    cached.caller = caller;
+    this.#add(cached, request);
   }
 
-  /** Asks for a flush. One runs at a time, so what comes during a commit shares the next. */
-  wake(): void {
-    this.#wanted = true;
+  /** One flush runs at a time, so requests that arrive during a commit share the next. */
+  requestFlush(): void {
+    this.#flushWanted = true;
     if (this.#flushing) return;
     this.#flushing = true;
     this.#host.background('A commit failed', async () => {
       try {
         await new Promise((resolve) => setImmediate(resolve));
-        this.#wanted = false;
+        this.#flushWanted = false;
         await this.#flush();
       } finally {
         this.#flushing = false;
-        if (this.#wanted) this.wake();
+        if (this.#flushWanted) this.requestFlush();
       }
     });
   }
 
-  /** Turns down all that is pending. Call it once the host has stopped. */
+  /** Rejects all queued requests. Call it after the host has stopped. */
   stop(): void {
-    for (const slot of this.slots.values()) this.#drop(slot, engineClosed());
+    for (const cached of this.cache.values()) this.#drop(cached, engineClosed());
   }
 
-  #slot(id: string): Slot {
-    const slot = this.slots.get(id) ?? new Slot(id);
-    this.slots.set(id, slot);
-    return slot;
+  #cached(id: string): CachedRun {
+    const cached = this.cache.get(id) ?? new CachedRun(id);
+    this.cache.set(id, cached);
+    return cached;
   }
 
-  #add(slot: Slot, request: Request): void {
-    slot.pending.push({ request, at: this.#host.now(), serial: ++this.#serial });
-    this.#next(slot);
+  #add(cached: CachedRun, request: WriteRequest): void {
+    cached.pending.push({ request, at: this.#host.now(), serial: ++this.#serial });
+    this.#schedule(cached);
   }
 
-  /** Moves a run on to whatever it needs: a read, a flush, or nothing more. */
-  #next(slot: Slot): void {
-    if (this.#host.phase === 'stopped') return this.#drop(slot, engineClosed());
-    if (slot.busy) return;
-    if (slot.pending.length === 0) {
-      // Its tasks have left the line, and only an edit puts them back.
-      if (slot.stale && this.#owns(slot)) this.#add(slot, { kept: true, apply: () => undefined });
-      else if (!this.#planner.holds(slot)) this.#evict(slot);
-    } else if (slot.stale) void this.#host.chores.track(this.#load(slot));
+  /** Schedules what the run needs next: a read, a flush or eviction. */
+  #schedule(cached: CachedRun): void {
+    if (this.#host.phase === 'stopped') return this.#drop(cached, engineClosed());
+    if (cached.busy) return;
+    if (cached.pending.length === 0) {
+      // Its tasks were dequeued, and only `plan` queues them again: an empty request triggers that.
+      if (cached.stale && this.#owns(cached))
+        this.#add(cached, { retryOnOutage: true, apply: () => undefined });
+      else if (!this.#worker.keepsCached(cached)) this.#evict(cached);
+    } else if (cached.stale) void this.#host.io.track(this.#load(cached));
     else {
-      this.#dirty.add(slot);
-      this.wake();
+      this.#dirty.add(cached);
+      this.requestFlush();
     }
   }
 
-  async #load(slot: Slot): Promise<void> {
-    this.#dirty.delete(slot);
-    this.#planner.withdraw(slot);
-    slot.busy = true;
-    slot.stale = false;
-    slot.readAt = this.#serial;
+  async #load(cached: CachedRun): Promise<void> {
+    this.#dirty.delete(cached);
+    this.#worker.dequeue(cached);
+    cached.busy = true;
+    cached.stale = false;
+    cached.readAt = this.#serial;
     try {
-      slot.stored = await load(this.#host.store, slot.id, this.#host.now(), slot.stored);
-      this.#planner.loaded(slot, slot.stored);
+      cached.stored = await load(this.#host.store, cached.id, this.#host.now(), cached.stored);
+      this.#worker.onLoaded(cached, cached.stored);
     } catch (thrown) {
       const error = storeError(thrown);
-      if (error.code !== 'run_not_found' && error.code !== 'run_corrupt') return this.#retry(slot, error);
-      return this.#break(slot, error);
+      if (error.code !== 'run_not_found' && error.code !== 'run_corrupt') return this.#retry(cached, error);
+      return this.#fail(cached, error);
     }
-    slot.busy = false;
-    this.#next(slot);
+    cached.busy = false;
+    this.#schedule(cached);
   }
 
   async #flush(): Promise<void> {
     try {
-      const ready = this.#planner.ready();
-      if (ready) await ready;
+      const renewal = this.#worker.ensureLease();
+      if (renewal) await renewal;
     } catch (thrown) {
-      for (const slot of this.#takeDirty()) this.#retry(slot, storeError(thrown));
+      for (const cached of this.#takeDirty()) this.#retry(cached, storeError(thrown));
       throw thrown;
     }
     if (this.#host.phase === 'stopped') return;
 
-    const rounds = this.#edit();
-    const batch: { readonly round: Round; readonly sealed: Sealed }[] = [];
-    for (const round of rounds) {
+    const batch: { readonly update: Update; readonly built: BuiltRevision }[] = [];
+    for (const update of this.#buildUpdates()) {
       try {
-        const sealed = round.edit.seal();
-        if (sealed) batch.push({ round, sealed });
-        else this.#unchanged(round);
+        const built = update.builder.build();
+        if (built) batch.push({ update, built });
+        else this.#skipCommit(update);
       } catch (thrown) {
-        this.#spoil(round, thrown);
+        this.#failUpdate(update, thrown);
       }
     }
     if (batch.length === 0) return;
 
     let applied: readonly boolean[];
     try {
-      applied = await this.#host.store.commit(batch.map(({ sealed }) => sealed.commit));
+      applied = await this.#host.store.commit(batch.map(({ built }) => built.commit));
     } catch (thrown) {
-      for (const { round } of batch) {
-        this.#putBack(round, true);
-        this.#retry(round.edit.slot, storeError(thrown));
+      for (const { update } of batch) {
+        this.#requeue(update, true);
+        this.#retry(update.builder.cached, storeError(thrown));
       }
       throw thrown;
     }
-    for (const [index, { round, sealed }] of batch.entries()) this.#end(round, applied[index] && sealed);
+    for (const [index, { update, built }] of batch.entries()) this.#finish(update, applied[index] && built);
   }
 
-  #takeDirty(): Slot[] {
-    const slots = [...this.#dirty];
+  #takeDirty(): CachedRun[] {
+    const dirty = [...this.#dirty];
     this.#dirty.clear();
-    return slots;
+    return dirty;
   }
 
-  /** Applies what is pending, and then gives the room that is free to the runs in line. */
-  #edit(): Iterable<Round> {
-    const rounds = new Map<Slot, Round>();
-    const work = (slot: Slot): void => {
-      const begun = rounds.get(slot);
-      const round: Round = begun ?? {
-        edit: this.#planner.edit(slot),
-        pending: slot.pending.splice(0),
+  /** Applies the queued requests, then starts as many queued tasks as the concurrency limits allow. */
+  #buildUpdates(): Iterable<Update> {
+    const updates = new Map<CachedRun, Update>();
+    const work = (cached: CachedRun): void => {
+      const existing = updates.get(cached);
+      const update: Update = existing ?? {
+        builder: this.#worker.newRevision(cached),
+        pending: cached.pending.splice(0),
         refusals: [],
       };
-      rounds.set(slot, round);
-      slot.busy = true;
+      updates.set(cached, update);
+      cached.busy = true;
       try {
-        if (!begun) {
-          for (const pending of round.pending) round.refusals.push(this.#apply(round.edit, pending));
-          this.#planner.plan(round.edit);
-        } else this.#planner.deal(round.edit);
+        if (!existing) {
+          for (const pending of update.pending) update.refusals.push(this.#apply(update.builder, pending));
+          this.#worker.plan(update.builder);
+        } else this.#worker.dispatch(update.builder);
       } catch (thrown) {
-        rounds.delete(slot);
-        this.#spoil(round, thrown);
+        updates.delete(cached);
+        this.#failUpdate(update, thrown);
       }
     };
-    for (const slot of this.#takeDirty()) work(slot);
-    for (let slot = this.#planner.next(); slot; slot = this.#planner.next()) work(slot);
-    return rounds.values();
+    for (const cached of this.#takeDirty()) work(cached);
+    for (let cached = this.#worker.nextRun(); cached; cached = this.#worker.nextRun()) work(cached);
+    return updates.values();
   }
 
-  #apply(edit: Edit, { request, at }: Pending): KeelsonError | undefined {
+  #apply(builder: RevisionBuilder, { request, at }: QueuedRequest): KeelsonError | undefined {
     try {
-      return request.apply(edit, at);
+      return request.apply(builder, at);
     } catch (thrown) {
       if (isKeelsonError(thrown)) return thrown;
-      const error = internalError(edit.slot, thrown);
-      this.#host.report('An input could not be applied', error, { runId: edit.slot.id });
+      const error = internalError(builder.cached, thrown);
+      this.#host.report('An input could not be applied', error, { runId: builder.cached.id });
       return error;
     }
   }
 
-  /** No commit will show that the state was current, so only requests older than the last read are answered. */
-  #unchanged({ edit: { slot }, pending, refusals }: Round): void {
-    const early = pending.filter(({ serial }) => serial <= slot.readAt);
+  /** Only a commit proves that the cache was current, so requests newer than the last read wait for a reload. */
+  #skipCommit({ builder: { cached }, pending, refusals }: Update): void {
+    const early = pending.filter(({ serial }) => serial <= cached.readAt);
     if (early.length < pending.length) {
-      slot.pending.unshift(...pending.slice(early.length));
-      slot.stale = true;
+      cached.pending.unshift(...pending.slice(early.length));
+      cached.stale = true;
     }
-    this.#answer(slot, early, refusals);
+    this.#respond(cached, early, refusals);
   }
 
-  #end(round: Round, sealed: Sealed | false | undefined): void {
-    const { edit, pending, refusals } = round;
-    const { slot } = edit;
-    if (!sealed || this.#host.phase === 'stopped') {
-      this.#putBack(round, false);
-      slot.busy = false;
-      return this.#next(slot);
+  #finish(update: Update, built: BuiltRevision | false | undefined): void {
+    const { builder, pending, refusals } = update;
+    const { cached } = builder;
+    if (!built || this.#host.phase === 'stopped') {
+      this.#requeue(update, false);
+      cached.busy = false;
+      return this.#schedule(cached);
     }
-    slot.stored = sealed.stored;
-    this.#planner.committed(edit, sealed);
-    this.#answer(slot, pending, refusals);
+    cached.stored = built.stored;
+    this.#worker.onCommitted(builder, built);
+    this.#respond(cached, pending, refusals);
   }
 
-  #answer(slot: Slot, pending: readonly Pending[], refusals: Round['refusals']): void {
-    slot.failures = 0;
+  #respond(cached: CachedRun, pending: readonly QueuedRequest[], refusals: Update['refusals']): void {
+    cached.failures = 0;
     for (const [index, { request }] of pending.entries()) {
-      request.done?.(refusals[index] ?? slot.stored ?? engineClosed());
+      request.done?.(refusals[index] ?? cached.stored ?? engineClosed());
     }
-    slot.busy = false;
-    this.#next(slot);
+    cached.busy = false;
+    this.#schedule(cached);
   }
 
-  #putBack({ edit, pending }: Round, perhaps: boolean): void {
-    edit.slot.pending = [...pending, ...edit.slot.pending];
-    edit.slot.stale = true;
-    this.#planner.abandoned(edit, perhaps);
+  #requeue({ builder, pending }: Update, maybeCommitted: boolean): void {
+    builder.cached.pending = [...pending, ...builder.cached.pending];
+    builder.cached.stale = true;
+    this.#worker.onAborted(builder, maybeCommitted);
   }
 
-  /** The store failed. Callers are told; results and the like wait, and are tried again. */
-  #retry(slot: Slot, error: KeelsonError): void {
-    const told = slot.pending.filter(({ request }) => !request.kept);
-    slot.pending = slot.pending.filter(({ request }) => request.kept);
-    this.#planner.withdraw(slot);
-    slot.busy = slot.stale = true;
-    for (const { request } of told) request.done?.(error);
+  /** After a store failure: rejects callers' requests, and retries those marked `retryOnOutage` with backoff. */
+  #retry(cached: CachedRun, error: KeelsonError): void {
+    const rejected = cached.pending.filter(({ request }) => !request.retryOnOutage);
+    cached.pending = cached.pending.filter(({ request }) => request.retryOnOutage);
+    this.#worker.dequeue(cached);
+    cached.busy = cached.stale = true;
+    for (const { request } of rejected) request.done?.(error);
     const resume = (): void => {
-      slot.busy = false;
-      this.#next(slot);
+      cached.busy = false;
+      this.#schedule(cached);
     };
-    if (slot.pending.length === 0 && !this.#owns(slot)) return resume();
-    this.retries.enter();
-    this.#host.after(backoff(++slot.failures, 50, 1000), () => {
+    if (cached.pending.length === 0 && !this.#owns(cached)) return resume();
+    this.retries.add();
+    this.#host.after(backoff(++cached.failures, 50, 1000), () => {
       resume();
-      this.retries.leave();
+      this.retries.done();
     });
   }
 
-  #owns({ stored }: Slot): boolean {
+  #owns({ stored }: CachedRun): boolean {
     return stored?.owner === this.#host.workerId;
   }
 
-  #spoil(round: Round, thrown: unknown): void {
-    this.#putBack(round, false);
-    this.#break(round.edit.slot, isKeelsonError(thrown) ? thrown : internalError(round.edit.slot, thrown));
+  #failUpdate(update: Update, thrown: unknown): void {
+    this.#requeue(update, false);
+    const { cached } = update.builder;
+    this.#fail(cached, isKeelsonError(thrown) ? thrown : internalError(cached, thrown));
   }
 
-  #break(slot: Slot, error: KeelsonError): void {
-    this.#planner.broken(slot, error);
-    this.#drop(slot, error);
+  #fail(cached: CachedRun, error: KeelsonError): void {
+    this.#worker.onBroken(cached, error);
+    this.#drop(cached, error);
   }
 
-  #drop(slot: Slot, error: KeelsonError): void {
-    this.#evict(slot);
-    for (const { request } of slot.pending.splice(0)) request.done?.(error);
+  #drop(cached: CachedRun, error: KeelsonError): void {
+    this.#evict(cached);
+    for (const { request } of cached.pending.splice(0)) request.done?.(error);
   }
 
-  #evict(slot: Slot): void {
-    if (this.slots.get(slot.id) === slot) this.slots.delete(slot.id);
-    slot.trace?.close();
-    slot.trace = undefined;
+  #evict(cached: CachedRun): void {
+    if (this.cache.get(cached.id) === cached) this.cache.delete(cached.id);
+    cached.trace?.close();
+    cached.trace = undefined;
   }
 }
 
@@ -284,6 +309,6 @@ function storeError(thrown: unknown): KeelsonError {
   return new KeelsonError('store_unavailable', `The store failed: ${messageOf(thrown)}`, { cause: thrown });
 }
 
-function internalError({ id }: Slot, cause: unknown): KeelsonError {
+function internalError({ id }: CachedRun, cause: unknown): KeelsonError {
   return new KeelsonError('internal', `Run ${id} could not be advanced: ${messageOf(cause)}`, { cause });
 }

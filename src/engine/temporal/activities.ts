@@ -3,21 +3,21 @@ import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
 import { advanceRun } from './advance.ts';
+import { applyPatches, type Document } from './document.ts';
 import type { Host } from './host.ts';
-import { bytesOf, pack } from './packing.ts';
-import { type Activities, type Address, type Known, MAX_PAYLOAD, type Notice } from './protocol.ts';
-import { type Document, patched } from './revisions.ts';
+import { bytesOf, compress } from './payloads.ts';
+import { type Activities, type Address, MAX_PAYLOAD, type Notice, type StateRef } from './protocol.ts';
 import type { Schedules } from './schedules.ts';
-import { beating, currentExecution } from './tasks.ts';
+import { currentExecution, withHeartbeat } from './tasks.ts';
 
-const MISS = { type: 'miss' } as const;
+const CACHE_MISS = { type: 'miss' } as const;
 const COMMIT_MS = 60_000;
 
-/** Does what must not happen unless a revision is committed: a workflow task can still fail after its activities. */
+/** Defers side effects until a revision is in the history, because its workflow task may still fail. */
 export class AfterCommit {
   readonly #host: Host;
-  /** The last in line for each run, so that its actions keep their order. */
-  readonly #lines = new Map<string, Promise<void>>();
+  /** The tail of each run's promise chain, which keeps its actions in order. */
+  readonly #tails = new Map<string, Promise<void>>();
   #closed = false;
 
   constructor(host: Host) {
@@ -25,17 +25,17 @@ export class AfterCommit {
   }
 
   add(workflowId: string, address: Address, then: () => void): void {
-    const line = Promise.resolve(this.#lines.get(workflowId))
+    const tail = Promise.resolve(this.#tails.get(workflowId))
       .then(() => this.#committed(workflowId, address))
       .then((committed) => (committed ? then() : undefined))
-      .finally(() => this.#lines.get(workflowId) === line && this.#lines.delete(workflowId));
-    this.#lines.set(workflowId, line);
+      .finally(() => this.#tails.get(workflowId) === tail && this.#tails.delete(workflowId));
+    this.#tails.set(workflowId, tail);
   }
 
-  /** For when the worker has stopped, so that no more can be committed from here. */
+  /** Call it after the worker has stopped, when nothing more can be committed from here. */
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all(this.#lines.values());
+    await Promise.all(this.#tails.values());
   }
 
   async #committed(workflowId: string, address: Address): Promise<boolean> {
@@ -43,36 +43,36 @@ export class AfterCommit {
     for (let pause = 10, waited = 0; waited < COMMIT_MS; waited += pause, pause = Math.min(2 * pause, 1000)) {
       await setTimeout(pause);
       const last = this.#closed;
-      const holds = await host.history.holds(workflowId, address).catch(() => undefined);
-      if (holds !== undefined || last) return holds ?? false;
+      const committed = await host.history.isCommitted(workflowId, address).catch(() => undefined);
+      if (committed !== undefined || last) return committed ?? false;
     }
     return false;
   }
 }
 
 export function activitiesOf(host: Host, schedules: Schedules, afterCommit: AfterCommit): Activities {
-  function documentOf({ head, size, patches }: Known): Document | undefined {
-    const held = host.revisions.get(head.mark);
-    return held ?? (patches && host.revisions.put({ ...head, size }, patched(undefined, patches)));
+  function documentOf({ head, size, patches }: StateRef): Document | undefined {
+    const cached = host.cache.get(head.mark);
+    return cached ?? (patches && host.cache.put({ ...head, size }, applyPatches(undefined, patches)));
   }
 
   return {
     async advance(call) {
       const doc = documentOf(call);
-      if (!doc) return MISS;
+      if (!doc) return CACHE_MISS;
       const base = { doc, revision: call.head.revision, size: call.size };
-      const { reply, edit, sealed } = advanceRun(host, base, call.news, call.idle);
-      if (!sealed) return reply;
-      host.revisions.put(sealed.commit, sealed.doc);
-      const traced = edit.ended && doc.trace !== undefined;
-      if (edit.actions.length === 0 && !traced) return reply;
+      const { reply, builder, built } = advanceRun(host, base, call.news, call.idle);
+      if (!built) return reply;
+      host.cache.put(built.commit, built.doc);
+      const traced = builder.ended && doc.trace !== undefined;
+      if (builder.actions.length === 0 && !traced) return reply;
 
       const { workflowId, execution } = currentExecution();
-      const { revision, mark } = sealed.commit;
+      const { revision, mark } = built.commit;
       afterCommit.add(workflowId, { execution, revision, mark }, () => {
-        host.act(doc.run.id, edit.actions);
+        host.runActions(doc.run.id, builder.actions);
         const span = traced ? host.telemetry.open(doc.run, doc.trace) : undefined;
-        span?.record(edit.log.filter(({ type }) => type === 'run.ended'));
+        span?.record(builder.log.filter(({ type }) => type === 'run.ended'));
         span?.close();
       });
       return reply;
@@ -80,13 +80,13 @@ export function activitiesOf(host: Host, schedules: Schedules, afterCommit: Afte
 
     async checkpoint(call) {
       const doc = documentOf(call);
-      if (!doc) return MISS;
-      const patch = pack(diff(undefined, doc)).text;
+      if (!doc) return CACHE_MISS;
+      const patch = compress(diff(undefined, doc)).text;
       return { type: 'checkpoint', patch: bytesOf(patch) > MAX_PAYLOAD ? null : patch };
     },
 
-    hook: (notice) => beating(() => untilStopped(host, callHook(host, notice))),
-    tick: (workflow) => beating(() => schedules.catchUp(workflow)),
+    hook: (notice) => withHeartbeat(() => untilStopped(host, callHook(host, notice))),
+    tick: (workflow) => withHeartbeat(() => schedules.catchUp(workflow)),
   };
 }
 
@@ -109,7 +109,7 @@ async function callHook(host: Host, { approval: id, address }: Notice): Promise<
 
 /** A hook that hangs must not keep the worker from closing. */
 function untilStopped(host: Host, work: Promise<void>): Promise<void> {
-  const { signal } = host.overdue;
+  const { signal } = host.graceOver;
   return new Promise((resolve, reject) => {
     const stop = (): void => reject(new Error('The worker closed first.'));
     if (signal.aborted) stop();

@@ -16,21 +16,21 @@ import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
-import { type Filled, toConcurrency } from '../options.ts';
+import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { listApprovals, listRuns } from './lists.ts';
+import { hasWorker, pruneRuns, storeCharts, storedChart, upgradeRuns } from './maintenance.ts';
 import { type TemporalOptions, toSettings } from './options.ts';
 import { readLog, waitFor, watchLog } from './reader.ts';
 import { Schedules } from './schedules.ts';
 import { Server } from './server.ts';
-import { hasWorker, keepCharts, keptChart, pruneRuns, upgradeRuns } from './upkeep.ts';
 import type { RunningWorker } from './worker.ts';
 import { applyInput, startRun } from './writer.ts';
 
-const UPKEEP_MS = 30_000;
+const MAINTENANCE_MS = 30_000;
 const STAND_BY_MS = 2000;
 
 /** The engine whose runs are Temporal workflows. */
@@ -40,7 +40,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
   readonly #schedules: Schedules;
   #worker: Promise<RunningWorker> | undefined;
 
-  static async open(options: Filled<TemporalOptions>): Promise<TemporalEngine> {
+  static async open(options: WithDefaults<TemporalOptions>): Promise<TemporalEngine> {
     const settings = toSettings(options);
     toConcurrency(options);
     const catalog = await Catalog.load(options);
@@ -63,16 +63,16 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   async #boot(): Promise<void> {
     const host = this.#host;
-    await Promise.all([host.server.register(), keepCharts(host), host.telemetry.load()]);
+    await Promise.all([host.server.register(), storeCharts(host), host.telemetry.load()]);
     if (host.mode === 'none') return;
     if (host.mode === 'own' && (await hasWorker(host))) return void this.#standBy();
-    await this.#work();
+    await this.#startWorker();
     if (host.mode === 'own') return;
-    await this.#schedules.keep();
-    void this.#keepUp();
+    await this.#schedules.sync();
+    void this.#maintain();
   }
 
-  #work(): Promise<RunningWorker> {
+  #startWorker(): Promise<RunningWorker> {
     return (this.#worker = import('./worker.ts')
       .then(({ startWorker }) => startWorker(this.#host, this.#schedules))
       .catch((error: unknown) => {
@@ -85,24 +85,24 @@ export class TemporalEngine extends BaseEngine implements Engine {
     const host = this.#host;
     const { signal } = host.closing;
     while (!signal.aborted && !this.#worker) {
-      await host.pause(STAND_BY_MS);
-      await host.chore('Standing in for a worker failed', async () => {
-        if (!signal.aborted && !(await hasWorker(host)) && !signal.aborted) await this.#work();
+      await host.sleep(STAND_BY_MS);
+      await host.background('Standing in for a worker failed', async () => {
+        if (!signal.aborted && !(await hasWorker(host)) && !signal.aborted) await this.#startWorker();
       });
     }
   }
 
-  /** Outdated runs are visited only once, so that old and new workers do not take turns. */
-  async #keepUp(): Promise<void> {
+  /** Outdated runs are visited only once, so that old and new workers do not flip them back and forth. */
+  async #maintain(): Promise<void> {
     const host = this.#host;
     const { signal } = host.closing;
-    const hopeless = new Map<string, string>();
+    const unfixable = new Map<string, string>();
     for (let outdated = true; !signal.aborted;) {
-      if (await host.chore('Upgrading stored runs failed', () => upgradeRuns(host, outdated, hopeless))) {
-        outdated = false;
-      }
-      await host.pause(UPKEEP_MS);
-      if (!signal.aborted) await host.chore('Keeping the schedules failed', () => this.#schedules.keep());
+      const upgrade = (): Promise<void> => upgradeRuns(host, outdated, unfixable);
+      if (await host.background('Upgrading stored runs failed', upgrade)) outdated = false;
+      await host.sleep(MAINTENANCE_MS);
+      if (!signal.aborted)
+        await host.background('Keeping the schedules failed', () => this.#schedules.sync());
     }
   }
 
@@ -127,12 +127,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
   }
 
   async log(id: string, { after = 0, limit = 1000 } = {}): Promise<readonly Entry[]> {
-    return readLog(
-      this.#host,
-      this.#target(id),
-      checkCount('after', after, 0),
-      checkCount('limit', limit, 1),
-    );
+    const target = this.#target(id);
+    return readLog(this.#host, target, checkCount('after', after, 0), checkCount('limit', limit, 1));
   }
 
   async *watch(
@@ -142,8 +138,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
     yield* watchLog(this.#host, this.#target(id), checkCount('after', after, 0), signal);
   }
 
-  protected keptChart(hash: string): Promise<Chart | undefined> {
-    return keptChart(this.#host, hash);
+  protected storedChart(hash: string): Promise<Chart | undefined> {
+    return storedChart(this.#host, hash);
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {

@@ -2,9 +2,9 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { runNotFound } from '../requests.ts';
+import { applyPatches, type Document, type RevisionCache } from './document.ts';
 import type { Target } from './ids.ts';
-import type { Address, Advanced, Commit, Opening } from './protocol.ts';
-import { type Document, patched, type Revisions } from './revisions.ts';
+import type { Address, AdvanceResult, Commit, WorkflowArgs } from './protocol.ts';
 import { type Server, STATUS } from './server.ts';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
@@ -27,8 +27,8 @@ function decode<Value>(holder: Payloads | undefined): Value | undefined {
 /** An execution's first revision is its argument. Each later one is the result of a local activity. */
 function commitIn(event: Event): Commit | undefined {
   const started = event.workflowExecutionStartedEventAttributes;
-  if (started) return decode<Opening>(started.input)?.commit;
-  return decode<Partial<Advanced>>(event.markerRecordedEventAttributes?.details?.result)?.commit;
+  if (started) return decode<WorkflowArgs>(started.input)?.commit;
+  return decode<Partial<AdvanceResult>>(event.markerRecordedEventAttributes?.details?.result)?.commit;
 }
 
 function terminates(event: Event): boolean {
@@ -39,7 +39,7 @@ function terminates(event: Event): boolean {
   );
 }
 
-/** No worker will ever record the end of such a run, so readers supply it. */
+/** No worker will record the end of a terminated run, so readers synthesize it. */
 const TERMINATED = {
   ended: { outcome: 'incomplete', ending: 'stopped' },
   error: { code: 'cancelled', message: 'It was terminated in Temporal.', state: '' },
@@ -56,12 +56,12 @@ function terminated(cursor: Cursor): Cursor {
 export class History {
   readonly #server: Server;
   readonly #taskQueue: string;
-  readonly #revisions: Revisions;
+  readonly #cache: RevisionCache;
 
-  constructor(server: Server, taskQueue: string, revisions: Revisions) {
+  constructor(server: Server, taskQueue: string, cache: RevisionCache) {
     this.#server = server;
     this.#taskQueue = taskQueue;
-    this.#revisions = revisions;
+    this.#cache = cache;
   }
 
   /** The current execution of a run of this task queue. Throws `run_not_found`. */
@@ -94,11 +94,14 @@ export class History {
 
   /** Undefined if Temporal no longer has that execution. */
   async at(workflowId: string, { execution, revision, mark }: Address): Promise<Document | undefined> {
-    return this.#revisions.get(mark) ?? (await this.#read(workflowId, execution, revision))?.doc;
+    return this.#cache.get(mark) ?? (await this.#read(workflowId, execution, revision))?.doc;
   }
 
-  /** Whether this revision is the one that was committed under its number. Undefined while none is. */
-  async holds(workflowId: string, { execution, revision, mark }: Address): Promise<boolean | undefined> {
+  /** Whether this revision is the one committed under its number. Undefined until one is. */
+  async isCommitted(
+    workflowId: string,
+    { execution, revision, mark }: Address,
+  ): Promise<boolean | undefined> {
     for await (const event of this.#backwards(workflowId, execution)) {
       const commit = commitIn(event);
       if (commit && commit.revision <= revision)
@@ -107,25 +110,25 @@ export class History {
     return false;
   }
 
-  /** Goes back only as far as a revision that is in memory. */
+  /** Reads backwards only as far as a cached revision. */
   async #read(workflowId: string, execution: string, revision: number): Promise<Cursor | undefined> {
     const commits: Commit[] = [];
     let last: Commit | undefined;
     let doc: Document | undefined;
-    let cut = false;
+    let wasTerminated = false;
     for await (const event of this.#backwards(workflowId, execution)) {
-      cut ||= revision === Infinity && terminates(event);
+      wasTerminated ||= revision === Infinity && terminates(event);
       const commit = commitIn(event);
       if (!commit || commit.revision > revision) continue;
       last ??= commit;
-      doc = this.#revisions.get(commit.mark);
+      doc = this.#cache.get(commit.mark);
       if (doc) break;
       commits.push(commit);
     }
     if (!last) return undefined;
-    doc = this.#revisions.put(last, patched(doc, commits.map(({ patch }) => patch).reverse()));
+    doc = this.#cache.put(last, applyPatches(doc, commits.map(({ patch }) => patch).reverse()));
     const cursor = { execution, revision: last.revision, mark: last.mark, doc };
-    return cut ? terminated(cursor) : cursor;
+    return wasTerminated ? terminated(cursor) : cursor;
   }
 
   async *#backwards(workflowId: string, runId: string): AsyncGenerator<Event> {
@@ -169,7 +172,7 @@ export class History {
     return page?.history?.events?.[0];
   }
 
-  /** The latest revision at the start of an execution that loses no entry above `after`. */
+  /** The latest starting point from which a replay yields every entry above `after`. */
   async seek(workflowId: string, latest: Cursor, after: number): Promise<Cursor> {
     const { run, log } = latest.doc;
     if (run.seq - log.length <= after) return latest;
@@ -177,7 +180,7 @@ export class History {
     for await (found of this.executions(workflowId, latest.execution)) if (found.commit.since <= after) break;
     if (!found) throw runNotFound(run.id);
     const { revision, mark, patch } = found.commit;
-    return { execution: found.execution, revision, mark, doc: patched(undefined, [patch]) };
+    return { execution: found.execution, revision, mark, doc: applyPatches(undefined, [patch]) };
   }
 
   /** Every revision after `from`. With `live` it waits for more, until the workflow closes or that aborts. */
@@ -193,12 +196,10 @@ export class History {
         if (!commit || commit.revision <= cursor.revision) continue;
         const { revision, mark, patch } = commit;
         if (revision !== cursor.revision + 1) {
-          throw new KeelsonError(
-            'run_corrupt',
-            `The history of run ${cursor.doc.run.id} lacks revision ${cursor.revision + 1}.`,
-          );
+          const message = `The history of run ${cursor.doc.run.id} lacks revision ${cursor.revision + 1}.`;
+          throw new KeelsonError('run_corrupt', message);
         }
-        const doc = this.#revisions.get(mark) ?? patched(cursor.doc, [patch]);
+        const doc = this.#cache.get(mark) ?? applyPatches(cursor.doc, [patch]);
         yield (cursor = { execution: current, revision, mark, doc });
       }
     }
@@ -211,12 +212,9 @@ export class History {
       const request = { execution: { workflowId, runId }, nextPageToken, waitNewEvent: live !== undefined };
       const page = await this.#server.call((client) => {
         const { namespace } = client.options;
-        const read = (): ReturnType<typeof client.workflowService.getWorkflowExecutionHistory> =>
-          client.workflowService.getWorkflowExecutionHistory({
-            ...request,
-            namespace,
-            maximumPageSize: PAGE,
-          });
+        const service = client.workflowService;
+        const read = (): ReturnType<typeof service.getWorkflowExecutionHistory> =>
+          service.getWorkflowExecutionHistory({ ...request, namespace, maximumPageSize: PAGE });
         // The SDK never removes its listener, so each call gets a signal of its own.
         return live ? client.withAbortSignal(AbortSignal.any([live]), read) : read();
       }, LONG_POLL_MS);

@@ -1,48 +1,42 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
-import { messageOf } from '../../core/errors.ts';
 import type { Catalog } from '../catalog.ts';
-import type { Filled } from '../options.ts';
-import { Telemetry } from '../telemetry.ts';
-import type { Subscription } from '../waiting.ts';
+import { BaseHost } from '../host.ts';
+import type { WithDefaults } from '../options.ts';
+import type { Subscription } from '../subscription.ts';
+import { RevisionCache } from './document.ts';
 import { History } from './history.ts';
 import { type Target, targetOf } from './ids.ts';
 import type { Settings, TemporalOptions } from './options.ts';
-import { Revisions } from './revisions.ts';
 import type { Server } from './server.ts';
 
-/** What the parts of one engine share. */
-export class Host {
-  readonly options: Filled<TemporalOptions>;
+/** Adds the connection, the revision cache and the lifecycle of a Temporal engine. */
+export class Host extends BaseHost<TemporalOptions> {
   readonly settings: Settings;
   readonly mode: Settings['mode'];
-  readonly catalog: Catalog;
   readonly server: Server;
   readonly history: History;
-  readonly revisions = new Revisions();
-  readonly telemetry = new Telemetry();
-  /** Who wants the text of each run's model calls. */
-  readonly listeners = new Map<string, Set<Subscription>>();
-  /** Aborted when the engine takes no new work. */
+  readonly cache = new RevisionCache();
+  /** Subscribers to streamed model text, by run id. */
+  readonly subscriptions = new Map<string, Set<Subscription>>();
+  /** Aborted when the engine stops accepting work. */
   readonly closing = new AbortController();
   /** Aborted when the grace for effects and hooks is over. */
-  readonly overdue = new AbortController();
-  /** Aborted when it touches Temporal no more. */
+  readonly graceOver = new AbortController();
+  /** Aborted when the engine stops using Temporal. */
   readonly stopped = new AbortController();
-  readonly #reported = new Map<string, string>();
 
-  constructor(options: Filled<TemporalOptions>, settings: Settings, catalog: Catalog, server: Server) {
-    this.options = options;
+  constructor(options: WithDefaults<TemporalOptions>, settings: Settings, catalog: Catalog, server: Server) {
+    super(options, catalog);
     this.settings = settings;
     this.mode = settings.mode;
-    this.catalog = catalog;
     this.server = server;
-    this.history = new History(server, settings.taskQueue, this.revisions);
-    setMaxListeners(0, this.closing.signal, this.overdue.signal, this.stopped.signal);
+    this.history = new History(server, settings.taskQueue, this.cache);
+    setMaxListeners(0, this.closing.signal, this.graceOver.signal, this.stopped.signal);
   }
 
-  now(): number {
-    return this.options.clock.now();
+  protected get isStopped(): boolean {
+    return this.stopped.signal.aborted;
   }
 
   target(id: string): Target {
@@ -50,35 +44,19 @@ export class Host {
   }
 
   /** Resolves after `ms`, or sooner once the engine is closing. */
-  pause(ms: number): Promise<void> {
+  sleep(ms: number): Promise<void> {
     return setTimeout(ms, undefined, { signal: this.closing.signal }).catch(() => {});
   }
 
-  /** Does work that nobody waits for, and says whether it succeeded. A failure is reported. */
-  async chore(what: string, work: () => Promise<unknown>): Promise<boolean> {
+  /** Runs work that no caller awaits. Logs a failure, and returns whether it succeeded. */
+  async background(what: string, work: () => Promise<unknown>): Promise<boolean> {
     try {
       await work();
-      this.#reported.delete(what);
+      this.reported.delete(what);
       return true;
     } catch (error) {
       this.report(what, error);
       return false;
-    }
-  }
-
-  /** Logs a failure under `what`, once while it stays the same. */
-  report(what: string, error: unknown, fields: Readonly<Record<string, unknown>> = {}): void {
-    const message = messageOf(error);
-    if (this.stopped.signal.aborted || this.#reported.get(what) === message) return;
-    this.#reported.set(what, message);
-    this.options.logger.error({ ...fields, error: message }, what);
-  }
-
-  act(runId: string, actions: readonly (() => unknown)[]): void {
-    for (const action of actions) {
-      new Promise((resolve) => resolve(action())).catch((error: unknown) => {
-        this.options.logger.error({ runId, error: messageOf(error) }, 'An action of the chart failed');
-      });
     }
   }
 }

@@ -7,12 +7,12 @@ const RUN_ID = /^(?:(k[\da-f]{24})-)?[\da-z]{22}$/;
 /** A run in Temporal. `runId` is absent when it was named by its key. */
 export type Target = { readonly given: string; readonly workflowId: string; readonly runId?: string };
 
-/** Temporal keeps workflow ids unique, so a key is one. */
+/** Temporal keeps workflow ids unique, so deriving the id from the key deduplicates starts. */
 function idOfKey(taskQueue: string, workflow: string, key: string): string {
   return `k${hash('sha256', JSON.stringify([taskQueue, workflow, key])).slice(0, 24)}`;
 }
 
-/** A key can be freed and used again, and that run needs idempotency keys of its own: so its id has more. */
+/** A pruned key can be reused, and the new run needs its own idempotency keys, so its id has a unique suffix. */
 export function newRunId(now: number, taskQueue: string, workflow: string, key: string | undefined): string {
   return key === undefined ? newId(now) : `${idOfKey(taskQueue, workflow, key)}-${newId(now)}`;
 }

@@ -6,8 +6,8 @@ import { summary } from '../../kernel/view.ts';
 import { checkCount } from '../requests.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
-import { MANY_STATES, SEVERAL_ASKS, statesAround, summaryIn, tag } from './listing.ts';
 import { ATTRIBUTES } from './protocol.ts';
+import { MANY_STATES, SEVERAL_APPROVALS, statesWithAncestors, summaryIn, tag } from './visibility.ts';
 
 const DEFAULT_LIMIT = 50;
 const WINDOW = 200;
@@ -16,7 +16,7 @@ const END_OF_TIME = 8.64e15;
 
 type Order = typeof ATTRIBUTES.createdAt | typeof ATTRIBUTES.askedAt;
 
-/** An item's place in a list. */
+/** An item's sort key. */
 type Position = readonly [time: number, id: string];
 
 export const tagged = (text: string): string => `${ATTRIBUTES.tags.name} = '${text}'`;
@@ -66,14 +66,14 @@ function timeIn(info: WorkflowExecutionInfo, order: Order): number {
   return info.typedSearchAttributes.get(order) ?? 0;
 }
 
-/** Undefined for a run that is gone, which lists learn late. */
-export function current(host: Host, { workflowId }: WorkflowExecutionInfo): Promise<Cursor | undefined> {
+/** Undefined for a deleted run, which the visibility store may still list. */
+export function latestOf(host: Host, { workflowId }: WorkflowExecutionInfo): Promise<Cursor | undefined> {
   return host.history.find({ given: workflowId, workflowId });
 }
 
 export async function summaryOf(host: Host, info: WorkflowExecutionInfo): Promise<RunSummary | undefined> {
   const listed = ['RUNNING', 'COMPLETED'].includes(info.status.name) ? summaryIn(info.memo) : undefined;
-  const cursor = listed ? undefined : await current(host, info);
+  const cursor = listed ? undefined : await latestOf(host, info);
   return cursor ? summary(cursor.doc.run) : listed;
 }
 
@@ -93,13 +93,13 @@ export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunS
     (status ?? run.status) === run.status &&
     (outcome ?? run.outcome) === run.outcome &&
     (needs === undefined || run.waitingFor.some(({ type }) => type === needs)) &&
-    (state === undefined || statesAround(run).has(state));
+    (state === undefined || statesWithAncestors(run).has(state));
 
   const to = Math.min(timeOf(until, 'until') ?? END_OF_TIME, (page.after?.[0] ?? END_OF_TIME) + 1);
   for await (const found of windows(host, where, ATTRIBUTES.createdAt, [timeOf(since, 'since') ?? 0, to])) {
     const runs = await Promise.all(found.map((info) => summaryOf(host, info)));
     page.add(runs.filter((run) => run !== undefined).filter(matches));
-    if (page.beyond) break;
+    if (page.overflow) break;
   }
   return page.result();
 }
@@ -121,11 +121,11 @@ export async function listApprovals(host: Host, filter: ApprovalFilter): Promise
   const where = ["ExecutionStatus = 'Running'"];
   if (workflow !== undefined) where.push(tagged(tag('workflow', workflow)));
   // A run is listed by its oldest approval, and may have later ones.
-  if (page.after) where.push(`(${order.name} >= ${page.after[0]} OR ${tagged(SEVERAL_ASKS)})`);
+  if (page.after) where.push(`(${order.name} >= ${page.after[0]} OR ${tagged(SEVERAL_APPROVALS)})`);
   for await (const found of windows(host, where, order, [0, END_OF_TIME])) {
     for (let [first] = found; first; [first] = found) {
-      if (page.beyond && page.beyond[0] < timeIn(first, order)) return page.result();
-      const cursors = await Promise.all(found.splice(0, READS_AT_ONCE).map((info) => current(host, info)));
+      if (page.overflow && page.overflow[0] < timeIn(first, order)) return page.result();
+      const cursors = await Promise.all(found.splice(0, READS_AT_ONCE).map((info) => latestOf(host, info)));
       for (const cursor of cursors) add(cursor);
     }
   }
@@ -155,8 +155,8 @@ class Pager<Item extends { readonly id: string }> {
     this.after = paging.cursor === undefined ? undefined : this.#read(paging.cursor);
   }
 
-  /** The place of the first item that does not fit on the page, once there is one. */
-  get beyond(): Position | undefined {
+  /** The position of the first item that does not fit on the page, once there is one. */
+  get overflow(): Position | undefined {
     const item = this.#items[this.#limit];
     return item && this.#positionOf(item);
   }
@@ -164,7 +164,7 @@ class Pager<Item extends { readonly id: string }> {
   add(items: readonly Item[]): void {
     const { after } = this;
     const later = items.filter((item) => !after || this.#compare(this.#positionOf(item), after) > 0);
-    // While a run goes on as a new execution, Temporal may list both.
+    // During continue-as-new, Temporal may list both executions.
     const unique = new Map([...this.#items, ...later].map((item) => [item.id, item]));
     this.#items = [...unique.values()]
       .sort((a, b) => this.#compare(this.#positionOf(a), this.#positionOf(b)))
@@ -173,7 +173,7 @@ class Pager<Item extends { readonly id: string }> {
 
   result(): Page<Item> {
     const items = this.#items.slice(0, this.#limit);
-    const last = this.beyond && items.at(-1);
+    const last = this.overflow && items.at(-1);
     const text = last && [this.#list, ...this.#positionOf(last)].join(' ');
     return { items, next: text ? Buffer.from(text).toString('base64url') : null };
   }
@@ -186,9 +186,7 @@ class Pager<Item extends { readonly id: string }> {
     const [, list, time, id] =
       /^(\w+) (\d{1,15}) (\S+)$/.exec(Buffer.from(cursor, 'base64url').toString()) ?? [];
     if (list === this.#list && id) return [Number(time), id];
-    throw new KeelsonError(
-      'invalid_request',
-      `The cursor is not one from a list of ${this.#list}. Pass the previous page's "next" unchanged, or no cursor.`,
-    );
+    const message = `The cursor is not one from a list of ${this.#list}. Pass the previous page's "next" unchanged, or no cursor.`;
+    throw new KeelsonError('invalid_request', message);
   }
 }

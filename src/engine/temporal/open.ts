@@ -25,10 +25,8 @@ export async function openTemporalEngine(options: TemporalOptions): Promise<Temp
   checkOptions('createTemporalEngine()', options, OPTIONS, 'invalid_config');
   const needed = options.worker === 'none' ? CLIENT : WORKER;
   if (!needed.every(isInstalled)) {
-    throw new KeelsonError(
-      'missing_dependency',
-      `Temporal's packages are not installed. Run: npm install ${needed.join(' ')}`,
-    );
+    const message = `Temporal's packages are not installed. Run: npm install ${needed.join(' ')}`;
+    throw new KeelsonError('missing_dependency', message);
   }
   const { TemporalEngine } = await import('./engine.ts');
   return TemporalEngine.open(withDefaults(options));

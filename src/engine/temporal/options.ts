@@ -43,17 +43,11 @@ export type Settings = TemporalSettings & {
 };
 
 // Temporal's timers are no finer than this.
-const SHORTEST_LEASE = 1000;
+const MIN_LEASE_MS = 1000;
 
 export function toSettings(options: TemporalOptions): Settings {
-  const {
-    address,
-    namespace = 'default',
-    taskQueue = 'keelson',
-    tls,
-    apiKey,
-    worker: mode = 'all',
-  } = options;
+  const { address, namespace = 'default', taskQueue = 'keelson', tls, apiKey } = options;
+  const { worker: mode = 'all' } = options;
   const refuse = (problem: string): never => {
     throw new KeelsonError('invalid_config', `Temporal's ${problem}`);
   };
@@ -68,6 +62,6 @@ export function toSettings(options: TemporalOptions): Settings {
     refuse(`worker is 'all', 'own' or 'none', not ${JSON.stringify(mode)}.`);
   }
   const lease = milliseconds(options.lease ?? 10_000, 'lease', 'invalid_config');
-  if (lease < SHORTEST_LEASE) refuse(`lease must be at least ${SHORTEST_LEASE} ms.`);
+  if (lease < MIN_LEASE_MS) refuse(`lease must be at least ${MIN_LEASE_MS} ms.`);
   return { address, namespace, taskQueue, tls, apiKey, lease, mode };
 }

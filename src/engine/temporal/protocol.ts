@@ -1,23 +1,23 @@
 /*
- * What the workflow in Temporal's sandbox and the code around it say to each other. Histories hold all of
- * it, so names and shapes can be added to, but never changed. The sandbox loads this file: it imports nothing.
+ * The wire format between the sandboxed workflow and the code outside it. Histories record it, so fields and string
+ * values may be added but never changed. The sandbox loads this file, so it must import nothing.
  */
 
-/** Temporal takes 2 MiB in one payload. */
+/** Just under Temporal's limit of 2 MiB for one payload. */
 export const MAX_PAYLOAD = 1_950_000;
-/** For a state, a result or an input. It leaves room for what travels along. */
+/** The limit for a state, a result or an input. The rest of a payload is for metadata. */
 export const MAX_BYTES = 1_500_000;
 
 export const INPUT_UPDATE = 'keelson.input';
-export const NEWS_SIGNAL = 'keelson.news';
+export const MESSAGE_SIGNAL = 'keelson.news';
 
-/** One revision of a run. A workflow task that fails may have made others of its number, but of another mark. */
-export type Head = { readonly revision: number; readonly mark: string };
+/** `mark` is a random id: a workflow task that failed may have built another revision of the same number. */
+export type RevisionId = { readonly revision: number; readonly mark: string };
 
 /** Where a revision is recorded. `execution` is what Temporal calls a run id. */
-export type Address = Head & { readonly execution: string };
+export type Address = RevisionId & { readonly execution: string };
 
-/** A task to carry out. A small `job` comes along, as a patch; a large one is read from the run's state. */
+/** A task to run as an activity. `job` is its `TaskPayload` as a patch; if too large, that is read from the history. */
 export type Launch = {
   readonly task: number;
   readonly step: string;
@@ -28,10 +28,10 @@ export type Launch = {
   readonly job?: string;
 };
 
-/** A call of `onApproval`, or without `approval` of `onEnd`. */
+/** A pending hook call: `onApproval` if it has an `approval` id, otherwise `onEnd`. */
 export type Notice = { readonly approval?: string; readonly address?: Address };
 
-/** What lists see of a run. A `summary` too large for a memo is null. */
+/** A run's search attributes and memo. `askedAt` is its oldest open approval's time; a `summary` too large is null. */
 export type Listing = {
   readonly status: string;
   readonly state: string;
@@ -41,69 +41,74 @@ export type Listing = {
   readonly summary: string | null;
 };
 
-/** When the run next needs a tick: `at` by the engine's clock, which is `after` so many milliseconds. */
+/** When the run next needs a tick: `at` by the engine's clock, which is in `after` milliseconds. */
 export type Wake = { readonly at: number; readonly after: number } | null;
 
-/** A revision, and what follows from it. The first of an execution has the whole state as its `patch`. */
-export type Commit = Head & {
+/** A revision, and the commands that follow from it. An execution's first has the whole state as its `patch`. */
+export type Commit = RevisionId & {
   readonly patch: string;
   /** The `seq` of the last log entry before this revision's. */
   readonly since: number;
-  /** An upper estimate of the whole state's packed size. */
+  /** An upper estimate of the whole state's compressed size. */
   readonly size: number;
   readonly start: readonly Launch[];
   readonly stop: readonly number[];
   readonly notices: readonly Notice[];
   readonly wake: Wake;
   readonly listing: Listing;
-  /** Done, and no retry could resume it. */
+  /** The run is done and cannot be retried, so the workflow may complete. */
   readonly over: boolean;
 };
 
 /** The argument of a run's workflow. `lease` is how long a step may go without a heartbeat. */
-export type Opening = { readonly commit: Commit; readonly lease: number };
+export type WorkflowArgs = { readonly commit: Commit; readonly lease: number };
 
 /** How an attempt at a task ended. `result` is a patch. */
-export type Report =
+export type TaskReport =
   | { readonly type: 'result'; readonly result: string; readonly at: number }
   | { readonly type: 'oversized'; readonly bytes: number }
   | { readonly type: 'lost'; readonly crashed: boolean }
-  /** None of the step's code has run. */
+  /** Not started: none of the step's code has run. */
   | { readonly type: 'unbegun' };
 
-/** A caller's input, as a patch. It is not taken after `expires`, because by then the caller has given up. */
-export type Request = {
+/** A caller's input, as a patch. It is refused after `expires`, because by then the caller has timed out. */
+export type InputRequest = {
   readonly type: 'request';
   readonly runId: string;
   readonly input: string;
   readonly expires: number;
 };
 
-export type News =
-  | (Report & { readonly task: number })
-  | Request
+/** An item in the workflow's inbox. The wire format calls these `news`. */
+export type RunMessage =
+  | (TaskReport & { readonly task: number })
+  | InputRequest
   | { readonly type: 'tick' }
   /** The execution was cancelled through Temporal itself. */
   | { readonly type: 'cancelled' }
-  /** The state does not fit into the next execution. */
+  /** The state is too large to continue-as-new. */
   | { readonly type: 'full' };
 
-/** `details` is a patch. */
-export type Refused = { readonly code: string; readonly message: string; readonly details: string };
+/** A `KeelsonError`, with `details` as a patch. */
+export type WireError = { readonly code: string; readonly message: string; readonly details: string };
 
-export type Answer = { readonly address: Address } | { readonly refused: Refused };
+export type Reply = { readonly address: Address } | { readonly refused: WireError };
 
-/** `patches` lead from nothing to `head`. They are passed only after a `miss`, and never enter the history. */
-export type Known = { readonly head: Head; readonly size: number; readonly patches?: readonly string[] };
+/** Refers to a cached state. `patches` rebuild it after a cache miss, and never enter the history. */
+export type StateRef = {
+  readonly head: RevisionId;
+  readonly size: number;
+  readonly patches?: readonly string[];
+};
 
 /** `idle` says that no task is running. */
-export type AdvanceCall = Known & { readonly news: readonly News[]; readonly idle: boolean };
+export type AdvanceCall = StateRef & { readonly news: readonly RunMessage[]; readonly idle: boolean };
 
-export type Advanced = {
+export type AdvanceResult = {
   readonly type: 'advanced';
-  /** One for each piece of news that was taken. The rest is to be offered again. */
-  readonly refusals: readonly (Refused | null)[];
-  /** Unbegun tasks that are still wanted. */
+  /** One for each message that was applied. The rest stay in the inbox for the next call. */
+  readonly refusals: readonly (WireError | null)[];
+  /** Tasks that did not start and must be launched again. */
   readonly again: readonly Launch[];
   readonly wake: Wake;
   readonly commit?: Commit;
@@ -113,14 +118,14 @@ export type Advanced = {
 export type Miss = { readonly type: 'miss' };
 
 export type Activities = {
-  advance(call: AdvanceCall): Promise<Advanced | Miss>;
+  advance(call: AdvanceCall): Promise<AdvanceResult | Miss>;
   /** The whole state as one patch, or null if that is too large. */
-  checkpoint(call: Known): Promise<{ readonly type: 'checkpoint'; readonly patch: string | null } | Miss>;
+  checkpoint(call: StateRef): Promise<{ readonly type: 'checkpoint'; readonly patch: string | null } | Miss>;
   hook(notice: Notice): Promise<void>;
   tick(workflow: string): Promise<void>;
 };
 
-export type TaskCall = { readonly launch: Launch; readonly head: Head };
+export type TaskCall = { readonly launch: Launch; readonly head: RevisionId };
 
 export const ATTRIBUTES = {
   state: { name: 'KeelsonState', type: 'KEYWORD' },

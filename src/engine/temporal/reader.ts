@@ -5,8 +5,7 @@ import type { Entry, LiveText } from '../../core/log.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
-import { isOutage, rests, Subscription } from '../waiting.ts';
-import { Watcher } from '../watcher.ts';
+import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
 import type { Target } from './ids.ts';
@@ -14,7 +13,7 @@ import { STATUS, statusOf } from './server.ts';
 
 const RETRY_MS = 500;
 
-/** The run, once it is at rest. `alone` says whether this process is its only worker. */
+/** Implements `wait`. `alone` says whether this process is the run's only worker. */
 export async function waitFor(
   host: Host,
   target: Target,
@@ -25,14 +24,14 @@ export async function waitFor(
   const ms = timeout === undefined ? undefined : milliseconds(timeout, 'timeout', 'invalid_request');
   signal?.throwIfAborted();
   const reached = ({ doc: { run } }: Cursor): boolean => {
-    if (run.ended || (until === 'rest' && rests(run, host.now()))) return true;
-    // With nobody else to do the work, waiting for a call that cannot be made here would never end.
+    if (run.ended || (until === 'rest' && isAtRest(run, host.now()))) return true;
+    // With no other worker, waiting for a model call that cannot be made here would hang.
     const work = alone() ? Object.values(run.tasks).filter(isWork) : [];
     if (work.length > 0 && work.every(({ command }) => command.type === 'model'))
       host.options.model.ready?.();
     return false;
   };
-  const end = endWith(host, signal);
+  const end = linkedAbort(host, signal);
   const cancel = ms === undefined ? undefined : host.options.clock.after(ms, () => end.abort());
   try {
     let cursor = await host.history.latest(target);
@@ -70,9 +69,9 @@ export async function* watchLog(
   const { id } = latest.doc.run;
   const subscription = new Subscription(true);
   const watcher = new Watcher(subscription, after, signal);
-  const listeners = host.listeners.get(id) ?? new Set();
-  host.listeners.set(id, listeners.add(subscription));
-  const end = endWith(host, signal);
+  const subscriptions = host.subscriptions.get(id) ?? new Set();
+  host.subscriptions.set(id, subscriptions.add(subscription));
+  const end = linkedAbort(host, signal);
   try {
     let cursor = await host.history.seek(target.workflowId, latest, after);
     const revisions = follow(host, target, cursor, end.signal);
@@ -91,7 +90,7 @@ export async function* watchLog(
       // oxlint-disable-next-line no-unmodified-loop-condition
       while (!arrived) {
         yield* watcher.text();
-        await subscription.news();
+        await subscription.notified();
       }
       const { done, value } = await next;
       if (done) return;
@@ -99,12 +98,12 @@ export async function* watchLog(
     }
   } finally {
     end.abort();
-    if (listeners.delete(subscription) && listeners.size === 0) host.listeners.delete(id);
+    if (subscriptions.delete(subscription) && subscriptions.size === 0) host.subscriptions.delete(id);
   }
 }
 
 /** Aborts with `signal`, or when the engine stops. Its owner aborts it too, which removes its listeners. */
-function endWith(host: Host, signal: AbortSignal | undefined): AbortController {
+function linkedAbort(host: Host, signal: AbortSignal | undefined): AbortController {
   const end = new AbortController();
   for (const source of [signal, host.stopped.signal]) {
     if (source?.aborted) end.abort();
@@ -113,7 +112,7 @@ function endWith(host: Host, signal: AbortSignal | undefined): AbortController {
   return end;
 }
 
-/** Every revision after `from` as it comes, through outages of the server, until `end`. */
+/** Yields each revision after `from` as it is committed, retrying through outages, until `end` aborts. */
 async function* follow(
   host: Host,
   target: Target,

@@ -10,20 +10,21 @@ import { STATUS } from './server.ts';
 import { startRun } from './writer.ts';
 
 /** The argument of the workflow that a Temporal schedule starts. It is also where the scheduler keeps its state. */
-type Kept = Item & { readonly workflow: string };
+type TickArgs = Item & { readonly workflow: string };
 
 type RawSchedule = NonNullable<Parameters<Client['workflowService']['updateSchedule']>[0]['schedule']>;
+type Calendar = NonNullable<NonNullable<RawSchedule['spec']>['structuredCalendar']>[number];
 
 const LISTED_TICKS = 20;
 // Temporal takes no later year in a calendar.
 const LAST_TIME = Date.UTC(2100, 0);
-// While one tick is being dealt with, Temporal keeps one more.
+// The overlap policy: while one tick is being processed, Temporal buffers one more.
 const BUFFER_ONE = 2;
 
 /**
- * A Temporal schedule is the alarm, the pause switch and the storage; the engines' one scheduler decides what a
- * tick starts. Temporal reads cron, zones and summer time in its own way, so it is given the next ticks as dates.
- * Each tick renews them, and so a schedule that is gone from the code runs out.
+ * A Temporal schedule provides the timer, the pause flag and the storage; the shared `Scheduler` decides what a
+ * tick starts. Temporal interprets cron, time zones and daylight saving differently, so it is given the next ticks
+ * as explicit dates. Each tick extends that list, so a schedule that was removed from the code runs out.
  */
 export class Schedules {
   readonly scheduler: Scheduler;
@@ -45,25 +46,25 @@ export class Schedules {
     });
   }
 
-  /** Creates new schedules, follows changed ones, renews spent ones, and takes a tick that rang early by this clock. */
-  async keep(): Promise<void> {
-    const keep = async (scheduled: Scheduled): Promise<void> => {
+  /** Creates, updates and refills Temporal's schedules, and processes a tick that fired early by this clock. */
+  async sync(): Promise<void> {
+    const sync = async (scheduled: Scheduled): Promise<void> => {
       await this.scheduler.catchUp(scheduled);
       const { name } = scheduled.workflow;
       const described = await this.#describe(name);
       const item = itemOf(described);
-      const spent = described?.info.nextActionTimes.length === 0 && !described.state.paused;
-      if (item && spent) await this.#write(name, { ...item, revision: item.revision + 1 });
+      const exhausted = described?.info.nextActionTimes.length === 0 && !described.state.paused;
+      if (item && exhausted) await this.#write(name, { ...item, revision: item.revision + 1 });
     };
-    await Promise.all(this.scheduler.all().map(keep));
+    await Promise.all(this.scheduler.all().map(sync));
   }
 
-  /** Deals with every tick that is due, however long some must wait for the runs before them. */
+  /** Processes every due tick, waiting for earlier runs where the overlap policy requires it. */
   async catchUp(name: string): Promise<void> {
     const host = this.#host;
     const scheduled = this.scheduler.all().find(({ workflow }) => workflow.name === name);
     if (!scheduled) return;
-    while (await this.scheduler.catchUp(scheduled)) await host.pause(RECHECK_MS);
+    while (await this.scheduler.catchUp(scheduled)) await host.sleep(RECHECK_MS);
     // Temporal then gives the tick to another worker.
     if (host.closing.signal.aborted) throw engineClosed();
   }
@@ -87,7 +88,7 @@ export class Schedules {
 
     const ticks = catalog.ticks(workflow);
     const times = ticks ? upcoming(ticks, this.#host.now(), LISTED_TICKS) : [];
-    const kept: Kept = { ...item, workflow };
+    const args: TickArgs = { ...item, workflow };
     const { paused }: { paused: boolean } = JSON.parse(item.body);
     const schedule: RawSchedule = {
       spec: { structuredCalendar: times.filter((time) => time < LAST_TIME).map(toCalendar) },
@@ -98,7 +99,7 @@ export class Schedules {
           taskQueue: { name: taskQueue },
           input: {
             payloads: [
-              { metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(JSON.stringify(kept)) },
+              { metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(JSON.stringify(args)) },
             ],
           },
         },
@@ -122,17 +123,15 @@ export class Schedules {
 /** A pause made in Temporal's own UI counts too. */
 function itemOf(described: ScheduleDescription | undefined): Item | undefined {
   // Only `#write` sets this argument.
-  const kept = described?.action.args?.[0] as Kept | undefined;
-  if (!described || !kept) return undefined;
+  const args = described?.action.args?.[0] as TickArgs | undefined;
+  if (!described || !args) return undefined;
   return {
-    revision: kept.revision,
-    body: JSON.stringify({ ...JSON.parse(kept.body), paused: described.state.paused }),
+    revision: args.revision,
+    body: JSON.stringify({ ...JSON.parse(args.body), paused: described.state.paused }),
   };
 }
 
-function toCalendar(
-  time: number,
-): NonNullable<NonNullable<RawSchedule['spec']>['structuredCalendar']>[number] {
+function toCalendar(time: number): Calendar {
   const date = new Date(time);
   const only = (value: number): { start: number; end: number }[] => [{ start: value, end: value }];
   return {

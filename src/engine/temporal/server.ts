@@ -20,11 +20,11 @@ export const STATUS = {
   denied: 7,
   exhausted: 8,
   unauthenticated: 16,
-  /** Ours. A server that is starting up says this too, and it must not be taken for a missing run. */
+  /** Not a gRPC status. A server that is starting up reports this too, and it must not be read as a missing run. */
   noNamespace: -1,
 } as const;
 
-// With the SDK's pauses, these take about three seconds.
+// With the SDK's backoff, these take about three seconds.
 const ATTEMPTS = 6;
 // A page of history is counted in events, so it can be as large as a whole history. gRPC takes 4 MB by default.
 const CHANNEL = { 'grpc.max_receive_message_length': 128e6 };
@@ -71,13 +71,7 @@ export class Server {
       ...retries,
       retryableDecider: (attempt, status) => !this.#closed && retries.retryableDecider(attempt, status),
     });
-    this.#connection = Connection.lazy({
-      address,
-      tls,
-      apiKey,
-      interceptors: [retry],
-      channelArgs: CHANNEL,
-    });
+    this.#connection = Connection.lazy({ address, tls, apiKey, interceptors: [retry], channelArgs: CHANNEL });
     this.client = new Client({ connection: this.#connection, namespace });
     this.#settings = settings;
   }
@@ -90,7 +84,7 @@ export class Server {
     try {
       return await pending;
     } catch (error) {
-      throw this.#closed ? engineClosed() : this.explain(error);
+      throw this.#closed ? engineClosed() : this.toKeelsonError(error);
     } finally {
       this.#calls.delete(pending);
     }
@@ -112,10 +106,8 @@ export class Server {
       workflowService.describeNamespace({ namespace }),
     );
     if (found) return;
-    throw new KeelsonError(
-      'invalid_config',
-      `Temporal at ${address} has no namespace ${JSON.stringify(namespace)}. Name another, or run: temporal operator namespace create --namespace ${namespace}`,
-    );
+    const message = `Temporal at ${address} has no namespace ${JSON.stringify(namespace)}. Name another, or run: temporal operator namespace create --namespace ${namespace}`;
+    throw new KeelsonError('invalid_config', message);
   }
 
   /** Registers the search attributes that lists need, where this client is allowed to. */
@@ -139,14 +131,11 @@ export class Server {
       await setTimeout(250);
     }
     const flags = keys.map(({ name, type }) => `--name ${name} --type ${TYPES[type][1]}`).join(' ');
-    throw new KeelsonError(
-      'invalid_config',
-      `The Temporal namespace "${namespace}" lacks Keelson's search attributes, and this client could not add them. Run: temporal operator search-attribute create --namespace ${namespace} ${flags}`,
-      { cause: refusal },
-    );
+    const message = `The Temporal namespace "${namespace}" lacks Keelson's search attributes, and this client could not add them. Run: temporal operator search-attribute create --namespace ${namespace} ${flags}`;
+    throw new KeelsonError('invalid_config', message, { cause: refusal });
   }
 
-  explain(error: unknown): KeelsonError {
+  toKeelsonError(error: unknown): KeelsonError {
     if (isKeelsonError(error)) return error;
     const { address } = this.#settings;
     const status = statusOf(error);

@@ -4,19 +4,21 @@ import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Task } from '../../kernel/state.ts';
 import { diff, patch } from '../../patch/index.ts';
+import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
-import { perform } from '../perform.ts';
 import { Queue } from '../queue.ts';
-import { type Assignment, assignment } from './edit.ts';
 import type { Host } from './host.ts';
-import { bytesOf } from './packing.ts';
-import { MAX_BYTES, NEWS_SIGNAL, type Report, type TaskCall } from './protocol.ts';
+import { bytesOf } from './payloads.ts';
+import { MAX_BYTES, MESSAGE_SIGNAL, type TaskCall, type TaskReport } from './protocol.ts';
+import { type TaskPayload, taskPayload } from './revision-builder.ts';
 
 export const BEATS_PER_LEASE = 5;
 
 const DECLINE_MS = 2000;
-const UNBEGUN = { type: 'unbegun' } as const;
+const NOT_STARTED = { type: 'unbegun' } as const;
 const SHUT_DOWN = { type: 'lost', crashed: false } as const;
+
+type Prepared = TaskPayload & { readonly workflow: Workflow };
 
 /** The execution that the current activity belongs to. */
 export function currentExecution(): { readonly workflowId: string; readonly execution: string } {
@@ -24,8 +26,8 @@ export function currentExecution(): { readonly workflowId: string; readonly exec
   return { workflowId, execution: runId };
 }
 
-/** Tells Temporal that the current activity is alive, for as long as `work` takes. */
-export async function beating<Value>(work: () => Promise<Value>): Promise<Value> {
+/** Sends heartbeats for the current activity until `work` settles. */
+export async function withHeartbeat<Value>(work: () => Promise<Value>): Promise<Value> {
   const { heartbeat, info } = Context.current();
   const beat = setInterval(heartbeat, (info.heartbeatTimeoutMs ?? 10_000) / BEATS_PER_LEASE);
   try {
@@ -35,80 +37,81 @@ export async function beating<Value>(work: () => Promise<Value>): Promise<Value>
   }
 }
 
-/** Carries out tasks, each as one attempt of one activity. */
-export class Tasks {
+/** Executes tasks, each as a single attempt of one activity. */
+export class TaskRunner {
   readonly #host: Host;
   readonly #queue: Queue<() => void>;
-  /** How to cut each attempt short. */
-  readonly #cuts = new Map<() => void, Task>();
+  /** The function that interrupts each attempt in flight. */
+  readonly #interrupts = new Map<() => void, Task>();
 
   constructor(host: Host) {
     this.#host = host;
     this.#queue = new Queue(toConcurrency(host.options));
   }
 
-  /** It never throws: the workflow would take that for a crash. */
-  readonly activity = (call: TaskCall): Promise<Report> =>
-    beating(async () => {
-      const job = await this.#prepare(call).catch((error: unknown) => {
+  /** Never throws, because the workflow would treat that as a crash. */
+  readonly activity = (call: TaskCall): Promise<TaskReport> =>
+    withHeartbeat(async () => {
+      const payload = await this.#prepare(call).catch((error: unknown) => {
         this.#host.report('A task is waiting for a worker that can carry it out', error);
       });
-      if (job) return this.#attempt(job);
-      // It is offered again at once, perhaps to this worker.
-      await this.#host.pause(Math.max(0, Math.min(DECLINE_MS, (call.launch.timeout ?? Infinity) / 2)));
-      return UNBEGUN;
+      if (payload) return this.#runAttempt(payload);
+      // The workflow reschedules it at once, perhaps on this worker, so wait to avoid a busy loop.
+      await this.#host.sleep(Math.max(0, Math.min(DECLINE_MS, (call.launch.timeout ?? Infinity) / 2)));
+      return NOT_STARTED;
     });
 
-  /** Aborts the attempts under way, and reports them as lost to a shutdown. */
-  cut(effectsToo: boolean): void {
-    for (const [cut, { effect }] of this.#cuts) if (effectsToo || !effect) cut();
+  /** Aborts the attempts in flight, and reports them as lost to a shutdown. */
+  interrupt(effectsToo: boolean): void {
+    for (const [interrupt, { effect }] of this.#interrupts) if (effectsToo || !effect) interrupt();
   }
 
-  async #prepare({ launch, head }: TaskCall): Promise<(Assignment & { workflow: Workflow }) | undefined> {
+  async #prepare({ launch, head }: TaskCall): Promise<Prepared | undefined> {
     const { catalog, history, options } = this.#host;
     const { workflowId, execution } = currentExecution();
     const doc = launch.job === undefined ? await history.at(workflowId, { ...head, execution }) : undefined;
-    // `Edit` wrote it from an `Assignment`.
-    const job = launch.job
-      ? (patch(undefined, launch.job) as Assignment)
-      : doc && assignment(doc, launch.task);
-    if (!job) return undefined;
-    const workflow = catalog.get(job.run.workflow);
-    if (job.task.command.type === 'model') options.model.ready?.();
-    return workflow.chart.hash === job.run.chart ? { ...job, workflow } : undefined;
+    // `RevisionBuilder` wrote it from a `TaskPayload`.
+    const payload = launch.job
+      ? (patch(undefined, launch.job) as TaskPayload)
+      : doc && taskPayload(doc, launch.task);
+    if (!payload) return undefined;
+    const workflow = catalog.get(payload.run.workflow);
+    if (payload.task.command.type === 'model') options.model.ready?.();
+    return workflow.chart.hash === payload.run.chart ? { ...payload, workflow } : undefined;
   }
 
-  async #attempt(job: Assignment & { workflow: Workflow }): Promise<Report> {
+  async #runAttempt(payload: Prepared): Promise<TaskReport> {
     const host = this.#host;
-    const { task, invocation } = job;
+    const { task, invocation } = payload;
     const context = Context.current();
     const controller = new AbortController();
-    let cut = (): void => {};
-    const wasCut = new Promise<undefined>((resolve) => {
-      cut = () => {
+    let interrupt = (): void => {};
+    const interrupted = new Promise<undefined>((resolve) => {
+      interrupt = () => {
         resolve(undefined);
         controller.abort();
       };
     });
     const cancelled = (): void => {
-      // If Temporal has only lost touch, a once-only effect is left to finish: that may spare a person the settling.
-      if (!task.effect) cut();
-      else if (context.cancellationDetails?.cancelRequested) void this.#abortOnceOver(job, controller, cut);
+      // After a mere heartbeat timeout a once-only effect may finish: its result can save a person from settling it.
+      if (!task.effect) interrupt();
+      else if (context.cancellationDetails?.cancelRequested)
+        void this.#abortIfDropped(payload, controller, interrupt);
       else if (task.effect !== 'once') controller.abort();
     };
-    if (host.closing.signal.aborted || context.cancellationSignal.aborted) return UNBEGUN;
+    if (host.closing.signal.aborted || context.cancellationSignal.aborted) return NOT_STARTED;
     context.cancellationSignal.addEventListener('abort', cancelled);
-    this.#cuts.set(cut, task);
-    const { room, leave } = this.#enter(task);
-    // The room is free at once, because a step may ignore its signal.
-    controller.signal.addEventListener('abort', leave);
+    this.#interrupts.set(interrupt, task);
+    const { acquired, release } = this.#acquire(task);
+    // Release at once, because a step may ignore its signal.
+    controller.signal.addEventListener('abort', release);
     const aborted = new Promise((resolve) => controller.signal.addEventListener('abort', resolve));
     try {
-      await Promise.race([room, aborted]);
+      await Promise.race([acquired, aborted]);
       const late = (invocation.deadline ?? Infinity) <= host.now();
-      if (late || controller.signal.aborted || context.cancellationSignal.aborted) return UNBEGUN;
+      if (late || controller.signal.aborted || context.cancellationSignal.aborted) return NOT_STARTED;
       const began = Date.now();
-      const result = await Promise.race([this.#perform(job, controller.signal), wasCut]);
+      const result = await Promise.race([this.#execute(payload, controller.signal), interrupted]);
       if (!result) return SHUT_DOWN;
       const text = diff(undefined, result);
       const bytes = bytesOf(text);
@@ -118,75 +121,72 @@ export class Tasks {
       if (task.effect === 'once' && slow && result.type === 'value') await this.#signal(task, report);
       return report;
     } finally {
-      leave();
-      this.#cuts.delete(cut);
+      release();
+      this.#interrupts.delete(interrupt);
     }
   }
 
-  async #perform(
-    { workflow, run, invocation, task, trace }: Assignment & { workflow: Workflow },
-    signal: AbortSignal,
-  ): Promise<Result> {
-    const { options, listeners, telemetry } = this.#host;
+  async #execute({ workflow, run, invocation, task, trace }: Prepared, signal: AbortSignal): Promise<Result> {
+    const { options, subscriptions, telemetry } = this.#host;
     const onText = (text: LiveText): void => {
-      for (const listener of listeners.get(run.id) ?? []) listener.hear({ text, after: run.seq });
+      for (const each of subscriptions.get(run.id) ?? []) each.pushText({ text, after: run.seq });
     };
-    const job = { workflow, runId: run.id, invocation, task };
-    const work = (): Promise<Result> => perform(job, options, { signal, onText });
+    const resolved = { workflow, runId: run.id, invocation, task };
+    const work = (): Promise<Result> => executeTask(resolved, options, { signal, onText });
     const span = telemetry.open(run, trace);
     try {
-      return await (span ? span.around(job, work) : work());
+      return await (span ? span.around(resolved, work) : work());
     } finally {
       span?.close();
     }
   }
 
-  /** An effect is also cancelled just in case that it has not begun. Only the run says whether to abort it. */
-  async #abortOnceOver(
-    { run, task }: Assignment,
+  /** An effect is also cancelled just to keep it from starting, so abort only once the run drops the task. */
+  async #abortIfDropped(
+    { run, task }: TaskPayload,
     controller: AbortController,
-    cut: () => void,
+    interrupt: () => void,
   ): Promise<void> {
     const host = this.#host;
-    while (this.#cuts.has(cut) && !host.closing.signal.aborted) {
+    while (this.#interrupts.has(interrupt) && !host.closing.signal.aborted) {
       const latest = await host.history.latest(host.target(run.id)).catch(() => undefined);
-      if (latest && !assignment(latest.doc, task.id)) return controller.abort();
-      await host.pause(host.settings.lease / BEATS_PER_LEASE);
+      if (latest && !taskPayload(latest.doc, task.id)) return controller.abort();
+      await host.sleep(host.settings.lease / BEATS_PER_LEASE);
     }
   }
 
-  /** Temporal drops the result of an activity that it has given up on, so this one goes a second way too. */
-  async #signal(task: Task, report: Report): Promise<void> {
+  /** Temporal drops the result of an activity that timed out, so a slow effect's result is also sent as a signal. */
+  async #signal(task: Task, report: TaskReport): Promise<void> {
     const { workflowId } = currentExecution();
     await this.#host.server
       .call(({ workflow }) =>
-        workflow.getHandle(workflowId).signal(NEWS_SIGNAL, { ...report, task: task.id }),
+        workflow.getHandle(workflowId).signal(MESSAGE_SIGNAL, { ...report, task: task.id }),
       )
       .catch(() => {});
   }
 
-  /** Waits in line for the limits on model calls, and for a task that is to run alone. */
-  #enter(task: Task): { readonly room: Promise<void>; readonly leave: () => void } {
+  /** Queues the task under the model concurrency limits and the kernel's crash isolation. */
+  #acquire(task: Task): { readonly acquired: Promise<void>; readonly release: () => void } {
     const queue = this.#queue;
-    let place: 'line' | 'room' | 'gone' = 'line';
+    let stage: 'queued' | 'running' | 'released' = 'queued';
     let admit = (): void => {};
-    const room = new Promise<void>((resolve) => {
+    const acquired = new Promise<void>((resolve) => {
       admit = () => {
-        place = 'room';
+        stage = 'running';
         resolve();
       };
     });
-    const deal = (): void => {
+    const dispatch = (): void => {
       for (let next = queue.peek(); next && queue.take(next); next = queue.peek()) next();
     };
     queue.set(admit, [task]);
-    deal();
-    const leave = (): void => {
-      if (place === 'room') queue.release(task);
+    dispatch();
+    const release = (): void => {
+      if (stage === 'running') queue.release(task);
       else queue.set(admit, []);
-      place = 'gone';
-      deal();
+      stage = 'released';
+      dispatch();
     };
-    return { room, leave };
+    return { acquired, release };
   }
 }

@@ -7,7 +7,7 @@ import { toConcurrency } from '../options.ts';
 import { activitiesOf, AfterCommit } from './activities.ts';
 import type { Host } from './host.ts';
 import type { Schedules } from './schedules.ts';
-import { BEATS_PER_LEASE, Tasks } from './tasks.ts';
+import { BEATS_PER_LEASE, TaskRunner } from './tasks.ts';
 
 export type RunningWorker = {
   /** Throws if the worker has died. */
@@ -15,7 +15,7 @@ export type RunningWorker = {
   close(grace: number): Promise<void>;
 };
 
-const MOST_ACTIVITIES = 100_000;
+const MAX_ACTIVITIES = 100_000;
 // How long the last reports may take, once the grace is over.
 const LAST_REPORTS_MS = 5000;
 
@@ -54,7 +54,7 @@ function installRuntime(logger: Logger): void {
 export async function startWorker(host: Host, schedules: Schedules): Promise<RunningWorker> {
   const { address, tls, apiKey, namespace, taskQueue, lease } = host.settings;
   installRuntime(host.options.logger);
-  const tasks = new Tasks(host);
+  const tasks = new TaskRunner(host);
   const afterCommit = new AfterCommit(host);
   const code = await workflowBundle();
   const connection = await host.server.call(() => NativeConnection.connect({ address, tls, apiKey }));
@@ -68,25 +68,25 @@ export async function startWorker(host: Host, schedules: Schedules): Promise<Run
       workflowBundle: code,
       // The default serves any activity type, so the type can carry the step's name.
       activities: { ...activitiesOf(host, schedules, afterCommit), default: tasks.activity },
-      maxConcurrentActivityTaskExecutions: Math.min(toConcurrency(host.options).tasks, MOST_ACTIVITIES),
-      // A heartbeat's answer is what tells a step that it is no longer wanted.
+      maxConcurrentActivityTaskExecutions: Math.min(toConcurrency(host.options).tasks, MAX_ACTIVITIES),
+      // Cancellation reaches an activity only in the reply to a heartbeat.
       maxHeartbeatThrottleInterval: lease / BEATS_PER_LEASE,
       stickyQueueScheduleToStartTimeout: '3s',
       shutdownGraceTime: '1d',
     });
   } catch (error) {
     await connection.close();
-    throw host.server.explain(error);
+    throw host.server.toKeelsonError(error);
   }
 
-  let death: unknown;
+  let crash: unknown;
   const running = worker.run().catch((error: unknown) => {
-    death = error;
+    crash = error;
     host.report('The Temporal worker has stopped', error);
   });
   return {
     check() {
-      if (death) throw host.server.explain(death);
+      if (crash) throw host.server.toKeelsonError(crash);
     },
     async close(grace) {
       const { clock } = host.options;
@@ -96,13 +96,13 @@ export async function startWorker(host: Host, schedules: Schedules): Promise<Run
           void running.then(() => resolve(true)).finally(cancel);
         });
       if (worker.getState() === 'RUNNING') worker.shutdown();
-      tasks.cut(false);
+      tasks.interrupt(false);
       await within(grace);
-      host.overdue.abort();
-      tasks.cut(true);
+      host.graceOver.abort();
+      tasks.interrupt(true);
       const stopped = await within(LAST_REPORTS_MS);
       const closed = running.then(() => connection.close()).catch(() => {});
-      // If the server is away the worker may take much longer, and its activities time out by themselves.
+      // If the server is unreachable the worker may take much longer, and its activities time out by themselves.
       if (stopped) await Promise.all([afterCommit.close(), closed]);
     },
   };

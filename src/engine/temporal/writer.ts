@@ -5,16 +5,15 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { patch } from '../../patch/index.ts';
-import { checkKey, checkRepeat, runNotFound } from '../requests.ts';
-import { Edit } from './edit.ts';
+import { checkKey, checkSameInput, runNotFound } from '../requests.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
-import { encodeInput } from './inputs.ts';
-import { STATE_TOO_LARGE } from './packing.ts';
-import { type Answer, attributesOf, INPUT_UPDATE, type Opening, type Request } from './protocol.ts';
+import { encodeInput, STATE_TOO_LARGE } from './payloads.ts';
+import { attributesOf, INPUT_UPDATE, type InputRequest, type Reply, type WorkflowArgs } from './protocol.ts';
+import { RevisionBuilder } from './revision-builder.ts';
 import { CALL_MS, STATUS, statusOf } from './server.ts';
 
-// A worker takes no request this close to when its caller gives up.
+// A worker refuses a request this close to its caller's deadline.
 const MARGIN_MS = 5000;
 
 /** The first revision is made here and is the workflow's argument, so a start needs no worker. */
@@ -28,32 +27,32 @@ export async function startRun(
   const { taskQueue, lease } = host.settings;
   checkKey(key);
   const caller = host.telemetry.caller();
-  const repeat = async (): Promise<RunState | undefined> => {
+  const findByKey = async (): Promise<RunState | undefined> => {
     if (key === undefined) return undefined;
     const run = (await host.history.find(host.target(`${workflow.name}:${key}`)))?.doc.run;
-    if (run) checkRepeat(run, input);
+    if (run) checkSameInput(run, input);
     return run;
   };
-  const earlier = await repeat();
-  if (earlier) return earlier;
+  const existing = await findByKey();
+  if (existing) return existing;
 
-  if (!offline) host.catalog.checkOnline(workflow);
+  if (!offline) host.catalog.checkModels(workflow);
   const now = host.now();
   const id = newRunId(now, taskQueue, workflow.name, key);
-  const edit = new Edit(host, workflow);
-  const refused = edit.take({ type: 'start', id, input, key, by, offline, scheduledAt }, now);
-  if (refused || !edit.run) throw refused;
-  const span = host.telemetry.open(edit.run, caller);
-  edit.trace = span?.parent;
-  const sealed = edit.seal();
-  if (!sealed?.fits) throw new KeelsonError(STATE_TOO_LARGE.code, STATE_TOO_LARGE.message);
+  const builder = new RevisionBuilder(host, workflow);
+  const refused = builder.apply({ type: 'start', id, input, key, by, offline, scheduledAt }, now);
+  if (refused || !builder.run) throw refused;
+  const span = host.telemetry.open(builder.run, caller);
+  builder.trace = span?.parent;
+  const built = builder.build();
+  if (!built?.fits) throw new KeelsonError(STATE_TOO_LARGE.code, STATE_TOO_LARGE.message);
 
-  const { commit, doc } = sealed;
+  const { commit, doc } = built;
   const started = await host.server.unless(STATUS.exists, (client) =>
     client.workflow.start(`keelson.${workflow.name}`, {
       workflowId: host.target(id).workflowId,
       taskQueue,
-      args: [{ commit, lease } satisfies Opening],
+      args: [{ commit, lease } satisfies WorkflowArgs],
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       staticSummary: key && `key: ${JSON.stringify(key.slice(0, 60))}`,
       memo: { keelson: commit.listing.summary ?? '' },
@@ -62,15 +61,13 @@ export async function startRun(
     }),
   );
   if (!started) {
-    const winner = await repeat();
+    const winner = await findByKey();
     if (winner) return winner;
-    throw new KeelsonError(
-      'store_unavailable',
-      `The run with the key ${JSON.stringify(key)} is being removed. Try again.`,
-    );
+    const message = `The run with the key ${JSON.stringify(key)} is being removed. Try again.`;
+    throw new KeelsonError('store_unavailable', message);
   }
-  host.revisions.put(commit, doc);
-  host.act(id, edit.actions);
+  host.cache.put(commit, doc);
+  host.runActions(id, builder.actions);
   span?.close();
   return doc.run;
 }
@@ -81,14 +78,15 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
   // An update goes to its workflow id, whichever task queue that is on.
   if (target.runId !== undefined) await host.history.execution(target);
   const runId = target.runId ?? (await host.history.latest(target)).doc.run.id;
-  const request: Request = { type: 'request', runId, input: text, expires: Date.now() + CALL_MS - MARGIN_MS };
-  let answer: Answer | undefined;
+  const expires = Date.now() + CALL_MS - MARGIN_MS;
+  const request: InputRequest = { type: 'request', runId, input: text, expires };
+  let answer: Reply | undefined;
   try {
     const updateId = randomUUID();
     answer = await host.server.unless(STATUS.notFound, ({ workflow }) =>
       workflow
         .getHandle(target.workflowId)
-        .executeUpdate<Answer, [Request]>(INPUT_UPDATE, { args: [request], updateId }),
+        .executeUpdate<Reply, [InputRequest]>(INPUT_UPDATE, { args: [request], updateId }),
     );
   } catch (cause) {
     const status = statusOf(cause);
@@ -113,9 +111,9 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
 /** A workflow closes only when nothing can change its run. The kernel still tells a repeat from a refusal. */
 async function applyToClosed(host: Host, target: Target, input: Input): Promise<RunState> {
   const { doc, revision } = await host.history.latest(target);
-  const edit = new Edit(host, host.catalog.get(doc.run.workflow), { doc, revision, size: 0 });
-  const refused = edit.take(input);
+  const builder = new RevisionBuilder(host, host.catalog.get(doc.run.workflow), { doc, revision, size: 0 });
+  const refused = builder.apply(input);
   if (refused) throw refused;
-  if (edit.run === doc.run) return doc.run;
+  if (builder.run === doc.run) return doc.run;
   throw new KeelsonError('run_done', `Run ${doc.run.id} was terminated in Temporal, and takes nothing more.`);
 }

@@ -20,7 +20,7 @@ test('a failure is logged once while it lasts, and again when it comes back', as
   const logger = { error: vi.fn() };
   const host = new Host({ logger }, {});
   const fail = () => Promise.reject(new Error('away'));
-  for (const chore of [fail, fail, async () => {}, fail]) await host.chore('A chore failed', chore);
+  for (const chore of [fail, fail, async () => {}, fail]) await host.background('A chore failed', chore);
   expect(logger.error).toHaveBeenCalledTimes(2);
 });
 
@@ -42,7 +42,7 @@ describeTemporal('opening an engine on Temporal', () => {
       });
       return server;
     });
-    vi.spyOn(Host.prototype, 'pause').mockResolvedValueOnce().mockResolvedValueOnce();
+    vi.spyOn(Host.prototype, 'sleep').mockResolvedValueOnce().mockResolvedValueOnce();
     const tries = vi.spyOn(NativeConnection, 'connect').mockRejectedValueOnce(new Error('away'));
     onTestFinished(() => vi.restoreAllMocks());
 

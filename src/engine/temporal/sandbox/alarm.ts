@@ -1,26 +1,26 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
 
-/** One Temporal timer. It is never moved to later, because an early ring costs less than a timer for each step. */
+/** One Temporal timer. It is never postponed, because firing early is cheaper than a new timer for each step. */
 export class Alarm {
-  readonly #ring: () => void;
+  readonly #fire: () => void;
   #set: { readonly at: number; readonly scope: CancellationScope } | undefined;
 
-  constructor(ring: () => void) {
-    this.#ring = ring;
+  constructor(fire: () => void) {
+    this.#fire = fire;
   }
 
-  /** `at` only tells alarms apart; `after` is the wait in milliseconds. */
+  /** `at` is used only to compare alarms; `after` is the delay in milliseconds. */
   set(at: number, after: number): void {
     if (this.#set && this.#set.at <= at) return;
     this.clear();
-    if (after <= 0) return this.#ring();
+    if (after <= 0) return this.#fire();
     const set = (this.#set = { at, scope: new CancellationScope() });
     set.scope
       .run(() => sleep(after))
       .then(
         () => {
           if (this.#set === set) this.#set = undefined;
-          this.#ring();
+          this.#fire();
         },
         () => {},
       );

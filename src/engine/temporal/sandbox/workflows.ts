@@ -1,12 +1,12 @@
-// All that runs in Temporal's sandbox. Open histories are replayed against this folder, so a change to the
-// commands that it gives, or to their order, needs Temporal's `patched()`.
+// The sandbox's entry point. Open histories are replayed against this folder, so a change to the commands that it
+// issues, or to their order, needs Temporal's `patched()`.
 import { condition, proxyActivities } from '@temporalio/workflow';
-import type { Activities, Opening } from '../protocol.ts';
+import type { Activities, WorkflowArgs } from '../protocol.ts';
 import { Driver } from './driver.ts';
 
 /** Every run. As the default export it serves any workflow type, so the type can carry the workflow's name. */
-export default function run(opening: Opening): Promise<void> {
-  return new Driver(opening).drive();
+export default function run(args: WorkflowArgs): Promise<void> {
+  return new Driver(args).drive();
 }
 
 /** Started by a Temporal schedule. */
@@ -19,7 +19,7 @@ export function keelsonTick({ workflow }: { readonly workflow: string }): Promis
   return tick(workflow);
 }
 
-/** Its argument is a chart. It stays open, so that retention spares it for the runs that were under it. */
+/** Stores a chart, as its argument. It never completes, so that retention cannot delete a chart that runs refer to. */
 export function keelsonChart(): Promise<void> {
   return condition(() => false);
 }

@@ -5,46 +5,46 @@ import {
   scheduleActivity,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { Head, Launch, Notice, Report, TaskCall } from '../protocol.ts';
+import type { Launch, Notice, RevisionId, TaskCall, TaskReport } from '../protocol.ts';
 
 // Temporal lets a workflow have 2,000 activities pending, and hangs above that.
 const MAX_TASKS = 1000;
 const MAX_HOOKS = 50;
-// The sandbox gets five seconds at a stretch, and overrunning them can take its process down.
-const AT_A_STRETCH = 50;
-const LONGEST_IN_LINE = 60_000;
-const SHORTEST_IN_LINE = 100;
+// The sandbox may run for five seconds without yielding, and an overrun can crash its process.
+const MAX_LAUNCHES_AT_ONCE = 50;
+const MAX_QUEUED_MS = 60_000;
+const MIN_QUEUED_MS = 100;
 // The kernel times steps out. Temporal only needs some limit.
-const FOR_EVER = '3650d';
+const NO_TIMEOUT = '3650d';
 
 type Running = { readonly scope: CancellationScope; stopped: boolean };
 
-/** A run's tasks and hooks, as activities. */
-export class Work {
+/** Schedules a run's tasks and hook calls as activities. */
+export class ActivityRunner {
   readonly #lease: number;
-  readonly #report: (task: number, report: Report) => void;
+  readonly #report: (task: number, report: TaskReport) => void;
   readonly #waiting = new Map<number, Launch>();
   readonly #running = new Map<number, Running>();
   readonly #notices: Notice[] = [];
   readonly #calling = new Set<Notice>();
 
-  constructor(lease: number, report: (task: number, report: Report) => void) {
+  constructor(lease: number, report: (task: number, report: TaskReport) => void) {
     this.#lease = lease;
     this.#report = report;
   }
 
-  /** How many activities may yet report on a task. */
+  /** How many task activities are still pending. */
   get running(): number {
     return this.#running.size;
   }
 
-  /** No task is at work. One that was stopped may still be winding down. */
+  /** No task is running, apart from cancelled ones that have yet to end. */
   get idle(): boolean {
     for (const { stopped } of this.#running.values()) if (!stopped) return false;
     return true;
   }
 
-  get calling(): boolean {
+  get callingHooks(): boolean {
     return this.#calling.size > 0;
   }
 
@@ -53,8 +53,8 @@ export class Work {
     return tasks || (this.#notices.length > 0 && this.#calling.size < MAX_HOOKS);
   }
 
-  /** What the next execution takes over. A hook that is being called is called again. */
-  get left(): { readonly start: Launch[]; readonly notices: Notice[] } {
+  /** What continue-as-new passes on. A hook call in flight is repeated. */
+  get carryOver(): { readonly start: Launch[]; readonly notices: Notice[] } {
     const start = [...this.#waiting.values()].map(({ job: _job, ...launch }) => launch);
     return { start, notices: [...this.#calling, ...this.#notices] };
   }
@@ -83,27 +83,27 @@ export class Work {
     }
   }
 
-  launch(head: Head): void {
-    const most = Math.min(MAX_TASKS, this.#running.size + AT_A_STRETCH);
+  launch(head: RevisionId): void {
+    const max = Math.min(MAX_TASKS, this.#running.size + MAX_LAUNCHES_AT_ONCE);
     for (const launch of this.#waiting.values()) {
-      if (this.#running.size >= most) break;
+      if (this.#running.size >= max) break;
       this.#waiting.delete(launch.task);
-      void this.#perform({ launch, head });
+      void this.#runTask({ launch, head });
     }
-    for (const notice of this.#notices.splice(0, MAX_HOOKS - this.#calling.size)) void this.#call(notice);
+    for (const notice of this.#notices.splice(0, MAX_HOOKS - this.#calling.size)) void this.#runHook(notice);
   }
 
-  async #perform(call: TaskCall): Promise<void> {
+  async #runTask(call: TaskCall): Promise<void> {
     const { task, step, state, effect, timeout = Infinity } = call.launch;
     const running = { scope: new CancellationScope(), stopped: false };
     this.#running.set(task, running);
     const report = await running.scope
       .run(() =>
-        scheduleActivity<Report>(`step.${step}`, [call], {
+        scheduleActivity<TaskReport>(`step.${step}`, [call], {
           summary: state.slice(0, 80),
           // Temporal says whether an activity was picked up only by this timeout, or by cancelling it.
-          scheduleToStartTimeout: Math.max(SHORTEST_IN_LINE, Math.min(timeout, LONGEST_IN_LINE)),
-          startToCloseTimeout: FOR_EVER,
+          scheduleToStartTimeout: Math.max(MIN_QUEUED_MS, Math.min(timeout, MAX_QUEUED_MS)),
+          startToCloseTimeout: NO_TIMEOUT,
           heartbeatTimeout: this.#lease,
           retry: { maximumAttempts: 1 },
           cancellationType: effect ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
@@ -113,7 +113,7 @@ export class Work {
     if (this.#running.delete(task) && (effect || !running.stopped)) this.#report(task, report);
   }
 
-  async #call(notice: Notice): Promise<void> {
+  async #runHook(notice: Notice): Promise<void> {
     this.#calling.add(notice);
     await scheduleActivity('hook', [notice], {
       summary: notice.approval === undefined ? 'onEnd' : 'onApproval',
@@ -128,8 +128,8 @@ export class Work {
 }
 
 /** A step's activity never throws, so a cancelled one had not been picked up. */
-function toReport(error: unknown): Report {
+function toReport(error: unknown): TaskReport {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
-  const inLine = cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START';
-  return inLine || isCancellation(error) ? { type: 'unbegun' } : { type: 'lost', crashed: true };
+  const neverPickedUp = cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START';
+  return neverPickedUp || isCancellation(error) ? { type: 'unbegun' } : { type: 'lost', crashed: true };
 }

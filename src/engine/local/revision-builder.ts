@@ -7,21 +7,21 @@ import type { Change, Input } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
 import { isWork, summary, view } from '../../kernel/view.ts';
-import { isBehind } from '../requests.ts';
+import { needsUpgrade } from '../requests.ts';
+import type { CachedRun } from './cached-run.ts';
 import { type Document, encode, type Notice, type Stored } from './document.ts';
 import type { Host } from './host.ts';
-import type { Slot } from './slot.ts';
 
-export type Sealed = { readonly commit: Commit; readonly stored: Stored };
+export type BuiltRevision = { readonly commit: Commit; readonly stored: Stored };
 
-/** Whether a call of this hook is to be recorded as owed. */
-export type Owed = (hook: Notice['hook']) => boolean;
+/** Whether to write notices for this hook. */
+export type WantsHook = (hook: Notice['hook']) => boolean;
 
 const NONE: readonly never[] = Object.freeze([]);
 
-/** The next revision of one run, while it is made. Nothing here takes effect before its commit. */
-export class Edit {
-  readonly slot: Slot;
+/** Builds a run's next revision by applying inputs through the kernel. Nothing takes effect until it is committed. */
+export class RevisionBuilder {
+  readonly cached: CachedRun;
   readonly base: Stored | undefined;
   run: RunState | undefined;
   owner: string | null;
@@ -29,77 +29,79 @@ export class Edit {
   notices: readonly Notice[];
   readonly log: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
-  /** The tasks to begin once this is committed. Each holds its room already. */
-  readonly launches: Task[] = [];
-  /** The hooks to call once this is committed. */
-  deliveries: readonly Notice[] = NONE;
+  /** The tasks to execute after the commit. Each already counts against the concurrency limits. */
+  readonly toStart: Task[] = [];
+  /** The notices to deliver after the commit. */
+  toDeliver: readonly Notice[] = NONE;
   readonly #host: Host;
-  readonly #owed: Owed;
+  readonly #wants: WantsHook;
   #opened: readonly Approval[] = NONE;
   #closed: readonly string[] = NONE;
-  #caughtUp = false;
+  #recovered = false;
 
-  constructor(host: Host, slot: Slot, owed: Owed) {
+  constructor(host: Host, cached: CachedRun, wants: WantsHook) {
     this.#host = host;
-    this.#owed = owed;
-    this.slot = slot;
-    this.base = slot.stored;
+    this.#wants = wants;
+    this.cached = cached;
+    this.base = cached.stored;
     this.run = this.base?.doc.run;
     this.owner = this.base?.owner ?? null;
     this.started = this.base?.doc.started ?? NONE;
     this.notices = this.base?.doc.notices ?? NONE;
-    if (this.mine && slot.unbegun.length > 0) this.#keepStarted((id) => !slot.unbegun.includes(id));
+    if (this.ownedHere && cached.neverStarted.length > 0)
+      this.#keepStarted((id) => !cached.neverStarted.includes(id));
   }
 
-  get mine(): boolean {
+  get ownedHere(): boolean {
     return this.owner === this.#host.workerId;
   }
 
-  /** Another worker owns the run, and is alive. */
-  get foreign(): boolean {
-    return this.owner !== null && !this.mine && this.base?.ownerAlive === true;
+  /** Another worker owns the run, and its lease is live. */
+  get ownedElsewhere(): boolean {
+    return this.owner !== null && !this.ownedHere && this.base?.ownerAlive === true;
   }
 
-  /** Tasks that were begun and that nobody is running any more. */
+  /** Tasks that are recorded as started, but that no process is running. */
   get lost(): readonly number[] {
-    if (this.foreign) return NONE;
-    return this.mine ? this.started.filter((id) => !this.slot.attempts.has(id)) : this.started;
+    if (this.ownedElsewhere) return NONE;
+    return this.ownedHere ? this.started.filter((id) => !this.cached.attempts.has(id)) : this.started;
   }
 
-  /** The functions and model calls that have yet to begin. */
-  waiting(): Task[] {
+  /** The function and model tasks that have not started. */
+  unstarted(): Task[] {
     if (!this.run || this.run.stranded !== undefined) return [];
     return Object.values(this.run.tasks).filter((task) => isWork(task) && !this.started.includes(task.id));
   }
 
-  /** Tells the kernel, once, of tasks that were lost and of time without a worker. Says whether the run changed. */
-  catchUp(at: number): boolean {
-    if (this.#caughtUp || this.foreign) return false;
-    this.#caughtUp = true;
+  /** Reports lost tasks, and time spent without a worker, to the kernel, once. Returns whether the run changed. */
+  recover(at: number): boolean {
+    if (this.#recovered || this.ownedElsewhere) return false;
+    this.#recovered = true;
     const { run, lost } = this;
-    if (!this.mine) this.owner = null;
-    if (lost.length > 0 || (this.started.length === 0 && this.waiting().length > 0)) {
+    if (!this.ownedHere) this.owner = null;
+    if (lost.length > 0 || (this.started.length === 0 && this.unstarted().length > 0)) {
       const refused = this.#advance({ type: 'interrupted', tasks: lost, crashed: lost.length > 0 }, at);
       if (refused) throw refused;
     }
     return this.run !== run;
   }
 
-  take(input: Input, at: number, workflow?: string): KeelsonError | undefined {
-    this.catchUp(at);
+  /** Applies an input, or returns the kernel's refusal. `workflow` is needed only for a start. */
+  apply(input: Input, at: number, workflow?: string): KeelsonError | undefined {
+    this.recover(at);
     const refusal = this.#advance(input, at, workflow);
-    if (refusal && this.#isBehind()) this.#advance({ type: 'tick' }, at);
+    if (refusal && this.#needsUpgrade()) this.#advance({ type: 'tick' }, at);
     return refusal;
   }
 
-  #isBehind(): boolean {
+  #needsUpgrade(): boolean {
     const { run } = this;
     const workflow = run && this.#host.catalog.find(run.workflow);
-    return run !== undefined && workflow !== undefined && isBehind(workflow, run);
+    return run !== undefined && workflow !== undefined && needsUpgrade(workflow, run);
   }
 
-  launch(task: Task): void {
-    this.launches.push(task);
+  markStarted(task: Task): void {
+    this.toStart.push(task);
     this.started = [...this.started, task.id];
   }
 
@@ -138,7 +140,7 @@ export class Edit {
         notice.hook === 'onEnd' && !notice.run ? { ...notice, run: view(before) } : notice,
       );
     }
-    if (opened.length > 0 && this.#owed('onApproval')) {
+    if (opened.length > 0 && this.#wants('onApproval')) {
       const added = opened.map((approval): Notice => ({
         id: approval.id,
         hook: 'onApproval',
@@ -148,25 +150,25 @@ export class Edit {
       }));
       this.notices = [...this.notices, ...added];
     }
-    if (run.ended && run.ended !== before?.ended && this.#owed('onEnd')) {
+    if (run.ended && run.ended !== before?.ended && this.#wants('onEnd')) {
       this.notices = [...this.notices, { id: String(run.seq), hook: 'onEnd', failures: 0, at }];
     }
   }
 
   /** The commit, or undefined if nothing has changed. */
-  seal(): Sealed | undefined {
-    const { base, run, started, notices, owner, foreign, log } = this;
+  build(): BuiltRevision | undefined {
+    const { base, run, started, notices, owner, ownedElsewhere, log } = this;
     if (!run || !this.#changed()) return undefined;
-    const slot = this.slot;
+    const cached = this.cached;
     const parent = base?.doc.trace;
-    slot.trace ??= this.#host.telemetry.open(run, parent ?? slot.caller);
-    const trace = parent ?? slot.trace?.parent;
+    cached.trace ??= this.#host.telemetry.open(run, parent ?? cached.caller);
+    const trace = parent ?? cached.trace?.parent;
     const doc: Document = {
       run,
       started,
       notices,
       log,
-      ...(foreign && { nudged: true }),
+      ...(ownedElsewhere && { nudged: true }),
       ...(trace && { trace }),
     };
     const { stored, patch, checkpoint } = encode(base, doc, { owner, ownerAlive: owner !== null });
@@ -191,15 +193,15 @@ export class Edit {
     if (!base) return true;
     const { run, started, notices, nudged } = base.doc;
     if (this.run !== run || this.started !== started || this.notices !== notices) return true;
-    return this.owner !== base.owner || this.deliveries.length > 0 || (this.mine && nudged === true);
+    return this.owner !== base.owner || this.toDeliver.length > 0 || (this.ownedHere && nudged === true);
   }
 
   #wakeAt(run: RunState): number | null {
-    if (this.foreign || (this.owner === null && this.waiting().length > 0)) return this.#host.now();
+    if (this.ownedElsewhere || (this.owner === null && this.unstarted().length > 0)) return this.#host.now();
     let earliest = wakeAt(run);
     for (const notice of this.notices) {
-      const delivered = this.slot.delivering.has(notice.id) || this.deliveries.includes(notice);
-      if (!this.mine || !delivered) earliest = Math.min(earliest ?? Infinity, notice.at);
+      const delivered = this.cached.delivering.has(notice.id) || this.toDeliver.includes(notice);
+      if (!this.ownedHere || !delivered) earliest = Math.min(earliest ?? Infinity, notice.at);
     }
     return earliest;
   }

@@ -2,20 +2,20 @@ import { digest } from '../../core/digest.ts';
 import type { RunSummary } from '../../core/run.ts';
 import { summary } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
+import type { Document } from './document.ts';
 import type { Listing } from './protocol.ts';
-import type { Document } from './revisions.ts';
 
 const MAX_SUMMARY = 16_000;
 // Temporal takes 2 KB for one search attribute, and its SQL stores 255 characters for a keyword.
 const MAX_TAG_BYTES = 1800;
 const MAX_STATE = 200;
 
-/** Stands in for the tags of a run's states when they are too many. */
+/** Replaces the state tags of a run that has too many. */
 export const MANY_STATES = 'states:many';
 /** The run has approvals that were asked at different times. */
-export const SEVERAL_ASKS = 'asks:several';
+export const SEVERAL_APPROVALS = 'asks:several';
 
-/** Text that is not plain goes in as its digest, so that a tag is safe in any query. */
+/** Long or unusual text is replaced by its digest, so that a tag is safe in any query. */
 export function tag(
   kind: 'workflow' | 'status' | 'outcome' | 'state' | 'needs' | 'chart',
   text: string,
@@ -23,8 +23,8 @@ export function tag(
   return `${kind}:${/^[\w.-]{1,60}$/.test(text) ? text : digest(text)}`;
 }
 
-/** The paths of a run's active states, and of the states around them. */
-export function statesAround({ states }: RunSummary): Set<string> {
+/** The paths of a run's active states and of their ancestors. */
+export function statesWithAncestors({ states }: RunSummary): Set<string> {
   const around = (path: string): string[] =>
     path.split('.').map((_part, index, parts) => parts.slice(0, index + 1).join('.'));
   return new Set(states.flatMap(around));
@@ -36,8 +36,8 @@ export function listingOf({ run, approvals }: Document): Listing {
   if (shown.outcome) tags.push(tag('outcome', shown.outcome));
   for (const type of new Set(shown.waitingFor.map((wait) => wait.type))) tags.push(tag('needs', type));
   const askedAt = approvals[0]?.createdAt;
-  if (askedAt !== approvals.at(-1)?.createdAt) tags.push(SEVERAL_ASKS);
-  const all = [...tags, ...[...statesAround(shown)].map((path) => tag('state', path))];
+  if (askedAt !== approvals.at(-1)?.createdAt) tags.push(SEVERAL_APPROVALS);
+  const all = [...tags, ...[...statesWithAncestors(shown)].map((path) => tag('state', path))];
   const text = diff(undefined, shown);
   return {
     status: shown.status,

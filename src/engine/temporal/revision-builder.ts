@@ -11,14 +11,14 @@ import { isRecalled } from '../../kernel/unstarted.ts';
 import { isWork, view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
 import type { TraceParent } from '../telemetry.ts';
+import type { Document } from './document.ts';
 import type { Host } from './host.ts';
-import { listingOf } from './listing.ts';
-import { bytesOf, pack } from './packing.ts';
+import { bytesOf, compress } from './payloads.ts';
 import { type Commit, type Launch, MAX_BYTES, MAX_PAYLOAD, type Notice, type Wake } from './protocol.ts';
-import type { Document } from './revisions.ts';
+import { listingOf } from './visibility.ts';
 
-/** All that a worker needs to carry out a task. */
-export type Assignment = {
+/** What an activity needs to execute a task. Histories record it, so its field names are fixed. */
+export type TaskPayload = {
   readonly run: Pick<RunState, 'id' | 'workflow' | 'chart' | 'offline' | 'seq'>;
   readonly invocation: Invocation;
   readonly task: Task;
@@ -27,19 +27,19 @@ export type Assignment = {
 
 export type Base = { readonly doc: Document; readonly revision: number; readonly size: number };
 
-/** `fits` says whether Temporal can carry it. */
-export type Sealed = { readonly commit: Commit; readonly doc: Document; readonly fits: boolean };
+/** `fits` says whether it is within Temporal's payload limits. */
+export type BuiltRevision = { readonly commit: Commit; readonly doc: Document; readonly fits: boolean };
 
-const INLINE_JOB = 8000;
-const INLINE_JOBS = 64_000;
+const MAX_INLINE_BYTES = 8000;
+const INLINE_BUDGET = 64_000;
 // Measuring a state takes time, so one that is near the limit may grow by this much between measurements.
 const SLACK = 100_000;
 
-/** Undefined if the task is not to be carried out. */
-export function assignment(
+/** Undefined if the task should no longer run. */
+export function taskPayload(
   { run, trace }: Pick<Document, 'run' | 'trace'>,
   id: number,
-): Assignment | undefined {
+): TaskPayload | undefined {
   const task = run.tasks[id];
   const invocation = task && isWork(task) && run.invocations[task.owner];
   if (!invocation) return undefined;
@@ -48,22 +48,22 @@ export function assignment(
   return { run: { id: run.id, workflow, chart, offline, seq }, invocation: bare, task, trace };
 }
 
-/** The next revision of one run, while it is made. */
-export class Edit {
+/** Builds a run's next revision by applying inputs through the kernel. */
+export class RevisionBuilder {
   run: RunState | undefined;
   trace: TraceParent | undefined;
   readonly log: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
-  readonly #host: Host;
-  readonly #workflow: Workflow;
+  readonly host: Host;
+  readonly workflow: Workflow;
   readonly #base: Base | undefined;
   readonly #start = new Set<number>();
   readonly #stop: number[] = [];
   #approvals: readonly Approval[];
 
   constructor(host: Host, workflow: Workflow, base?: Base) {
-    this.#host = host;
-    this.#workflow = workflow;
+    this.host = host;
+    this.workflow = workflow;
     this.#base = base;
     this.run = base?.doc.run;
     this.trace = base?.doc.trace;
@@ -77,16 +77,16 @@ export class Edit {
 
   get wake(): Wake {
     const at = this.run ? wakeAt(this.run) : null;
-    return at === null ? null : { at, after: at - this.#host.now() };
+    return at === null ? null : { at, after: at - this.host.now() };
   }
 
-  take(input: Input, now = this.#host.now()): KeelsonError | undefined {
-    // What this revision starts cannot have begun. Of the rest, only Temporal knows.
+  apply(input: Input, now = this.host.now()): KeelsonError | undefined {
+    // Tasks that this revision adds cannot have started. Any earlier one may have: only Temporal knows.
     const started =
       this.#start.size > 0 ? Object.keys(this.#base?.doc.run.tasks ?? {}).map(Number) : undefined;
-    const { prices } = this.#host.options;
-    const env = { now, appliedAt: this.#host.now(), prices, started };
-    const change = advance(this.#workflow, this.run, input, env);
+    const { prices } = this.host.options;
+    const env = { now, appliedAt: this.host.now(), prices, started };
+    const change = advance(this.workflow, this.run, input, env);
     if ('refused' in change) return change.refused;
     const { run, log, actions, start, stop, opened, closed } = change;
     this.run = run;
@@ -101,37 +101,37 @@ export class Edit {
     return undefined;
   }
 
-  /** Those of the tasks that are still to be carried out. */
-  launches(tasks: Iterable<number>, room = INLINE_JOBS): Launch[] {
+  /** Launches for those of the tasks that should still run. */
+  launches(tasks: Iterable<number>, inlineBudget = INLINE_BUDGET): Launch[] {
     const { run, trace } = this;
     const launches: Launch[] = [];
     for (const id of tasks) {
-      const job = run && assignment({ run, trace }, id);
-      if (!job) continue;
-      const { step, state, deadline } = job.invocation;
-      const text = room > 0 ? diff(undefined, job) : '';
-      room -= text.length;
+      const payload = run && taskPayload({ run, trace }, id);
+      if (!payload) continue;
+      const { step, state, deadline } = payload.invocation;
+      const text = inlineBudget > 0 ? diff(undefined, payload) : '';
+      inlineBudget -= text.length;
       launches.push({
         task: id,
         step,
         state,
-        ...(job.task.effect && { effect: true }),
-        ...(deadline !== undefined && { timeout: deadline - this.#host.now() }),
-        ...(text && text.length <= INLINE_JOB && { job: text }),
+        ...(payload.task.effect && { effect: true }),
+        ...(deadline !== undefined && { timeout: deadline - this.host.now() }),
+        ...(text && text.length <= MAX_INLINE_BYTES && { job: text }),
       });
     }
     return launches;
   }
 
   /** Undefined if nothing has changed. */
-  seal(): Sealed | undefined {
+  build(): BuiltRevision | undefined {
     const { run, log, trace } = this;
     const base = this.#base;
     if (!run || run === base?.doc.run) return undefined;
     const doc: Document = { run, log, approvals: this.#approvals, ...(trace && { trace }) };
-    const patch = pack(diff(base?.doc, doc));
+    const patch = compress(diff(base?.doc, doc));
     const estimate = (base?.size ?? 0) + patch.size;
-    const measured = estimate > MAX_BYTES + SLACK ? pack(diff(undefined, doc)).size : undefined;
+    const measured = estimate > MAX_BYTES + SLACK ? compress(diff(undefined, doc)).size : undefined;
     const commit: Commit = {
       revision: (base?.revision ?? 0) + 1,
       mark: randomUUID(),
@@ -155,13 +155,13 @@ export class Edit {
   }
 
   #notices(): Notice[] {
-    const { onApproval, onEnd } = this.#host.options;
+    const { onApproval, onEnd } = this.host.options;
     // A process that does no work may lack hooks that the workers have.
-    const unsure = this.#host.mode !== 'all';
+    const hooksUnknown = this.host.mode !== 'all';
     const before = this.#base?.doc.approvals ?? [];
     const known = new Set(before === this.#approvals ? [] : before.map(({ id }) => id));
-    const asked = before === this.#approvals || !(onApproval || unsure) ? [] : this.#approvals;
+    const asked = before === this.#approvals || !(onApproval || hooksUnknown) ? [] : this.#approvals;
     const notices = asked.filter(({ id }) => !known.has(id)).map(({ id }): Notice => ({ approval: id }));
-    return this.ended && (onEnd || unsure) ? [...notices, {}] : notices;
+    return this.ended && (onEnd || hooksUnknown) ? [...notices, {}] : notices;
   }
 }

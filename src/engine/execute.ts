@@ -1,0 +1,68 @@
+import type { Clock } from '../core/clock.ts';
+import { isKeelsonError, messageOf } from '../core/errors.ts';
+import type { LiveText } from '../core/log.ts';
+import type { Model, ModelRequest, ModelResult } from '../core/model.ts';
+import { type Deps, failed, type Result, type StepContext } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { stepOf } from '../kernel/lookup.ts';
+import type { Invocation, Task } from '../kernel/state.ts';
+import { idempotencyKey, placeOf } from '../kernel/view.ts';
+
+/** A function or model task, with the workflow and invocation needed to execute it. */
+export type ResolvedTask = {
+  readonly workflow: Workflow;
+  readonly runId: string;
+  readonly invocation: Invocation;
+  readonly task: Task;
+};
+
+export type TaskDeps = { readonly deps?: Deps; readonly model: Model; readonly clock: Clock };
+
+/** `signal` is read lazily: creating an `AbortController` costs as much as a small step. */
+export type TaskIO = { readonly signal: AbortSignal; readonly onText?: (text: LiveText) => void };
+
+/** Executes a task. Never rejects: a thrown error becomes a failure result. */
+export async function executeTask(work: ResolvedTask, options: TaskDeps, io: TaskIO): Promise<Result> {
+  const { workflow, runId, invocation, task } = work;
+  const { command } = task;
+  if (command.type === 'model') return callModel(work, command.request, options.model, io);
+  try {
+    const run = command.type === 'function' && stepOf(workflow, invocation).functions[command.name];
+    if (!run) throw new Error(`"${invocation.step}" no longer has the function that this run waits for.`);
+    const ctx: StepContext = {
+      // The types let `deps` be omitted only when no step needs any.
+      deps: options.deps ?? ({} as Deps),
+      get signal() {
+        return io.signal;
+      },
+      now: new Date(options.clock.now()),
+      runId,
+      idempotencyKey: idempotencyKey({ id: runId }, invocation),
+    };
+    return await run(invocation.input, command.args, ctx);
+  } catch (thrown) {
+    return failed('step_failed', messageOf(thrown));
+  }
+}
+
+async function callModel(
+  work: ResolvedTask,
+  request: ModelRequest,
+  model: Model,
+  io: TaskIO,
+): Promise<ModelResult> {
+  const { invocation, task } = work;
+  const where = {
+    ...placeOf(invocation),
+    step: invocation.step,
+    invocation: invocation.id,
+    task: task.id,
+  };
+  const onText = (text: string): void => io.onText?.({ type: 'text', ...where, text });
+  try {
+    return await model.call(request, { signal: io.signal, onText });
+  } catch (thrown) {
+    // A `Model` should not throw. A `KeelsonError` means bad configuration, which no retry would fix.
+    return { type: isKeelsonError(thrown) ? 'rejected' : 'unavailable', message: messageOf(thrown) };
+  }
+}

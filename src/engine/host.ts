@@ -1,0 +1,40 @@
+import { messageOf } from '../core/errors.ts';
+import type { Catalog } from './catalog.ts';
+import type { CommonOptions, WithDefaults } from './options.ts';
+import { Telemetry } from './telemetry.ts';
+
+/** What the parts of one engine share. Each engine extends it with its own storage and lifecycle. */
+export abstract class BaseHost<Options extends CommonOptions> {
+  readonly options: WithDefaults<Options>;
+  readonly catalog: Catalog;
+  readonly telemetry = new Telemetry();
+  /** The last error logged under each message. Work that succeeds clears its entry. */
+  protected readonly reported = new Map<string, string>();
+  protected abstract readonly isStopped: boolean;
+
+  constructor(options: WithDefaults<Options>, catalog: Catalog) {
+    this.options = options;
+    this.catalog = catalog;
+  }
+
+  now(): number {
+    return this.options.clock.now();
+  }
+
+  /** Logs a failure under `what`. Repeats of the same error are suppressed. */
+  report(what: string, error: unknown, fields: Readonly<Record<string, unknown>> = {}): void {
+    const message = messageOf(error);
+    if (this.isStopped || this.reported.get(what) === message) return;
+    this.reported.set(what, message);
+    this.options.logger.error({ ...fields, error: message }, what);
+  }
+
+  /** Runs a chart's custom actions, after their commit. A failure is only logged. */
+  runActions(runId: string, actions: readonly (() => unknown)[]): void {
+    for (const action of actions) {
+      new Promise((resolve) => resolve(action())).catch((error: unknown) => {
+        this.options.logger.error({ runId, error: messageOf(error) }, 'An action of the chart failed');
+      });
+    }
+  }
+}
