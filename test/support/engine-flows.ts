@@ -1,6 +1,16 @@
 import { approval, code, effect, fanOut, llm, workflow } from 'keelson';
 import { assign, setup } from 'xstate';
 import { z } from 'zod';
+import { systemClock } from '../../src/core/clock.ts';
+
+/**
+ * A clock whose time moves only by `jump`, so that nothing times out on a slow machine. Unlike `fakeClock`, its
+ * alarms are real, which an engine needs to poll and to close. It starts where no real schedule can fire.
+ */
+export function manualClock() {
+  let now = Date.UTC(2090, 0);
+  return { ...systemClock, now: () => now, jump: (ms) => (now += ms) };
+}
 
 /** A promise that the test settles. */
 export function gate() {

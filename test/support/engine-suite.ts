@@ -2,7 +2,19 @@ import type { Engine, EngineOptions } from 'keelson';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { silentLogger } from './logger.ts';
-import { ANSWER, ask, flow, gate, heldCalls, pause, think, until, work, write } from './engine-flows.ts';
+import {
+  ANSWER,
+  ask,
+  flow,
+  gate,
+  heldCalls,
+  manualClock,
+  pause,
+  think,
+  until,
+  work,
+  write,
+} from './engine-flows.ts';
 
 /** Called once for each test. The engines that its result opens share their runs. */
 export type EngineFactory = () => (options: Omit<EngineOptions, 'store'>) => Promise<Engine>;
@@ -20,8 +32,29 @@ async function collect(items) {
   return all;
 }
 
-/** What every `Engine` must do. It runs on the real clock. `skip` gives the reason for each test left out. */
-export function engineSuite(factory: EngineFactory, skip: Record<string, string> = {}) {
+type SuiteOptions = {
+  /** The reason for each test that is left out. */
+  skip?: Record<string, string>;
+  /** Tells a run that the clock has jumped, for an engine that does not poll. */
+  wake?: (runId: string) => Promise<void>;
+};
+
+// Shorter than the local engine's lease, which a jump of the clock must not end.
+const TIMEOUT = 5000;
+
+/** What every `Engine` must do. */
+export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOptions = {}) {
+  /** Starts an effect, and moves the clock to its timeout once it has begun. */
+  async function timedOutEffect(open) {
+    const [held, clock] = [heldCalls(), manualClock()];
+    const engine = await open(flow({ pay: write(held.run, { timeout: TIMEOUT }) }), { clock });
+    const { id } = await engine.start('flow');
+    await held.call(0);
+    clock.jump(TIMEOUT);
+    await wake?.(id);
+    return { engine, held, ...(await engine.wait(id)) };
+  }
+
   const it = (name, body) =>
     test(name, async (context) => {
       if (skip[name]) context.skip(skip[name]);
@@ -162,20 +195,17 @@ export function engineSuite(factory: EngineFactory, skip: Record<string, string>
     });
 
     it('holds an effect that timed out until its late result', async (open) => {
-      const held = heldCalls();
-      const engine = await open(flow({ pay: write(held.run, { timeout: 300 }) }));
-      const { id } = await engine.start('flow');
-      expect((await engine.wait(id)).waitingFor).toMatchObject([{ type: 'settlement', step: 'pay' }]);
+      const { engine, held, id, waitingFor } = await timedOutEffect(open);
+      expect(waitingFor).toMatchObject([{ type: 'settlement', step: 'pay' }]);
       (await held.call(0)).end('receipt');
       expect((await engine.wait(id, { until: 'done' })).output).toBe('receipt');
     });
 
     it('runs an effect again, with its key, once it is settled as not applied', async (open) => {
-      const held = heldCalls();
-      const engine = await open(flow({ pay: write(held.run, { timeout: 300 }) }));
-      const { id } = await engine.wait((await engine.start('flow')).id);
+      const { engine, held, id } = await timedOutEffect(open);
       await engine.settle(id, { applied: false });
       const [first, second] = [await held.call(0), await held.call(1)];
+      expect(first.ctx.idempotencyKey).toContain(id);
       expect(second.ctx.idempotencyKey).toBe(first.ctx.idempotencyKey);
       second.end('second');
       expect((await engine.wait(id, { until: 'done' })).output).toBe('second');
@@ -221,6 +251,7 @@ export function engineSuite(factory: EngineFactory, skip: Record<string, string>
       await one.send(id, { type: 'GO' });
       const { seq } = await one.wait(id);
       const log = await other.log(id);
+      expect(seq).toBeGreaterThan(5);
       expect(log.map((entry) => entry.seq)).toEqual(Array.from({ length: seq }, (_, n) => n + 1));
       expect(await watched).toEqual(log.slice(2));
       expect(await one.log(id, { after: 3, limit: 2 })).toEqual(log.slice(3, 5));

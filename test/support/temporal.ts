@@ -1,7 +1,8 @@
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { createTemporalEngine } from 'keelson/temporal';
-import { describe, test } from 'vitest';
+import { afterAll, beforeAll, describe, test, vi } from 'vitest';
+import { MESSAGE_SIGNAL } from '../../src/engine/temporal/protocol.ts';
 import { silentLogger } from './logger.ts';
 
 export const temporalAddress = process.env.KEELSON_TEST_TEMPORAL ?? '';
@@ -22,11 +23,38 @@ export function describeTemporal(name: string, suite: () => void) {
   }
 }
 
+/**
+ * No test waits for it. It is long, so that a busy worker is not taken for a dead one, but shorter than a test's
+ * timeout: an overloaded server can drop an activity that it has marked as started, and only this recovers it.
+ */
+export const LEASE = 30_000;
+
+/**
+ * A cancellation reaches an activity only with a heartbeat, and workers pace those by the lease. This makes the
+ * suite's workers send them as if the lease were short, while the server still allows all of `LEASE`.
+ */
+export function useFastHeartbeats() {
+  let spy;
+  beforeAll(async () => {
+    const { Worker } = await import('@temporalio/worker');
+    const create = Worker.create.bind(Worker);
+    const shorten = ({ info }) => (Object.assign(info, { heartbeatTimeoutMs: 500 }), {});
+    const fast = { maxHeartbeatThrottleInterval: 100, interceptors: { activity: [shorten] } };
+    spy = vi.spyOn(Worker, 'create').mockImplementation((options) => create({ ...options, ...fast }));
+  });
+  afterAll(() => spy.mockRestore());
+}
+
+/** Does at once what a run's Temporal timer would do later: makes it apply what is due by the engine's clock. */
+export function fireTimer(client, runId: string) {
+  return client.workflow.getHandle(runId).signal(MESSAGE_SIGNAL, { type: 'tick' });
+}
+
 /** Opens engines that share their runs with each other, and with no other test. */
 export function freshQueue(address = temporalAddress) {
   const taskQueue = `test-${randomUUID()}`;
   const open = (options) =>
-    createTemporalEngine({ address, taskQueue, logger: silentLogger, lease: '5s', ...options });
+    createTemporalEngine({ address, taskQueue, logger: silentLogger, lease: LEASE, ...options });
   return Object.assign(open, { taskQueue });
 }
 

@@ -55,7 +55,7 @@ describeTemporal('the command line on Temporal', () => {
     const started = await keelson(`run machines/review.ts ${where}`);
     expect(started.status).toBe(4);
     const inbox = async () => (await keelson(`approvals ${where} --json`)).json.items;
-    await expect.poll(inbox, { timeout: 20_000 }).toHaveLength(1);
+    await expect.poll(inbox).toHaveLength(1);
     expect((await keelson(`check renamed ${where} --json`)).json.runs).toMatchObject([
       { verdict: 'stranded' },
     ]);

@@ -1,13 +1,27 @@
-import { vi } from 'vitest';
+import { afterAll, beforeAll, vi } from 'vitest';
 import { engineSuite } from '../../support/engine-suite.ts';
-import { describeTemporal, freshQueue } from '../../support/temporal.ts';
+import {
+  describeTemporal,
+  fireTimer,
+  freshQueue,
+  temporalClient,
+  useFastHeartbeats,
+} from '../../support/temporal.ts';
 
 // A thread for each of these many workers would double their cost. Those of runs.test.ts have one.
 vi.stubEnv('TEMPORAL_DEBUG', '1');
 
 describeTemporal('the engine on Temporal', () => {
+  let client;
+  beforeAll(async () => void (client = await temporalClient()));
+  afterAll(() => client.connection.close());
+  useFastHeartbeats();
+
   engineSuite(() => freshQueue(), {
-    'prunes finished runs, which frees their keys':
-      'Temporal deletes in the background, so the key is not free at once. The soak waits for it.',
+    wake: (id) => fireTimer(client, id),
+    skip: {
+      'prunes finished runs, which frees their keys':
+        'Temporal deletes in the background, so the key is not free at once. The soak waits for it.',
+    },
   });
 });

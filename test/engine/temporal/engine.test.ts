@@ -34,7 +34,7 @@ describeTemporal('opening an engine on Temporal', () => {
   test('stands in for a worker that has gone, even if its first try fails', async () => {
     const { NativeConnection } = await import('@temporalio/worker');
     const connect = Server.connect.bind(Server);
-    const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Date.now() / 1000 } };
+    const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Infinity } };
     vi.spyOn(Server, 'connect').mockImplementationOnce(async (settings) => {
       const server = await connect(settings);
       vi.spyOn(server.client.workflowService, 'describeTaskQueue').mockResolvedValueOnce({
@@ -48,7 +48,7 @@ describeTemporal('opening an engine on Temporal', () => {
 
     const engine = await freshQueue()({ workflows: [flow({ echo: work() })], worker: 'own' });
     onTestFinished(() => engine.close());
-    await expect.poll(() => tries.mock.calls.length, { timeout: 30_000 }).toBe(2);
+    await expect.poll(() => tries.mock.calls.length).toBe(2);
     expect((await engine.wait((await engine.start('flow', 7)).id)).output).toBe(7);
   });
 });

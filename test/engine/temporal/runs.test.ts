@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { fanOut, workflow } from 'keelson';
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
 import { setup } from 'xstate';
+import { Host } from '../../../src/engine/temporal/host.ts';
+import { BEATS_PER_LEASE } from '../../../src/engine/temporal/tasks.ts';
 import {
   ANSWER,
   ask,
@@ -9,16 +11,24 @@ import {
   flow,
   gate,
   heldCalls,
-  pause,
+  manualClock,
   think,
   until,
   work,
   write,
 } from '../../support/engine-flows.ts';
-import { describeTemporal, freshQueue, temporalClient, wholeLog } from '../../support/temporal.ts';
+import {
+  describeTemporal,
+  fireTimer,
+  freshQueue,
+  LEASE,
+  temporalClient,
+  useFastHeartbeats,
+  wholeLog,
+} from '../../support/temporal.ts';
 import { chain, spread } from './flows.mjs';
 
-const SOON = { timeout: 30_000 };
+const TIMEOUT = 60_000;
 const noise = (length) => randomBytes(length).toString('base64').slice(0, length);
 const HUGE = noise(2_200_000);
 const upTo = (count) => Array.from({ length: count }, (_, n) => n);
@@ -55,23 +65,25 @@ describeTemporal('runs on Temporal', () => {
     named('gate', { gate: until('GO') }),
     named('listed', { outer: (target) => ({ initial: "it's", states: { "it's": {} }, on: { GO: target } }) }),
     named('inbox', { all: fanOut({ each: ask(), max: 5 }), last: ask() }),
-    named('hooked', { nap: pause(1) }),
+    named('hooked', { echo: work() }),
     named('abandoned', { pay: write(held.abandoned.run) }),
-    named('timeout', { pay: write(held.timeout.run, { timeout: '3s' }) }),
+    named('timeout', { pay: write(held.timeout.run, { timeout: TIMEOUT }) }),
     named('calls', { all: each(think(), 3) }),
     named('ui', { lookUp: work(), waiting: until('GO') }),
   ];
   const open = freshQueue();
+  const clock = manualClock();
   let engine, reader, client;
+  useFastHeartbeats();
 
   beforeAll(async () => {
     const onEnd = ({ workflow: name, id }) => {
       if (name === 'hooked' && ended.push(id) === 1) throw new Error('Not yet');
     };
     const model = { call: held.calls.run };
-    engine = await open({ workflows, onEnd, model, modelConcurrency: 2 });
+    engine = await open({ workflows, clock, onEnd, model, modelConcurrency: 2 });
     // It has nothing in memory, so all that it shows comes from the history.
-    reader = await open({ workflows: [], worker: 'none' });
+    reader = await open({ workflows: [], clock, worker: 'none' });
     client = await temporalClient();
   });
   afterAll(() => Promise.all([engine.close({ grace: 0 }), reader.close(), client.connection.close()]));
@@ -97,10 +109,8 @@ describeTemporal('runs on Temporal', () => {
       const before = await send(0);
       const { seq } = await engine.send(id, { type: 'STOP' });
       await watching;
-      expect(
-        (await client.workflow.getHandle(id).fetchHistory()).events[0].workflowExecutionStartedEventAttributes
-          .continuedExecutionRunId,
-      ).not.toBe('');
+      const [first] = (await client.workflow.getHandle(id).fetchHistory()).events;
+      expect(first.workflowExecutionStartedEventAttributes.continuedExecutionRunId).toMatch(/^[\da-f-]{36}$/);
 
       const log = await wholeLog(reader, id);
       expect(log.map((entry) => entry.seq - 1)).toEqual(upTo(seq));
@@ -108,7 +118,7 @@ describeTemporal('runs on Temporal', () => {
       expect(watched).toEqual(log);
       expect(await reader.log(id, { after: before.seq - 1, limit: 1 })).toEqual([log[before.seq - 1]]);
       await expect
-        .poll(async () => (await reader.runs({ workflow: 'events' })).items, SOON)
+        .poll(async () => (await reader.runs({ workflow: 'events' })).items)
         .toMatchObject([{ id, status: 'done' }]);
     });
 
@@ -151,10 +161,7 @@ describeTemporal('runs on Temporal', () => {
       const [first] = await Promise.all([held.calls.call(0), held.calls.call(1)]);
       const pending = async () => (await client.workflow.getHandle(id).describe()).raw.pendingActivities;
       await expect
-        .poll(
-          async () => (await pending()).filter((each) => each.lastHeartbeatTime && each.state === 2),
-          SOON,
-        )
+        .poll(async () => (await pending()).filter((each) => each.lastHeartbeatTime && each.state === 2))
         .toHaveLength(3);
       expect(held.calls.calls).toHaveLength(2);
       first.end(ANSWER);
@@ -194,20 +201,20 @@ describeTemporal('runs on Temporal', () => {
     test('has run each custom action once, in order', async ({ expect }) => {
       const { id } = await finish('acting', undefined, 'rest');
       await engine.send(id, { type: 'GO' });
-      await vi.waitFor(() => expect(acted).toEqual(['start', 'one', 'two']), SOON);
+      await expect.poll(() => acted).toEqual(['start', 'one', 'two']);
     });
   });
 
-  describe.concurrent('an effect that has begun', () => {
-    test('is seen through when its run is cancelled', async ({ expect }) => {
+  // One at a time, because a jump of the clock reaches every run.
+  describe('an effect that has begun', () => {
+    test('is seen through when its run is cancelled', async ({ expect, onTestFinished }) => {
       const { id } = await engine.start('abandoned');
       const call = await held.abandoned.call(0);
+      const sleep = vi.spyOn(Host.prototype, 'sleep');
+      onTestFinished(() => sleep.mockRestore());
       await engine.cancel(id);
-      const handle = client.workflow.getHandle(id);
-      const beat = async () =>
-        Number((await handle.describe()).raw.pendingActivities[0].lastHeartbeatTime?.seconds ?? 0);
-      // By the second heartbeat from now, the activity has heard of the cancel.
-      await expect.poll(beat, SOON).toBeGreaterThan(Date.now() / 1000 + 2);
+      // The activity sleeps once it has heard of the cancel, and found that the run still wants the effect.
+      await expect.poll(() => sleep.mock.calls.flat()).toContain(LEASE / BEATS_PER_LEASE);
       expect(call.ctx.signal.aborted).toBe(false);
       call.end('receipt');
       const failures = [{ code: 'effect_abandoned', details: { output: 'receipt' } }];
@@ -219,9 +226,11 @@ describeTemporal('runs on Temporal', () => {
       const { ctx } = await held.timeout.call(0);
       const aborted = gate();
       ctx.signal.addEventListener('abort', aborted.open);
+      clock.jump(TIMEOUT);
+      await fireTimer(client, id);
       await aborted.opened;
       await expect
-        .poll(async () => (await reader.runs({ needs: 'settlement' })).items, SOON)
+        .poll(async () => (await reader.runs({ needs: 'settlement' })).items)
         .toMatchObject([{ id }]);
       expect((await engine.settle(id, { applied: true, output: 'found' })).output).toBe('found');
     });
@@ -240,12 +249,15 @@ describeTemporal('runs on Temporal', () => {
 
     test('give runs newest first, whichever has ended, and filter them', async ({ expect }) => {
       const runs = [];
-      for (const n of upTo(5)) runs.push(await engine.start('listed', n));
+      for (const n of upTo(5)) {
+        clock.jump(1);
+        runs.push(await engine.start('listed', n));
+      }
       for (const n of [3, 0]) await engine.send(runs[n].id, { type: 'GO' });
       const ids = (filter) => pages((each) => reader.runs(each), { workflow: 'listed', limit: 2, ...filter });
       const expected = (...numbers) => numbers.map((n) => runs[n].id);
-      await expect.poll(() => ids({ outcome: 'unverified' }), SOON).toEqual(expected(3, 0));
-      await expect.poll(() => ids({}), SOON).toEqual(expected(4, 3, 2, 1, 0));
+      await expect.poll(() => ids({ outcome: 'unverified' })).toEqual(expected(3, 0));
+      await expect.poll(() => ids({})).toEqual(expected(4, 3, 2, 1, 0));
       for (const state of ['outer', "outer.it's"]) expect(await ids({ state })).toEqual(expected(4, 2, 1));
       expect(await ids({ state: "x' OR 'a'='a" })).toEqual([]);
       const [since, before] = [1, 3].map((n) => new Date(runs[n].createdAt));
@@ -255,11 +267,15 @@ describeTemporal('runs on Temporal', () => {
 
     test('give approvals oldest first', async ({ expect }) => {
       const waits = ({ waitingFor }) => waitingFor.map(({ id }) => id);
-      const [a, b] = [await finish('inbox', [1], 'rest'), await finish('inbox', [1, 2, 3], 'rest')];
+      const a = await finish('inbox', [1], 'rest');
+      clock.jump(1);
+      const b = await finish('inbox', [1, 2, 3], 'rest');
+      clock.jump(1);
       await engine.decide(waits(a)[0], { decision: 'approve' });
       const last = await engine.wait(a.id);
       const inbox = () => pages((each) => reader.approvals(each), { workflow: 'inbox', limit: 1 });
-      await expect.poll(inbox, SOON).toEqual([...waits(b), ...waits(last)]);
+      expect([waits(b).length, waits(last).length]).toEqual([3, 1]);
+      await expect.poll(inbox).toEqual([...waits(b), ...waits(last)]);
     });
   });
 
@@ -284,7 +300,7 @@ describeTemporal('runs on Temporal', () => {
       expect(await waiting).toMatchObject(stopped);
       expect(await reader.get(id)).toMatchObject(stopped);
       await expect
-        .poll(async () => (await reader.runs({ outcome: 'incomplete' })).items.map((run) => run.id), SOON)
+        .poll(async () => (await reader.runs({ outcome: 'incomplete' })).items.map((run) => run.id))
         .toContain(id);
     });
   });

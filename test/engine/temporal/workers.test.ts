@@ -3,12 +3,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, test, vi } from 'vitest';
-import { systemClock } from '../../../src/core/clock.ts';
-import { ask, flow, gate, heldCalls, until, work, write } from '../../support/engine-flows.ts';
+import { ask, flow, heldCalls, manualClock, until, work, write } from '../../support/engine-flows.ts';
 import {
   describeTemporal,
+  fireTimer,
   forkWorker,
   freshQueue,
+  LEASE,
   temporalAddress,
   temporalClient,
 } from '../../support/temporal.ts';
@@ -17,34 +18,43 @@ import { chain } from './flows.mjs';
 // A thread for each of these many workers would double their cost.
 vi.stubEnv('TEMPORAL_DEBUG', '1');
 
-// A busy machine can take over a second for a tick, and would never catch up with one in every second.
-const OFTEN = '*/2 * * * * *';
-const SOON = { timeout: 30_000, interval: 200 };
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const HOURLY = '0 * * * *';
 const typesOf = async (engine, id) => (await engine.log(id)).map(({ type }) => type);
 
-/** A test with a task queue of its own. They spend their time on Temporal's timers, so they run at once. */
+/** A test with a task queue and a clock of its own. They mostly wait for the server, so they run at once. */
 function it(name, body) {
   test.concurrent(name, async ({ expect, onTestFinished }) => {
     const queue = freshQueue();
     const client = await temporalClient();
+    const clock = manualClock();
     const engines = [];
     onTestFinished(async () => {
       await Promise.all([...engines.map((engine) => engine.close({ grace: 0 })), client.connection.close()]);
     });
     const open = async (workflows, options = {}) => {
-      const engine = await queue({ workflows: [workflows].flat(), ...options });
+      const engine = await queue({ workflows: [workflows].flat(), clock, ...options });
       engines.push(engine);
       return engine;
     };
-    const recorded = (id, attributes) =>
-      expect
-        .poll(
-          async () =>
-            (await client.workflow.getHandle(id).fetchHistory()).events.some((event) => event[attributes]),
-          SOON,
-        )
-        .toBe(true);
-    await body({ expect, open, client, recorded, taskQueue: queue.taskQueue, onTestFinished });
+    const schedule = client.schedule.getHandle(`keelson-schedule/${queue.taskQueue}/flow`);
+    /** Moves the clock to the next tick, has Temporal fire the schedule, and waits until that is processed. */
+    const nextTick = async () => {
+      const info = async () => (await schedule.describe()).info;
+      const { nextActionTimes, numActionsTaken } = await info();
+      // Any listed date fires it. A later one is still listed if the engine's own check takes the tick first.
+      const end = nextActionTimes[5 + numActionsTaken];
+      const now = clock.jump(HOUR);
+      await schedule.backfill({ start: new Date(end - 1000), end, overlap: 'BUFFER_ALL' });
+      await expect.poll(async () => (await info()).numActionsTaken).toBe(numActionsTaken + 1);
+      await client.workflow
+        .getHandle((await info()).recentActions.at(-1).action.workflow.workflowId)
+        .result();
+      return new Date(now).toISOString();
+    };
+    const { taskQueue } = queue;
+    await body({ expect, open, client, clock, schedule, nextTick, taskQueue, onTestFinished });
   });
 }
 
@@ -52,21 +62,38 @@ describeTemporal('workers on Temporal', () => {
   // The first worker of a process builds the bundle, which a caller that waits for one must not be left to sit out.
   beforeAll(async () => (await freshQueue()({ workflows: [] })).close());
 
-  it('runs a step again whose worker was killed', async ({ expect, open, taskQueue, onTestFinished }) => {
+  it('runs a step again whose worker was killed', async ({
+    expect,
+    open,
+    client,
+    taskQueue,
+    onTestFinished,
+  }) => {
     const folder = mkdtempSync(join(tmpdir(), 'keelson-'));
     const victim = await forkWorker(temporalAddress, taskQueue, join(folder, 'attempts'), 600_000);
     onTestFinished(() => {
       victim.kill('SIGKILL');
       rmSync(folder, { recursive: true });
     });
-    const client = await open(chain, { worker: 'none', lease: '2s' });
+    const api = await open(chain, { worker: 'none' });
     const began = once(victim, 'message');
-    const { id } = await client.start('chain', { steps: 1 });
+    const { id } = await api.start('chain', { steps: 1 });
     await began;
     victim.kill('SIGKILL');
+    await once(victim, 'exit');
+    // Only the dead attempt's heartbeat timeout is shortened, so that no live one can run into it.
+    const [pending] = (await client.workflow.getHandle(id).describe()).raw.pendingActivities;
+    expect(Number(pending.activityOptions.heartbeatTimeout.seconds) * 1000).toBe(LEASE);
+    await client.workflowService.updateActivityOptions({
+      namespace: 'default',
+      execution: { workflowId: id },
+      id: pending.activityId,
+      activityOptions: { heartbeatTimeout: { nanos: 1e6 } },
+      updateMask: { paths: ['heartbeat_timeout'] },
+    });
     await open(chain);
-    expect(await client.wait(id)).toMatchObject({ outcome: 'unverified', output: 1 });
-    expect(await client.log(id)).toContainEqual(
+    expect(await api.wait(id)).toMatchObject({ outcome: 'unverified', output: 1 });
+    expect(await api.log(id)).toContainEqual(
       expect.objectContaining({ type: 'step.interrupted', crashed: true }),
     );
   });
@@ -94,13 +121,14 @@ describeTemporal('workers on Temporal', () => {
   it('does not doubt an effect that no worker picked up, nor make one that was cancelled', async ({
     expect,
     open,
-    recorded,
+    client,
+    clock,
   }) => {
     const busy = heldCalls();
     const paid = [];
     const workflows = [
       flow({ slow: work(busy.run) }, { name: 'busy' }),
-      flow({ pay: write((input) => paid.push(input), { timeout: '2s' }) }),
+      flow({ pay: write((input) => paid.push(input), { timeout: MINUTE }) }),
       flow({ pay: write((input) => paid.push(input)) }, { name: 'patient' }),
     ];
     const engine = await open(workflows, { concurrency: 1 });
@@ -110,10 +138,15 @@ describeTemporal('workers on Temporal', () => {
       await engine.start('flow', 'wanted'),
       await engine.start('patient', 'unwanted'),
     ];
-    await recorded(unwanted.id, 'activityTaskScheduledEventAttributes');
+    for (const { id } of [wanted, unwanted]) {
+      const pending = async () => (await client.workflow.getHandle(id).describe()).raw.pendingActivities;
+      await expect.poll(pending).toHaveLength(1);
+    }
     await engine.cancel(unwanted.id);
     expect(await engine.wait(unwanted.id)).toMatchObject({ outcome: 'incomplete', failures: [] });
-    await recorded(wanted.id, 'timerFiredEventAttributes');
+    clock.jump(MINUTE);
+    await fireTimer(client, wanted.id);
+    await expect.poll(() => typesOf(engine, wanted.id)).toContain('effect.settled');
     blocker.end();
     expect((await engine.wait(wanted.id, { until: 'done' })).outcome).toBe('unverified');
     expect(paid).toEqual(['wanted']);
@@ -122,20 +155,22 @@ describeTemporal('workers on Temporal', () => {
   it('starts and reads runs with no worker, and lets an expiry beat a decision that waited', async ({
     expect,
     open,
+    client: temporal,
+    clock,
   }) => {
     const workflows = [
-      flow({ review: ask({ expires: 200 }) }),
-      flow({ pay: write(() => 1, { timeout: '1s' }) }, { name: 'paying' }),
+      flow({ review: ask({ expires: MINUTE }) }),
+      flow({ pay: write(() => 1, { timeout: MINUTE }) }, { name: 'paying' }),
     ];
     const client = await open(workflows, { worker: 'none' });
     const [{ id, waitingFor }, paying] = [await client.start('flow'), await client.start('paying')];
-    await expect.poll(async () => (await client.approvals()).items, SOON).toMatchObject([{ runId: id }]);
-    expect((await client.wait(id, { until: 'done', timeout: '1s' })).status).toBe('waiting');
+    await expect.poll(async () => (await client.approvals()).items).toMatchObject([{ runId: id }]);
+    expect((await client.wait(id, { until: 'done', timeout: 0 })).status).toBe('waiting');
     const decided = client.decide(waitingFor[0].id, { decision: 'approve' }).catch(({ code }) => code);
-    // Its clock stands still, so that the effect's next attempt cannot time out on a slow machine.
-    const now = Date.now();
-    await open(workflows, { clock: { ...systemClock, now: () => now } });
+    clock.jump(MINUTE);
+    await open(workflows);
     expect(await decided).toBe('approval_closed');
+    await fireTimer(temporal, id);
     expect((await client.wait(id)).error.code).toBe('approval_expired');
     expect((await client.wait(paying.id)).outcome).toBe('unverified');
     expect(await typesOf(client, paying.id)).not.toContain('effect.uncertain');
@@ -145,16 +180,14 @@ describeTemporal('workers on Temporal', () => {
     const old = flow({ before: until('GO') });
     const client = await open(old, { worker: 'none' });
     const { id } = await client.start('flow');
-    await expect.poll(async () => (await client.runs()).items, SOON).toHaveLength(1);
+    await expect.poll(async () => (await client.runs()).items).toHaveLength(1);
     const second = await open(flow({ after: until('GO') }));
-    await expect
-      .poll(async () => (await client.runs({ needs: 'migration' })).items, SOON)
-      .toMatchObject([{ id }]);
+    await expect.poll(async () => (await client.runs({ needs: 'migration' })).items).toMatchObject([{ id }]);
     await expect(second.send(id, { type: 'GO' })).rejects.toMatchObject({ code: 'needs_migration' });
     await second.close();
 
     await open(flow({ after: until('GO') }, { migrate: ({ context }) => ({ state: 'after', context }) }));
-    await expect.poll(async () => (await client.get(id)).state, SOON).toBe('after');
+    await expect.poll(async () => (await client.get(id)).state).toBe('after');
     expect((await client.send(id, { type: 'GO' })).outcome).toBe('unverified');
     expect((await client.chart(id, old.chart.hash)).hash).toBe(old.chart.hash);
   });
@@ -173,56 +206,56 @@ describeTemporal('workers on Temporal', () => {
   it('starts a run for each tick, with the one before, and obeys a pause', async ({
     expect,
     open,
-    client,
-    taskQueue,
+    schedule,
+    nextTick,
   }) => {
-    const second = gate();
     const input = ({ scheduledAt, previous }) => ({
       at: scheduledAt.toISOString(),
       previous: previous?.id ?? null,
     });
-    const echo = work((given) => (given.previous && second.open(given), given));
-    const engine = await open(flow({ echo }, { schedule: { cron: OFTEN, timezone: 'Europe/Paris', input } }));
-    const { at, previous } = await second.opened;
-    const paused = await engine.pauseSchedule('flow');
-    expect(paused).toMatchObject({ paused: true, next: [] });
-    expect((await engine.get(`flow:schedule@${at}`)).scheduledAt).toBe(at);
-    const { scheduledAt } = await engine.get(previous);
-    expect(scheduledAt < at).toBe(true);
-    // Only the last ticks are kept, and on a slow machine many seconds have passed since that one.
-    const listed = paused.recent.some(({ runId }) => runId === previous);
-    expect(listed).toBe(paused.recent.at(-1).at <= scheduledAt);
+    const engine = await open(
+      flow({ echo: work() }, { schedule: { cron: HOURLY, timezone: 'Europe/Paris', input } }),
+    );
+    const [{ next }] = await engine.schedules();
+    const { nextActionTimes } = (await schedule.describe()).info;
+    expect(nextActionTimes.slice(0, 5).map((date) => date.toISOString())).toEqual(next);
 
-    const handle = client.schedule.getHandle(`keelson-schedule/${taskQueue}/flow`);
-    expect((await handle.describe()).state.paused).toBe(true);
-    await handle.unpause();
+    const first = await engine.wait(`flow:schedule@${await nextTick()}`);
+    const second = await engine.wait(`flow:schedule@${await nextTick()}`);
+    expect([first, second]).toMatchObject([
+      { scheduledAt: next[0], output: { at: next[0], previous: null } },
+      { scheduledAt: next[1], output: { at: next[1], previous: first.id } },
+    ]);
+    const recent = [{ runId: second.id }, { runId: first.id }];
+    expect(await engine.pauseSchedule('flow')).toMatchObject({ paused: true, next: [], recent });
+
+    expect((await schedule.describe()).state.paused).toBe(true);
+    await schedule.unpause();
     expect(await engine.schedules()).toMatchObject([{ paused: false }]);
     await engine.close();
-    await handle.delete();
+    await schedule.delete();
   });
 
   it('skips a tick that overlaps, and stays silent once its schedule is removed', async ({
     expect,
     open,
-    client,
-    taskQueue,
+    schedule,
+    nextTick,
   }) => {
     const steps = { gate: until('GO') };
-    const first = await open(flow(steps, { schedule: { cron: OFTEN, timezone: 'UTC' } }));
-    const recent = async () => (await first.schedules())[0].recent;
-    await expect
-      .poll(recent, SOON)
-      .toContainEqual(expect.objectContaining({ skipped: expect.stringMatching(/^overlap/) }));
-    const [{ runId }] = (await recent()).filter((tick) => tick.runId);
+    const first = await open(flow(steps, { schedule: { cron: HOURLY, timezone: 'UTC' } }));
+    const { id } = await first.get(`flow:schedule@${await nextTick()}`);
+    await nextTick();
+    const recent = [{ skipped: expect.stringMatching(/^overlap/) }, { runId: id }];
+    expect(await first.schedules()).toMatchObject([{ recent }]);
     await first.close();
 
     const second = await open(flow(steps));
-    await second.send(runId, { type: 'GO' });
-    const handle = client.schedule.getHandle(`keelson-schedule/${taskQueue}/flow`);
-    const rung = async () => (await handle.describe()).info.numActionsTaken;
-    await expect.poll(rung, SOON).toBeGreaterThan((await rung()) + 1);
-    expect((await second.runs()).items).toMatchObject([{ id: runId }]);
+    await second.send(id, { type: 'GO' });
+    const ignored = `flow:schedule@${await nextTick()}`;
+    await expect(second.get(ignored)).rejects.toMatchObject({ code: 'run_not_found' });
+    await expect.poll(async () => (await second.runs()).items).toMatchObject([{ id }]);
     expect(await second.schedules()).toEqual([]);
-    await handle.delete();
+    await schedule.delete();
   });
 });
