@@ -28,6 +28,7 @@ describe('leases', () => {
     const { id } = await owner.start('flow');
     await advance('30d');
     await advance('10s');
+    expect(polls).toBeGreaterThan(0);
     expect(polls).toBeLessThan(400);
     expect((await other.get(id)).status).toBe('running');
     expect(held.calls).toHaveLength(1);
@@ -249,10 +250,11 @@ describe('upgrades', () => {
     async (options) => {
       const { open, advance } = cluster();
       const first = await open(old);
-      const { id } = await first.start('flow');
+      const { id, seq: started } = await first.start('flow');
       await open(renamed(options));
       await advance('1m');
       const { seq } = await first.get(id);
+      expect(seq).toBeGreaterThan(started);
       for (let round = 0; round < 3; round++) await advance('1m');
       expect((await first.get(id)).seq).toBe(seq);
     },

@@ -46,7 +46,7 @@ describe('limits', () => {
     expect((await held.call(2)).input).toBe('small');
   });
 
-  test('a step that ignores its signal does not keep its room', async () => {
+  test('a step that ignores its signal does not keep its concurrency slot', async () => {
     const { open, advance } = cluster();
     const held = heldCalls();
     const engine = await open(flow({ deaf: work(held.run, { timeout: '1s' }) }), { concurrency: 1 });
@@ -181,6 +181,7 @@ describe('storage', () => {
     expect(checkpoints).toBeGreaterThan(1);
     expect(bytes).toBeLessThan(700_000);
     const log = await engine.log(id);
+    expect(log.length).toBeGreaterThan(150);
     expect(log).toHaveLength((await engine.get(id)).seq);
     for (let after = 0; after < log.length; after += 37) {
       expect(await engine.log(id, { after, limit: 37 })).toEqual(log.slice(after, after + 37));

@@ -101,7 +101,8 @@ test('two crashes of a busy worker leave few steps that must run alone', async (
     engine = await open(flow);
     await advance('12s');
   }
-  expect((await engine.runs({ status: 'running' })).items).toEqual([]);
+  const { items } = await engine.runs({ limit: 200 });
+  expect(items.map(({ outcome }) => outcome)).toEqual(Array(150).fill('unverified'));
 });
 
 test.each([

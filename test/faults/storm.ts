@@ -140,6 +140,7 @@ function audit(run, log, lines) {
   const [paid, ...again] = where('applied', 'pay');
   expect(again, order).toEqual([]);
   expect(paid).toMatchObject({ amount, receipt: run.context.receipt });
+  expect(where('began', 'pay'), order).not.toEqual([]);
   expect(lines.slice(0, lines.indexOf(where('began', 'pay')[0]))).toContainEqual({
     what: 'approved',
     order,

@@ -86,9 +86,9 @@ function conforms(newDatabase) {
     const keys = ['', 'a', 'a\0', '\ud800', '\ud801', '\\ud800', ODD, `${long}a`, `${long}b`];
     const start = (prefix, workflow) =>
       store.commit(keys.map((key, n) => commitOf(`${prefix}${n}`, 1, { summary: { key, workflow } })));
-    expect(await start('a', 'refund')).not.toContain(false);
-    expect(await start('b', 'refund')).not.toContain(true);
-    expect(await start('c', 'other')).not.toContain(false);
+    expect(await start('a', 'refund')).toEqual(keys.map(() => true));
+    expect(await start('b', 'refund')).toEqual(keys.map(() => false));
+    expect(await start('c', 'other')).toEqual(keys.map(() => true));
     for (const [n, key] of keys.entries()) expect(await store.find('refund', key)).toBe(`a${n}`);
   });
 

@@ -21,6 +21,7 @@ test('check --db foretells, run by run, what the deploy then does', async () => 
     await keelson(`send order:${key} ${event}`);
   }
   const stored = (await keelson('runs --json')).json;
+  expect(stored.items).toHaveLength(4);
 
   const { status, json } = await keelson('check next --db --json');
   const verdicts = Object.fromEntries(json.runs.map(({ state, verdict }) => [state, verdict]));

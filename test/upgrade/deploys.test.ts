@@ -75,6 +75,7 @@ test.each([
   const old = await deploy(refund());
   await old.start('refund', { amount: 5 });
   const asked = await inbox(old);
+  expect(asked).toHaveLength(1);
   await old.close();
 
   const engine = await deploy(next);
