@@ -20,7 +20,7 @@ test('a failure is logged once while it lasts, and again when it comes back', as
   const logger = { error: vi.fn() };
   const host = new Host({ logger }, {});
   const fail = () => Promise.reject(new Error('away'));
-  for (const chore of [fail, fail, async () => {}, fail]) await host.chore('A chore failed', chore);
+  for (const chore of [fail, fail, async () => {}, fail]) await host.background('A chore failed', chore);
   expect(logger.error).toHaveBeenCalledTimes(2);
 });
 
@@ -34,7 +34,7 @@ describeTemporal('opening an engine on Temporal', () => {
   test('stands in for a worker that has gone, even if its first try fails', async () => {
     const { NativeConnection } = await import('@temporalio/worker');
     const connect = Server.connect.bind(Server);
-    const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Date.now() / 1000 } };
+    const poller = { identity: 'keelson-all 1@elsewhere', lastAccessTime: { seconds: Infinity } };
     vi.spyOn(Server, 'connect').mockImplementationOnce(async (settings) => {
       const server = await connect(settings);
       vi.spyOn(server.client.workflowService, 'describeTaskQueue').mockResolvedValueOnce({
@@ -42,13 +42,13 @@ describeTemporal('opening an engine on Temporal', () => {
       });
       return server;
     });
-    vi.spyOn(Host.prototype, 'pause').mockResolvedValueOnce().mockResolvedValueOnce();
+    vi.spyOn(Host.prototype, 'sleep').mockResolvedValueOnce().mockResolvedValueOnce();
     const tries = vi.spyOn(NativeConnection, 'connect').mockRejectedValueOnce(new Error('away'));
     onTestFinished(() => vi.restoreAllMocks());
 
     const engine = await freshQueue()({ workflows: [flow({ echo: work() })], worker: 'own' });
     onTestFinished(() => engine.close());
-    await expect.poll(() => tries.mock.calls.length, { timeout: 30_000 }).toBe(2);
+    await expect.poll(() => tries.mock.calls.length).toBe(2);
     expect((await engine.wait((await engine.start('flow', 7)).id)).output).toBe(7);
   });
 });
