@@ -159,6 +159,12 @@ export function own<T>(record: Readonly<Record<string, T>>, key: string): T | un
   return Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
+/** Assigns, where the key may be `__proto__`. */
+export function put<Value>(record: Record<string, Value>, key: string, value: Value): void {
+  if (key !== '__proto__') record[key] = value;
+  else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
 /**
  * Returns `fresh` with every part that equals the same part of `known` replaced by it. A schema copies
  * what it parses; giving the copies back their identity lets the store write a reference instead.

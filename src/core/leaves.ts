@@ -8,8 +8,10 @@ import { type Data, isList, isRecord } from './data.ts';
 
 export const ELEMENTS = '[]';
 
+const SPECIAL = /[.[\\]/;
+
 export function keyPath(key: string): string {
-  return `.${key.replace(/[.[\\]/g, '\\$&')}`;
+  return `.${SPECIAL.test(key) ? key.replace(/[.[\\]/g, '\\$&') : key}`;
 }
 
 type Visit = (path: string, leaf: Data, holder: object | undefined, key: string) => void;

@@ -1,6 +1,6 @@
-import { type Data, type DataRecord, freezeDate, isList, own } from '../core/data.ts';
+import { type Data, type DataRecord, freezeDate, isList, own, put } from '../core/data.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
-import { hasKeys, isOperation, isShareable, put } from './format.ts';
+import { hasKeys, isOperation, isShareable } from './format.ts';
 
 /** Applies what `diff` wrote. The result is frozen and shares its unchanged parts with `before`. */
 export function patch(before: Data, text: string): Data {

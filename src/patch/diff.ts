@@ -1,6 +1,6 @@
-import { type Data, type DataRecord, freeze, isList, isRecord, own } from '../core/data.ts';
+import { type Data, type DataRecord, freeze, isList, isRecord, own, put } from '../core/data.ts';
 import { compareKeys, overlap } from './compare.ts';
-import { hasKeys, isOperation, isShareable, put } from './format.ts';
+import { hasKeys, isOperation, isShareable } from './format.ts';
 import { continues, type Location, LocationIndex, pathTo, WIDE } from './locations.ts';
 
 /** How often a list is searched in vain for an element that may have moved. */

@@ -42,9 +42,3 @@ export function isOperation(part: readonly Data[]): boolean {
 export function hasKeys(value: Data): value is { readonly [key: string]: Data } {
   return typeof value === 'object' && value !== null && !isList(value) && !(value instanceof Date);
 }
-
-/** Assigns, where the key may be `__proto__`. */
-export function put<Value>(record: Record<string, Value>, key: string, value: Value): void {
-  if (key !== '__proto__') record[key] = value;
-  else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
-}

@@ -71,10 +71,11 @@ const MAX_NAMESAKES = 64;
 export type Field = Tainted & { readonly name: string };
 
 /** The fields of a value at any depth, but for those that are records. */
-export function fieldsIn(given: Tainted, name = ''): Field[] {
+export function fieldsIn(given: Tainted, name = '', fields: Field[] = []): Field[] {
   const { value, taint } = given;
-  if (!isRecord(value)) return [{ name, value, taint }];
-  return Object.keys(value).flatMap((key) => fieldsIn(fieldOf(given, key), key));
+  if (!isRecord(value)) fields.push({ name, value, taint });
+  else for (const key of Object.keys(value)) fieldsIn(fieldOf(given, key), key, fields);
+  return fields;
 }
 
 /** Takes for a copy each field of `result` that has the name and value of one of `fields`. */

@@ -40,7 +40,7 @@ function writtenBy(
 ): Whole | undefined {
   if (!tx.tracksProvenance) return undefined;
   const origin = { id: tx.newOrigin(), from: [invocation.state], models: modelsOf(invocation, traits), seen };
-  return { origin, path: '' };
+  return { origin: Object.freeze(origin), path: '' };
 }
 
 /** A field that the person edited is their own. */

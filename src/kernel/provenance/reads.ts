@@ -17,60 +17,94 @@ export type Reads = { readonly reads: readonly Read[]; readonly embedded: readon
 
 /** Runs a function on proxies of its arguments. If it behaves otherwise on them, it may have read anything. */
 export function watchReads({ args, result, run }: Call): Reads {
-  const reads: Read[] = [];
-  const proxies = new Map<unknown, () => Read>();
-  let watching = true;
-
-  const watch = (value: Data, taint: Taint, path: Read['path']): Data => {
-    const read = (): Read => ({ value, taint, path, unseen: unseenParts(value, taint) });
-    if (!isRecord(value) && !isPartlySeenList(value, taint)) {
-      if (value !== undefined) reads.push(read());
-      return value;
-    }
-    const fields = new Map<string, Data>();
-    const field = (key: string): Data => {
-      if (fields.has(key)) return fields.get(key);
-      const inner = isList(value)
-        ? watch(
-            value[Number(key)],
-            taint && 'origin' in taint ? { ...taint, path: taint.path + ELEMENTS } : taint,
-            undefined,
-          )
-        : watch(value[key], fieldTaint(taint, key), path && [...path, key]);
-      fields.set(key, inner);
-      return inner;
-    };
-    // The target is a copy, because a proxy may not hide the fields of a frozen object.
-    const proxy = new Proxy(isList(value) ? [...value] : { ...value }, {
-      get: (target, key) =>
-        watching &&
-        typeof key === 'string' &&
-        Object.hasOwn(target, key) &&
-        !(isList(value) && key === 'length')
-          ? field(key)
-          : Reflect.get(target, key),
-      ownKeys(target) {
-        // A model chooses the keys of a record too.
-        if (watching && taint) reads.push({ ...read(), path: undefined, value: undefined });
-        return Reflect.ownKeys(target);
-      },
-    });
-    proxies.set(proxy, read);
-    return proxy;
-  };
-
+  const session: Session = { reads: [], watchers: new Map(), isOver: false };
+  const proxied: Record<string, Data> = {};
   try {
-    const proxied = watch(args.value, args.taint, []);
+    for (const key of Object.keys(args.value))
+      proxied[key] = watch(session, args.value[key], fieldTaint(args.taint, key), [key]);
     // A result is only compared, and `equal` takes anything.
-    const observed = run(isRecord(proxied) ? proxied : {}) as Data;
-    watching = false;
+    const observed = run(proxied) as Data;
+    session.isOver = true;
+    const embedded: Read[] = [];
+    const plain = withoutProxies(session, observed, embedded);
     // A function that reads the clock differs from itself, and its reads still hold.
-    if (equal(observed, result) || !equal(run(args.value) as Data, result))
-      return { reads, embedded: embeddedIn(observed, proxies, []) };
+    if (equal(plain, result) || !equal(run(args.value) as Data, result)) return { reads: session.reads, embedded };
   } catch {
     // `structuredClone` refuses a proxy.
   }
   return { reads: everything(args, []), embedded: [] };
+}
+
+/** One run of a function on proxies. `watchers` are by proxy. */
+type Session = { readonly reads: Read[]; readonly watchers: Map<Data, Watcher>; isOver: boolean };
+
+type Holder = DataRecord | readonly Data[];
+
+function watch(session: Session, value: Data, taint: Taint, path: Read['path']): Data {
+  if (!isRecord(value) && !isPartlySeenList(value, taint)) {
+    if (value !== undefined) session.reads.push(readOf(value, taint, path));
+    return value;
+  }
+  const watcher = new Watcher(session, { value, taint, path });
+  // The target is a copy, because a proxy may not hide the fields of a frozen object.
+  const proxy = new Proxy(isList(value) ? [...value] : { ...value }, watcher);
+  session.watchers.set(proxy, watcher);
+  return proxy;
+}
+
+class Watcher implements ProxyHandler<Holder> {
+  readonly #session: Session;
+  readonly #watched: Omit<Read, 'unseen'>;
+  readonly #fields = new Map<string, Data>();
+
+  constructor(session: Session, watched: Omit<Read, 'unseen'>) {
+    this.#session = session;
+    this.#watched = watched;
+  }
+
+  get(target: Holder, key: string | symbol): unknown {
+    const value: Data = Reflect.get(target, key);
+    if (this.#session.isOver || typeof key !== 'string' || !Object.hasOwn(target, key)) return value;
+    if (isList(target) && key === 'length') return value;
+    if (this.#fields.has(key)) return this.#fields.get(key);
+    const { taint, path } = this.#watched;
+    const inner = isList(target)
+      ? watch(this.#session, value, taint && 'origin' in taint ? { ...taint, path: taint.path + ELEMENTS } : taint, undefined)
+      : watch(this.#session, value, fieldTaint(taint, key), path && [...path, key]);
+    this.#fields.set(key, inner);
+    return inner;
+  }
+
+  ownKeys(target: Holder): (string | symbol)[] {
+    // A model chooses the keys of a record too.
+    if (!this.#session.isOver && this.#watched.taint)
+      this.#session.reads.push({ ...this.whole(), path: undefined, value: undefined });
+    return Reflect.ownKeys(target);
+  }
+
+  whole(): Read {
+    const { value, taint, path } = this.#watched;
+    return readOf(value, taint, path);
+  }
+}
+
+/** A result with the real values in the place of proxies, each of which is added to `embedded`. */
+function withoutProxies(session: Session, value: Data, embedded: Read[]): Data {
+  if (typeof value !== 'object') return value;
+  const read = session.watchers.get(value)?.whole();
+  if (read) {
+    embedded.push(read);
+    return read.value;
+  }
+  if (isList(value)) return value.map((element) => withoutProxies(session, element, embedded));
+  if (!isRecord(value)) return value;
+  const record = { ...value };
+  for (const key of Object.keys(record)) record[key] = withoutProxies(session, record[key], embedded);
+  return record;
+}
+
+function readOf(value: Data, taint: Taint, path: Read['path']): Read {
+  return { value, taint, path, unseen: unseenParts(value, taint) };
 }
 
 /** Any other list is read as a whole, which is quicker and says as much. */
@@ -80,17 +114,9 @@ function isPartlySeenList(value: Data, taint: Taint): value is readonly Data[] {
   return taint.origin.seen.some((path) => path.startsWith(inside)) && isUnseen({ ...taint, value });
 }
 
-function embeddedIn(value: Data, proxies: ReadonlyMap<unknown, () => Read>, found: Read[]): Read[] {
-  const read = proxies.get(value);
-  if (read) found.push(read());
-  else if (isRecord(value) || isList(value))
-    for (const part of Object.values(value)) embeddedIn(part, proxies, found);
-  return found;
-}
-
 function everything({ value, taint }: Tainted, path: readonly string[]): Read[] {
   if (!isRecord(value) || Object.keys(value).length === 0)
-    return [{ value, taint, path, unseen: unseenParts(value, taint) }];
+    return [readOf(value, taint, path)];
   return Object.keys(value).flatMap((key) =>
     everything({ value: value[key], taint: fieldTaint(taint, key) }, [...path, key]),
   );

@@ -1,4 +1,4 @@
-import { type Data, type DataRecord, isRecord, own } from '../../core/data.ts';
+import { type Data, type DataRecord, isRecord, own, put } from '../../core/data.ts';
 import { keyPath, leafPaths } from '../../core/leaves.ts';
 
 /*
@@ -40,12 +40,12 @@ export function fieldTaint(taint: Taint, key: string): Taint {
 
 /** The taint of a record, from those of its fields. */
 export function recordTaint(record: DataRecord, taintOf: (key: string) => Taint): Taint {
-  const entries: [string, Taint][] = [];
+  let fields: Record<string, Taint> | undefined;
   for (const key of Object.keys(record)) {
     const taint = record[key] === undefined ? undefined : taintOf(key);
-    if (taint) entries.push([key, taint]);
+    if (taint) put((fields ??= {}), key, taint);
   }
-  return entries.length > 0 ? { fields: Object.fromEntries(entries) } : undefined;
+  return fields && { fields };
 }
 
 /** The taint of `{ [key]: value }`. */
@@ -82,27 +82,32 @@ export function unseenParts(value: Data, taint: Taint): Part[] {
 }
 
 export function union(...lists: (readonly string[])[]): string[] {
-  return [...new Set(lists.flat())];
+  return gather(lists, (list) => list);
+}
+
+/** As `flatMap` without repeats, and several times as fast. */
+function gather<Item>(items: readonly Item[], namesOf: (item: Item) => readonly string[]): string[] {
+  const names = new Set<string>();
+  for (const item of items) for (const name of namesOf(item)) names.add(name);
+  return [...names];
 }
 
 export function authorsOf(all: readonly Authors[]): Authors {
-  return {
-    from: [...new Set(all.flatMap(({ from }) => from))],
-    models: [...new Set(all.flatMap(({ models }) => models))],
-  };
+  return { from: gather(all, ({ from }) => from), models: gather(all, ({ models }) => models) };
 }
 
 /** Gives a function that makes the taint of a value computed from these unseen parts: a new origin at each call. */
 export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
   if (parts.length === 0) return () => undefined;
-  let shared: Omit<Origin, 'id'> | undefined;
+  let authors: Authors | undefined;
+  let sources: string[] | undefined;
   return () => {
-    if (!shared) {
-      const sources = [...new Set(parts.flatMap(({ origin, path }) => origin.sources ?? origin.id + path))];
-      const authors = authorsOf(parts.map(({ origin }) => origin));
-      shared = { ...authors, seen: [], ...(sources.length <= MAX_SOURCES && { sources }) };
-    }
-    return { origin: { id: newId(), ...shared }, path: '' };
+    const { from, models } = (authors ??= authorsOf(parts.map(({ origin }) => origin)));
+    sources ??= gather(parts, ({ origin, path }) => origin.sources ?? [origin.id + path]);
+    const id = newId();
+    const origin: Origin =
+      sources.length <= MAX_SOURCES ? { id, from, models, seen: [], sources } : { id, from, models, seen: [] };
+    return { origin: Object.freeze(origin), path: '' };
   };
 }
 

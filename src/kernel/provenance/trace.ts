@@ -1,4 +1,4 @@
-import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../core/data.ts';
+import { type Data, type DataRecord, equal, isList, isRecord, own, put } from '../../core/data.ts';
 import {
   append,
   copiedByName,
@@ -8,7 +8,7 @@ import {
   type TaintedRecord,
 } from './copies.ts';
 import { type Read, watchReads } from './reads.ts';
-import { deriver, fieldTaint, type NewId, recordTaint, type Taint } from './taint.ts';
+import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } from './taint.ts';
 
 /*
  * Taints the result of one of a chart's functions, such as an `assign` or an `input`. They are pure, so it
@@ -34,15 +34,16 @@ export function traceCall(call: Call, newId: NewId): Taint {
   if (whole) return whole.taint;
 
   const { reads, embedded } = watchReads(call);
-  const unseen = reads.flatMap((read) => read.unseen);
-  const sources = [...reads.filter(({ path }) => path), ...embedded.filter(({ path }) => path)];
+  const used = [...reads, ...embedded];
+  const [only] = used;
+  if (only?.path && used.length === 1 && equal(only.value, result)) return only.taint;
+  const unseen = unseenIn(reads);
+  const sources = used.filter(({ path }) => path);
   if (unseen.length === 0 && ![...sources, ...embedded].some(({ taint }) => taint)) return undefined;
-  const [only, ...others] = [...reads, ...embedded];
-  if (only?.path && others.length === 0 && equal(only.value, result)) return only.taint;
 
   const probe = makeProbe(args.value, sources, result);
   const probed = attempt(run, probe.args);
-  const all = [...unseen, ...embedded.flatMap((each) => each.unseen)];
+  const all = unseenIn(used);
   // The function could not cope with changed values, as when it parses one. Names and values must do.
   if (probed === undefined || isRecord(probed) !== isRecord(result)) {
     const fields = sources.flatMap((source) => fieldsIn(source, source.path?.at(-1)));
@@ -65,6 +66,12 @@ export function traceCall(call: Call, newId: NewId): Taint {
     return isList(value) ? deriveFromAll() : derive();
   };
   return visit(result, probed, '');
+}
+
+function unseenIn(reads: readonly Read[]): Part[] {
+  const parts: Part[] = [];
+  for (const { unseen } of reads) for (const part of unseen) parts.push(part);
+  return parts;
 }
 
 /** Most functions hand on `context`, `event.output` or `event.output.value` as it is. */
@@ -153,10 +160,6 @@ function changedValue(value: Data, n: number, unseen: boolean): Data {
   if (isList(value)) return [...value];
   // With an object for one side of `trusted && unseen`, and the other flipped, neither passes for a copy.
   return unseen && typeof value === 'boolean' ? !value : { probe: n };
-}
-
-function put(record: object, key: string, value: Data): void {
-  Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** A literal in the source, as in `{ ...input, attempts: 0 }`, is the author's own value whatever else was read. */
