@@ -13,7 +13,9 @@ const { values: flags } = parseArgs({
     size: { type: 'string', default: '1' },
   },
 });
-const BASELINE = resolve(flags.baseline ?? refuse('--baseline takes a built checkout. See docs/performance.md.'));
+const BASELINE = resolve(
+  flags.baseline ?? refuse('--baseline takes a built checkout. See docs/performance.md.'),
+);
 const THIS = join(import.meta.dirname, '..');
 const SIZES = { noModel: [1000], modelValues: [1000], children: [800, 8000] };
 

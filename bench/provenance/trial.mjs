@@ -46,7 +46,12 @@ function inOrder(name, input, steps) {
     states: { ...Object.fromEntries(states), done: { type: 'final' } },
   };
   const actors = Object.fromEntries(steps.map(([actor], index) => [`a${index}`, actor]));
-  return workflow({ name, input, budget: { steps: 1e6, modelCalls: 1e6 }, machine: createMachine(config, { actors }) });
+  return workflow({
+    name,
+    input,
+    budget: { steps: 1e6, modelCalls: 1e6 },
+    machine: createMachine(config, { actors }),
+  });
 }
 
 function invoices(read, fees) {

@@ -28,7 +28,8 @@ export function watchReads({ args, result, run }: Call): Reads {
     const embedded: Read[] = [];
     const plain = withoutProxies(session, observed, embedded);
     // A function that reads the clock differs from itself, and its reads still hold.
-    if (equal(plain, result) || !equal(run(args.value) as Data, result)) return { reads: session.reads, embedded };
+    if (equal(plain, result) || !equal(run(args.value) as Data, result))
+      return { reads: session.reads, embedded };
   } catch {
     // `structuredClone` refuses a proxy.
   }
@@ -69,7 +70,12 @@ class Watcher implements ProxyHandler<Holder> {
     if (this.#fields.has(key)) return this.#fields.get(key);
     const { taint, path } = this.#watched;
     const inner = isList(target)
-      ? watch(this.#session, value, taint && 'origin' in taint ? { ...taint, path: taint.path + ELEMENTS } : taint, undefined)
+      ? watch(
+          this.#session,
+          value,
+          taint && 'origin' in taint ? { ...taint, path: taint.path + ELEMENTS } : taint,
+          undefined,
+        )
       : watch(this.#session, value, fieldTaint(taint, key), path && [...path, key]);
     this.#fields.set(key, inner);
     return inner;
@@ -115,8 +121,7 @@ function isPartlySeenList(value: Data, taint: Taint): value is readonly Data[] {
 }
 
 function everything({ value, taint }: Tainted, path: readonly string[]): Read[] {
-  if (!isRecord(value) || Object.keys(value).length === 0)
-    return [readOf(value, taint, path)];
+  if (!isRecord(value) || Object.keys(value).length === 0) return [readOf(value, taint, path)];
   return Object.keys(value).flatMap((key) =>
     everything({ value: value[key], taint: fieldTaint(taint, key) }, [...path, key]),
   );

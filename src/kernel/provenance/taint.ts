@@ -106,7 +106,9 @@ export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
     sources ??= gather(parts, ({ origin, path }) => origin.sources ?? [origin.id + path]);
     const id = newId();
     const origin: Origin =
-      sources.length <= MAX_SOURCES ? { id, from, models, seen: [], sources } : { id, from, models, seen: [] };
+      sources.length <= MAX_SOURCES
+        ? { id, from, models, seen: [], sources }
+        : { id, from, models, seen: [] };
     return { origin: Object.freeze(origin), path: '' };
   };
 }
