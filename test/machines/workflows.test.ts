@@ -337,6 +337,17 @@ describe('weekly-review', () => {
     });
     expect(existsSync(at('out'))).toBe(false);
   });
+
+  test.each([
+    ['https://wiki.example/plan', 'verified'],
+    ['https://wiki.example/other', 'failed'],
+  ])('ends a review that links to %s as %s', async (link, outcome) => {
+    const { run, at } = await setUp(weeklyReview, [
+      { json: { overview: `See ${link}.`, happened: [], open: [] } },
+    ]);
+    writeFileSync(at('notes/2026-03-03.md'), 'The plan (https://wiki.example/plan) is done.');
+    expect((await run({ day: '2026-03-09' })).outcome).toBe(outcome);
+  });
 });
 
 describe('fix-until-green', () => {
