@@ -3,9 +3,7 @@ import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
 import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Unseen, Usage } from '../core/run.ts';
 import type { Command, Result } from '../core/step.ts';
-import type { ItemsTaint } from './provenance/fan-out.ts';
-import type { SeenValue } from './provenance/seen.ts';
-import type { Taint } from './provenance/taint.ts';
+import type { ItemsTaint, SeenValue, Taint } from './provenance/taint.ts';
 
 /*
  * A run's state, as it is stored. Every field name here is part of the storage format.

@@ -4,13 +4,7 @@ import type { Ended } from '../../core/step.ts';
 import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
 import { publish } from './seen.ts';
-import { type Authors, authorsOf, partsOf, type Taint, union, unseenLeaves, type Whole } from './taint.ts';
-
-/** What is unseen in the items of a fan-out that have ended. It is a summary, so it does not grow with their number. */
-export type ItemsTaint = Authors & {
-  /** The paths, in the fan-out's output, at which some item has an unseen leaf. `['']` stands for all. */
-  readonly unseen: readonly string[];
-};
+import { authorsOf, partsOf, type Taint, union, unseenLeaves, type Whole } from './taint.ts';
 
 const MAX_PATHS = 200;
 const RESULT = `.results${ELEMENTS}`;

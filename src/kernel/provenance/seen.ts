@@ -13,6 +13,7 @@ import {
   type Origin,
   type Part,
   partsOf,
+  type SeenValue,
   type Sightings,
   type Taint,
   union,
@@ -21,13 +22,6 @@ import {
 } from './taint.ts';
 
 /* How a value comes to be seen, and what happens when one leaves the run without that. */
-
-/** A computed value that a gate saw. The same expression gives another origin later, and this recognises it. */
-export type SeenValue = {
-  readonly key: string;
-  readonly sources: readonly string[];
-  readonly paths: readonly string[];
-};
 
 const MAX_SEEN_VALUES = 100;
 const MAX_UNSEEN = 100;

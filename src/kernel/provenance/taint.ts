@@ -3,7 +3,8 @@ import { keyPath, leafPaths } from '../../core/leaves.ts';
 
 /*
  * A taint says which parts of a value a model wrote. It is stored beside the value, so every field name
- * here is part of the storage format. A value with no taint is trusted.
+ * here is part of the storage format. A value with no taint is trusted. Origins are frozen, so that a patch
+ * refers to one that is already stored instead of writing it again.
  */
 
 /** The model steps behind a value: their states, and their models' families. */
@@ -23,6 +24,19 @@ export type Origin = Authors & {
 export type Whole = { readonly origin: Origin; readonly path: string };
 
 export type Taint = Whole | { readonly fields: Readonly<Record<string, Taint>> } | undefined;
+
+/** What is unseen in the items of a fan-out that have ended. It is a summary, so it does not grow with their number. */
+export type ItemsTaint = Authors & {
+  /** The paths, in the fan-out's output, at which some item has an unseen leaf. `['']` stands for all. */
+  readonly unseen: readonly string[];
+};
+
+/** A computed value that a gate saw. The same expression gives another origin later, and this recognises it. */
+export type SeenValue = {
+  readonly key: string;
+  readonly sources: readonly string[];
+  readonly paths: readonly string[];
+};
 
 /** A tainted part of a value. `at` is its path in that value, and `name` its key. */
 export type Part = Whole & { readonly value: Data; readonly at: string; readonly name: string };
