@@ -25,7 +25,7 @@ import { addGrants, earlierGrants, schemaAfterApproval, useGrant, voidGrants } f
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
 import { addItem, elementTaint } from './provenance/fan-out.ts';
-import { failureTaint, outputTaint } from './provenance/flow.ts';
+import { failureTaint, inputTaint, outputTaint } from './provenance/flow.ts';
 import { recall, recordUnseen, refuseUnseen } from './provenance/seen.ts';
 import { nested, type Taint, unseenParts, type Whole } from './provenance/taint.ts';
 import type { Invocation, Job } from './state.ts';
@@ -100,11 +100,8 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
     tx.frames.update(id, { visits: { ...visits, [name]: count } });
   }
   const { value } = parsed;
-  tx.invocations.update(invocation.id, { input: value, admitted: true });
-  if (invocation.taint) {
-    const taint = afterSchema(schema, { value: input, taint: invocation.taint }, value, tx.newOrigin);
-    tx.invocations.update(invocation.id, { taint: recall(tx, invocation.frame, { value, taint }) });
-  }
+  const taints = invocation.taint && { taint: inputTaint(tx, invocation, schema, value) };
+  tx.invocations.update(invocation.id, { input: value, admitted: true, ...taints });
   if (traits.approval && earlierGrants(tx, invocation, traits).length > 0)
     tx.invocations.update(invocation.id, { followsGrant: true });
   return undefined;

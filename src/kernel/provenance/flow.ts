@@ -1,12 +1,14 @@
-import { type Data, isRecord } from '../../core/data.ts';
+import { type Data, equal, isRecord } from '../../core/data.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
 import { leafPaths } from '../../core/leaves.ts';
+import type { Schema } from '../../core/schema.ts';
 import type { Traits } from '../../core/step.ts';
 import { editedFields, modelsOf } from '../evidence.ts';
 import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
-import { copiedByName, fieldsIn, type Tainted } from './copies.ts';
+import { afterSchema, copiedByName, fieldsIn, type Tainted } from './copies.ts';
 import { fanOutTaint } from './fan-out.ts';
+import { recall } from './seen.ts';
 import {
   authorsOf,
   deriver,
@@ -18,7 +20,22 @@ import {
   type Whole,
 } from './taint.ts';
 
-/* What a step's output and its failure are tainted with. */
+/* What a step's input, its output and its failure are tainted with. */
+
+/** The taint of the `value` that a schema made of the step's input. */
+export function inputTaint(
+  tx: Transaction,
+  invocation: Invocation,
+  schema: Schema | undefined,
+  value: Data,
+): Taint {
+  const { input, frame } = invocation;
+  const taint = afterSchema(schema, { value: input, taint: invocation.taint }, value, tx.newOrigin);
+  const recalled = recall(tx, frame, { value, taint });
+  // It is mostly the context's own, which is then stored once.
+  const context = tx.frames.get(frame).taint;
+  return equal(recalled, context) ? context : recalled;
+}
 
 export function outputTaint(tx: Transaction, invocation: Invocation, traits: Traits, output: Data): Taint {
   if (traits.model) return writtenBy(tx, invocation, traits, traits.model.until ? leafPaths(output) : []);
@@ -29,6 +46,9 @@ export function outputTaint(tx: Transaction, invocation: Invocation, traits: Tra
     return nested('value', approvedTaint({ value, taint }, isRecord(output) ? output.value : undefined));
   const unseen = unseenParts(value, taint);
   if (traits.gate) return nested('reason', deriver(unseen, tx.newOrigin)());
+  // A result without fields is no copy of a field.
+  if (isRecord(value) && !isRecord(output))
+    return output === undefined ? undefined : deriver(unseen, tx.newOrigin)();
   return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin);
 }
 

@@ -95,7 +95,7 @@ export function publish(tx: Transaction, gate: Invocation, sightings: Sightings)
 export function recall(tx: Transaction, frame: number, { value, taint }: Tainted): Taint {
   const seenValues = taint && tx.frames.get(frame).seenValues;
   if (!seenValues) return taint;
-  const sightings = new Map<string, string[]>();
+  const sightings = new Map<string, readonly string[]>();
   for (const part of unseenParts(value, taint)) {
     const { id, sources } = part.origin;
     const alike = sources

@@ -3,7 +3,7 @@ import { keyPath, leafPaths } from '../../core/leaves.ts';
 
 /*
  * A taint says which parts of a value a model wrote. It is stored beside the value, so every field name
- * here is part of the storage format. A value with no taint is trusted. Origins are frozen, so that a patch
+ * here is part of the storage format. A value with no taint is trusted. Taints are frozen, so that a patch
  * refers to one that is already stored instead of writing it again.
  */
 
@@ -44,6 +44,7 @@ export type Part = Whole & { readonly value: Data; readonly at: string; readonly
 export type NewId = () => string;
 
 const MAX_SOURCES = 32;
+const NONE: readonly string[] = [];
 
 export function fieldTaint(taint: Taint, key: string): Taint {
   if (!taint) return undefined;
@@ -59,7 +60,7 @@ export function recordTaint(record: DataRecord, taintOf: (key: string) => Taint)
     const taint = record[key] === undefined ? undefined : taintOf(key);
     if (taint) put((fields ??= {}), key, taint);
   }
-  return fields && { fields };
+  return fields && Object.freeze({ fields });
 }
 
 /** The taint of `{ [key]: value }`. */
@@ -95,15 +96,23 @@ export function unseenParts(value: Data, taint: Taint): Part[] {
   return partsOf(value, taint).filter(isUnseen);
 }
 
-export function union(...lists: (readonly string[])[]): string[] {
+export function union(...lists: (readonly string[])[]): readonly string[] {
   return gather(lists, (list) => list);
 }
 
-/** As `flatMap` without repeats, and several times as fast. */
-function gather<Item>(items: readonly Item[], namesOf: (item: Item) => readonly string[]): string[] {
+/** As `flatMap` without repeats. If one list has all the names it is given back, so that it is stored once. */
+function gather<Item>(items: readonly Item[], namesOf: (item: Item) => readonly string[]): readonly string[] {
   const names = new Set<string>();
-  for (const item of items) for (const name of namesOf(item)) names.add(name);
-  return [...names];
+  let longest = NONE;
+  for (const item of items) {
+    const list = namesOf(item);
+    if (list === longest) continue;
+    for (const name of list) names.add(name);
+    if (list.length > longest.length) longest = list;
+  }
+  const isComplete =
+    names.size === longest.length && (names.size < 2 || new Set(longest).size === names.size);
+  return isComplete ? longest : [...names];
 }
 
 export function authorsOf(all: readonly Authors[]): Authors {
@@ -114,15 +123,15 @@ export function authorsOf(all: readonly Authors[]): Authors {
 export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
   if (parts.length === 0) return () => undefined;
   let authors: Authors | undefined;
-  let sources: string[] | undefined;
+  let sources: readonly string[] | undefined;
   return () => {
     const { from, models } = (authors ??= authorsOf(parts.map(({ origin }) => origin)));
     sources ??= gather(parts, ({ origin, path }) => origin.sources ?? [origin.id + path]);
     const id = newId();
     const origin: Origin =
       sources.length <= MAX_SOURCES
-        ? { id, from, models, seen: [], sources }
-        : { id, from, models, seen: [] };
+        ? { id, from, models, seen: NONE, sources }
+        : { id, from, models, seen: NONE };
     return { origin: Object.freeze(origin), path: '' };
   };
 }
