@@ -28,6 +28,7 @@ function withoutData(run: Run): ShownRun {
     output: null,
     evidence: [],
     failures: [],
+    unseen: run.unseen && [],
     error: run.error && { code: run.error.code, state: run.error.state, message },
     waitingFor: run.waitingFor.map((wait) =>
       wait.type === 'migration' ? { ...wait, reason: message } : wait,

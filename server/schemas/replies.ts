@@ -22,7 +22,13 @@ const strings = z.array(z.string());
 const data = z.unknown().optional();
 const jsonSchema = z.looseObject({}).nullable().describe('A JSON Schema, or null if there is none.');
 const place = { state: z.string(), item: z.array(count).optional() };
-const failure = { code: z.string(), message: z.string(), details: data, ...place };
+const failure = {
+  code: z.string().describe('Such as check_failed, not_seen or approval_skipped. New codes may be added.'),
+  message: z.string(),
+  details: data,
+  ...place,
+};
+const failures = z.array(z.object({ ...failure, step: z.string(), cleared: z.boolean() }));
 
 export const Status = z.enum(['running', 'waiting', 'done']);
 export const Outcome = z.enum(['verified', 'unverified', 'partial', 'failed', 'incomplete']);
@@ -83,6 +89,15 @@ const Limits = name(
   z.object({ usd: limit, modelCalls: limit, steps: limit, time: limit, tokens: limit }),
 );
 
+const Unseen = name(
+  'Unseen',
+  z.object({
+    state: z.string().nullable().describe("The effect's state, or null for the run's output."),
+    field: z.string().describe('Empty if the value is not an object.'),
+    from: strings.describe('The states of the model steps that it came from.'),
+  }),
+);
+
 export const Run = name(
   'Run',
   RunSummary.extend({
@@ -96,7 +111,13 @@ export const Run = name(
         by: z.string().optional(),
       }),
     ),
-    failures: z.array(z.object({ ...failure, step: z.string(), cleared: z.boolean() })),
+    failures,
+    unseen: z
+      .array(Unseen)
+      .nullable()
+      .describe(
+        'The model-written values that left before any gate saw them. Null if they were not followed.',
+      ),
     budget: z.object({ limits: Limits, used: Limits }),
     retryable: z.boolean(),
     version: count,
@@ -109,7 +130,17 @@ export const Run = name(
 );
 
 export const RunPage = page('RunPage', RunSummary);
-const Entry = name('Entry', z.looseObject({ seq: count, at: time, type: z.string() }));
+const Entry = name(
+  'Entry',
+  z.looseObject({
+    seq: count,
+    at: time,
+    type: z.string(),
+    unseen: strings
+      .optional()
+      .describe('On evidence: the paths of model-written values that the gate was given and did not see.'),
+  }),
+);
 export const LogPage = page('LogPage', Entry);
 
 const Approval = name(
@@ -124,6 +155,10 @@ const Approval = name(
     input: data,
     covers: strings,
     editable: strings,
+    modelWritten: strings.describe('The fields of input that came from a model. An empty name is all of it.'),
+    failures: failures.describe(
+      'The uncleared failures when this was asked. Approving overrules the failed gates, except a rejection.',
+    ),
     createdAt: time,
     expiresAt: time.nullable(),
   }),

@@ -21,6 +21,7 @@ async function finish(store) {
   const clock = fakeClock(MADE_AT + 60_000);
   const calls = [];
   const told = new Set();
+  const announced = [];
   const engine = await createEngine({
     workflows: current,
     store,
@@ -28,7 +29,7 @@ async function finish(store) {
     prices,
     model: { call: answer },
     deps: { call: (name, value) => (calls.push(name), value) },
-    onApproval: ({ workflow }) => told.add(`ask ${workflow}`),
+    onApproval: (approval) => (announced.push(approval), told.add(`ask ${approval.workflow}`)),
     onEnd: ({ workflow }) => told.add(`end ${workflow}`),
   });
   onTestFinished(() => engine.close());
@@ -46,6 +47,8 @@ async function finish(store) {
   });
   const asked = (await engine.approvals()).items;
   expect(asked.map(({ input }) => input)).toStrictEqual([ORDER, ORDER, ORDER]);
+  for (const approval of [...asked, ...announced])
+    expect(approval).toMatchObject({ modelWritten: [], failures: [] });
   for (const { id, workflow } of asked)
     if (workflow !== 'expiring') await engine.decide(id, { decision: 'approve' });
   await engine.send('event:k', { type: 'ADD' }, { key: 'page 8' });
@@ -78,7 +81,10 @@ async function finish(store) {
   expect((await get('fan-out')).output.results.map(({ output }) => output)).toEqual(['fan-out before', 2, 3]);
   const runs = (await engine.runs()).items;
   expect(runs.length).toBeGreaterThanOrEqual(17);
-  for (const { id, workflow } of runs) {
+  for (const { id, workflow, createdAt } of runs) {
+    // Only the runs that a schedule started just now were begun by this release.
+    const isNew = Date.parse(createdAt) >= MADE_AT + 60_000;
+    expect((await engine.get(id)).unseen, workflow).toEqual(isNew ? [] : null);
     expect((await engine.log(id)).map(({ type }) => type).at(0)).toBe('run.started');
     expect((await engine.chart(id)).name).toBe(workflow);
   }

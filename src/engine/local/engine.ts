@@ -21,6 +21,7 @@ import { newId } from '../ids.ts';
 import type { WithDefaults } from '../options.ts';
 import { checkCall, checkCount, checkKey, checkSameInput, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
+import { toCurrentApproval } from '../stored-approval.ts';
 import type { WriteRequest } from './cached-run.ts';
 import type { Stored } from './document.ts';
 import { Feed } from './feed.ts';
@@ -177,7 +178,8 @@ export class LocalEngine extends BaseEngine implements Engine {
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
     this.checkReadable();
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
-    return this.#host.store.approvals({ ...filter, runId });
+    const page = await this.#host.store.approvals({ ...filter, runId });
+    return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
   protected async apply(id: string, input: Input): Promise<Run> {

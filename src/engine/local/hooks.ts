@@ -1,5 +1,6 @@
 import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
+import { toCurrentApproval } from '../stored-approval.ts';
 import type { CachedRun } from './cached-run.ts';
 import type { Notice } from './document.ts';
 import { backoff, type Host } from './host.ts';
@@ -85,8 +86,10 @@ export class Hooks {
   #callHook({ stored }: CachedRun, notice: Notice): Promise<unknown> {
     const { onApproval, onEnd } = this.#host.options;
     const call = async (): Promise<unknown> => {
-      if (notice.hook === 'onApproval') return onApproval?.(notice.approval);
-      return stored && onEnd?.(notice.run ?? view(stored.doc.run));
+      if (notice.hook === 'onApproval') return onApproval?.(toCurrentApproval(notice.approval));
+      // A run that an earlier release stored in its notice has no `unseen`.
+      if (notice.run) return onEnd?.({ ...notice.run, unseen: notice.run.unseen ?? null });
+      return stored && onEnd?.(view(stored.doc.run));
     };
     return new Promise((resolve, reject) => {
       const cancel = this.#host.after(TIMEOUT_MS, () =>

@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.ts';
 import { view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
+import { toCurrentApproval } from '../stored-approval.ts';
 import { advanceRun } from './advance.ts';
 import { applyPatches, type Document } from './document.ts';
 import type { Host } from './host.ts';
@@ -98,7 +99,7 @@ async function callHook(host: Host, { approval: id, address }: Notice): Promise<
     return logger.error({ ...currentExecution() }, 'A hook failed until its history was past retention');
   const approval = doc.approvals.find((each) => each.id === id);
   try {
-    await (approval ? onApproval?.(approval) : onEnd?.(view(doc.run)));
+    await (approval ? onApproval?.(toCurrentApproval(approval)) : onEnd?.(view(doc.run)));
   } catch (error) {
     const hook = approval ? 'onApproval' : 'onEnd';
     logger.warn({ runId: doc.run.id, error: messageOf(error) }, `${hook} failed, and will be called again`);

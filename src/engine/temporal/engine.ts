@@ -19,6 +19,7 @@ import { Catalog } from '../catalog.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
+import { toCurrentApproval } from '../stored-approval.ts';
 import { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { listApprovals, listRuns } from './lists.ts';
@@ -143,7 +144,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
-    return listApprovals(this.checkReadable(), filter);
+    const page = await listApprovals(this.checkReadable(), filter);
+    return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
   protected async apply(id: string, input: Input): Promise<Run> {
