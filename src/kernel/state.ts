@@ -210,6 +210,8 @@ export type RunState = {
   /** The digest of what came with each event key, and of each decision, by its approval's task. */
   readonly eventKeys: Readonly<Record<string, string>>;
   readonly decisions: ById<string>;
+  /** By the same task, a digest of the name and comment of the decision, and of each logged repeat. */
+  readonly deciders?: ById<readonly string[]>;
 
   /** By task, effect attempts that timed out or were settled. A late result of one is only logged. */
   readonly overdue?: ById<StepName>;
