@@ -30,6 +30,7 @@ export { createEngine, type EngineOptions } from './create-engine.ts';
 export type {
   ApprovalFilter,
   CancelOptions,
+  DecidedRun,
   Decision,
   Engine,
   Page,
@@ -41,6 +42,7 @@ export type {
   StartOptions,
   WaitOptions,
 } from './core/engine.ts';
+export type { ClosedApproval } from './core/closed-approval.ts';
 export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';
 export type { DiskStore } from './store/lifetime.ts';

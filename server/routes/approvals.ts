@@ -1,17 +1,18 @@
 import { Hono } from 'hono';
+import { approvalClosed, type ClosedApproval, readClosing } from '../../src/core/closed-approval.ts';
 import { withDates } from '../../src/core/dates.ts';
-import type { Engine } from '../../src/core/engine.ts';
+import type { DecidedRun, Engine } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
-import type { Entry } from '../../src/core/log.ts';
+import type { StepPlace } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { type Env, operation } from '../operation.ts';
-import { findApproval, pickEntries } from '../pages.ts';
+import { entriesOf, findApproval } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import { ApprovalsQuery, Decision, WaitQuery } from '../schemas/requests.ts';
-import { actAndWait } from '../wait.ts';
+import { actAndWait, type ShownRun } from '../wait.ts';
 import { innermost, invokesIn, loadedWorkflow, stepAt } from '../workflows.ts';
 
 export type ApprovalDetail = Approval & {
@@ -49,7 +50,7 @@ export const approvalRoutes = new Hono<Env>()
       const { engine } = c.get('keelson');
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
-      if (!approval) throw notOpen(id, await historyOf(engine, id));
+      if (!approval) throw await notOpen(engine, id);
       return reply(c, detailOf(engine, approval));
     },
   )
@@ -61,7 +62,7 @@ export const approvalRoutes = new Hono<Env>()
       scopes: ['approve'],
       query: WaitQuery,
       json: Decision,
-      reply: replies.Run,
+      reply: replies.DecidedRun,
     }),
     async (c) => {
       const { engine } = c.get('keelson');
@@ -72,7 +73,15 @@ export const approvalRoutes = new Hono<Env>()
         value: await valueWithDates(engine, id, given.value),
         by: c.get('keelsonCaller').name,
       };
-      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.decide(id, decision)));
+      let approval: ClosedApproval | undefined;
+      const run = await actAndWait(c, c.req.valid('query'), async () => {
+        const decided = await engine.decide(id, decision);
+        ({ approval } = decided);
+        return decided;
+      });
+      // A wait reads the run anew. `approve` may always see the value under approval, so it is not withheld.
+      const body: ShownRun & DecidedRun = { ...run, approval };
+      return reply(c, body);
     },
   );
 
@@ -98,7 +107,7 @@ async function valueWithDates(engine: Engine, id: string, value: unknown): Promi
   const runId = parseWaitId(id)?.runId;
   if (value === undefined || !runId) return value;
   // A decision that is sent again finds its approval closed, and must still read the same.
-  const place = (await openApproval(engine, id)) ?? (await historyOf(engine, id))[0];
+  const place = (await openApproval(engine, id)) ?? (await requestOf(engine, runId, id).catch(unlessNoRun));
   if (!place) return value;
   const workflow = loadedWorkflow(engine, (await engine.get(runId)).workflow);
   return withDates(stepAt(workflow, place)?.traits.input, value);
@@ -109,39 +118,17 @@ async function openApproval(engine: Engine, id: string): Promise<Approval | unde
   return runId ? findApproval(engine, runId, id).catch(unlessNoRun) : undefined;
 }
 
-type ApprovalEntry = Extract<Entry, { type: 'approval.requested' | 'approval.decided' }>;
-
-/** What the log says of an approval: that it was asked, and then perhaps its decision. */
-async function historyOf(engine: Engine, id: string): Promise<ApprovalEntry[]> {
-  const runId = parseWaitId(id)?.runId;
-  if (!runId) return [];
-  const isAbout = (entry: Entry): entry is ApprovalEntry =>
-    entry.type.startsWith('approval.') && 'id' in entry && entry.id === id;
-  return ((await pickEntries(engine, runId, isAbout).catch(unlessNoRun)) ?? []).filter(isAbout);
+async function requestOf(engine: Engine, runId: string, id: string): Promise<StepPlace | undefined> {
+  for await (const entry of entriesOf(engine, runId))
+    if (entry.type === 'approval.requested' && entry.id === id) return entry;
+  return undefined;
 }
 
-function notOpen(id: string, history: readonly ApprovalEntry[]): KeelsonError {
-  const last = history.at(-1);
-  if (!last) {
-    return new KeelsonError(
-      'approval_not_found',
-      `There is no approval "${id}". GET /v1/approvals lists the open ones.`,
-    );
-  }
-  const runId = parseWaitId(id)?.runId;
-  if (last.type === 'approval.requested') {
-    return new KeelsonError('approval_closed', 'This approval expired, or its run no longer needs it.', {
-      details: { runId },
-    });
-  }
-  const { decision, by, comment, at } = last;
-  return new KeelsonError(
-    'approval_closed',
-    `${by} has already ${decision === 'approve' ? 'approved' : 'rejected'} this.`,
-    {
-      details: { runId, decision, by, comment, at },
-    },
-  );
+async function notOpen(engine: Engine, id: string): Promise<KeelsonError> {
+  const closed = parseWaitId(id) && (await readClosing(engine, id).catch(unlessNoRun));
+  if (closed) return approvalClosed(closed);
+  const message = `There is no approval "${id}". GET /v1/approvals lists the open ones.`;
+  return new KeelsonError('approval_not_found', message);
 }
 
 function unlessNoRun(error: unknown): undefined {

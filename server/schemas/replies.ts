@@ -129,6 +129,33 @@ export const Run = name(
   }),
 );
 
+const closed = { id: z.string(), runId: z.string() };
+const ClosedApproval = name(
+  'ClosedApproval',
+  z
+    .discriminatedUnion('status', [
+      z.object({
+        ...closed,
+        status: z.literal('decided'),
+        decision: z.enum(['approve', 'reject']),
+        by: z.string(),
+        at: time,
+        value: data,
+        comment: z.string().nullable(),
+      }),
+      z.object({ ...closed, status: z.literal('expired'), at: time }),
+      z.object({
+        ...closed,
+        status: z.literal('withdrawn'),
+        reason: z.enum(['went_on', 'cancelled', 'stopped']),
+        at: time.nullable(),
+      }),
+    ])
+    .describe('How an approval closed. It is also the details of approval_closed.'),
+);
+
+export const DecidedRun = name('DecidedRun', Run.extend({ approval: ClosedApproval.optional() }));
+
 export const RunPage = page('RunPage', RunSummary);
 const Entry = name(
   'Entry',

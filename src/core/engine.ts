@@ -1,5 +1,6 @@
 import type { Budget } from './budget.ts';
 import type { Chart } from './chart.ts';
+import type { ClosedApproval } from './closed-approval.ts';
 import type { Prices } from './cost.ts';
 import type { Data } from './data.ts';
 import type { Duration } from './duration.ts';
@@ -54,6 +55,12 @@ export type Decision = Actor & {
   readonly decision: 'approve' | 'reject';
   readonly comment?: string;
   readonly value?: unknown;
+};
+
+/** A run after a decision. */
+export type DecidedRun = Run & {
+  /** The decision that counted: after a repeat, the earlier one. Absent only if the log could not be read. */
+  readonly approval?: ClosedApproval;
 };
 
 /** `id` is needed only when several effects are uncertain. An effect that was not applied runs again. */
@@ -138,7 +145,8 @@ export interface Engine {
     options?: SendOptions,
   ): Promise<Run<Output, Context, Event>>;
   approvals(filter?: ApprovalFilter): Promise<Page<Approval>>;
-  decide(approvalId: string, decision: Decision): Promise<Run>;
+  /** The first decision counts. Repeating it succeeds, and any other is `approval_closed`. */
+  decide(approvalId: string, decision: Decision): Promise<DecidedRun>;
   settle(id: string, settlement: Settlement): Promise<Run>;
   cancel(id: string, options?: CancelOptions): Promise<Run>;
   retry(id: string, options?: RetryOptions): Promise<Run>;

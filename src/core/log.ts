@@ -33,6 +33,14 @@ type RunEntry =
       readonly error: RunError | null;
       readonly output: Data;
     }
+  /** A decision that was already made was given again, under another name or comment. It changed nothing. */
+  | {
+      readonly type: 'approval.repeated';
+      readonly id: string;
+      readonly decision: 'approve' | 'reject';
+      readonly by: string;
+      readonly comment: string | null;
+    }
   | { readonly type: 'event.received'; readonly event: Data; readonly by?: string }
   | { readonly type: 'event.emitted'; readonly event: Data }
   /** One chart took an event. For a child, `scope` is the prefix of its states and transitions. */

@@ -1,8 +1,10 @@
 import type { Chart } from '../core/chart.ts';
+import { approvalClosed, decisionIn, readClosing } from '../core/closed-approval.ts';
 import type { Prices } from '../core/cost.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import type {
   CancelOptions,
+  DecidedRun,
   Decision,
   RetryOptions,
   ScheduleStatus,
@@ -10,7 +12,8 @@ import type {
   Settlement,
 } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
-import type { OutsideEvent, Run } from '../core/run.ts';
+import type { Entry } from '../core/log.ts';
+import { type OutsideEvent, type Run, waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
@@ -26,6 +29,9 @@ import {
   snapshot,
 } from './requests.ts';
 import type { Scheduler } from './scheduler.ts';
+
+/** A run after an input, and the entries of its latest revision. */
+export type Applied = { readonly run: RunState; readonly log: readonly Entry[] };
 
 /** The `Engine` methods that the local and the Temporal engine share. */
 export abstract class BaseEngine {
@@ -43,8 +49,9 @@ export abstract class BaseEngine {
 
   /** The run's kernel state. */
   abstract state(id: string): Promise<RunState>;
+  abstract log(id: string, options?: { readonly after?: number }): Promise<readonly Entry[]>;
   /** Resolves once the input is durable, and rejects if the run refuses it. */
-  protected abstract apply(id: string, input: Input): Promise<Run>;
+  protected abstract apply(id: string, input: Input): Promise<Applied>;
   protected abstract storedChart(hash: string): Promise<Chart | undefined>;
   /** Called once at most. */
   protected abstract shutDown(grace: number): Promise<void>;
@@ -68,32 +75,53 @@ export abstract class BaseEngine {
     checkCall('send', options);
     const { key, by } = options;
     checkKey(key);
-    return this.apply(id, { type: 'event', event: snapshot(event), key, by });
+    return this.#act(id, { type: 'event', event: snapshot(event), key, by });
   }
 
-  async decide(approvalId: string, decision: Decision): Promise<Run> {
+  async decide(approvalId: string, decision: Decision): Promise<DecidedRun> {
     checkCall('decide', decision);
     const { runId, task } = approvalAddress(approvalId);
+    const id = waitId(runId, task);
+    let applied: Applied;
     try {
-      return await this.apply(runId, { ...snapshot(decision), type: 'decision', task });
+      applied = await this.apply(runId, { ...snapshot(decision), type: 'decision', task });
     } catch (error) {
-      throw isKeelsonError(error) && error.code === 'run_not_found' ? approvalNotFound(approvalId) : error;
+      throw await this.#explainRefusal(id, error);
     }
+    // A first decision is in the revision that it made, so only a repeat reads the log. A failed read undoes nothing.
+    const approval =
+      applied.log.map((entry) => decisionIn(entry, id)).find(Boolean) ??
+      (await readClosing(this, id).catch(() => undefined));
+    return Object.assign(view(applied.run), approval && { approval });
+  }
+
+  async #explainRefusal(approvalId: string, error: unknown): Promise<unknown> {
+    if (!isKeelsonError(error)) return error;
+    if (error.code === 'run_not_found') return approvalNotFound(approvalId);
+    if (error.code !== 'approval_closed' || error.details !== undefined) return error;
+    return readClosing(this, approvalId).then(
+      (closed) => (closed ? approvalClosed(closed) : approvalNotFound(approvalId)),
+      () => error,
+    );
+  }
+
+  async #act(id: string, input: Input): Promise<Run> {
+    return view((await this.apply(id, input)).run);
   }
 
   async settle(id: string, settlement: Settlement): Promise<Run> {
     checkCall('settle', settlement);
-    return this.apply(id, { ...snapshot(settlement), type: 'settle' });
+    return this.#act(id, { ...snapshot(settlement), type: 'settle' });
   }
 
   async cancel(id: string, options: CancelOptions = {}): Promise<Run> {
     checkCall('cancel', options);
-    return this.apply(id, { ...options, type: 'cancel' });
+    return this.#act(id, { ...options, type: 'cancel' });
   }
 
   async retry(id: string, options: RetryOptions = {}): Promise<Run> {
     checkCall('retry', options);
-    return this.apply(id, { ...options, type: 'retry' });
+    return this.#act(id, { ...options, type: 'retry' });
   }
 
   async schedules(): Promise<readonly ScheduleStatus[]> {

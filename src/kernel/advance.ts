@@ -2,7 +2,7 @@ import { equal } from '../core/data.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import { waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { decide, isRepeatedDecision, toApproval } from './approvals.ts';
+import { decide, isRepeatedDecision, logRepeat, toApproval } from './approvals.ts';
 import { releaseCalls } from './budget.ts';
 import { cancel, halt, retry } from './control.ts';
 import { interrupt } from './crashes.ts';
@@ -32,7 +32,10 @@ export function advance(
   try {
     if (input.type === 'start') return start(workflow, input, env);
     if (!run) throw new KeelsonError('run_not_found', 'Only a start can come before a run exists.');
-    return isRepeat(run, input) ? unchanged(run) : change(workflow, run, input, env);
+    if (input.type === 'event' && isRepeatedEvent(run, input.event, input.key)) return unchanged(run);
+    if (input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input))
+      return repeat(new Transaction(workflow, run, env), input);
+    return change(workflow, run, input, env);
   } catch (error) {
     if (isKeelsonError(error)) return { refused: error };
     throw error;
@@ -50,9 +53,10 @@ function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env
   return toChange(tx);
 }
 
-function isRepeat(run: RunState, input: UpdateInput): boolean {
-  if (input.type === 'event') return isRepeatedEvent(run, input.event, input.key);
-  return input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input);
+/** It runs no chart code and fires no timer, so a run that has ended or is stranded takes it too. */
+function repeat(tx: Transaction, input: Extract<Input, { type: 'decision' }>): Change {
+  logRepeat(tx, input.task, input);
+  return tx.entries.length > 0 ? toChange(tx) : unchanged(tx.base);
 }
 
 function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env): Change {

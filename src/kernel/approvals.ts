@@ -1,4 +1,5 @@
 import { isoTime } from '../core/clock.ts';
+import { approvalClosed, closingIn } from '../core/closed-approval.ts';
 import { digest } from '../core/digest.ts';
 import type { Decision } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
@@ -13,6 +14,12 @@ import { resume } from './steps.ts';
 import { removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { isOpenAsk, placeOf, shownFailure } from './view.ts';
+
+const ANONYMOUS = 'anonymous';
+/** How many repeats of one decision are logged. */
+const MAX_REPEATS = 20;
+/** Stands for whoever decided under an earlier release, which only the log names. */
+const UNKNOWN_DECIDER = '';
 
 export function toApproval(tx: Transaction, { id, owner, command, createdAt, failures }: Task): Approval {
   const invocation = tx.invocations.get(owner);
@@ -35,7 +42,7 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt, fai
   };
 }
 
-/** Deciding is idempotent: the same decision again changes nothing. */
+/** Deciding is idempotent: the same decision again succeeds, and does not move the run. */
 export function isRepeatedDecision(
   decisions: Transaction['run']['decisions'],
   task: number,
@@ -48,8 +55,19 @@ function fingerprint({ decision, value }: Decision): string {
   return `${decision} ${digest(decision === 'approve' ? value : undefined)}`;
 }
 
+/** Logs a repeat, unless this person has sent the same before. The run's times stay as they are. */
+export function logRepeat(tx: Transaction, task: number, given: Decision): void {
+  const { decision, by = ANONYMOUS, comment = null } = given;
+  const known = tx.run.deciders?.[task] ?? [UNKNOWN_DECIDER];
+  const decider = digest([by, comment]);
+  if (known.includes(decider) || known.length > MAX_REPEATS) return;
+  tx.run.deciders = { ...tx.run.deciders, [task]: [...known, decider] };
+  tx.run.updatedAt = tx.base.updatedAt;
+  tx.log({ type: 'approval.repeated', id: waitId(tx.run.id, task), decision, by, comment });
+}
+
 export function decide(tx: Transaction, taskId: number, given: Decision): void {
-  const { decision, by = 'anonymous', comment = null } = given;
+  const { decision, by = ANONYMOUS, comment = null } = given;
   if (decision !== 'approve' && decision !== 'reject') {
     throw new KeelsonError(
       'invalid_request',
@@ -63,6 +81,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   const { traits } = stepOf(tx.workflow, invocation);
   const value = decision === 'approve' ? applyEdits(traits, invocation.input, given.value) : invocation.input;
   tx.run.decisions = { ...tx.run.decisions, [taskId]: fingerprint(given) };
+  tx.run.deciders = { ...tx.run.deciders, [taskId]: [digest([by, comment])] };
   tx.logStep(invocation, {
     type: 'approval.decided',
     id: waitId(tx.run.id, taskId),
@@ -80,8 +99,20 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   resume(tx, invocation.id, task.slot, result);
 }
 
-function notOpen({ run }: Transaction, task: number): KeelsonError {
+/** The kernel has no log, so it says how an approval closed only if this very input closed it. The engine adds the rest. */
+function notOpen({ run, base, entries }: Transaction, task: number): KeelsonError {
   const id = waitId(run.id, task);
+  const asked = base.tasks[task];
+  if (asked?.command.type === 'ask' && isOpenAsk(asked)) {
+    const { expiresAt } = asked.command;
+    const request = {
+      id,
+      invocation: asked.owner,
+      expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
+    };
+    const closed = closingIn(entries, request);
+    if (closed) return approvalClosed(closed);
+  }
   const earlier = run.decisions[task];
   if (earlier) {
     const what = earlier.startsWith('approve') ? 'approved' : 'rejected';

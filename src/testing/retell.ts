@@ -24,10 +24,12 @@ export type Retold = {
   readonly unfinished: boolean;
 };
 
-const EARNED = ['invalid_input', 'not_approved', 'visit_limit'];
+const EARNED = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
 
 /** Reads out of a log what came to the run from its steps and from outside. */
-export function retell(log: readonly Entry[]): Retold {
+export function retell(whole: readonly Entry[]): Retold {
+  // A repeated decision changes nothing, and the time that it came at is not the run's.
+  const log = whole.filter(({ type }) => type !== 'approval.repeated');
   const happenings: Happening[] = [];
   const names = new Set<string>();
   const autos = new Map<string, Map<number, string>>();

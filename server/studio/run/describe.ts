@@ -35,6 +35,10 @@ export function happening(entry: Entry): string {
       return entry.migrated ? `Migrated to version ${entry.version}` : 'Went on under new code';
     case 'run.ended':
       return `Ended: ${entry.outcome}`;
+    case 'approval.repeated': {
+      const verb = entry.decision === 'approve' ? 'Approved' : 'Rejected';
+      return `${verb} again${by}, after it was decided${entry.comment ? `: ${entry.comment}` : ''}`;
+    }
     case 'event.received':
       return `${named(entry.event, 'type')} sent${by}`;
     case 'event.emitted':

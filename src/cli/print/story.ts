@@ -57,6 +57,10 @@ export class Story {
           'moved',
           entry.migrated ? `migrated to version ${entry.version}` : 'went on under new code',
         );
+      case 'approval.repeated': {
+        const verb = entry.decision === 'approve' ? 'approved' : 'rejected';
+        return told('aside', `${verb} again${by}, after ${entry.id} was decided`, entry.comment);
+      }
       case 'event.received':
       case 'event.emitted': {
         const { type, ...payload } = isRecord(entry.event) ? entry.event : { type: '' };

@@ -15,7 +15,7 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
-import { BaseEngine } from '../base.ts';
+import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
 import type { WithDefaults } from '../options.ts';
@@ -122,9 +122,10 @@ export class LocalEngine extends BaseEngine implements Engine {
     const start: Input = { type: 'start', id, input, key, by, offline, scheduledAt };
     poller.follow(id);
     try {
-      return await committed((done) =>
+      const { run } = await committed((done) =>
         writer.create(id, { done, apply: (builder, at) => builder.apply(start, at, workflow.name) }, caller),
       );
+      return view(run);
     } catch (error) {
       const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
       const winner = raced ? await this.#findByKey(workflow, key, input) : undefined;
@@ -182,7 +183,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
-  protected async apply(id: string, input: Input): Promise<Run> {
+  protected async apply(id: string, input: Input): Promise<Applied> {
     const runId = await this.#reader.resolve(id);
     this.checkOpen();
     this.#worker.poller.follow(runId);
@@ -246,8 +247,8 @@ export class LocalEngine extends BaseEngine implements Engine {
   }
 }
 
-async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Run> {
+async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Applied> {
   const outcome = await new Promise<Stored | KeelsonError>(submit);
   if (isKeelsonError(outcome)) throw outcome;
-  return view(outcome.doc.run);
+  return outcome.doc;
 }

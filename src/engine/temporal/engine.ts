@@ -14,7 +14,7 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
-import { BaseEngine } from '../base.ts';
+import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
@@ -148,8 +148,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
     return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
-  protected async apply(id: string, input: Input): Promise<Run> {
-    return view(await applyInput(this.checkOpen(), this.#target(id), input));
+  protected async apply(id: string, input: Input): Promise<Applied> {
+    return applyInput(this.checkOpen(), this.#target(id), input);
   }
 
   async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {

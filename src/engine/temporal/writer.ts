@@ -6,6 +6,7 @@ import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { patch } from '../../patch/index.ts';
 import { checkKey, checkSameInput, runNotFound } from '../requests.ts';
+import type { Document } from './document.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
 import { encodeInput, STATE_TOO_LARGE } from './payloads.ts';
@@ -73,7 +74,7 @@ export async function startRun(
 }
 
 /** Sends an input as a Temporal update, so that a refusal comes back. */
-export async function applyInput(host: Host, target: Target, input: Input): Promise<RunState> {
+export async function applyInput(host: Host, target: Target, input: Input): Promise<Document> {
   const text = encodeInput(input);
   // An update goes to its workflow id, whichever task queue that is on.
   if (target.runId !== undefined) await host.history.execution(target);
@@ -105,15 +106,16 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
   }
   const doc = await host.history.at(target.workflowId, answer.address);
   if (!doc) throw runNotFound(target.given);
-  return doc.run;
+  return doc;
 }
 
 /** A workflow closes only when nothing can change its run. The kernel still tells a repeat from a refusal. */
-async function applyToClosed(host: Host, target: Target, input: Input): Promise<RunState> {
+async function applyToClosed(host: Host, target: Target, input: Input): Promise<Document> {
   const { doc, revision } = await host.history.latest(target);
   const builder = new RevisionBuilder(host, host.catalog.get(doc.run.workflow), { doc, revision, size: 0 });
   const refused = builder.apply(input);
   if (refused) throw refused;
-  if (builder.run === doc.run) return doc.run;
+  // A closed history takes no more entries, so a repeated decision succeeds without being logged.
+  if (builder.run === doc.run || builder.log[0]?.type === 'approval.repeated') return doc;
   throw new KeelsonError('run_done', `Run ${doc.run.id} was terminated in Temporal, and takes nothing more.`);
 }

@@ -1,0 +1,110 @@
+import type { Data } from './data.ts';
+import { KeelsonError } from './errors.ts';
+import type { Entry } from './log.ts';
+import { parseWaitId } from './run.ts';
+
+/** How an approval closed. It is in the reply to a decision, and is the `details` of `approval_closed`. */
+export type ClosedApproval = { readonly id: string; readonly runId: string } & (
+  | {
+      readonly status: 'decided';
+      readonly decision: 'approve' | 'reject';
+      readonly by: string;
+      readonly at: string;
+      /** What was approved, with the person's edits, or what was rejected. */
+      readonly value: Data;
+      readonly comment: string | null;
+    }
+  | { readonly status: 'expired'; readonly at: string }
+  | {
+      readonly status: 'withdrawn';
+      /** Its run went on without it, was cancelled, or was stopped by an error or a limit. */
+      readonly reason: 'went_on' | 'cancelled' | 'stopped';
+      /** Null if the log does not say, as while a stopped run still waits for an effect. */
+      readonly at: string | null;
+    }
+);
+
+type Request = Pick<Extract<Entry, { type: 'approval.requested' }>, 'id' | 'invocation' | 'expiresAt'>;
+
+/** The part of an `Engine` that is needed here. */
+type LogReader = { log(id: string, options: { readonly after?: number }): Promise<readonly Entry[]> };
+
+const LONGEST_QUOTE = 200;
+
+function idsOf(id: string): Pick<ClosedApproval, 'id' | 'runId'> {
+  return { id, runId: parseWaitId(id)?.runId ?? '' };
+}
+
+/** The decision on this approval, if that is what the entry records. */
+export function decisionIn(entry: Entry, id: string): ClosedApproval | undefined {
+  if (entry.type !== 'approval.decided' || entry.id !== id) return undefined;
+  const { decision, by, at, value, comment } = entry;
+  return { ...idsOf(id), status: 'decided', decision, by, at, value, comment };
+}
+
+/** How the first of these entries to close the request did so. They must all be later than the request. */
+export function closingIn(entries: readonly Entry[], request: Request): ClosedApproval | undefined {
+  const { id, invocation, expiresAt } = request;
+  for (const entry of entries) {
+    const decided = decisionIn(entry, id);
+    if (decided) return decided;
+    const { type, at } = entry;
+    if (type === 'run.cancelled') return withdrawn(id, 'cancelled', at);
+    if (type === 'run.ended') return withdrawn(id, 'stopped', at);
+    if (!('invocation' in entry) || entry.invocation !== invocation) continue;
+    if (entry.type === 'step.failed' && entry.error.code === 'approval_expired')
+      return { ...idsOf(id), status: 'expired', at: expiresAt ?? at };
+    if (type === 'step.stopped') return withdrawn(id, 'went_on', at);
+  }
+  return undefined;
+}
+
+function withdrawn(id: string, reason: keyof typeof WITHDRAWN, at: string | null): ClosedApproval {
+  return { ...idsOf(id), status: 'withdrawn', reason, at };
+}
+
+/**
+ * Reads from the log how an approval closed, so it works on the runs of any release. The caller must know that the
+ * approval is not open. Undefined if its run never asked it.
+ */
+export async function readClosing(engine: LogReader, id: string): Promise<ClosedApproval | undefined> {
+  const { runId } = idsOf(id);
+  let request: Request | undefined;
+  for (let page = await engine.log(runId, {}); page.length > 0;) {
+    const start = page.findIndex((entry) => entry.type === 'approval.requested' && entry.id === id);
+    const asked = page[start];
+    if (asked?.type === 'approval.requested') request = asked;
+    const closed = request && closingIn(page.slice(start + 1), request);
+    if (closed) return closed;
+    page = await engine.log(runId, { after: page.at(-1)?.seq });
+  }
+  return request && withdrawn(id, 'stopped', null);
+}
+
+const WITHDRAWN = {
+  went_on: 'its run went on without it',
+  cancelled: 'its run was cancelled',
+  stopped: 'its run was stopped',
+} as const;
+
+/** One sentence. A long value or comment is cut. */
+export function describeClosing(closed: ClosedApproval): string {
+  const { id, at } = closed;
+  if (closed.status === 'expired') return `Approval ${id} expired at ${closed.at}, before anyone decided.`;
+  if (closed.status === 'withdrawn')
+    return `Approval ${id} was withdrawn${at ? ` at ${at}` : ''}, undecided: ${WITHDRAWN[closed.reason]}.`;
+  const { by, decision, value, comment } = closed;
+  const verb = decision === 'approve' ? 'approved' : 'rejected';
+  const said = comment ? `the comment ${quoted(comment)}` : 'no comment';
+  return `${by} has already ${verb} ${id}, at ${closed.at}, with the value ${quoted(value)} and ${said}.`;
+}
+
+function quoted(value: Data): string {
+  const text = JSON.stringify(value) ?? 'nothing';
+  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+}
+
+export function approvalClosed(closed: ClosedApproval): KeelsonError {
+  const stands = closed.status === 'decided' ? ' The first decision stands.' : '';
+  return new KeelsonError('approval_closed', describeClosing(closed) + stands, { details: closed });
+}
