@@ -1,7 +1,8 @@
+import { explainUnseen, hasUnseen } from '../../server/unseen/explain.ts';
 import { invokesIn } from '../../server/workflows.ts';
-import type { Engine } from '../core/engine.ts';
+import type { DecidedRun, Engine } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
-import type { Approval, Run } from '../core/run.ts';
+import type { Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { EXIT, exitStatusOf } from './exit-status.ts';
 import { fieldsToAnswer } from './input/needed.ts';
@@ -12,15 +13,16 @@ import { openEngine, withRunReader } from './open-engine.ts';
 import type { CarryOptions } from './options.ts';
 import { layoutFor } from './print/beat.ts';
 import { lineLogger } from './print/logger.ts';
-import { headline, nextLines, standingLines } from './print/run.ts';
+import { type Extras, headline, nextLines, standingLines } from './print/run.ts';
 import { Story } from './print/story.ts';
 import { styled } from './print/text.ts';
 import { follow } from './progress.ts';
+import { logOf } from './read-run.ts';
 import type { Terminal } from './terminal.ts';
 
 /** The run that was acted on, and the `seq` of its last log entry from before. */
-type Acted = { readonly id: string; readonly seen: number };
-type Standing = { readonly run: Run; readonly approvals: readonly Approval[] };
+type Acted = { readonly id: string; readonly seen: number } & Pick<DecidedRun, 'approval'>;
+type Standing = { readonly run: Run } & Pick<Extras, 'approvals' | 'unseen'>;
 
 // An effect that timed out may still answer, and leaving at once would lose the answer.
 const OVERDUE_GRACE = 5000;
@@ -30,13 +32,13 @@ export async function actOn(
   terminal: Terminal,
   id: string,
   options: CarryOptions,
-  act: (engine: Engine, run: Run, workflow: Workflow) => Promise<unknown>,
+  act: (engine: Engine, run: Run, workflow: Workflow) => Promise<DecidedRun | void>,
 ): Promise<number> {
   const run = await withRunReader(options.db, (reader) => reader.get(id));
   const { workflow } = await loadNamed(options.machines, run.workflow);
   return carryOn(terminal, workflow, options, async (engine) => {
-    await act(engine, run, workflow);
-    return { id: run.id, seen: run.seq };
+    const { approval } = (await act(engine, run, workflow)) ?? {};
+    return { id: run.id, seen: run.seq, approval };
   });
 }
 
@@ -52,9 +54,11 @@ export async function carryOn(
   const interrupted = terminal.host.interruption();
   const engine = await openEngine({ db: options.db, worker: 'own', workflows: [workflow], config });
   let standing: Standing;
+  let approval: Acted['approval'];
   let { grace } = options;
   try {
     const acted = await act(engine);
+    ({ approval } = acted);
     await untilAtRest(terminal, engine, workflow, acted, interrupted);
     standing = await standingOf(engine, acted.id);
     if (interrupted.aborted) {
@@ -73,22 +77,26 @@ export async function carryOn(
   if (interrupted.aborted || isUncertain(standing.run)) {
     standing = await withRunReader(options.db, (reader) => standingOf(reader, id));
   }
-  const { run, approvals } = standing;
+  const { run, ...extras } = standing;
+  const result: DecidedRun = { ...run, approval };
   if (interrupted.aborted) {
-    terminal.result(run, () => [`Run ${id} is saved, in ${run.state}.`]);
+    terminal.result(result, () => [`Run ${id} is saved, in ${run.state}.`]);
     return EXIT.interrupted;
   }
-  if (run.seq > seen) return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen }));
+  if (run.seq > seen)
+    return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen, approval }));
 
   const troubled = run.error !== null || run.outcome === 'partial';
   const next = nextCommands(run, line, (wait) => fieldsToAnswer(workflow, wait));
   if (troubled) next.push(line('show', id));
-  terminal.result(run, () => [headline(run), ...standingLines(run, { approvals, next }, terminal.width)]);
+  terminal.result(result, () => [headline(run), ...standingLines(run, { ...extras, next }, terminal.width)]);
   return exitStatusOf(run);
 }
 
 async function standingOf(engine: Engine, id: string): Promise<Standing> {
-  return { run: await engine.get(id), approvals: (await engine.approvals({ runId: id })).items };
+  const run = await engine.get(id);
+  const approvals = (await engine.approvals({ runId: id })).items;
+  return { run, approvals, unseen: hasUnseen(run) ? explainUnseen(run, await logOf(engine, run)) : [] };
 }
 
 function isUncertain(run: Run): boolean {

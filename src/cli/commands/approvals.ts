@@ -4,7 +4,7 @@ import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
 import { dbExists, withReader } from '../open-engine.ts';
 import { pageLines } from '../print/table.ts';
-import type { Line } from '../print/text.ts';
+import { count, type Line, styled } from '../print/text.ts';
 import { fromNow, valueLines } from '../print/value.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -18,6 +18,8 @@ export async function approvals(
     WORKFLOW: (approval) => approval.workflow,
     STATE: placeLabel,
     EXPIRES: ({ expiresAt }) => (expiresAt ? fromNow(expiresAt) : 'never'),
+    ...(page.items.some(({ modelWritten }) => modelWritten.length > 0) && { 'BY A MODEL': byModel }),
+    ...(page.items.some(({ failures }) => failures.length > 0) && { DESPITE: despite }),
     VALUE: (approval) => valueLines(approval.input).join(', '),
   };
   terminal.result(page, () => pageLines(page, columns, terminal.width));
@@ -25,4 +27,12 @@ export async function approvals(
     terminal.note([dbExists(db) ? 'No approvals are open.' : `There is no database at ${db}.`]);
   }
   return EXIT.ok;
+}
+
+function byModel({ modelWritten }: Approval): Line {
+  return modelWritten.map((name) => name || 'the value').join(', ');
+}
+
+function despite({ failures }: Approval): Line {
+  return failures.length > 0 ? styled('yellow', count(failures.length, 'failure')) : '';
 }

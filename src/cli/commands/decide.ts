@@ -1,12 +1,14 @@
-import { findApproval } from '../../../server/pages.ts';
+import { findApproval, pickEntries } from '../../../server/pages.ts';
 import { stepAt } from '../../../server/workflows.ts';
-import type { Decision } from '../../core/engine.ts';
+import { type ClosedApproval, describeClosing, readClosing } from '../../core/closed-approval.ts';
+import type { Decision, Engine } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { parseWaitId, type Run } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
 import { type ActOptions, actor } from '../options.ts';
+import { styled, wrap } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = ActOptions & {
@@ -32,7 +34,7 @@ function decide(
 ): Promise<number> {
   const named = parseWaitId(id);
   return actOn(terminal, named?.runId ?? id, options, async (engine, run, workflow) => {
-    const approvalId = named ? id : onlyApproval(run);
+    const approvalId = named ? id : await onlyApproval(engine, run);
     const approval = await findApproval(engine, run.id, approvalId);
     const value = await readValue(terminal, {
       flag: '--value',
@@ -41,23 +43,46 @@ function decide(
       schema: approval && stepAt(workflow, approval)?.traits.input,
       base: approval?.input,
     });
-    return engine.decide(approvalId, { decision, value, comment: options.comment, by: actor(options) });
+    const { comment } = options;
+    const by = actor(options);
+    const decided = await engine.decide(approvalId, { decision, value, comment, by });
+    const counted = decided.approval;
+    if (
+      counted?.status === 'decided' &&
+      (!approval || counted.by !== by || counted.comment !== (comment ?? null))
+    ) {
+      const repeat = `${describeClosing(counted)} That decision counts, and this one changes nothing.`;
+      terminal.note(wrap(repeat, terminal.noteWidth).map((line) => styled('yellow', line)));
+    }
+    return decided;
   });
 }
 
-function onlyApproval(run: Run): string {
+async function onlyApproval(engine: Engine, run: Run): Promise<string> {
   const open = run.waitingFor.filter((wait) => wait.type === 'approval');
   if (open[0] && open.length === 1) return open[0].id;
   if (open.length === 0) {
     const standing = run.outcome ? `ended ${run.outcome}` : `is ${run.status}`;
-    throw new KeelsonError(
-      'approval_not_found',
-      `Run ${run.id} has no open approval: it ${standing} in ${run.state}.`,
-    );
+    const message = `Run ${run.id} has no open approval: it ${standing} in ${run.state}.`;
+    const last = await lastApproval(engine, run);
+    throw new KeelsonError('approval_not_found', last ? `${message} ${describeClosing(last)}` : message, {
+      details: last,
+    });
   }
   const choices = open.map((wait) => `\n  ${wait.id}  ${placeLabel(wait)}`);
   throw new KeelsonError(
     'invalid_request',
     `Run ${run.id} has ${open.length} open approvals. Give one:${choices.join('')}`,
   );
+}
+
+/** How the last approval that a run asked was closed. */
+async function lastApproval(engine: Engine, run: Run): Promise<ClosedApproval | undefined> {
+  const requests = await pickEntries(
+    engine,
+    run.id,
+    ({ type, seq }) => type === 'approval.requested' && seq <= run.seq,
+  );
+  const last = requests.at(-1);
+  return last?.type === 'approval.requested' ? readClosing(engine, last.id) : undefined;
 }

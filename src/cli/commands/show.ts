@@ -1,3 +1,4 @@
+import { explainUnseen, hasUnseen } from '../../../server/unseen/explain.ts';
 import type { Entry } from '../../core/log.ts';
 import { parseWaitId, type Run } from '../../core/run.ts';
 import { EXIT, exitStatusOf } from '../exit-status.ts';
@@ -39,7 +40,7 @@ export async function show(terminal: Terminal, id: string, options: Options): Pr
       const print = (lines: readonly Line[]): void => terminal.print(lines);
       await follow(terminal, engine, run.id, { story, layout, after: run.seq, print, signal });
       run = await engine.get(run.id);
-      if (terminal.json) log = await logOf(engine, run);
+      if (terminal.json || hasUnseen(run)) log = await logOf(engine, run);
     }
 
     const approvals = (await engine.approvals({ runId: run.id })).items;
@@ -48,7 +49,7 @@ export async function show(terminal: Terminal, id: string, options: Options): Pr
     const next = [...nextCommands(run, line, fieldsFor), ...replayCommand(run, log, line)];
     terminal.result({ ...run, log }, () => [
       '',
-      ...standingLines(run, { approvals, next, whole: verbose }, width),
+      ...standingLines(run, { approvals, unseen: explainUnseen(run, log), next, whole: verbose }, width),
     ]);
     if (!options.follow) return EXIT.ok;
     return run.status === 'done' ? exitStatusOf(run) : EXIT.interrupted;

@@ -1,18 +1,27 @@
+import type { UnseenNote } from '../../../server/unseen/explain.ts';
 import type { Data } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
-import type { Approval, Ending, Evidence, Outcome, Run, Wait } from '../../core/run.ts';
+import type { Approval, Ending, Evidence, Outcome, Run, RunFailure, Wait } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { field, labelled } from './table.ts';
 import { clip, count, type Line, styled } from './text.ts';
 import { dollars, fromNow, standing, valueLines } from './value.ts';
 
 const OUTCOMES: Record<Outcome, string> = {
-  verified: 'evidence covers every model step',
+  verified: 'evidence covers every model step, and no value left unseen',
   unverified: 'it finished, but no evidence covers all of its work',
   partial: 'it finished, but a failure on the way was not cleared',
   failed: 'it did not do its work',
   incomplete: 'it was stopped before its work was done',
 };
+
+function meaningOf({ outcome, unseen }: Run): string {
+  if (outcome === 'verified' && unseen === null)
+    return 'evidence covers every model step; values were not followed';
+  if (outcome === 'unverified' && unseen?.length)
+    return 'it finished, but a model-written value left it unseen';
+  return outcome ? OUTCOMES[outcome] : '';
+}
 
 const ENDINGS: Record<Ending, string> = {
   check: 'a check',
@@ -26,6 +35,7 @@ const LISTED = 10;
 
 export type Extras = {
   readonly approvals: readonly Approval[];
+  readonly unseen: readonly UnseenNote[];
   /** Commands to paste. */
   readonly next: readonly string[];
   /** Long values are not cut. */
@@ -38,12 +48,8 @@ export function headline(run: Run): Line {
 }
 
 /** Where a run stands: how it ended and what checked it, or what it waits for. */
-export function standingLines(run: Run, { approvals, next, whole }: Extras, width: number): Line[] {
-  const meaning = run.outcome ? `: ${OUTCOMES[run.outcome]}` : '';
-  const failures = run.failures.map(
-    (failure) =>
-      `${failure.code} in ${placeLabel(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`,
-  );
+export function standingLines(run: Run, { approvals, unseen, next, whole }: Extras, width: number): Line[] {
+  const meaning = run.outcome ? `: ${meaningOf(run)}` : '';
   const waits = run.waitingFor.map(waitText);
   const value = (label: string, data: Data): Line[] => field(label, valueLines(data, whole), width);
   const list = (label: string, texts: readonly string[]): Line[] =>
@@ -60,7 +66,8 @@ export function standingLines(run: Run, { approvals, next, whole }: Extras, widt
       width,
     ),
     ...list('Evidence', run.evidence.map(evidenceText)),
-    ...list('Failures', failures),
+    ...unseenLines(unseen, width, whole),
+    ...list('Failures', run.failures.map(failureText)),
     ...field('Used', [usageText(run)], width),
     ...(run.output === null ? [] : value('Output', run.output)),
     ...list('Waits for', waits),
@@ -87,12 +94,33 @@ function shortened(texts: readonly string[]): readonly string[] {
   return texts.length > LISTED ? [...texts.slice(0, LISTED), `and ${texts.length - LISTED} more`] : texts;
 }
 
+function unseenLines(notes: readonly UnseenNote[], width: number, whole = false): Line[] {
+  const shown = whole ? notes : notes.slice(0, LISTED);
+  const texts = shown.flatMap(({ what, misses, advice }) => [styled('yellow', what), ...misses, advice]);
+  const rest = notes.length - shown.length;
+  return field('Unseen', rest > 0 ? [...texts, `and ${rest} more`] : texts, width);
+}
+
+function failureText(failure: RunFailure): string {
+  return `${failure.code} in ${placeLabel(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`;
+}
+
+const OVERRULES = 'Approving overrules the failed gates among these, except a rejection by a person.';
+
 function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
-  const { id, why, input, covers, editable } = approval;
+  const { id, why, input, covers, editable, modelWritten } = approval;
+  const failures = approval.failures.map(failureText);
+  const written = modelWritten.map((name) => name || 'the value').join(', ');
   return [
     '',
     ...field('Approval', [...(named ? [id] : []), ...(why ? [why] : [])], width),
     ...field('Value', valueLines(input, whole), width),
+    ...field('By a model', written ? [written] : [], width),
+    ...field(
+      'Despite',
+      failures.length > 0 ? [...(whole ? failures : shortened(failures)), styled('yellow', OVERRULES)] : [],
+      width,
+    ),
     ...field('Allows', covers.length > 0 ? [covers.join(', ')] : [], width),
     ...field('Editable', editable.length > 0 ? [`${editable.join(', ')} (with -F key=value)`] : [], width),
   ];
