@@ -1,31 +1,37 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import type { ClosedApproval } from '../../../src/core/closed-approval.ts';
 import { isRecord } from '../../../src/core/data.ts';
-import type { Decision } from '../../../src/core/engine.ts';
+import type { DecidedRun, Decision } from '../../../src/core/engine.ts';
 import type { ApprovalDetail } from '../../routes/approvals.ts';
-import { useMay } from '../api/caller.ts';
+import { caller, useMay } from '../api/caller.ts';
 import { api, type ApiError, post, toApiError } from '../api/client.ts';
 import { Fields } from '../form/fields.tsx';
 import { shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
+import { useStore } from '../store.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { words } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Notice, Refusal } from '../ui/states.tsx';
 import { editableShape, editsIn } from './edits.ts';
-import { PlainValue } from './plain-value.tsx';
+import { Failures, Overruling } from './failures.tsx';
+import { ByModel, PlainValue } from './plain-value.tsx';
 import { preview } from './preview.ts';
 import { TimeLeft } from './time-left.tsx';
 
 type Verdict = Decision['decision'];
+/** A decision that succeeded. If it only repeated an earlier one, `first` is that one. */
+export type Decided = { readonly decision: Verdict; readonly first?: ClosedApproval };
 type Props = {
   approval: ApprovalDetail;
-  onDecided: (decision: Verdict) => void;
+  onDecided: (decided: Decided) => void;
   onClosed: (why: ApiError) => void;
 };
 
 export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
-  const { id, workflow, why, input, schema } = approval;
+  const { id, workflow, why, input, schema, modelWritten, failures } = approval;
+  const me = useStore(caller)?.name;
   const mayApprove = useMay('approve');
   const shape = shapeOf(schema);
   const editable = editableShape(shape, mayApprove ? approval : { input, editable: [] });
@@ -39,8 +45,15 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   const decide = async (decision: Verdict): Promise<void> => {
     const value = decision === 'approve' && edited ? edits : undefined;
     try {
-      await post(api(['approvals', id]), { decision, value, comment: comment.trim() || undefined });
-      onDecided(decision);
+      const said = comment.trim() || undefined;
+      const { approval: counted } = await post<DecidedRun>(api(['approvals', id]), {
+        decision,
+        value,
+        comment: said,
+      });
+      const isRepeat =
+        counted?.status === 'decided' && (counted.by !== me || counted.comment !== (said ?? null));
+      onDecided({ decision, first: isRepeat ? counted : undefined });
     } catch (thrown) {
       setConfirming(undefined);
       if (toApiError(thrown).code !== 'approval_closed') throw thrown;
@@ -55,13 +68,19 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
         {why && <p>{why}</p>}
         <TimeLeft approval={approval} />
       </header>
+      <Failures failures={failures} />
       <section class="card stack tight">
         <h2>If you approve</h2>
         <Consequences approval={approval} />
       </section>
       <section class="card stack tight">
         <h2>What you are approving{edited && ', with your changes'}</h2>
-        <PlainValue value={asked} shape={shape} />
+        {modelWritten.includes('') && <ByModel />}
+        <PlainValue
+          value={asked}
+          shape={shape}
+          modelWritten={modelWritten.filter((name) => !Object.hasOwn(edits, name))}
+        />
       </section>
       {editable.fields.length > 0 && (
         <section class="card stack tight">
@@ -117,6 +136,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           ) : (
             <p>What was asked for will not be done.</p>
           )}
+          {confirming === 'approve' && <Overruling failures={failures} />}
           {confirming === 'approve' && edited && (
             <div class="well stack tight">
               <strong>With your changes</strong>

@@ -4,8 +4,15 @@ import { descriptionOf, fieldOf, labelOf, type Shape } from '../form/shape.ts';
 import { fileSize } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
 
+type Props = {
+  value: Data;
+  shape?: Shape;
+  /** The value's own fields that are marked as a model's. */
+  modelWritten?: readonly string[];
+};
+
 /** A value in everyday words. No text is cut and no number rounded: this is what the person vouches for. */
-export function PlainValue({ value, shape }: { value: Data; shape?: Shape }): VNode {
+export function PlainValue({ value, shape, modelWritten }: Props): VNode {
   if (typeof value === 'boolean') return <>{value ? 'Yes' : 'No'}</>;
   if (typeof value === 'number') return <span class="figure">{value}</span>;
   if (typeof value === 'string' && value !== '') {
@@ -39,7 +46,10 @@ export function PlainValue({ value, shape }: { value: Data; shape?: Shape }): VN
         const inner = fieldOf(shape, name)?.shape;
         return (
           <div key={name}>
-            <dt title={descriptionOf(inner)}>{labelOf(name, inner)}</dt>
+            <dt title={descriptionOf(inner)}>
+              {labelOf(name, inner)}
+              {modelWritten?.includes(name) && <ByModel />}
+            </dt>
             <dd>
               <PlainValue value={part} shape={inner} />
             </dd>
@@ -48,4 +58,8 @@ export function PlainValue({ value, shape }: { value: Data; shape?: Shape }): VN
       })}
     </dl>
   );
+}
+
+export function ByModel(): VNode {
+  return <span class="chip warn by-model">From an AI model</span>;
 }

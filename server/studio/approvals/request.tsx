@@ -1,23 +1,26 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { isRecord } from '../../../src/core/data.ts';
-import type { Decision } from '../../../src/core/engine.ts';
 import { parseWaitId } from '../../../src/core/run.ts';
 import type { ApprovalDetail } from '../../routes/approvals.ts';
 import { useMay } from '../api/caller.ts';
 import { api, type ApiError } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
+import { type Shape, shapeOf } from '../form/shape.ts';
 import { href } from '../route.ts';
 import { Icon, type IconName } from '../ui/icon.tsx';
 import { Pending } from '../ui/states.tsx';
-import { DecisionForm } from './decision-form.tsx';
+import { ClosedFacts, closingOf, howClosed } from './closed-facts.tsx';
+import { type Decided, DecisionForm } from './decision-form.tsx';
 
 /** `next` is the id of another open approval. */
 export function Request({ id, next }: { id: string; next?: string }): VNode {
-  const [decided, setDecided] = useState<Decision['decision']>();
-  const [closed, setClosed] = useState<ApiError>();
+  const [decided, setDecided] = useState<Decided>();
+  const [refused, setRefused] = useState<ApiError>();
   const { data, error } = useResource<ApprovalDetail>(decided ? undefined : api(['approvals', id]));
-  const gone = closed ?? (error?.code.startsWith('approval_') ? error : undefined);
+  const shape = useRef<Shape | undefined>(undefined);
+  if (data) shape.current ??= shapeOf(data.schema);
+  const gone = refused ?? (error?.code.startsWith('approval_') ? error : undefined);
+  const closed = decided ? decided.first : gone && closingOf(gone);
   const links = { next, runId: gone?.code === 'approval_not_found' ? undefined : parseWaitId(id)?.runId };
   return (
     <article class="request stack">
@@ -25,7 +28,11 @@ export function Request({ id, next }: { id: string; next?: string }): VNode {
         <Icon name="back" />
         All requests
       </a>
-      {decided === 'approve' ? (
+      {decided?.first ? (
+        <Closing icon="clock" title="This was decided before you" {...links}>
+          {howClosed(decided.first)} That decision counts, and yours changed nothing.
+        </Closing>
+      ) : decided?.decision === 'approve' ? (
         <Closing icon="tick" tone="good" title="You approved this" {...links}>
           Your decision is recorded, and the work goes ahead.
         </Closing>
@@ -35,23 +42,21 @@ export function Request({ id, next }: { id: string; next?: string }): VNode {
         </Closing>
       ) : gone ? (
         <Closing icon="clock" title="This request is not open" {...links}>
-          {whyClosed(gone)}
+          {closed ? howClosed(closed) : whyGone(gone)}
         </Closing>
       ) : data ? (
-        <DecisionForm approval={data} onDecided={setDecided} onClosed={setClosed} />
+        <DecisionForm approval={data} onDecided={setDecided} onClosed={setRefused} />
       ) : (
         <Pending error={error} what="this request" />
       )}
+      {closed && <ClosedFacts closed={closed} shape={shape.current} />}
     </article>
   );
 }
 
-function whyClosed({ code, details }: ApiError): string {
+function whyGone({ code }: ApiError): string {
   if (code === 'approval_not_found') return 'It cannot be found. Check that the link is complete.';
-  const { decision, by } = isRecord(details) ? details : {};
-  if (typeof by !== 'string')
-    return 'Someone else decided first, its time ran out, or it is no longer needed.';
-  return `It was already ${decision === 'approve' ? 'approved' : 'rejected'} by ${by}.`;
+  return 'Someone else decided first, its time ran out, or it is no longer needed.';
 }
 
 type ClosingProps = {

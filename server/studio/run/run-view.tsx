@@ -83,7 +83,7 @@ export function RunView({ id }: { id: string }): VNode {
           ) : isPast ? (
             <Moment entry={entry} invocations={invocations} />
           ) : (
-            <Summary run={run} invocations={invocations} speech={speech} />
+            <Summary run={run} entries={entries} invocations={invocations} speech={speech} />
           )}
         </aside>
       </div>

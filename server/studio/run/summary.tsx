@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import type { Entry } from '../../../src/core/log.ts';
 import type { Evidence, Place, Run } from '../../../src/core/run.ts';
 import { hrefWith } from '../route.ts';
 import { placeName } from '../ui/format.ts';
@@ -7,6 +8,7 @@ import { Facts, Fold, Section } from '../ui/section.tsx';
 import { ValueSection, Well } from '../ui/value.tsx';
 import { BudgetUsed } from './budget.tsx';
 import { type Invocation, lastOf } from './invocations.ts';
+import { UnseenValues } from './unseen.tsx';
 
 const LISTED = 8;
 
@@ -17,9 +19,14 @@ const EVIDENCE: Readonly<Record<Evidence['kind'], string>> = {
   approval: 'Approved',
 };
 
-type Props = { run: Run; invocations: readonly Invocation[]; speech: ReadonlyMap<number, string> };
+type Props = {
+  run: Run;
+  entries: readonly Entry[];
+  invocations: readonly Invocation[];
+  speech: ReadonlyMap<number, string>;
+};
 
-export function Summary({ run, invocations, speech }: Props): VNode {
+export function Summary({ run, entries, invocations, speech }: Props): VNode {
   const speaking = invocations.filter(({ id, status }) => status === 'running' && speech.has(id));
   return (
     <>
@@ -28,6 +35,7 @@ export function Summary({ run, invocations, speech }: Props): VNode {
           <p class="well text speech">{speech.get(invocation.id)?.slice(-400)}</p>
         </Section>
       ))}
+      <UnseenValues run={run} entries={entries} />
       <EvidenceList run={run} invocations={invocations} />
       <Failures run={run} invocations={invocations} />
       <BudgetUsed budget={run.budget} />
@@ -99,7 +107,17 @@ function EvidenceList({ run, invocations }: Pick<Props, 'run' | 'invocations'>):
         <p class="muted">None. Only a passed check, a judge or a person’s approval counts.</p>
       )}
       {run.outcome === 'unverified' && run.evidence.length > 0 && (
-        <p class="muted">This does not cover every model step.</p>
+        <p class="muted">
+          {run.unseen?.length
+            ? 'This does not cover the unseen values.'
+            : 'This does not cover every model step.'}
+        </p>
+      )}
+      {run.unseen === null && (
+        <p class="muted">
+          An earlier Keelson began or advanced this run, so the values that its models wrote were not
+          followed.
+        </p>
       )}
     </Section>
   );

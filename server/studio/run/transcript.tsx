@@ -128,7 +128,12 @@ function Told({ entry }: { entry: InvocationEntry }): VNode | null {
     case 'evidence':
       return (
         <Turn icon="check" tone="good" title={happening(entry)}>
-          <Fold summary="What it looked at">
+          {entry.unseen && (
+            <Text
+              text={`It did not see, or cannot vouch for: ${entry.unseen.map((path) => path || 'its input').join(', ')}`}
+            />
+          )}
+          <Fold summary="What it was given">
             <Well value={entry.input} />
           </Fold>
         </Turn>

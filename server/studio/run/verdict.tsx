@@ -24,7 +24,10 @@ export function Verdict({ run }: { run: Run }): VNode {
         <Icon name={icon} />
         {word}
       </h2>
-      <p>{meaning}</p>
+      <p>
+        {meaning}
+        {standing === 'verified' && run.unseen && ' No model-written value left it unseen.'}
+      </p>
       <p class="muted">
         In <strong>{state}</strong>
         {ending && `; ${ENDED_BY[ending]}`}.

@@ -20,7 +20,8 @@ export const STANDINGS: Readonly<Record<Standing, { word: string; icon: IconName
   unverified: {
     word: 'Unverified',
     icon: 'question',
-    meaning: 'It reached its end, but not all of its work was checked.',
+    meaning:
+      'It reached its end, but not all of its work was checked, or a model-written value left it unseen.',
   },
   partial: {
     word: 'Partial',
