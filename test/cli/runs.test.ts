@@ -60,6 +60,24 @@ describe('a run that waits for approval', () => {
     );
   });
 
+  test('tells whoever decides second whose decision counted', async () => {
+    const [{ id }] = (await keelson(`${START} --json`)).json.waitingFor;
+    const first = await keelson(`approve ${id} --by ann --comment 'Looks right'`);
+    expect(first).toMatchObject({ status: 0, stderr: '' });
+    const byAnn =
+      /ann has already approved \S+, at 20\S+, with the value .*"amount":45.* and the comment "Looks right"/;
+
+    const repeat = await keelson(`approve ${id} --by bob --comment 'Me too' --json`);
+    expect(repeat).toMatchObject({ status: 0, json: { outcome: 'verified', approval: { by: 'ann' } } });
+    expect(repeat.stderr).toMatch(byAnn);
+    for (const line of [`reject ${id}`, 'approve refund:T-1']) {
+      const { status, json } = await keelson(`${line} --json`);
+      expect(status).toBe(2);
+      expect(json.error).toMatchObject({ message: expect.stringMatching(byAnn), details: { id, by: 'ann' } });
+    }
+    expect((await keelson('show refund:T-1')).stdout).toMatch(/approved again by bob.*\n +Me too/);
+  });
+
   test('is followed until another command ends it', async () => {
     await keelson(START);
     let approving: Promise<unknown> | undefined;

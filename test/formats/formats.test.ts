@@ -51,6 +51,14 @@ async function finish(store) {
     expect(approval).toMatchObject({ modelWritten: [], failures: [] });
   for (const { id, workflow } of asked)
     if (workflow !== 'expiring') await engine.decide(id, { decision: 'approve' });
+  const given = (await engine.log('granted:k')).find(({ type }) => type === 'approval.decided');
+  const counted = { status: 'decided', by: 'finance', at: given.at, value: ORDER, comment: null };
+  expect(await engine.decide(given.id, { decision: 'approve', by: 'bob' })).toMatchObject({
+    approval: counted,
+    unseen: null,
+  });
+  expect((await engine.log('granted:k')).at(-1)).toMatchObject({ type: 'approval.repeated', by: 'bob' });
+  await expect(engine.decide(given.id, { decision: 'reject' })).rejects.toMatchObject({ details: counted });
   await engine.send('event:k', { type: 'ADD' }, { key: 'page 8' });
   await engine.send('history:k', { type: 'BACK' });
   for (const name of ['event', 'history', 'granted', 'migration'])

@@ -43,7 +43,11 @@ describe('an approval', () => {
     const flow = reviewed();
     const task = flow.ask().id;
     expect(flow.approve().closed).toEqual([`run.${task}`]);
-    expect(flow.apply({ type: 'decision', task, decision: 'approve' }).log).toEqual([]);
+    expect(flow.apply({ type: 'decision', task, decision: 'approve', by: 'finance' }).log).toEqual([]);
+    expect(flow.apply({ type: 'decision', task, decision: 'approve' })).toMatchObject({
+      log: [{ type: 'approval.repeated', by: 'anonymous' }],
+      start: [],
+    });
     expect(() => flow.apply({ type: 'decision', task, decision: 'reject' })).toThrow(
       refusal('approval_closed', 'already approved'),
     );

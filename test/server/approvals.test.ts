@@ -1,6 +1,8 @@
 import { approval, fanOut } from 'keelson';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
+import { DecidedRun, Run } from '../../server/schemas/replies.ts';
+import { afterReading, payOf } from '../support/unseen-flows.ts';
 import payout from './fixtures/payout.ts';
 import { as, oneStep, problem, testApp, TOKENS } from './harness.ts';
 
@@ -51,6 +53,51 @@ it('lets the first decision stand, and says whose it was', async () => {
   const closed = await get(url);
   expect(closed).toMatchObject(problem(409, 'approval_closed', /local has already rejected/));
   expect(closed.body.details).toMatchObject({ runId: run.id, decision: 'reject', comment: 'Too much' });
+});
+
+it('tells a second approver whose decision counted, and logs them', async () => {
+  const second = { name: 'second', scopes: ['approve'], secret: 'second-secret-0123456789' };
+  const { post, get, url, engine, run } = await asked({ tokens: [...TOKENS, second] });
+  const decision = { decision: 'approve', value: { amount: 40 } };
+  const { approval } = (await post(`${url}?wait=30`, { ...decision, comment: 'Less postage' }, as('finance')))
+    .body;
+  expect(approval).toMatchObject({
+    status: 'decided',
+    by: 'finance',
+    comment: 'Less postage',
+    value: { amount: 40 },
+  });
+
+  const headers = { Authorization: `Bearer ${second.secret}` };
+  const repeat = await post(url, { ...decision, comment: 'Me too' }, headers);
+  expect(repeat).toMatchObject({ status: 200, body: { withheld: true, approval } });
+  expect(DecidedRun.parse(repeat.body)).toEqual(repeat.body);
+  expect((await engine.log(run.id)).at(-1)).toMatchObject({
+    type: 'approval.repeated',
+    by: 'second',
+    comment: 'Me too',
+  });
+  expect((await get(url, headers)).body.details).toEqual(approval);
+  expect((await post(url, { decision: 'reject' }, headers)).body.details).toEqual(approval);
+});
+
+it('says that an approval was withdrawn', async () => {
+  const { post, get, url, engine, run } = await asked();
+  const { updatedAt: at } = await engine.cancel(run.id);
+  for (const reply of [await get(url), await post(url, { decision: 'approve', value: { amount: 1 } })]) {
+    expect(reply).toMatchObject(problem(409, 'approval_closed', /withdrawn/));
+    expect(reply.body.details).toMatchObject({ status: 'withdrawn', reason: 'cancelled', at });
+  }
+});
+
+it('shows unseen values only to a caller who may read', async () => {
+  const workflows = [afterReading({ paying: payOf() })];
+  const { start, get } = await testApp({ tokens: TOKENS }, { workflows, offline: true });
+  const run = await start('payment', {}, as('runner'));
+  expect(run).toMatchObject({ outcome: 'unverified', withheld: true, unseen: [] });
+  const { body } = await get(`/v1/runs/${run.id}`, as('reader'));
+  expect(body.unseen).toContainEqual({ state: 'paying', field: 'iban', from: ['reading'] });
+  expect(Run.parse(body)).toEqual(body);
 });
 
 it('refuses a decision after expiry', async () => {

@@ -2,6 +2,7 @@ import type { Engine, EngineOptions } from 'keelson';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { silentLogger } from './logger.ts';
+import { afterReading, checkOf, model, payOf, reviewOf } from './unseen-flows.ts';
 import {
   ANSWER,
   ask,
@@ -23,6 +24,11 @@ const refusal = (promise) =>
   promise.then(
     () => 'accepted',
     ({ code }) => code,
+  );
+const errorOf = (promise) =>
+  promise.then(
+    () => 'accepted',
+    (error) => error,
   );
 const APPROVE = { decision: 'approve', by: 'finance' } as const;
 
@@ -178,6 +184,167 @@ export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOp
       const { id } = await engine.start('flow');
       expect((await engine.wait(id, { timeout: 10 })).status).toBe('running');
       await expect(engine.wait(id, { signal: AbortSignal.timeout(10) })).rejects.toThrow(/abort/);
+    });
+  });
+
+  describe('a closed approval', () => {
+    const ANN = { decision: 'approve', by: 'ann', comment: 'Less postage', value: { amount: 4 } } as const;
+    const review = ask({ editable: ['amount'] });
+    const repeatsIn = async (engine, id) =>
+      (await engine.log(id)).filter(({ type }) => type === 'approval.repeated');
+
+    async function asked(open, steps) {
+      const clock = manualClock();
+      const engine = await open(flow(steps), { clock });
+      const { id, waitingFor } = await engine.wait((await engine.start('flow', { amount: 5 })).id);
+      const now = () => new Date(clock.now()).toISOString();
+      return { engine, clock, now, id, ids: { id: waitingFor[0].id, runId: id } };
+    }
+
+    it('says whose decision counted, and logs who repeats it', async (open) => {
+      const { engine, clock, now, id, ids } = await asked(open, { review, gate: until('GO') });
+      const approval = { ...ids, status: 'decided', ...ANN, at: now() };
+      const first = await engine.decide(ids.id, ANN);
+      expect(first.approval).toEqual(approval);
+      clock.jump(1000);
+      expect(await engine.decide(ids.id, ANN)).toEqual(first);
+      const bob = { ...ANN, by: 'bob', comment: 'Fine by me' };
+      for (const _attempt of [1, 2])
+        expect(await engine.decide(ids.id, bob)).toEqual({ ...first, seq: first.seq + 1 });
+      expect(await repeatsIn(engine, id)).toEqual([
+        {
+          type: 'approval.repeated',
+          seq: first.seq + 1,
+          at: now(),
+          id: ids.id,
+          decision: 'approve',
+          by: 'bob',
+          comment: 'Fine by me',
+        },
+      ]);
+
+      const refused = await errorOf(engine.decide(ids.id, { decision: 'reject', by: 'eve' }));
+      expect([refused.code, refused.details]).toEqual(['approval_closed', approval]);
+      expect(refused.message).toContain(
+        `ann has already approved ${ids.id}, at ${approval.at}, with the value {"amount":4} and the comment "Less postage".`,
+      );
+      expect(await engine.send(id, { type: 'GO' })).toMatchObject({ outcome: 'verified', unseen: [] });
+    });
+
+    it('answers a repeat after its run has ended, and leaves the run as it was', async (open) => {
+      const { engine, clock, id, ids } = await asked(open, { review });
+      const { seq: _seq, ...ended } = await engine.decide(ids.id, ANN);
+      expect(ended).toMatchObject({ outcome: 'verified', unseen: [], approval: { by: 'ann' } });
+      await engine.wait(id);
+      clock.jump(1000);
+      expect(await engine.decide(ids.id, { ...ANN, by: 'bob' })).toEqual({
+        ...ended,
+        seq: expect.any(Number),
+      });
+    });
+
+    it('logs a repeat after its run has ended for good', async (open) => {
+      const { engine, id, ids } = await asked(open, { review });
+      await engine.decide(ids.id, ANN);
+      await engine.decide(ids.id, { ...ANN, by: 'bob' });
+      expect(await repeatsIn(engine, id)).toMatchObject([{ by: 'bob', comment: 'Less postage' }]);
+    });
+
+    it('logs only so many repeats, also of a rejection that stopped its run', async (open) => {
+      const { engine, id, ids } = await asked(open, { review });
+      for (let n = 0; n < 23; n++) {
+        const run = await engine.decide(ids.id, { decision: 'reject', by: `person ${n}` });
+        expect(run).toMatchObject({
+          outcome: 'failed',
+          retryable: true,
+          approval: { by: 'person 0', value: { amount: 5 } },
+        });
+      }
+      expect(await repeatsIn(engine, id)).toHaveLength(20);
+    });
+
+    it('says when it expired, whether or not a worker has noticed', async (open) => {
+      const { engine, clock, now, id, ids } = await asked(open, { review: ask({ expires: TIMEOUT }) });
+      clock.jump(TIMEOUT);
+      const details = { ...ids, status: 'expired', at: now() };
+      const expired = {
+        code: 'approval_closed',
+        message: expect.stringContaining(`expired at ${now()}`),
+        details,
+      };
+      clock.jump(1000);
+      expect(await errorOf(engine.decide(ids.id, APPROVE))).toMatchObject(expired);
+      await wake?.(id);
+      await engine.wait(id, { until: 'done' });
+      expect(await errorOf(engine.decide(ids.id, APPROVE))).toMatchObject(expired);
+    });
+
+    it('says that it was withdrawn when its run was cancelled', async (open) => {
+      const { engine, now, id, ids } = await asked(open, { review });
+      await engine.cancel(id);
+      expect(await errorOf(engine.decide(ids.id, APPROVE))).toMatchObject({
+        code: 'approval_closed',
+        message: expect.stringMatching(/withdrawn.*its run was cancelled/),
+        details: { ...ids, status: 'withdrawn', reason: 'cancelled', at: now() },
+      });
+    });
+
+    it('says that it was withdrawn when its run went on', async (open) => {
+      const skippable = (target) => ({ invoke: { src: 'review', input: 1 }, on: { SKIP: target } });
+      const { engine, clock, now, id, ids } = await asked(open, { skippable, review });
+      await engine.send(id, { type: 'SKIP' });
+      const details = { ...ids, status: 'withdrawn', reason: 'went_on', at: now() };
+      clock.jump(1000);
+      await engine.cancel(id);
+      expect(await errorOf(engine.decide(ids.id, APPROVE))).toMatchObject({
+        code: 'approval_closed',
+        details,
+      });
+      expect(await refusal(engine.decide(`${id}.1`, APPROVE))).toBe('approval_not_found');
+    });
+  });
+
+  describe('provenance', () => {
+    it('follows a model-written value through a restart', async (open) => {
+      const around = (name, checking) =>
+        afterReading({ resting: until('GO'), checking, paying: payOf() }, { name });
+      const workflows = [
+        around(
+          'leaks',
+          checkOf(({ cents }) => cents > 0),
+        ),
+        around(
+          'sound',
+          checkOf(({ iban, cents }) => iban && cents > 0),
+        ),
+      ];
+      const before = await open(workflows, { model });
+      for (const { name } of workflows) await before.wait((await before.start(name, {}, { key: 'k' })).id);
+      await before.close();
+
+      const after = await open(workflows, { model });
+      const finish = async (id) => after.wait((await after.send(id, { type: 'GO' })).id);
+      expect(await finish('leaks:k')).toMatchObject({
+        outcome: 'unverified',
+        unseen: [{ state: 'paying', field: 'iban', from: ['reading'] }],
+      });
+      expect(await finish('sound:k')).toMatchObject({ outcome: 'verified', unseen: [] });
+    });
+
+    it('tells an approver what a model wrote, and what has failed', async (open) => {
+      const engine = await open(afterReading({ checking: checkOf(() => false), reviewing: reviewOf() }), {
+        model,
+      });
+      const { id } = await engine.wait((await engine.start('payment')).id);
+      const [approval] = (await engine.approvals({ runId: id })).items;
+      expect(approval).toMatchObject({
+        modelWritten: ['iban', 'cents'],
+        failures: [{ code: 'check_failed', state: 'checking' }],
+      });
+      expect(await engine.decide(approval.id, APPROVE)).toMatchObject({
+        outcome: 'verified',
+        failures: [{ cleared: true }],
+      });
     });
   });
 

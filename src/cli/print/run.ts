@@ -105,7 +105,7 @@ function failureText(failure: RunFailure): string {
   return `${failure.code} in ${placeLabel(failure)}${failure.cleared ? ' (cleared)' : ''}: ${failure.message}`;
 }
 
-const OVERRULES = 'Approving overrules the failed gates among these, except a rejection by a person.';
+const OVERRULES = 'Approving overrules the failed gates among these, except a rejection at another approval.';
 
 function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
   const { id, why, input, covers, editable, modelWritten } = approval;

@@ -20,6 +20,8 @@ describeTemporal('the engine on Temporal', () => {
   engineSuite(() => freshQueue(), {
     wake: (id) => fireTimer(client, id),
     skip: {
+      'logs a repeat after its run has ended for good':
+        'The history of a closed workflow takes no more events.',
       'prunes finished runs, which frees their keys':
         'Temporal deletes in the background, so the key is not free at once. The soak waits for it.',
     },
