@@ -137,9 +137,13 @@ export class Misses {
     const texts = new Set<string>();
     const isWritten = ({ key }: Leaf): boolean => from.some((author) => this.#written.get(author)?.has(key));
     const isAuthor = (model: string): boolean => from.some((author) => this.#models.get(author)?.has(model));
+    let lookalike: Passed | undefined;
+    let hasUnseenLeaf = false;
     for (const { seq, value } of this.#exits.get(state) ?? []) {
       const leaves = leavesOf(field !== '' && isRecord(value) ? { [field]: own(value, field) } : value);
       const unseen = leaves.filter(({ key }) => (this.#seen.get(key)?.seq ?? Infinity) >= seq);
+      if (unseen.length > 0) hasUnseenLeaf = true;
+      else lookalike ??= leaves[0] && this.#seen.get(leaves[0].key);
       // Beside a model's own words, the other leaves may well be trusted ones.
       for (const { key } of leaves.some(isWritten) ? unseen.filter(isWritten) : unseen) {
         for (const miss of this.#missed.get(key)?.values() ?? []) {
@@ -152,6 +156,10 @@ export class Misses {
           texts.add(`The ${later.kind} in ${later.state} came only afterwards.`);
       }
     }
+    if (lookalike && !hasUnseenLeaf)
+      return [
+        `The gate in ${lookalike.state} saw an equal value, but this one was computed or written anew, and cannot be traced to it.`,
+      ];
     return [...texts].slice(0, MAX_MISSES);
   }
 }

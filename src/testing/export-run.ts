@@ -1,6 +1,7 @@
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
 import { literal, variableFor } from './literal.ts';
+import { hasUnreadFields } from './retell.ts';
 import { scenarioOf } from './scenario.ts';
 
 /**
@@ -11,7 +12,13 @@ export function exportRun(run: Run, entries: readonly Entry[], importPath: strin
   const { status, state, outcome, error } = run;
   const { lines, helpers } = scenarioOf(run, entries);
   const name = `${run.workflow} ${status === 'done' ? `ends ${outcome}` : 'waits'} in ${state}, as run ${run.id} did`;
-  const expected = { status, state, outcome, error: error && { code: error.code } };
+  const doubt = whyOutcomeMayDiffer(run, entries);
+  const expected = {
+    status,
+    state,
+    outcome: doubt ? undefined : outcome,
+    error: error && { code: error.code },
+  };
   return [
     `import { ${helpers.join(', ')} } from 'keelson/testing';`,
     "import { expect, test } from 'vitest';",
@@ -19,8 +26,23 @@ export function exportRun(run: Run, entries: readonly Entry[], importPath: strin
     '',
     `test(${literal(name)}, async () => {`,
     ...lines.map((line) => `  ${line}`),
+    ...(doubt ? [`  // The outcome is not compared: ${doubt}.`] : []),
     `  expect(scenario.run).toMatchObject(${literal(expected)});`,
     '});',
     '',
   ].join('\n');
+}
+
+function whyOutcomeMayDiffer(
+  { outcome, unseen, failures }: Run,
+  entries: readonly Entry[],
+): string | undefined {
+  if (outcome === 'unverified' && unseen?.length && hasUnreadFields(entries))
+    return "a gate left a model's value unread, and its stand-in counts as reading it";
+  const hasModelStep = entries.some(
+    (entry) => entry.type === 'step.started' && /^(llm|agent)$/.test(entry.kind),
+  );
+  if (outcome === 'verified' && unseen === null && (hasModelStep || failures.length > 0))
+    return 'an earlier Keelson judged this run, by evidence alone';
+  return undefined;
 }

@@ -24,7 +24,7 @@ export type Retold = {
   readonly unfinished: boolean;
 };
 
-const EARNED = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
+const EARNED = ['invalid_input', 'not_approved', 'visit_limit'];
 
 /** Reads out of a log what came to the run from its steps and from outside. */
 export function retell(whole: readonly Entry[]): Retold {
@@ -48,6 +48,7 @@ export function retell(whole: readonly Entry[]): Retold {
     running.delete(step.invocation);
     asked.delete(step.invocation);
   };
+  const refusesAgain = !hasUnreadFields(log);
   // Where steps took time, as in a real run, the test's clock differs, and only "the next timer" is safe.
   const exact = log.every(
     (entry, index) => index === 0 || entry.at === log[index - 1]?.at || isTimer(entry, log[index - 1]),
@@ -69,7 +70,7 @@ export function retell(whole: readonly Entry[]): Retold {
         end(entry, literal(entry.output), 'true');
         break;
       case 'step.failed':
-        end(entry, failure(entry.error));
+        end(entry, entry.error.code === 'not_seen' && refusesAgain ? undefined : failure(entry.error));
         break;
       case 'effect.late':
         end(entry, entry.error ? failure(entry.error) : literal(entry.output));
@@ -95,6 +96,11 @@ export function retell(whole: readonly Entry[]): Retold {
     }
   }
   return { happenings, names, autos, unfinished: stopped || running.size > 0 };
+}
+
+/** Whether a gate left a model's value unread. Its stand-in would not: a stand-in counts as reading all that it is given. */
+export function hasUnreadFields(log: readonly Entry[]): boolean {
+  return log.some((entry) => entry.type === 'evidence' && entry.unseen !== undefined);
 }
 
 /** Undefined for a failure that the kernel gave before the step could run, and will give again. */

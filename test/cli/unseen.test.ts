@@ -4,10 +4,19 @@ import { assign } from 'xstate';
 import { z } from 'zod';
 import { each } from '../support/engine-flows.ts';
 import { silentLogger } from '../support/logger.ts';
-import { afterReading, checkOf, judgeOf, model, payOf, reviewOf, WRITER } from '../support/unseen-flows.ts';
+import {
+  afterReading,
+  checkOf,
+  judgeOf,
+  model,
+  payOf,
+  read,
+  reviewOf,
+  WRITER,
+} from '../support/unseen-flows.ts';
 import { keelson, oneStep, project, write } from './cli.ts';
 
-const OTHER = 'claude-sonnet-5-5';
+const OTHER = 'claude-sonnet-5-6';
 const ADVICE = 'To cover it, have a check, a judge on another model or a person read it before paying.';
 const IBAN = 'iban, from the model step in reading, reached the effect in paying unseen.';
 const BOTH = 'iban, cents, from the model step in reading, reached the effect in paying unseen.';
@@ -89,7 +98,13 @@ describe('show says what left unseen, and what would have covered it', () => {
     ],
     [
       'the items of a fan-out',
-      { checking: centsOnly, paying: [each(paying), { input: ({ context }) => [context, context] }] },
+      {
+        checking: centsOnly,
+        paying: [
+          each(payOf({ input: z.any() })),
+          { input: ({ context }) => [1, 2].map(() => ({ iban: context.iban })) },
+        ],
+      },
       [IBAN, 'The check in checking was given iban, and did not read it.', ADVICE],
     ],
   ])('%s', async (_name, steps, lines) => {
@@ -102,6 +117,15 @@ describe('show says what left unseen, and what would have covered it', () => {
       { input: { iban: 'GB29NWBK60161331926819', cents: 1 } },
     ];
     expect(under('Unseen', await shown(afterReading({ checking, paying })))).toEqual([BOTH, ADVICE_FOR_BOTH]);
+  });
+
+  test('a value that the model wrote again after its check', async () => {
+    const rereading = [read, { onDone: { actions: assign(({ event }) => event.output) } }];
+    expect(under('Unseen', await shown(afterReading({ checking: whole, rereading, paying })))).toEqual([
+      BOTH.replace('reading', 'rereading'),
+      'The gate in checking saw an equal value, but this one was computed or written anew, and cannot be traced to it.',
+      ADVICE_FOR_BOTH,
+    ]);
   });
 
   test('an edit that the chart dropped', async () => {

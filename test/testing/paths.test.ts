@@ -5,6 +5,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { assign } from 'xstate';
 import { z } from 'zod';
 import { exportRun } from '../../src/testing/export-run.ts';
+import { afterReading, checkOf, payOf, reviewOf } from '../support/unseen-flows.ts';
 import { runPaths } from '../../src/testing/run-paths.ts';
 import { final, flow, refund, regions, step } from '../explore/fixtures.ts';
 
@@ -170,6 +171,28 @@ describe('an exported run', () => {
     expect(source).toContain('await scenario.approve({ by: "ada", comment: "Fine" });');
     await runTest(source, refund());
     await expect(runTest(source, refund({ assigns: false }))).rejects.toThrow(/no open approval/);
+  });
+
+  test.each([
+    ['left unseen', {}, 'unverified'],
+    ['was held back', { requireSeen: true }, 'partial'],
+  ])('passes where a value that a check did not read %s', async (_name, options, outcome) => {
+    const steps = { checking: checkOf(({ cents }) => cents > 0), paying: payOf(options) };
+    const subject = afterReading(steps, { name: 'refund' });
+    const { run, log } = await testing.testRun(subject, { input: {}, offline: true });
+    expect(run.outcome).toBe(outcome);
+    await runTest(exportRun(run, log, './refund.js'), subject);
+  });
+
+  test('leaves out the outcome that an earlier release gave', async () => {
+    const scenario = await testing.testRun(afterReading({ reviewing: reviewOf() }), {
+      input: {},
+      offline: true,
+    });
+    await scenario.approve();
+    const { run, log } = scenario;
+    expect(exportRun(run, log, './a.js')).toContain('outcome: "verified"');
+    expect(exportRun({ ...run, unseen: null }, log, './a.js')).not.toContain('outcome: "verified"');
   });
 
   test('lets the time pass that the run waited', async () => {

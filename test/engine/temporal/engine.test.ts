@@ -1,8 +1,9 @@
 import { createTemporalEngine } from 'keelson/temporal';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Host } from '../../../src/engine/temporal/host.ts';
+import { RevisionBuilder } from '../../../src/engine/temporal/revision-builder.ts';
 import { Server } from '../../../src/engine/temporal/server.ts';
-import { flow, work } from '../../support/engine-flows.ts';
+import { ask, flow, gate, work } from '../../support/engine-flows.ts';
 import { describeTemporal, freshQueue } from '../../support/temporal.ts';
 
 test.for([
@@ -29,6 +30,26 @@ describeTemporal('opening an engine on Temporal', () => {
     const engine = await freshQueue()({ workflows: [], worker: 'none', maxBacklog: 10 });
     onTestFinished(() => engine.close());
     await expect(engine.health()).resolves.toBeUndefined();
+  });
+
+  test('reads an approval that an earlier release stored', async () => {
+    // oxlint-disable-next-line unbound-method
+    const { build } = RevisionBuilder.prototype;
+    vi.spyOn(RevisionBuilder.prototype, 'build').mockImplementation(function () {
+      for (const approval of build.call(this)?.doc.approvals ?? []) {
+        delete approval.modelWritten;
+        delete approval.failures;
+      }
+      return build.call(this);
+    });
+    onTestFinished(() => vi.restoreAllMocks());
+    const announced = gate();
+    const engine = await freshQueue()({ workflows: [flow({ review: ask() })], onApproval: announced.open });
+    onTestFinished(() => engine.close());
+    const { id } = await engine.start('flow');
+    const filled = { runId: id, modelWritten: [], failures: [] };
+    expect((await engine.approvals({ runId: id })).items).toMatchObject([filled]);
+    expect(await announced.opened).toMatchObject(filled);
   });
 
   test('stands in for a worker that has gone, even if its first try fails', async () => {
