@@ -35,8 +35,13 @@ function idsOf(id: string): Pick<ClosedApproval, 'id' | 'runId'> {
   return { id, runId: parseWaitId(id)?.runId ?? '' };
 }
 
-/** The decision on this approval, if that is what the entry records. */
-export function decisionIn(entry: Entry, id: string): ClosedApproval | undefined {
+/** The decision on this approval, if one of the entries records it. */
+export function decisionAmong(entries: readonly Entry[], id: string): ClosedApproval | undefined {
+  const entry = entries.find((each) => decisionIn(each, id));
+  return entry && decisionIn(entry, id);
+}
+
+function decisionIn(entry: Entry, id: string): ClosedApproval | undefined {
   if (entry.type !== 'approval.decided' || entry.id !== id) return undefined;
   const { decision, by, at, value, comment } = entry;
   return { ...idsOf(id), status: 'decided', decision, by, at, value, comment };
@@ -65,7 +70,7 @@ function withdrawn(id: string, reason: keyof typeof WITHDRAWN, at: string | null
 
 /**
  * Reads from the log how an approval closed, so it works on the runs of any release. The caller must know that the
- * approval is not open. Undefined if its run never asked it.
+ * approval is not open. Undefined if the log does not know it.
  */
 export async function readClosing(engine: LogReader, id: string): Promise<ClosedApproval | undefined> {
   const { runId } = idsOf(id);
@@ -74,7 +79,8 @@ export async function readClosing(engine: LogReader, id: string): Promise<Closed
     const start = page.findIndex((entry) => entry.type === 'approval.requested' && entry.id === id);
     const asked = page[start];
     if (asked?.type === 'approval.requested') request = asked;
-    const closed = request && closingIn(page.slice(start + 1), request);
+    // On Temporal, the request may be past retention while the decision is not.
+    const closed = request ? closingIn(page.slice(start + 1), request) : decisionAmong(page, id);
     if (closed) return closed;
     page = await engine.log(runId, { after: page.at(-1)?.seq });
   }

@@ -1,5 +1,5 @@
 import type { Chart } from '../core/chart.ts';
-import { approvalClosed, decisionIn, readClosing } from '../core/closed-approval.ts';
+import { approvalClosed, decisionAmong, readClosing } from '../core/closed-approval.ts';
 import type { Prices } from '../core/cost.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import type {
@@ -89,9 +89,7 @@ export abstract class BaseEngine {
       throw await this.#explainRefusal(id, error);
     }
     // A first decision is in the revision that it made, so only a repeat reads the log. A failed read undoes nothing.
-    const approval =
-      applied.log.map((entry) => decisionIn(entry, id)).find(Boolean) ??
-      (await readClosing(this, id).catch(() => undefined));
+    const approval = decisionAmong(applied.log, id) ?? (await readClosing(this, id).catch(() => undefined));
     return Object.assign(view(applied.run), approval && { approval });
   }
 
@@ -99,10 +97,8 @@ export abstract class BaseEngine {
     if (!isKeelsonError(error)) return error;
     if (error.code === 'run_not_found') return approvalNotFound(approvalId);
     if (error.code !== 'approval_closed' || error.details !== undefined) return error;
-    return readClosing(this, approvalId).then(
-      (closed) => (closed ? approvalClosed(closed) : approvalNotFound(approvalId)),
-      () => error,
-    );
+    const closed = await readClosing(this, approvalId).catch(() => undefined);
+    return closed ? approvalClosed(closed) : error;
   }
 
   async #act(id: string, input: Input): Promise<Run> {

@@ -124,6 +124,6 @@ function notOpen({ run, base, entries }: Transaction, task: number): KeelsonErro
   if (task > run.counter) return new KeelsonError('approval_not_found', `There is no approval ${id}.`);
   return new KeelsonError(
     'approval_closed',
-    `Approval ${id} is not open: it expired, or its run went on without it.`,
+    `Approval ${id} is not open: it expired, its run went on without it, or it was never asked.`,
   );
 }

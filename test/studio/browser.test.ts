@@ -1,13 +1,16 @@
 import { once } from 'node:events';
 import { serve as listen } from '@hono/node-server';
 import { Hono } from 'hono';
-import { createEngine, sqlite } from 'keelson';
+import { check, createEngine, sqlite } from 'keelson';
 import { createApp } from 'keelson/server';
 import { expect, onTestFinished, test } from 'vitest';
+import { assign } from 'xstate';
+import { z } from 'zod';
 import documentIntake from '../../machines/document-intake.ts';
 import researchBrief from '../../machines/research-brief.ts';
 import weeklyReview from '../../machines/weekly-review.ts';
 import { describeInBrowser } from '../support/browser.ts';
+import { afterReading, checkOf, payOf, reviewOf, WRITTEN } from '../support/unseen-flows.ts';
 import payout from './fixtures/payout.ts';
 import { activeState, expectUsable, openPage, testEngine, testServer } from './harness.ts';
 
@@ -218,6 +221,88 @@ describeInBrowser('the studio', (browser) => {
     await heading('This request is not open').waitFor();
     await button('Sign out').click();
     await heading('Sign in').waitFor();
+  });
+
+  test('shows an approver what failed and what a model wrote, and pays what they confirm', async () => {
+    const paid = [];
+    const Cents = z.object({ iban: z.string(), cents: z.number().transform((dollars) => dollars * 100) });
+    const keep = { actions: assign(({ event }) => event.output.value) };
+    const workflow = afterReading({
+      checkingAccount: check({ input: z.any(), run: () => ({ pass: false, reason: MARKUP }) }),
+      reviewing: [
+        reviewOf({ input: Cents, editable: ['cents'], covers: ['paying'] }),
+        { onDone: keep, onError: undefined },
+      ],
+      paying: payOf({ input: Cents, irreversible: true, run: ({ cents }) => paid.push(cents) }),
+    });
+    const engine = await testEngine([workflow], () => ({ json: { ...WRITTEN, cents: 50 } }));
+    const { id, waitingFor } = await engine.wait((await engine.start('payment', {})).id);
+    const { url } = await testServer(engine);
+    const { page, problems, button, heading } = await openPage(
+      browser(),
+      url,
+      `approvals/${waitingFor[0].id}`,
+      { phone: true },
+    );
+
+    await page.getByText(MARKUP).waitFor();
+    await page.getByText('It overrules any failed check').waitFor();
+    const marked = () => page.locator('dt:has(.by-model)').allInnerTexts();
+    expect(await marked()).toEqual(['IBAN\nFrom an AI model', 'Cents\nFrom an AI model']);
+    expect(await page.getByLabel('Cents').inputValue()).toBe('5000');
+    await expectUsable(page);
+    await page.getByLabel('Cents').fill('4000');
+    await expect.poll(marked).toEqual(['IBAN\nFrom an AI model']);
+    await button('Approve').click();
+    await page.getByRole('dialog').getByText('despite 1 failure').waitFor();
+    await button('Yes, approve').click();
+    await heading('You approved this').waitFor();
+    expect((await engine.wait(id)).outcome).toBe('verified');
+    expect(paid).toEqual([4000]);
+    expect(await page.locator('#injected').count()).toBe(0);
+    expect(problems).toEqual([]);
+  });
+
+  test('tells a second approver whose decision counted, and shows what left unseen', async () => {
+    const workflow = afterReading({
+      checking: checkOf(({ cents }) => cents > 0),
+      paying: payOf(),
+      reviewing: reviewOf(),
+    });
+    const engine = await testEngine([workflow], () => ({ json: WRITTEN }));
+    const { id, waitingFor } = await engine.wait((await engine.start('payment', {})).id);
+    const { url } = await testServer(engine);
+    const { page, button, link, heading } = await openPage(browser(), url, `approvals/${waitingFor[0].id}`);
+    await button('Approve').click();
+    // The colleague's decision comes while this one is on its way.
+    await page.route('**/v1/approvals/*', async (route) => {
+      if (route.request().method() === 'POST')
+        await engine.decide(waitingFor[0].id, { decision: 'approve', by: 'ann', comment: MARKUP });
+      await route.continue();
+    });
+    onTestFinished(() => page.unrouteAll());
+    await button('Yes, approve').click();
+    await heading('This was decided before you').waitFor();
+    const expectAnnsDecision = async () => {
+      await page.getByText(/already approved by ann on/).waitFor();
+      const text = await page.locator('.request').innerText();
+      for (const part of [MARKUP, WRITTEN.iban]) expect(text).toContain(part);
+      expect(text).not.toContain('is recorded');
+    };
+    await expectAnnsDecision();
+    await expectUsable(page);
+    await page.reload();
+    await expectAnnsDecision();
+
+    await link('See the run').click();
+    await heading('Unseen values').waitFor();
+    await page
+      .getByText('iban, from the model step in reading, reached the effect in paying unseen.')
+      .waitFor();
+    await page.getByText('The check in checking was given iban, and did not read it.').waitFor();
+    await page.getByText('Approved again by local').waitFor();
+    await expectUsable(page);
+    expect((await engine.get(id)).outcome).toBe('unverified');
   });
 
   test('streams a model’s text, and the chart answers to the keyboard', async () => {

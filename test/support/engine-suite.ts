@@ -300,7 +300,6 @@ export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOp
         code: 'approval_closed',
         details,
       });
-      expect(await refusal(engine.decide(`${id}.1`, APPROVE))).toBe('approval_not_found');
     });
   });
 

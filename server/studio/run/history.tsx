@@ -22,7 +22,9 @@ type Props = {
 /** What a run has done, as its steps or as its whole log. */
 export function History({ entries, at, invocations, picked, states }: Props): VNode {
   const showsLog = useRoute().query.get('list') === 'log';
-  const [start = 0, now = 0] = [entries[0], entries[at - 1]].map((entry) => Date.parse(entry?.at ?? ''));
+  // A decision may be repeated long after the run, and would shrink every bar to nothing.
+  const latest = entries.findLast(({ seq, type }) => seq <= at && type !== 'approval.repeated');
+  const [start = 0, now = 0] = [entries[0], latest].map((entry) => Date.parse(entry?.at ?? ''));
   const tabs = [
     { label: 'Steps', href: hrefWith({ list: undefined }), current: !showsLog },
     { label: 'Log', href: hrefWith({ list: 'log' }), current: showsLog },
