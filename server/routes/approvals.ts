@@ -6,6 +6,7 @@ import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { StepPlace } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
+import { toCurrentApproval } from '../../src/core/stored-approval.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';
@@ -51,7 +52,8 @@ export const approvalRoutes = new Hono<Env>()
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
       if (!approval) throw await notOpen(engine, id);
-      return reply(c, detailOf(engine, approval));
+      // An `Engine` written against an earlier release gives fewer fields than the studio reads.
+      return reply(c, detailOf(engine, toCurrentApproval(approval)));
     },
   )
   .post(

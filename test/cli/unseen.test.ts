@@ -29,7 +29,7 @@ const paying = payOf();
 beforeEach(() => void project());
 
 /** Runs the workflow until it rests, and gives what `keelson show` prints. */
-async function shown(workflow, { offline = false, decision = undefined } = {}) {
+async function shown(workflow, { offline = false, decision } = {}) {
   const engine = await createEngine({
     workflows: [workflow],
     store: sqlite('runs.db'),

@@ -11,6 +11,7 @@ import type {
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -21,7 +22,6 @@ import { newId } from '../ids.ts';
 import type { WithDefaults } from '../options.ts';
 import { checkCall, checkCount, checkKey, checkSameInput, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
-import { toCurrentApproval } from '../stored-approval.ts';
 import type { WriteRequest } from './cached-run.ts';
 import type { Stored } from './document.ts';
 import { Feed } from './feed.ts';

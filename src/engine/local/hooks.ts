@@ -1,6 +1,6 @@
 import { messageOf } from '../../core/errors.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import { view } from '../../kernel/view.ts';
-import { toCurrentApproval } from '../stored-approval.ts';
 import type { CachedRun } from './cached-run.ts';
 import type { Notice } from './document.ts';
 import { backoff, type Host } from './host.ts';

@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import { view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
-import { toCurrentApproval } from '../stored-approval.ts';
 import { advanceRun } from './advance.ts';
 import { applyPatches, type Document } from './document.ts';
 import type { Host } from './host.ts';

@@ -10,6 +10,7 @@ import type {
 } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -19,7 +20,6 @@ import { Catalog } from '../catalog.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
-import { toCurrentApproval } from '../stored-approval.ts';
 import { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { listApprovals, listRuns } from './lists.ts';

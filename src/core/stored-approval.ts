@@ -1,4 +1,4 @@
-import type { Approval } from '../core/run.ts';
+import type { Approval } from './run.ts';
 
 type Added = 'modelWritten' | 'failures';
 
