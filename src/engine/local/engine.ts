@@ -11,11 +11,12 @@ import type {
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
-import { BaseEngine } from '../base.ts';
+import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
 import type { WithDefaults } from '../options.ts';
@@ -121,9 +122,10 @@ export class LocalEngine extends BaseEngine implements Engine {
     const start: Input = { type: 'start', id, input, key, by, offline, scheduledAt };
     poller.follow(id);
     try {
-      return await committed((done) =>
+      const { run } = await committed((done) =>
         writer.create(id, { done, apply: (builder, at) => builder.apply(start, at, workflow.name) }, caller),
       );
+      return view(run);
     } catch (error) {
       const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
       const winner = raced ? await this.#findByKey(workflow, key, input) : undefined;
@@ -177,10 +179,11 @@ export class LocalEngine extends BaseEngine implements Engine {
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
     this.checkReadable();
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
-    return this.#host.store.approvals({ ...filter, runId });
+    const page = await this.#host.store.approvals({ ...filter, runId });
+    return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
-  protected async apply(id: string, input: Input): Promise<Run> {
+  protected async apply(id: string, input: Input): Promise<Applied> {
     const runId = await this.#reader.resolve(id);
     this.checkOpen();
     this.#worker.poller.follow(runId);
@@ -244,8 +247,8 @@ export class LocalEngine extends BaseEngine implements Engine {
   }
 }
 
-async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Run> {
+async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Applied> {
   const outcome = await new Promise<Stored | KeelsonError>(submit);
   if (isKeelsonError(outcome)) throw outcome;
-  return view(outcome.doc.run);
+  return outcome.doc;
 }

@@ -10,11 +10,12 @@ import type {
 } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
-import { BaseEngine } from '../base.ts';
+import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
@@ -143,11 +144,12 @@ export class TemporalEngine extends BaseEngine implements Engine {
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
-    return listApprovals(this.checkReadable(), filter);
+    const page = await listApprovals(this.checkReadable(), filter);
+    return { ...page, items: page.items.map(toCurrentApproval) };
   }
 
-  protected async apply(id: string, input: Input): Promise<Run> {
-    return view(await applyInput(this.checkOpen(), this.#target(id), input));
+  protected async apply(id: string, input: Input): Promise<Applied> {
+    return applyInput(this.checkOpen(), this.#target(id), input);
   }
 
   async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {
