@@ -1,11 +1,6 @@
 import { test } from 'vitest';
 import { runSeeds } from '../simulation/seeds.ts';
-
-function setting(name, otherwise) {
-  const value = Number(process.env[name] || otherwise);
-  if (Number.isSafeInteger(value) && value >= 0) return value;
-  throw new Error(`${name} must be a whole number, not "${process.env[name]}".`);
-}
+import { setting } from '../support/settings.ts';
 
 /** Each half of the seeds has a file, and so a core, of its own. */
 export function soakHalf(half) {
