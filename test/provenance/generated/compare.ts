@@ -7,7 +7,7 @@ import { generatedSource } from './workflows.ts';
  * before, then whatever else changes in an effect's input or in the output has left unseen.
  */
 
-const isRecord = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
+const isRecord = (value) => value?.constructor === Object;
 
 /** Each value that differs from this one in one leaf, or in the length of one list. */
 function* variants(value, name = '') {
@@ -59,9 +59,9 @@ const isListed = ({ unseen }, { state, field }) =>
   unseen.some((each) => each.field === field && (each.state?.match(/s\d+$/)[0] ?? null) === state);
 
 /** Runs one seed, and again with up to `most` changes. Gives what `run.unseen` missed, and what happened. */
-export async function compareRuns(seed, most = Infinity) {
+export async function compareRuns(seed, { most = Infinity, tamper } = {}) {
   const source = generatedSource(seed);
-  const play = player(source, seed);
+  const play = player(source, seed, tamper);
   const first = await play();
   const { run } = first;
   if (run.error) throw new Error(`Seed ${seed} failed: ${run.error.message}\n${source}`);
@@ -70,7 +70,7 @@ export async function compareRuns(seed, most = Infinity) {
     [...variants(value)].map((changed) => ({ model, call, value, changed })),
   );
   const stride = Math.ceil(all.length / Math.min(most, all.length));
-  const happened = [run.outcome];
+  const happened = [run.outcome, ...first.logged];
   const missed = [];
   const found = [];
   for (const { model, call, value, changed } of all.filter((_, index) => index % stride === 0)) {

@@ -16,8 +16,12 @@ export const TYPES = {
   other: 'item',
   lines: 'items',
   ns: 'numbers',
+  at: 'date',
+  byKey: 'table',
 };
 export const NAMES = Object.keys(TYPES);
+/** A model answers in JSON of a fixed shape, so Dates and tables are only ever computed. */
+export const isJson = (name) => !['date', 'table'].includes(TYPES[name]);
 export const ITEM = ['n', 's', 'b'];
 
 const Item = z.object({ n: z.number(), s: z.string(), b: z.boolean() });
@@ -28,6 +32,8 @@ export const SCHEMAS = {
   item: Item,
   items: z.array(Item),
   numbers: z.array(z.number()),
+  date: z.date(),
+  table: z.record(z.string(), Item),
 };
 
 /** A gate with one of these is not shown all of a field. */
@@ -58,6 +64,8 @@ const FORMS = {
     (of) => `${of('items')}.length`,
     (of) => `${of('items')}.reduce((sum, line) => sum + line.n, 0)`,
     (of) => `(${of('numbers')}[0] ?? 0)`,
+    (of) => `(${of('date')}.getTime() % 1000)`,
+    (of) => `Object.keys(${of('table')}).length`,
   ],
   string: [
     (of) => `\`\${${of('string')}}-\${${of('number')}}\``,
@@ -67,6 +75,7 @@ const FORMS = {
     (of) => `JSON.stringify(${of('item')})`,
     (of) => `Object.values(${of('item')}).join()`,
     (of) => `${of('items')}.map((line) => line.s).join('')`,
+    (of) => `Object.keys(${of('table')}).join()`,
   ],
   boolean: [
     (of) => `(!${of('boolean')})`,
@@ -91,6 +100,7 @@ const FORMS = {
     (of) => `${of('items')}.map((line) => ({ ...line, n: line.n + ${of('number')} }))`,
     (of) => `${of('items')}.filter((line) => line.b)`,
     (of) => `${of('items')}.toReversed()`,
+    (of) => `Object.values(${of('table')}).slice(0, 3)`,
     (of) => `JSON.parse(JSON.stringify(${of('items')}))`,
   ],
   numbers: [
@@ -98,6 +108,15 @@ const FORMS = {
     (of) => `${of('items')}.map((line) => line.n)`,
     (of) => `${of('numbers')}.map((each) => each * 2)`,
     (of) => `[...${of('numbers')}]`,
+  ],
+  date: [
+    (of) => `new Date(${of('number')} % 1e9)`,
+    (of) => `new Date(${of('date')}.getTime() + (${of('number')} % 1e9))`,
+  ],
+  table: [
+    (of) => `({ [${of('string')}]: ${of('item')} })`,
+    (of) => `({ ...${of('table')}, [${of('string')}]: ${of('item')} })`,
+    (of) => `Object.fromEntries(${of('items')}.map((line) => [line.s, line]))`,
   ],
 };
 
@@ -108,13 +127,19 @@ const CONSTANTS = {
   item: "({ n: 1, s: 'aa', b: true })",
   items: "[{ n: 2, s: 'bb', b: true }]",
   numbers: '[1, 2]',
+  date: 'new Date(0)',
+  table: '({})',
 };
 
-/** Ways in which a gate reads a field, of which only the first reads all of it. */
+/**
+ * Ways in which a gate reads the field `$`, of which only the first reads all of it. The first element may be the
+ * only one, and then the gate has had the whole list, so it is read with the length.
+ */
 const READS = {
-  item: ['', '.n', '.s'],
-  items: ['', '.map((line) => line.n)', '.map(({ s, b }) => [s, b])', '[0]', '.length'],
-  numbers: ['', '[0]', '.length'],
+  item: ['$', '$.n', '$.s'],
+  items: ['$', '$.map((line) => line.n)', '$.map(({ s, b }) => [s, b])', '[$[0], $.length]', '$.length'],
+  numbers: ['$', '[$[0], $.length]', '$.length'],
+  table: ['$', 'Object.keys($)'],
 };
 
 export function expressions({ below, chance, pick }) {
@@ -134,7 +159,7 @@ export function expressions({ below, chance, pick }) {
   function reading(names) {
     if (chance(0.5)) return 'value';
     const read = names.filter(() => chance(0.7));
-    return `[${read.map((name) => `value.${name}${pick(READS[TYPES[name]] ?? [''])}`).join(', ')}]`;
+    return `[${read.map((name) => pick(READS[TYPES[name]] ?? ['$']).replaceAll('$', `value.${name}`)).join(', ')}]`;
   }
 
   return { expression, some, fields, reading };

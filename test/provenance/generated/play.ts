@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { failed } from '../../../src/core/step.ts';
 import { advance } from '../../../src/kernel/advance.ts';
 import { stepOf } from '../../../src/kernel/lookup.ts';
+import { wakeAt } from '../../../src/kernel/time.ts';
 import { isOpenAsk, isWork, view } from '../../../src/kernel/view.ts';
 import { diff, patch } from '../../../src/patch/index.ts';
 import { random } from '../../support/generated-charts.ts';
@@ -29,6 +30,8 @@ function recordOf(names, dice, few) {
     item: () => recordOf(ITEM, dice, few),
     items: () => many(values.item),
     numbers: () => many(values.number),
+    date: () => new Date(values.number()),
+    table: () => Object.fromEntries(many(() => [values.string(), values.item()])),
   };
   return Object.fromEntries(names.map((name) => [name, values[TYPES[name]]()]));
 }
@@ -36,8 +39,9 @@ function recordOf(names, dice, few) {
 /**
  * Builds the workflow, and gives a function that runs it once. `rewrite(answer, call)` may change what a model
  * answers. The result's `events` are what the steps, the judges' models and the people noted themselves, in order.
+ * `tamper` may change the `{ state, input }` that the kernel is given.
  */
-export function player(source, seed) {
+export function player(source, seed, tamper = (given) => given) {
   const few = seed % 2 === 0;
   const TRUSTED = recordOf(NAMES, random(seed), few);
   let events;
@@ -54,17 +58,22 @@ export function player(source, seed) {
     events = [];
     const answers = [];
     const route = [];
+    const logged = new Set();
     const asked = new Map();
+    /** The invocations that have had their one crash or error. */
+    const troubled = new Set();
     const dice = random(seed + 1);
     let state;
     let now = START;
 
     function apply(input) {
-      const change = advance(flow, state, input, { now, prices: PRICES });
+      const given = state ? tamper({ state, input }) : { input };
+      const change = advance(flow, given.state, given.input, { now, prices: PRICES });
       if ('refused' in change) throw change.refused;
       // Only the run that is judged goes through the storage format, which is slow. `drive` does so every time.
       state = rewrite ? change.run : patch(undefined, diff(undefined, change.run));
       for (const { type, state: at, item, taken } of change.log) route.push(type, at, item, taken);
+      for (const { type, kind } of change.log) logged.add(kind ? `${type} ${kind}` : type);
       for (const request of change.opened) asked.set(request.id, request);
     }
 
@@ -90,6 +99,16 @@ export function player(source, seed) {
     async function inputFor({ id: task, owner, command }) {
       if (command.type === 'ask')
         return { type: 'decision', task, by: 'ann', ...decision(asked.get(`run.${task}`)) };
+      if (!troubled.has(owner) && dice.chance(0.1)) {
+        troubled.add(owner);
+        if (dice.chance(0.5)) return { type: 'interrupted', tasks: [task], crashed: true };
+        const busy = { type: 'unavailable', message: 'Busy.', tokens: TOKENS };
+        return {
+          type: 'result',
+          task,
+          result: command.type === 'model' ? busy : failed('step_failed', 'Busy.'),
+        };
+      }
       if (command.type === 'model') return { type: 'result', task, result: answer(command.request) };
       const invocation = state.invocations[owner];
       const run = stepOf(flow, invocation).functions[command.name];
@@ -104,14 +123,14 @@ export function player(source, seed) {
       const tasks = Object.values(state.tasks).filter((task) => isWork(task) || isOpenAsk(task));
       // An effect has started once its task exists, so it notes its input before another gate can pass.
       const task = tasks.find((each) => each.effect) ?? dice.pick(tasks);
-      apply(await inputFor(task));
-      if (dice.chance(0.5)) {
-        now++;
+      if (task) apply(await inputFor(task));
+      if (!task || dice.chance(0.5)) {
+        now = task ? now + 1 : wakeAt(state);
         apply({ type: 'tick' });
       }
     }
     const run = view(state);
     events.push({ type: 'left', state: null, value: run.output ?? {} });
-    return { run, events, answers, route: route.join() };
+    return { run, events, answers, logged, route: route.join() };
   };
 }

@@ -1,7 +1,7 @@
 import { random } from '../../support/generated-charts.ts';
-import { expressions, ITEM, NAMES, scopeOf, TYPES } from './expressions.ts';
+import { expressions, isJson, ITEM, NAMES, scopeOf, TYPES } from './expressions.ts';
 
-export const MODELS = ['big', 'other'];
+const MODELS = ['big', 'other'];
 
 /**
  * The source of a workflow, in which models write values that flow past gates to effects and the output.
@@ -14,14 +14,14 @@ export function generatedSource(seed) {
   const { expression, some, fields, reading } = expressions(dice);
   const list = (names) => JSON.stringify(names);
   // A seed keeps to a few fields, so that its steps touch the same ones.
-  const used = some(NAMES, 6);
+  const used = [...new Set([pick(NAMES.filter(isJson)), ...some(NAMES, 5)])];
   let count = 0;
 
   const gateSchema = (names) => `${chance(0.2) ? 'narrowSchema' : 'schema'}(${list(names)})`;
 
   /** Each kind of step for an input with these fields, with the fields of its output. */
   const STEPS = {
-    model(_names, _id, gives = some(used, 5)) {
+    model(_names, _id, gives = some(used.filter(isJson), 5)) {
       const options = `model: '${pick(MODELS)}', maxTokens: 100, prompt: () => '${gives.join(' ')}'`;
       return { gives, step: `llm({ input: z.any(), output: schema(${list(gives)}), ${options} })` };
     },
@@ -31,7 +31,7 @@ export function generatedSource(seed) {
       const run = `(input) => opaque(input, ${record})`;
       return {
         gives: [...new Set([...passed, ...gives])],
-        step: `code({ input: schema(${list(names)}), output: z.any(), run: ${run} })`,
+        step: `code({ input: schema(${list(names)}), output: z.any(), retries: 2, run: ${run} })`,
       };
     },
     throwing(names) {
@@ -58,7 +58,7 @@ export function generatedSource(seed) {
       };
     },
     effect: (names, id) => ({
-      step: `effect({ input: schema(${list(names)}), output: z.void(), run: (input) => leaves('${id}', input) })`,
+      step: `effect({ input: schema(${list(names)}), output: z.void(), idempotent: true, retries: 2, run: (input) => leaves('${id}', input) })`,
     }),
   };
 
