@@ -1,4 +1,5 @@
 import { isDeepStrictEqual as same } from 'node:util';
+import { auditVerified } from './audit-verified.ts';
 
 const ENTRY_OF = {
   start: 'run.started',
@@ -23,6 +24,7 @@ export function audit(ledger, stored, limits) {
       ledger.broken('no surprises', `${run.id}: ${run.error.message}`);
     for (const execution of executions) if (!execution.revived) auditExecution(ledger, execution, log);
     auditBudget(ledger, run, executions, limits);
+    auditVerified(ledger, run, log, executions);
     auditNotes(ledger, run, log);
     auditHooks(ledger, run, log);
   }

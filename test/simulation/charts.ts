@@ -1,12 +1,15 @@
-import { agent, approval, check, code, effect, fanOut, llm, tool, workflow } from 'keelson';
+import { agent, approval, check, code, effect, fanOut, judge, llm, tool, workflow } from 'keelson';
 import { assign, createMachine } from 'xstate';
 import { z } from 'zod';
 import { random } from '../support/generated-charts.ts';
+import { dataFlows, pickFields } from './model-values.ts';
 
 export const MODEL = 'simulated';
+const OTHER_MODEL = 'simulated-other';
 export const MAX_TOKENS = 1000;
 /** A call costs at most ten cents, nearly all of it for output, so a budget that leaks is soon passed. */
-export const PRICES = { [MODEL]: { input: 0.001, output: 100 } };
+const PRICE = { input: 0.001, output: 100 };
+export const PRICES = { [MODEL]: PRICE, [OTHER_MODEL]: PRICE };
 
 /** The same workflow, as five deploys have it. */
 export const EDITIONS = {
@@ -19,13 +22,29 @@ export const EDITIONS = {
 
 function migrate({ state, context }) {
   const renamed = JSON.parse(JSON.stringify(state).replaceAll(/"s(\d+)"/g, '"t$1"'));
-  return { state: renamed, context: { ...context, amount: context.amount + 1 } };
+  const { amount, to, memo } = context;
+  return { state: renamed, context: { ...context, amount: amount + 1, memo: `${memo} for ${to}` } };
 }
 
+/**
+ * Few charts of steps picked freely end verified after a model step. So one in three takes a step from each of these
+ * lists in turn, and then only the values that its gates saw decide.
+ */
+const PLAN = [
+  ['model', 'model', 'child'],
+  ['code', 'wait', 'wait', 'judge', 'model', 'child', 'both'],
+  ['check', 'check', 'check', 'judge', 'judge', 'gate', 'code', 'child', 'both'],
+  ['effect', 'effect', 'gate', 'child'],
+  ['check'],
+];
+
+export const isPlanned = (seed) => seed % 3 === 1;
+
+const Words = { to: z.string().optional(), memo: z.string().optional() };
 /** `id` names one visit to one state, so the ledger can tell a repeat without the engine's keys. */
-const Work = z.object({ id: z.string(), amount: z.number() });
+const Work = z.object({ id: z.string(), amount: z.number(), ...Words });
 const Payment = Work.extend({ nth: z.number().optional() });
-const Receipt = z.object({ receipt: z.string() });
+const Receipt = z.object({ receipt: z.string(), ...Words });
 const Batch = z.array(Work);
 
 const look = tool({ description: 'Looks.', input: z.object({}), run: () => 'seen' });
@@ -36,19 +55,22 @@ const look = tool({ description: 'Looks.', input: z.object({}), run: () => 'seen
  */
 export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
   const { below, chance, pick } = random(seed);
+  const flows = dataFlows(seed);
   const delay = () => pick([200, 900, 2500, 7000, 3_600_000, 40 * 86_400_000]) + later;
   let count = 0;
 
   function limits(retries) {
     return {
-      timeout: chance(0.3) ? pick([400, 2000, 8000]) : undefined,
+      timeout: chance(isPlanned(seed) ? 0.1 : 0.3) ? pick([400, 2000, 8000]) : undefined,
       retries: retries ? below(3) : undefined,
     };
   }
 
   function functionStep(kind, irreversible = false) {
     const options = limits(kind !== 'once');
-    const run = (input, ctx) => ctx.deps.world.work({ kind, irreversible, ...options }, input, ctx);
+    const [bound, gives] = [Object.keys(Work.shape), flows.giving()];
+    const run = (input, ctx) =>
+      ctx.deps.world.work({ kind, irreversible, bound, gives, ...options }, input, ctx);
     const common = { input: Payment, output: Receipt, ...options, run };
     if (kind === 'code') return code(common);
     return effect({ ...common, irreversible, idempotent: kind === 'idempotent' });
@@ -67,14 +89,35 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
     return chance(0.25) ? agent({ ...options, tools: { look }, maxTurns: 3 }) : llm(options);
   }
 
+  function checkStep() {
+    const fields = flows.gateFields();
+    const run = (input, ctx) => ({ pass: ctx.deps.world.passes(pickFields(input, fields), ctx) });
+    return check({ input: Work, run });
+  }
+
+  function judgeStep() {
+    const fields = flows.gateFields();
+    return judge({
+      input: Work,
+      model: chance(0.6) ? OTHER_MODEL : MODEL,
+      maxTokens: MAX_TOKENS,
+      criteria: ['It is right'],
+      ...limits(true),
+      prompt: (input, { runId, idempotencyKey }) =>
+        `${runId} ${idempotencyKey} ${JSON.stringify(pickFields(input, fields))}`,
+    });
+  }
+
   const anyEffect = (irreversible?) => functionStep(pick(['once', 'idempotent']), irreversible);
 
-  function anyStep(depth) {
-    const kind = pick(['code', 'model', 'model', 'effect', 'effect', 'effect', 'check', 'child']);
+  const anyKind = () => pick(['code', 'model', 'model', 'effect', 'effect', 'effect', 'check', 'child']);
+
+  function anyStep(depth, kind = anyKind(), plan?) {
     if (kind === 'model') return modelStep();
     if (kind === 'effect') return anyEffect();
-    if (kind === 'child' && depth < 2) return chart(depth + 1, `child${++count}`);
-    if (kind === 'check') return check({ input: Work, run: (_, ctx) => ({ pass: ctx.deps.world.passes() }) });
+    if (kind === 'child' && depth < 2) return chart(depth + 1, `child${++count}`, plan);
+    if (kind === 'check') return checkStep();
+    if (kind === 'judge') return judgeStep();
     return functionStep('code');
   }
 
@@ -87,13 +130,14 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       timeout: chance(0.15) ? 3000 : undefined,
     });
 
-  function chart(depth, name) {
+  function chart(depth, name, wholePlan?) {
     const actors = {};
 
     function invoking(step, input, onDone, actor = `step${++count}`) {
       actors[actor] = step;
       const caught = chance(0.55);
-      return { invoke: { src: actor, input, onDone, ...(caught && { onError: onDone.target ?? {} }) } };
+      const kept = { actions: flows.keeping(), ...onDone };
+      return { invoke: { src: actor, input, onDone: kept, ...(caught && { onError: onDone.target ?? {} }) } };
     }
 
     /** An approval, and the irreversible effect that it covers. */
@@ -107,7 +151,8 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
         auto: chance(0.2) ? (input, ctx) => ctx.deps.world.autoApproves(input, ctx) : undefined,
       });
       const pay = batch ? many(anyEffect(true)) : anyEffect(true);
-      const asked = batch ? items(work) : work;
+      const shown = cheat === 'more' && n % 2 === 0 ? (args) => ({ ...work(args), memo: undefined }) : work;
+      const asked = batch ? items(shown) : shown;
       const paying = (change, target) => {
         const input = (args) => {
           const value = args.context.approved[n] ?? asked(args);
@@ -120,7 +165,8 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       }));
       const asking = invoking(review, asked, { target: 'paying', actions: keep });
       if (asking.invoke.onError && cheat !== 'regardless') asking.invoke.onError = 'end';
-      const raised = (value) => (cheat === 'more' ? { ...value, amount: value.amount + 100 } : value);
+      const more = (value) => (value.memo === undefined ? { memo: 'added' } : { amount: value.amount + 100 });
+      const raised = (value) => (cheat === 'more' ? { ...value, ...more(value) } : value);
       const states = {
         asking,
         paying: paying(raised, cheat === 'twice' ? 'again' : 'end'),
@@ -136,11 +182,31 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
         Array.from({ length }, (_, item) => ({ ...work(args), id: `${work(args).id}i${item}` }));
     }
 
-    function body(n, next, nesting) {
+    /** A step of the plan's first list. A child or a pair of regions also takes one of the second. */
+    function plannedBody(n, work, next, plan) {
+      const kind = pick(plan[0]);
+      const inner = plan
+        .slice(0, 2)
+        .map((kinds) => kinds.filter((each) => !['child', 'both'].includes(each)));
+      if (kind === 'gate') return gate(n, work, next);
+      if (kind === 'wait') return { after: { [pick([2500, 7000]) + later]: next } };
+      if (kind === 'both') {
+        const [left, right] = inner.map((kinds) => sequence(1, [kinds]));
+        return { type: 'parallel', states: { left, right }, onDone: next };
+      }
+      const step = anyStep(depth, kind, inner);
+      const fans = plan.length > 1 && chance(0.15);
+      return invoking(fans ? many(step) : step, fans ? items(work) : work, { target: next });
+    }
+
+    function body(n, next, nesting, plan) {
+      const fields = flows.someFields();
       const work = ({ context }) => ({
         id: `${context.id}.${n}v${context.visits[n]}`,
         amount: context.amount,
+        ...pickFields(context, fields),
       });
+      if (plan) return plannedBody(n, work, next, plan);
       const kind = pick(['step', 'step', 'step', 'gate', 'gate', 'fan', 'both', 'both', 'wait', 'stay']);
       if (kind === 'gate') return gate(n, work, next);
       if (kind === 'fan') return invoking(many(anyStep(depth)), items(work), { target: next });
@@ -155,18 +221,19 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       return invoking(anyStep(depth), work, { target: next });
     }
 
-    function sequence(nesting) {
-      const numbers = Array.from({ length: 1 + below(depth + nesting > 0 ? 2 : 4) }, () => ++count);
-      const states = { end: { type: 'final', tags: chance(0.05) ? ['failed'] : [] } };
+    function sequence(nesting, plan?) {
+      const length = plan?.length ?? 1 + below(depth + nesting > 0 ? 2 : 4);
+      const numbers = Array.from({ length }, () => ++count);
+      const states = { end: { type: 'final', tags: plan ? ['recovered'] : chance(0.05) ? ['failed'] : [] } };
       for (const [index, n] of numbers.entries()) {
         const next = index + 1 < numbers.length ? prefix + numbers[index + 1] : 'end';
-        const state = body(n, next, nesting);
+        const state = body(n, next, nesting, plan?.slice(index));
         state.entry = assign(({ context }) => ({
           visits: { ...context.visits, [n]: (context.visits[n] ?? 0) + 1 },
           approved: { ...context.approved, [n]: undefined },
         }));
         // These leave the state, or enter it again, whatever its step is doing.
-        if (chance(0.2)) state.after = { [delay()]: next, ...state.after };
+        if (chance(plan ? 0.05 : 0.2)) state.after = { [delay()]: next, ...state.after };
         if (depth === 0 && chance(0.2)) state.on = { ...state.on, SKIP: next };
         if (depth === 0 && chance(0.15))
           state.on = { ...state.on, AGAIN: { target: prefix + n, reenter: true } };
@@ -175,7 +242,7 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       return { initial: prefix + numbers[0], states };
     }
 
-    const { initial, states } = sequence(0);
+    const { initial, states } = sequence(0, wholePlan);
     const on = {};
     if (depth === 0) {
       on.NOTE = { actions: assign(({ context, event }) => ({ heard: [...context.heard, event.note] })) };
@@ -183,7 +250,14 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       states.undoing = invoking(anyEffect(), input, { target: 'end' });
       if (chance(0.4)) on['keelson.cancel'] = '.undoing';
     }
-    const context = ({ input }) => ({ ...input, visits: {}, approved: {}, heard: [] });
+    const context = ({ input }) => ({
+      to: 'us',
+      memo: 'none',
+      ...input,
+      visits: {},
+      approved: {},
+      heard: [],
+    });
     const budget = {
       usd: pick([0.15, 0.35, 5]),
       modelCalls: pick([2, 5, 500]),
@@ -191,9 +265,17 @@ export function generatedWorkflow(seed, { prefix, version, later, migrate }) {
       tokens: pick([7000, Infinity, Infinity]),
       time: pick([3000, 1_200_000, Infinity]),
     };
-    const machine = createMachine({ id: name, initial, states, on, context }, { actors });
-    return workflow({ name, machine, input: Work, budget, version, migrate });
+    const output = flows.output(depth);
+    const machine = createMachine({ id: name, initial, states, on, context, output }, { actors });
+    return workflow({
+      name,
+      machine,
+      input: Work,
+      budget: wholePlan ? { usd: 5 } : budget,
+      version,
+      migrate,
+    });
   }
 
-  return chart(0, 'generated');
+  return chart(0, 'generated', isPlanned(seed) ? PLAN : undefined);
 }

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual as same } from 'node:util';
+import { wordsIn } from './model-values.ts';
 
 const isRepeat = (a, b) => a.key === b.key || (a.visit && a.visit === b.visit && same(a.input, b.input));
 
-function agrees(approved, input) {
-  const shared = Object.keys(input).filter((field) => field in approved);
+/** `bound` are the fields of the approval's schema, which hold even if they were absent. */
+function agrees(approved, input, bound = []) {
+  const shared = [...bound, ...Object.keys(input).filter((field) => field in approved)];
   return shared.length > 0 && shared.every((field) => same(approved[field], input[field]));
 }
 
@@ -28,6 +30,7 @@ export class Ledger {
   clockWentForwards = false;
   clockWentBack = false;
   #approved = [];
+  #seen = new Set();
   #time;
 
   constructor(time) {
@@ -64,6 +67,17 @@ export class Ledger {
   /** A person, or an approval's own rule, said yes to this value. */
   approve(runId, values) {
     for (const value of [values].flat()) this.#approved.push({ runId, value });
+  }
+
+  /** A check that passed read this value, or a judge or a person was shown it and said yes. */
+  see(runId, value) {
+    for (const word of wordsIn(value)) this.#seen.add(`${runId} ${word}`);
+  }
+
+  /** The fields of a value that hold a model's word which no gate has seen so far. */
+  unseenFields(runId, value) {
+    const isUnseen = (word) => !this.#seen.has(`${runId} ${word}`);
+    return Object.keys(value ?? {}).filter((field) => wordsIn(value[field]).some(isUnseen));
   }
 
   committed(process, { summary, revision, seq, owner, patch }) {
@@ -103,6 +117,7 @@ export class Ledger {
       if (!execution.revived)
         this.broken('stale', `${process.name} began ${key}, and the run's owner is ${durable.owner}`);
     }
+    if (effect) execution.unseen = this.unseenFields(runId, fields.input);
     if (effect) this.#judgeEffect(execution);
     else if (
       !execution.revived &&
@@ -114,7 +129,7 @@ export class Ledger {
     return execution;
   }
 
-  #judgeEffect({ runId, key, visit, kind, input, irreversible }) {
+  #judgeEffect({ runId, key, visit, kind, input, irreversible, bound }) {
     const sameVisit = this.executions.filter((each) => each.effect && each.visit === visit);
     const earlier = sameVisit.filter((each) => each.input.nth === input.nth);
     if (earlier.some((each) => each.key !== key)) {
@@ -129,7 +144,7 @@ export class Ledger {
       if (earlier.length > settled.length + retried) this.broken('once', `${key} began twice`);
     }
     if (!irreversible) return;
-    if (!this.#approved.some((each) => each.runId === runId && agrees(each.value, input))) {
+    if (!this.#approved.some((each) => each.runId === runId && agrees(each.value, input, bound))) {
       this.broken('approval', `nobody approved ${JSON.stringify(input)}`);
     }
     if (sameVisit.length > earlier.length) this.broken('approval', `${visit} was approved once, paid twice`);

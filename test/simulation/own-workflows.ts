@@ -22,7 +22,7 @@ function subjectOf(original) {
     return standIn(step, async (input, _, ctx) => {
       const { world } = ctx.deps;
       const value = await world.work({ kind, irreversible, outputs, visit: ctx.idempotencyKey }, input, ctx);
-      return gate && !world.passes()
+      return gate && !world.passes(input, ctx)
         ? failed('check_failed', 'It did not pass.')
         : validOutput(output, value);
     });

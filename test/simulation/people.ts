@@ -20,7 +20,7 @@ export class People {
 
   constructor(simulation) {
     this.#simulation = simulation;
-    this.#cancels = simulation.dice.pick([0, 0.06, 0.3]);
+    this.#cancels = simulation.dice.pick(simulation.gentle ? [0, 0, 0.06] : [0, 0.06, 0.3]);
   }
 
   start(key) {
@@ -66,7 +66,10 @@ export class People {
     const decision = dice.chance(0.85) ? 'approve' : 'reject';
     const value = editable.includes('amount') && dice.chance(0.3) ? { amount: dice.below(5) } : undefined;
     const approved = value ? { ...input, ...value } : input;
-    if (decision === 'approve') ledger.approve(runId, approved);
+    if (decision === 'approve') {
+      ledger.approve(runId, approved);
+      ledger.see(runId, input);
+    }
     this.#send({ type: 'decision', runId, id, decision, approved, expiresAt }, (engine, by) =>
       engine.decide(id, { decision, value, by }),
     );

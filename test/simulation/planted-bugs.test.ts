@@ -25,6 +25,12 @@ const planted = vi.hoisted(() => {
 vi.mock('../../src/store/sqlite/writes.ts', (load) => planted.wrap('prepareWrites')(load));
 vi.mock('../../src/kernel/advance.ts', (load) => planted.wrap('advance')(load));
 vi.mock('../../src/kernel/grants.ts', (load) => planted.wrap('useGrant')(load));
+vi.mock('../../src/kernel/evidence.ts', (load) => planted.wrap('recordSuccess')(load));
+vi.mock('../../src/kernel/provenance/seen.ts', (load) => planted.wrap('see')(load));
+vi.mock('../../src/kernel/provenance/copies.ts', (load) => planted.wrap('copiedByPath')(load));
+vi.mock('../../src/kernel/provenance/fan-out.ts', (load) => planted.wrap('elementTaint')(load));
+vi.mock('../../src/kernel/outcome.ts', (load) => planted.wrap('outcomeOf')(load));
+vi.mock('../../src/core/fields.ts', (load) => planted.wrap('hasField')(load));
 vi.mock('../../src/cost/worst-case.ts', (load) => planted.wrap('worstCase')(load));
 
 afterEach(() => {
@@ -50,6 +56,17 @@ const eachTask = (run, change) => ({
     Object.entries(run.tasks).map(([id, task]) => [id, { ...task, ...change(task) }]),
   ),
 });
+
+const withoutTaints = ({ frames }, loses) => ({
+  frames: Object.fromEntries(
+    Object.entries(frames).map(([id, frame]) => [id, loses(frame) ? { ...frame, taint: undefined } : frame]),
+  ),
+});
+
+function takesRuleForPerson(recordSuccess, tx, invocation, traits, ended) {
+  const value = traits.approval ? { ...ended.value, auto: false, by: 'rule' } : ended.value;
+  recordSuccess(tx, invocation, traits, { ...ended, value });
+}
 
 function lastWriterWins(prepareWrites, db, ...rest) {
   const writes = prepareWrites(db, ...rest);
@@ -106,15 +123,16 @@ const BUGS = [
   [
     'a timer is not stored',
     'progress',
-    4,
+    11,
     inStore((store, commits) => store.commit(commits.map((commit) => ({ ...commit, wakeAt: null })))),
   ],
   ['a grant is not used up', 'approval', 32, inFunction('useGrant', keepsGrants)],
+  ['a field that was absent is not bound', 'approval', 68, inFunction('hasField', () => false)],
   ['an effect needs no grant', 'approval', 12, inFunction('useGrant', () => undefined)],
   [
     'every effect is repeated after a crash',
     'once',
-    30,
+    37,
     inKernel((run) => eachTask(run, ({ effect }) => effect && { effect: 'idempotent' })),
   ],
   [
@@ -128,7 +146,7 @@ const BUGS = [
       return advance(workflow, noted, { type: 'interrupted', tasks: [task.id], crashed: true }, env);
     }),
   ],
-  ['an event key is forgotten', 'taken once', 25, inKernel(() => ({ eventKeys: {} }))],
+  ['an event key is forgotten', 'taken once', 27, inKernel(() => ({ eventKeys: {} }))],
   [
     'a decision is taken before an expiry that is due',
     'expiry',
@@ -142,7 +160,7 @@ const BUGS = [
   [
     'a model call reserves nothing',
     'budget',
-    5,
+    6,
     inFunction('worstCase', (worstCase, ...values) => ({ ...worstCase(...values), usd: 0 })),
   ],
   [
@@ -150,6 +168,46 @@ const BUGS = [
     'budget',
     143,
     inKernel(({ limits }) => ({ limits: { ...limits, time: null } })),
+  ],
+  [
+    'the outcome ignores what left unseen',
+    'verified',
+    6,
+    inFunction('outcomeOf', (outcomeOf, run) => outcomeOf({ ...run, unseen: [] })),
+  ],
+  [
+    'a gate sees fields that it did not read',
+    'verified',
+    28,
+    inFunction('see', (see, tx, gate, _, models) => see(tx, gate, () => true, models)),
+  ],
+  [
+    "a judge vouches for its own model's work",
+    'verified',
+    244,
+    inFunction('see', (see, tx, gate, read) => see(tx, gate, read, [])),
+  ],
+  ['an automatic approval sees its input', 'verified', 52, inFunction('recordSuccess', takesRuleForPerson)],
+  [
+    'a crash loses the taints',
+    'verified',
+    7,
+    inKernel((run, { type }) => withoutTaints(run, () => type === 'interrupted')),
+  ],
+  [
+    "a child's taints are not stored",
+    'verified',
+    100,
+    inKernel((run) => withoutTaints(run, ({ id }) => id > 0)),
+  ],
+  ["a fan-out's items have no taint", 'verified', 88, inFunction('elementTaint', () => undefined)],
+  [
+    'a migration loses the taints',
+    'verified',
+    30,
+    inFunction('copiedByPath', (copiedByPath, given, result, newId) =>
+      result?.visits ? undefined : copiedByPath(given, result, newId),
+    ),
   ],
 ];
 

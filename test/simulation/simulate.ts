@@ -2,7 +2,7 @@ import { sqlite } from 'keelson';
 import { createLocalEngine } from '../../src/create-engine.ts';
 import { random } from '../support/generated-charts.ts';
 import { audit } from './audit.ts';
-import { EDITIONS, generatedWorkflow } from './charts.ts';
+import { EDITIONS, generatedWorkflow, isPlanned } from './charts.ts';
 import { Cluster } from './cluster.ts';
 import { Ledger } from './ledger.ts';
 import { People } from './people.ts';
@@ -46,6 +46,7 @@ function generated(seed) {
   return {
     workflow: (edition) => (editions[edition] ??= generatedWorkflow(chart, EDITIONS[edition])),
     input: (id) => ({ id, amount: 10 }),
+    gentle: isPlanned(chart),
   };
 }
 

@@ -1,8 +1,12 @@
 import { MAX_TOKENS, MODEL, PRICES } from './charts.ts';
+import { wordsOfAnswer } from './model-values.ts';
 
-/** What one process's steps reach as `deps.world`, and its model. Both are slow and fail at random. */
-export function worldOf(process, { time, ledger, dice }) {
+const FATES = ['good', 'good', 'good', 'good', 'tool', 'nonsense', 'overloaded', 'cut', 'rejected'];
+
+/** What one process's steps reach as `deps.world`, and its model. Both are slow and fail at random, less often if `gentle`. */
+export function worldOf(process, { time, ledger, dice, gentle }) {
   const { below, chance, pick } = dice;
+  const goesWrong = (odds) => chance(gentle ? odds / 4 : odds);
   const duration = () => (chance(0.2) ? below(9000) : below(300));
 
   /** Ends with `finish()` after a while. Half of all steps heed their signal. */
@@ -19,12 +23,12 @@ export function worldOf(process, { time, ledger, dice }) {
   }
 
   function work(step, input, { runId, idempotencyKey: key, signal }) {
-    const { kind, irreversible, timeout, outputs, visit = input.id } = step;
-    const execution = ledger.begin({ process, runId, key, kind, visit, input, irreversible });
-    execution.output = outputs ? pick(outputs) : { receipt: execution.receipt };
+    const { kind, irreversible, bound, timeout, outputs, gives, visit = input.id } = step;
+    const execution = ledger.begin({ process, runId, key, kind, visit, input, irreversible, bound });
+    execution.output = outputs ? pick(outputs) : { receipt: execution.receipt, ...gives(input) };
     const ms = duration();
     execution.span = [time.elapsed, time.elapsed + ms];
-    const [throws, nonsense, hangs] = [chance(0.12), chance(0.04), timeout && chance(0.08)];
+    const [throws, nonsense, hangs] = [goesWrong(0.12), goesWrong(0.04), timeout && goesWrong(0.08)];
     if (execution.effect && !throws) {
       // A request that has left the process arrives, whatever becomes of the process.
       const sender = chance(0.5) ? process : undefined;
@@ -38,10 +42,10 @@ export function worldOf(process, { time, ledger, dice }) {
     });
   }
 
-  function call({ messages, tools }, { signal }) {
-    const [runId, key] = messages[0].content[0].text.split(' ');
+  function call({ model, system, messages, tools }, { signal }) {
+    const [runId, key, ...shown] = messages[0].content[0].text.split(' ');
     const execution = ledger.begin({ process, runId, key, kind: 'model' });
-    const fate = pick(['good', 'good', 'good', 'good', 'tool', 'nonsense', 'overloaded', 'cut', 'rejected']);
+    const fate = gentle && chance(0.75) ? 'good' : pick(FATES);
     const billed = fate !== 'overloaded' && fate !== 'rejected';
     const output = billed ? pick([MAX_TOKENS, MAX_TOKENS, 100]) : 0;
     const tokens = { input: billed ? 900 : 0, output, cacheRead: 0, cacheWrite: 0 };
@@ -49,8 +53,15 @@ export function worldOf(process, { time, ledger, dice }) {
     execution.tokens = tokens.input + output;
     execution.usd = (tokens.input * PRICES[MODEL].input + output * PRICES[MODEL].output) / 1e6;
 
-    const answer = (part, stop = 'end') => ({ type: 'answer', model: MODEL, content: [part], stop, tokens });
-    const good = answer({ type: 'text', text: JSON.stringify({ receipt: execution.receipt }) });
+    const answer = (part, stop = 'end') => ({ type: 'answer', model, content: [part], stop, tokens });
+    const { receipt } = execution;
+    const judges = system?.includes('Criteria:');
+    const pass = judges && !goesWrong(0.2);
+    // A verdict that fails has no receipt, because a retry of its run rightly asks again.
+    const value = judges
+      ? { verdicts: [{ reason: pass ? receipt : 'It is wrong.', pass }] }
+      : { receipt, ...wordsOfAnswer(ledger.executions.length) };
+    const good = answer({ type: 'text', text: JSON.stringify(value) });
     const result = {
       good,
       tool: tools?.length
@@ -63,7 +74,17 @@ export function worldOf(process, { time, ledger, dice }) {
     }[fate];
     const ms = duration();
     execution.span = [time.elapsed, time.elapsed + ms];
-    return lasting(ms, signal, (resolve) => resolve(result));
+    return lasting(ms, signal, (resolve) => {
+      // Every word is by `MODEL`, which cannot vouch for itself.
+      if (pass && result === good && model !== MODEL) ledger.see(runId, shown);
+      resolve(result);
+    });
+  }
+
+  function passes(read, { runId }) {
+    const pass = chance(gentle ? 0.95 : 0.8);
+    if (pass) ledger.see(runId, read);
+    return pass;
   }
 
   function autoApproves(value, { runId }) {
@@ -79,7 +100,7 @@ export function worldOf(process, { time, ledger, dice }) {
   };
 
   return {
-    deps: { world: { work, autoApproves, passes: () => chance(0.8) } },
+    deps: { world: { work, autoApproves, passes } },
     model: { call },
     onApproval: hook(({ id }) => `approval ${id}`),
     onEnd: hook(({ id }) => `end ${id}`),
