@@ -28,6 +28,8 @@ const Lines = z.object({ lines: z.array(Payment) });
 const LINES = { lines: [PAYMENT, { iban: 'XX11', cents: 70 }] };
 const Memo = Payment.extend({ memo: z.string() });
 const MEMO = { ...PAYMENT, memo: 'Rent' };
+const Owed = z.object({ owed: z.record(z.string(), z.any()) });
+const toTransfer = (payment) => ({ transfer: { account: payment.iban, amount: payment.cents } });
 
 const write = writes();
 const pay = sends();
@@ -137,6 +139,61 @@ const LEAKS: Case[] = [
       pay: sends(Payment, { irreversible: true }),
     }),
     'pay.iban',
+  ],
+  [
+    "a code step files a trusted value under the model's key",
+    sequence({
+      write,
+      compute: computes(z.any(), Owed, ({ iban, fee }) => ({ owed: { [iban]: { fee } } })),
+      nothing,
+      pay: sends(Owed),
+    }),
+    'pay.owed',
+    { fee: 5 },
+  ],
+  [
+    "an enqueued action files a trusted value under the model's key",
+    sequence({
+      write: [
+        write,
+        {
+          actions: enqueueActions(({ context, event, enqueue }) =>
+            enqueue.assign({ owed: { [event.output.iban]: { fee: context.fee } } }),
+          ),
+        },
+      ],
+      nothing,
+      pay: sends(Owed),
+    }),
+    'pay.owed',
+    { fee: 5 },
+  ],
+  [
+    "a key is the start of a model's value",
+    sequence({
+      write,
+      nothing,
+      pay: [sends(Owed), { input: ({ context }) => ({ owed: { [context.iban.slice(0, 2)]: context.fee } }) }],
+    }),
+    'pay.owed',
+    { fee: 5 },
+  ],
+  [
+    "a model's keys are kept, and its values replaced",
+    sequence({
+      write: [write, { actions: assign({ owed: ({ event }) => ({ [event.output.iban]: event.output }) }) }],
+      nothing,
+      pay: [
+        sends(Owed),
+        {
+          input: ({ context }) => ({
+            owed: Object.fromEntries(Object.keys(context.owed).map((key) => [key, context.fee])),
+          }),
+        },
+      ],
+    }),
+    'pay.owed',
+    { fee: 5 },
   ],
   ['a check takes no field', sequence({ write, nothing, pay }), 'pay.iban pay.cents'],
   ['a check comes after the payment', sequence({ write, pay, all }), 'pay.iban pay.cents'],
@@ -447,6 +504,16 @@ const Doubled = z.object({ cents: z.number().transform((n) => n * 2) });
 
 const SOUND: Case[] = [
   ['a check reads every field', sequence({ write, all, pay }, giveContext), ''],
+  [
+    'a code step and a helper put copies under keys of their own',
+    sequence({
+      write,
+      compute: computes(Payment, z.object({ payment: Payment }), (payment) => ({ payment })),
+      gate: [reads(z.any()), { input: ({ context }) => toTransfer(context.payment) }],
+      pay,
+    }),
+    '',
+  ],
   ['two checks read one field each', sequence({ write, cents, iban: reads(Iban), pay }), ''],
   [
     'a person approves',

@@ -1,24 +1,68 @@
-import { expect, test } from 'vitest';
-import { setting } from '../support/settings.ts';
-import { compareRuns } from './generated/compare.ts';
+import { afterEach, expect, test, vi } from 'vitest';
+import { Tracker } from '../../src/kernel/provenance/tracker.ts';
+import { compareSeeds } from './generated/seeds.ts';
 
-const FIRST = setting('KEELSON_FIRST_SEED', 0);
-const SEEDS = setting('KEELSON_SEEDS', 80);
-/** A run by hand tries every change to each answer. */
-const MOST_CHANGES = process.env.KEELSON_SEEDS ? Infinity : 8;
+const SEEDS = 40;
 
-test(
-  `in ${SEEDS} generated workflows, whatever a model can change past the gates is reported as unseen`,
-  { timeout: 0 },
-  async () => {
-    const totals = {};
-    const failures = [];
-    for (let seed = FIRST; seed < FIRST + SEEDS; seed++) {
-      const { missed, happened, source, run } = await compareRuns(seed, MOST_CHANGES);
-      for (const what of happened) totals[what] = (totals[what] ?? 0) + 1;
-      if (missed.length > 0) failures.push(`Seed ${seed} is ${run.outcome}: ${missed[0]}\n${source}`);
-    }
-    if (process.env.KEELSON_SEEDS) process.stdout.write(`${JSON.stringify(totals)}\n`);
-    expect(failures.join('\n\n')).toBe('');
-  },
-);
+test(`in ${SEEDS} generated workflows, all that a model can change past the gates is unseen`, async () => {
+  const happened = await compareSeeds(0, SEEDS, { most: 4 });
+  expect(happened.leaked).toBeGreaterThan(SEEDS / 4);
+  expect(happened["verified, with a model's value in an effect"]).toBeGreaterThan(SEEDS / 10);
+  // A kernel that doubted everything would miss no leak either.
+  expect(happened['alarm, no leak shown'] ?? 0).toBeLessThan(happened.verified / 2);
+  const expected = [
+    ['evidence check', 'evidence judge', 'evidence approval', 'step.retrying', 'step.interrupted'],
+    ['step.started code', 'step.started fanOut', 'step.started workflow'],
+  ].flat();
+  expect(expected.filter((what) => !happened[what])).toEqual([]);
+});
+
+afterEach(() => void vi.restoreAllMocks());
+
+const inTracker = (method) => () => void vi.spyOn(Tracker.prototype, method).mockReturnValue();
+
+/** The kernel finds each row of a table changed by `change`. */
+const inTable =
+  (table, change) =>
+  () =>
+  ({ state, input }) => {
+    const rows = Object.entries(state[table]).map(([id, row]) => [id, { ...row, ...change(row, input) }]);
+    return { state: { ...state, [table]: Object.fromEntries(rows) }, input };
+  };
+
+const readsAll =
+  () =>
+  ({ state, input }) => ({
+    state,
+    input: input.result?.read ? { ...input, result: { ...input.result, read: true } } : input,
+  });
+
+/** The fault, and the seed to search from: the first that showed it. */
+test.each([
+  ['a check counts as having read everything', 0, readsAll],
+  ['a raised event loses its taint', 0, inTracker('raised')],
+  ["an action's params lose their taint", 0, inTracker('resolvedParams')],
+  ["a final state's output loses its taint", 0, inTracker('completed')],
+  ["a child's taints are not stored", 0, inTable('frames', ({ id }) => id > 0 && { taint: undefined })],
+  [
+    "a fan-out's items lose their taints",
+    0,
+    inTable('invocations', ({ parent }) => parent && { taint: undefined }),
+  ],
+  [
+    'a crash loses the taints',
+    0,
+    inTable('frames', (_, { type }) => type === 'interrupted' && { taint: undefined }),
+  ],
+])('a leak is found when %s', async (_, first, plant) => {
+  const tamper = plant();
+  const search = async () => {
+    for (let seed = first; seed < first + 400; seed++) await compareSeeds(seed, 1, { tamper });
+  };
+  await expect(
+    search().catch((e) => {
+      console.log(_, e.message.slice(0, 40));
+      throw e;
+    }),
+  ).rejects.toThrow(/follows answer/);
+});

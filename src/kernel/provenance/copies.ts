@@ -2,6 +2,7 @@ import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../
 import { ELEMENTS, keyPath } from '../../core/leaves.ts';
 import type { Schema } from '../../core/schema.ts';
 import { shapeOf } from '../../core/transforms.ts';
+import type { IsOwnKey } from './keys.ts';
 import {
   deriver,
   fieldTaint,
@@ -84,6 +85,7 @@ export function copiedByName(
   unseen: readonly Whole[],
   result: Data,
   newId: NewId,
+  isOwnKey: IsOwnKey,
   isConstant?: IsConstant,
 ): Taint {
   const derive = deriver(unseen, newId);
@@ -93,7 +95,11 @@ export function copiedByName(
 
   const visit = (value: Data, name: string): Taint => {
     if (isRecord(value) && Object.keys(value).length > 0)
-      return recordTaint(value, (key) => visit(value[key], key));
+      return recordTaint(value, (key) =>
+        unseen.length > 0 && isRecord(value[key]) && !isOwnKey(key, value[key])
+          ? derive()
+          : visit(value[key], key),
+      );
     const namesakes = byName.get(name) ?? [];
     const copies =
       namesakes.length > MAX_NAMESAKES ? [] : namesakes.filter((each) => equal(each.value, value));

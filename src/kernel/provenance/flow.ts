@@ -7,6 +7,7 @@ import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
 import { copiedByName, fieldsIn, type Tainted } from './copies.ts';
 import { fanOutTaint } from './fan-out.ts';
+import { isKeyOfSchema, isKeyOfValue, type IsOwnKey } from './keys.ts';
 import {
   authorsOf,
   deriver,
@@ -29,7 +30,9 @@ export function outputTaint(tx: Transaction, invocation: Invocation, traits: Tra
     return nested('value', approvedTaint({ value, taint }, isRecord(output) ? output.value : undefined));
   const unseen = unseenParts(value, taint);
   if (traits.gate) return nested('reason', deriver(unseen, tx.newOrigin)());
-  return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin);
+  const isOwnKey: IsOwnKey = (key, content) =>
+    isKeyOfSchema(traits.output, key) || isKeyOfValue(value, taint, key, content);
+  return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin, isOwnKey);
 }
 
 function writtenBy(

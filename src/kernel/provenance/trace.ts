@@ -7,6 +7,7 @@ import {
   type Tainted,
   type TaintedRecord,
 } from './copies.ts';
+import { isKeyOfValue, type IsOwnKey, mayBeMadeOf } from './keys.ts';
 import { type Read, watchReads } from './reads.ts';
 import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } from './taint.ts';
 
@@ -25,10 +26,11 @@ export type Call = {
   readonly result: Data;
   readonly run: (args: DataRecord) => unknown;
   readonly isConstant: IsConstant;
+  readonly isWritten: (key: string) => boolean;
 };
 
 export function traceCall(call: Call, newId: NewId): Taint {
-  const { args, result, run, isConstant } = call;
+  const { args, result, run, isConstant, isWritten } = call;
   if (!args.taint || result === undefined) return undefined;
   const whole = typeof result === 'object' && result !== null && findObject(args, result, 3);
   if (whole) return whole.taint;
@@ -47,25 +49,34 @@ export function traceCall(call: Call, newId: NewId): Taint {
   // The function could not cope with changed values, as when it parses one. Names and values must do.
   if (probed === undefined || isRecord(probed) !== isRecord(result)) {
     const fields = sources.flatMap((source) => fieldsIn(source, source.path?.at(-1)));
-    return copiedByName(fields, all, result, newId, isConstant);
+    const isOwnKey: IsOwnKey = (key, content) =>
+      isWritten(key) || isKeyOfValue(args.value, args.taint, key, content);
+    return copiedByName(fields, all, result, newId, isOwnKey, isConstant);
   }
 
   const derive = deriver(unseen, newId);
   const deriveFromAll = deriver(all, newId);
   const passedOn = new Set(embedded.map(({ value }) => value));
-  const visit = (value: Data, changed: Data, name: string): Taint => {
-    const copy = probe.sourceOf(value, changed, name);
+  // The probe shows most keys that are made of a value, but not one such as `iban.slice(0, 2)`.
+  const isDoubtfulKey = (key: string): boolean =>
+    unseen.length > 0 &&
+    !isWritten(key) &&
+    !sources.some(({ path }) => path?.includes(key)) &&
+    mayBeMadeOf(key, unseen);
+  const visit = (value: Data, changed: Data, name?: string): Taint => {
+    const copy = probe.sourceOf(value, changed, name ?? '');
+    if (name !== undefined && copy?.path?.at(-1) !== name && isDoubtfulKey(name)) return deriveFromAll();
     if (copy) return copy.taint;
     if (passedOn.has(value)) return deriveFromAll();
     if (isRecord(value) && Object.keys(value).length > 0)
       return recordTaint(value, (key) =>
         visit(value[key], isRecord(changed) ? own(changed, key) : undefined, key),
       );
-    if (isConstant(name, value) && equal(value, changed)) return undefined;
+    if (isConstant(name ?? '', value) && equal(value, changed)) return undefined;
     // A list may hold records that were passed on unread.
     return isList(value) ? deriveFromAll() : derive();
   };
-  return visit(result, probed, '');
+  return visit(result, probed);
 }
 
 function unseenIn(reads: readonly Read[]): Part[] {

@@ -1,5 +1,6 @@
 import { type Data, type DataRecord, isRecord, own } from '../../core/data.ts';
 import { copiedByName, fieldsIn, type Tainted, type TaintedRecord } from './copies.ts';
+import { isKeyOfValue, type IsOwnKey, keysInSource } from './keys.ts';
 import { fieldTaint, type NewId, recordTaint, type Taint, unseenParts } from './taint.ts';
 import { constantsIn, traceCall } from './trace.ts';
 
@@ -49,13 +50,22 @@ export class Tracker {
     if (closure) {
       const given = this.closure(code, args, params, closure).args;
       const unseen = unseenParts(given.value, given.taint);
-      return copiedByName(fieldsIn(given), unseen, value, this.#newId, constantsIn(closure.code));
+      const isWritten = keysInSource(closure.code);
+      const isOwnKey: IsOwnKey = (key, content) =>
+        isWritten(key) || isKeyOfValue(given.value, given.taint, key, content);
+      return copiedByName(fieldsIn(given), unseen, value, this.#newId, isOwnKey, constantsIn(closure.code));
     }
     if (typeof code !== 'function') return undefined;
     const run = ({ context, event, input, params: changed }: DataRecord): unknown =>
       code(event === undefined ? { ...args, input } : { ...args, context, event }, changed);
     return traceCall(
-      { args: this.#tainted(args, params), result: value, run, isConstant: constantsIn(code) },
+      {
+        args: this.#tainted(args, params),
+        result: value,
+        run,
+        isConstant: constantsIn(code),
+        isWritten: keysInSource(code),
+      },
       this.#newId,
     );
   }

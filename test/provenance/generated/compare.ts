@@ -22,10 +22,10 @@ function* variants(value, name = '') {
     for (const key in value) for (const other of variants(value[key], key)) yield { ...value, [key]: other };
 }
 
-/** The fields at any depth, each as `[name, value, its value in the other run]`. */
-function fieldsOf(value, other, name = '') {
-  if (!isRecord(value)) return [[name, value, other]];
-  return Object.keys(value).flatMap((key) => fieldsOf(value[key], other?.[key], key));
+/** The fields at any depth, each as `[name, value, its value in the other run, its record's name]`. */
+function fieldsOf(value, other, name?, holder?) {
+  if (!isRecord(value)) return [[name, value, other, holder]];
+  return Object.keys(value).flatMap((key) => fieldsOf(value[key], other?.[key], key, name));
 }
 
 /**
@@ -34,8 +34,10 @@ function fieldsOf(value, other, name = '') {
  */
 function passesForCopy(event, other) {
   const given = fieldsOf(event.given, other.given);
-  return fieldsOf(event.result, other.result).some(([name, value, changed]) => {
+  return fieldsOf(event.result, other.result).some(([name, value, changed, holder]) => {
     const twins = given.filter((each) => each[0] === name && same(each[1], value));
+    // A field that is gone stood under a key that changed. That is a choice among trusted keys if it was given too.
+    if (changed === undefined) return given.some((each) => each[3] === holder);
     return !same(value, changed) && twins.length > 0 && !twins.some((each) => same(each[2], changed));
   });
 }

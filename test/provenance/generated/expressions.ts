@@ -115,6 +115,7 @@ const FORMS = {
   ],
   table: [
     (of) => `({ [${of('string')}]: ${of('item')} })`,
+    (of) => `({ [${of('string')}.slice(0, 3)]: ${of('item')} })`,
     (of) => `({ ...${of('table')}, [${of('string')}]: ${of('item')} })`,
     (of) => `Object.fromEntries(${of('items')}.map((line) => [line.s, line]))`,
   ],
