@@ -8,6 +8,7 @@ import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
 import { afterSchema, copiedByName, fieldsIn, type Tainted } from './copies.ts';
 import { fanOutTaint } from './fan-out.ts';
+import { isKeyOfSchema, isKeyOfValue, type IsOwnKey } from './keys.ts';
 import { recall } from './seen.ts';
 import {
   authorsOf,
@@ -49,7 +50,9 @@ export function outputTaint(tx: Transaction, invocation: Invocation, traits: Tra
   // A result without fields is no copy of a field.
   if (isRecord(value) && !isRecord(output))
     return output === undefined ? undefined : deriver(unseen, tx.newOrigin)();
-  return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin);
+  const isOwnKey: IsOwnKey = (key, content) =>
+    isKeyOfSchema(traits.output, key) || isKeyOfValue(value, taint, key, content);
+  return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin, isOwnKey);
 }
 
 function writtenBy(
