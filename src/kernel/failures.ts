@@ -1,7 +1,7 @@
 import { equal } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type { Failure } from '../core/failure.ts';
-import { scopeOf } from './lookup.ts';
+import { invocationsAround, scopeOf } from './lookup.ts';
 import type { Invocation, StoredFailure } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
@@ -45,14 +45,24 @@ export function clearAttempts(tx: Transaction, invocation: Invocation): void {
   const scope = scopeOf(route.slice(0, -1));
   // Only a person overrules a person, and this success may be an `auto` rule's.
   const yields = (failure: StoredFailure): boolean =>
-    !tx.tracksProvenance ||
-    !failure.gate ||
-    (failure.state === state && failure.code !== 'approval_rejected');
+    !failure.gate || (failure.state === state && failure.code !== 'approval_rejected');
   clear(
     tx,
     (each) =>
-      each.step === step && each.attempt?.scope === scope && yields(each) && equal(each.attempt.input, input),
+      each.step === step &&
+      each.attempt?.scope === scope &&
+      equal(each.attempt.input, input) &&
+      (!tx.tracksProvenance || (yields(each) && !isOfSibling(tx, invocation, each))),
   );
+}
+
+/** Two equal items of one fan-out are two pieces of work, and the success of one does not make up for the other. */
+function isOfSibling(tx: Transaction, invocation: Invocation, { item = [], after }: StoredFailure): boolean {
+  return invocationsAround(tx, invocation).some(({ parent, item: own = [] }) => {
+    const depth = own.length - 1;
+    const isInFanOut = !!parent && parent.id <= after && equal(own.slice(0, depth), item.slice(0, depth));
+    return isInFanOut && depth < item.length && own[depth] !== item[depth];
+  });
 }
 
 /** Whether a gate began after something had happened in its own chart, or in that chart's children. */

@@ -140,6 +140,8 @@ export type Grant = {
   readonly frame: number;
   readonly covers: string;
   readonly value: Data;
+  /** What the person was asked, if they edited it. */
+  readonly asked?: Data;
   /** For a fan-out: every element below this index is used. */
   readonly usedBelow: number;
   /** The indexes of the other elements used so far. */

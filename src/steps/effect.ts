@@ -1,4 +1,6 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { fieldsOf } from '../core/fields.ts';
+import { transforms } from '../core/transforms.ts';
 import { checkOptions } from '../core/options.ts';
 import { type StepActor, toActor } from '../core/step.ts';
 import { type CodeOptions, runStep } from './code.ts';
@@ -59,5 +61,10 @@ function requireSeenOption(
   if (typeof given === 'boolean') return given || undefined;
   if (!Array.isArray(given) || given.length === 0 || !given.every((name) => typeof name === 'string'))
     throw badOption('effect', "requireSeen is true, or a list of its input's fields, such as ['iban'].");
+  // A name that the transform drops would never be missed, and the effect would run unguarded.
+  if (transforms(input) && !fieldsOf(input, false)) {
+    const fix = "Use true, or end the transform with .pipe() and the result's schema.";
+    throw badOption('effect', `requireSeen names fields, and input does not say which it has. ${fix}`);
+  }
   return fieldsOption('effect', 'requireSeen', input, given);
 }

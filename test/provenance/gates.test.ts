@@ -64,6 +64,34 @@ describe('a failed check', () => {
   });
 });
 
+describe('an item that failed', () => {
+  const flaky = () => {
+    let calls = 0;
+    const run = () => {
+      if (++calls === 1) throw new Error('The bank is down');
+    };
+    return sends(Payment, { run });
+  };
+  const twice = { input: [PAYMENT, PAYMENT] };
+  const all = (each) => fanOut({ each, max: 2, tolerate: 1, concurrency: 1 });
+
+  test.each([
+    ['a step', flaky],
+    ['a child', () => sequence({ pay: flaky() })],
+    ['a child that catches it', () => sequence({ pay: [flaky(), { onError: 'done' }] })],
+  ])('is not cleared by an equal item beside it, in %s', async (_, each) => {
+    const { run } = await finish(sequence({ passing, all: [all(each()), twice] }));
+    expect(run).toMatchObject({ outcome: 'partial', failures: [{ item: [0], cleared: false }] });
+  });
+
+  test('is cleared when a later round does it, at whatever index', async () => {
+    const input = [{ ...PAYMENT, cents: 1 }, PAYMENT];
+    const states = { again: { invoke: { src: 'all', input, onDone: 'done' } } };
+    const flow = sequence({ passing, all: [all(flaky()), { input: [PAYMENT] }], again: passing }, { states });
+    expect((await finish(flow)).run).toMatchObject({ outcome: 'verified', failures: [{ cleared: true }] });
+  });
+});
+
 describe('a rejection', () => {
   test.each([
     ['a check', passing],
@@ -141,6 +169,61 @@ describe('two approvals of one payment', () => {
     expect(await flow.approve()).toMatchObject({ outcome: 'verified', failures: [] });
   });
 
+  test.each([
+    ['keeps the value that the second replaced', {}, []],
+    ['takes the edit', keepApproved, [{ ...PAYMENT, cents: 1 }]],
+  ])('when the chart %s', async (_, second, sent) => {
+    const flow = await both(second, { editable: ['cents'] });
+    await flow.approve();
+    await flow.approve({ value: { cents: 1 } });
+    expect(flow.sent).toEqual(sent);
+  });
+
+  const Account = Payment.pick({ iban: true });
+  const Amount = Payment.pick({ cents: true });
+
+  test.each([
+    ['the account', Account, undefined],
+    ['all', Payment, undefined],
+    ['all, and the second edits', Payment, { cents: 1 }],
+  ])('each bind their own fields, if the first is shown %s', async (_, shown, value) => {
+    const paid = async (change) => {
+      const flow = await start(
+        sequence({
+          first: review({}, shown),
+          second: [review({ editable: ['cents'] }, Amount), keepApproved],
+          pay: [pay, { input: ({ context }) => ({ ...context, ...change }) }],
+        }),
+        PAYMENT,
+      );
+      await flow.approve();
+      await flow.approve({ value });
+      return flow.run.error?.message ?? flow.sent;
+    };
+    expect(await paid({})).toEqual([{ ...PAYMENT, ...value }]);
+    expect(await paid({ iban: 'XX11' })).toContain('iban differs');
+  });
+
+  test('that share out the fields leave nothing behind to bind the next payment', async () => {
+    const other = { input: { ...PAYMENT, iban: 'XX11' } };
+    const steps = { first: review({}, Account), second: review({}, Amount), pay, third: review({}, Amount) };
+    const flow = sequence(steps, {
+      states: {
+        third: { invoke: { src: 'third', ...other, onDone: 'again' } },
+        again: { invoke: { src: 'pay', ...other, onDone: 'done' } },
+      },
+    });
+    expect((await finish(flow, PAYMENT)).sent).toEqual([PAYMENT, other.input]);
+  });
+
+  test.each(['pay', 'child'])("do not pay if a child rejects its parent's approval of %s", async (covers) => {
+    const child = sequence({ second: [review(), { onError: 'pay' }], pay });
+    const flow = await start(sequence({ first: review({ covers: [covers] }), child }), PAYMENT);
+    await flow.approve();
+    expect((await flow.reject()).error.code).toBe('not_approved');
+    expect(flow.sent).toEqual([]);
+  });
+
   const lines = [PAYMENT, PAYMENT, { iban: 'XX11', cents: 1 }];
   const payAll = [fanOut({ each: pay, max: 9, tolerate: 9 }), { input: lines }];
   const reviewEach = (input) => [fanOut({ each: review(), max: 9, tolerate: 9 }), { input }];
@@ -151,6 +234,22 @@ describe('two approvals of one payment', () => {
     await flow.approve({ at: 'first[2]' });
     await flow.reject({ at: 'first[1]' });
     expect(flow.sent).toEqual([PAYMENT, lines[2]]);
+  });
+
+  test('keep an item that equals one that was edited', async () => {
+    const first = [fanOut({ each: review({ editable: ['cents'] }), max: 2 }), { input: [PAYMENT, PAYMENT] }];
+    const input = [PAYMENT, { ...PAYMENT, cents: 1 }];
+    const flow = await start(sequence({ first, pay: [payAll[0], { input }] }));
+    await flow.approve({ at: 'first[0]' });
+    await flow.approve({ at: 'first[1]', value: { cents: 1 } });
+    expect(flow.sent).toEqual(input);
+  });
+
+  test('each bind their own fields in a list', async () => {
+    const shown = (schema) => [review({}, z.array(schema)), { input: lines }];
+    const input = [PAYMENT, { ...PAYMENT, iban: 'XX00' }, lines[2]];
+    const flow = sequence({ first: shown(Account), second: shown(Amount), pay: [payAll[0], { input }] });
+    expect((await finish(flow)).sent).toEqual([PAYMENT, lines[2]]);
   });
 
   test.each([
@@ -366,6 +465,13 @@ describe('requireSeen', () => {
     ['iban', 'requireSeen is true, or a list'],
   ])('refuses %j', (requireSeen, message) => {
     expect(() => sends(Payment, { requireSeen })).toThrow(message);
+  });
+
+  test('refuses names where a transform hides the fields', () => {
+    const renamed = Payment.transform(({ iban }) => ({ to: iban }));
+    expect(() => sends(renamed, { requireSeen: ['iban'] })).toThrow('end the transform with .pipe()');
+    const piped = renamed.pipe(z.object({ to: z.string() }));
+    expect(() => sends(piped, { requireSeen: ['iban'] })).toThrow('no field of input');
   });
 });
 
