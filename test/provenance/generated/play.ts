@@ -1,6 +1,6 @@
 import { compileFunction } from 'node:vm';
-import { approval, check, code, effect, fanOut, judge, llm, workflow } from 'keelson';
-import { assign, createMachine, enqueueActions, raise, sendParent } from 'xstate';
+import * as keelson from 'keelson';
+import * as xstate from 'xstate';
 import { z } from 'zod';
 import { failed } from '../../../src/core/step.ts';
 import { advance } from '../../../src/kernel/advance.ts';
@@ -46,8 +46,12 @@ export function player(source, seed, tamper = (given) => given) {
   const TRUSTED = recordOf(NAMES, random(seed), few);
   let events;
   const names = {
-    ...{ approval, check, code, effect, fanOut, judge, llm, workflow },
-    ...{ assign, createMachine, enqueueActions, raise, sendParent, z, schema, narrowSchema, TRUSTED },
+    ...keelson,
+    ...xstate,
+    z,
+    schema,
+    narrowSchema,
+    TRUSTED,
     passes: (read) => (events.push({ type: 'seen', view: JSON.stringify(read) }), { pass: true }),
     leaves: (state, value) => void events.push({ type: 'left', state, value }),
     opaque: (given, result) => (events.push({ type: 'opaque', given, result }), result),
