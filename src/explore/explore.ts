@@ -88,5 +88,5 @@ function cutOf(searches: readonly Search[], looping: Node | undefined): string |
   if (looping) return `The loop ${loopName(looping)} was still going after ${looping.round} rounds.`;
   const stopped = searches.find(({ unfinished }) => unfinished.length > 0);
   if (!stopped) return undefined;
-  return `The search stopped after ${stopped.nodes.length} moves, with ${stopped.unfinished.length} states still to try. Raise limit to go further.`;
+  return `The search stopped after ${stopped.moves} moves, with ${stopped.unfinished.length} states still to try. Raise limit to go further.`;
 }

@@ -56,7 +56,7 @@ function runaways(workflow: Workflow, { cut, runaway: states, findings }: Search
     .map((finding) => ({ ...finding, basis: 'samples' }));
 }
 
-/** Fan-outs that finished, but never with an item. No miss names their child's states, as none is reached. */
+/** Fan-outs that only ever got an empty list. Their child is never entered, so no other finding reports it. */
 function idleFanOuts(workflow: Workflow, { transitions }: Searched): Finding[] {
   const missed = new Set(transitions.missed.map(({ id }) => id));
   return scopesIn(rootScope(workflow)).flatMap(({ parent, prefix, workflow: { chart } }): Finding[] => {
@@ -79,6 +79,6 @@ function isSameRuleAndState(a: Finding, b: Finding): boolean {
 function isSubsumed(finding: Finding, proof: Proof): boolean {
   if (finding.severity === 'error' && proof.severity === 'warning') return false;
   if (isSameRuleAndState(finding, proof)) return true;
-  // Each side may know a loop by another of its states.
+  // The proof and the search may report one loop at different states.
   return finding.rule === proof.rule && (proof.loop ?? []).includes(finding.state);
 }

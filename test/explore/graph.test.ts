@@ -31,6 +31,11 @@ test('a batch that must stop still expands its first node', () => {
   expect(layer.map((node) => ids(graph.successors(node)))).toEqual([['saa', 'sab'], []]);
 });
 
+test('a node with no successor counts as expanded, so its moves are not made again', () => {
+  const { graph, layer } = firstLayer();
+  expect(graph.expand(layer, { ...system, choices: () => ['x'] }, () => false)).toBe(2);
+});
+
 test('a goal is reached through the nearest of its nodes', () => {
   const { graph, layer } = firstLayer();
   const [a, b] = layer;

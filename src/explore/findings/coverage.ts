@@ -3,7 +3,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { chartsOf, isInside, itemStep, transitionsIn } from '../charts.ts';
-import { AUTOMATIC, itemOf, type Node, progressAt, simplestBy } from '../graph/node.ts';
+import { AUTO_APPROVAL_PENALTY, itemOf, type Node, progressAt, simplestBy } from '../graph/node.ts';
 import { memoize } from '../memoize.ts';
 import { clausesOf } from '../samples/clues.ts';
 import type { Coverage } from '../types.ts';
@@ -11,6 +11,7 @@ import { counterexample } from './faults.ts';
 
 type Transition = ReturnType<typeof transitionsIn>[number];
 
+/** By coverage item (see `covers`), the nodes that cover it. */
 export type Witnesses = ReadonlyMap<string, readonly Node[]>;
 
 /** A transition that no path takes. `nearest` is a node in its state, if any got there. */
@@ -23,7 +24,8 @@ export type Miss = { readonly transition: Transition; readonly nearest: Node | u
 export function covers(node: Node): readonly string[] {
   const { move, fault, penalty } = node;
   const { taken } = progressAt(node);
-  if (!move || !('step' in move) || move.type === 'auto' || fault || penalty >= AUTOMATIC) return taken;
+  if (!move || !('step' in move) || move.type === 'auto' || fault || penalty >= AUTO_APPROVAL_PENALTY)
+    return taken;
   const edited = move.type === 'approve' && move.value !== undefined;
   const several = itemOf(move) > 0 && move.type === 'output' ? [`${move.state.split('/')[0]} several`] : [];
   return [...taken, `${move.state} ${move.step} ${move.type} ${edited}`, ...several];

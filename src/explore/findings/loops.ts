@@ -75,7 +75,7 @@ export function neverExitedLoop(looping: Node | undefined, misses: readonly Miss
   const exit = misses.find(({ transition }) => triggers.has(triggerOf(transition.id)))?.transition;
   if (!exit) return [];
   const message = `The loop ${loopName(looping)} went round ${looping.round} times and never took "${exit.id}". Check that its guard can come true.`;
-  // Its second round shows the loop as well as its last.
+  // The second round shows the loop just as the last does, on a shorter path.
   const shown =
     traceTo(looping).find((node) => node.control === looping.control && node.round === 1) ?? looping;
   return [counterexample(shown, { rule: 'unbounded-loop', state: exit.source, message }, '')];

@@ -7,7 +7,7 @@ const PAUSE_EVERY = 2000;
 /** What it costs to end a run by injecting an error that nothing catches. */
 export const UNCAUGHT_ERROR = 1e9;
 
-/** By control state and `Candidate.key`, the cost of the cheapest path to an end that starts so. */
+/** By control state and `Candidate.key`, the cost of the cheapest path to an end that begins with that choice. */
 export type Distances = ReadonlyMap<number, ReadonlyMap<string, number>>;
 
 /**

@@ -58,12 +58,14 @@ export class StateGraph {
       return next ? vertexOf(next) : from;
     });
     const [first] = batch;
+    let expanded = 0;
     const adjacency = getAdjacencyMap(logic, {
       ...SERIALIZERS,
-      events: ({ node }) =>
-        node
-          ? system.choices(node).map((choice, index) => ({ type: String(index), choice }))
-          : batch.map(vertexOf).map(linkTo),
+      events: ({ node }) => {
+        if (!node) return batch.map(vertexOf).map(linkTo);
+        expanded++;
+        return system.choices(node).map((choice, index) => ({ type: String(index), choice }));
+      },
       stopWhen: ({ node }) => !!node && node !== first && (node.depth !== first?.depth || shouldStop()),
     });
 
@@ -73,7 +75,7 @@ export class StateGraph {
       const targets = edges.flatMap((edge) => (edge.state === state ? [] : (edge.state.node ?? [])));
       if (state.node && targets.length > 0) this.#successors.set(state.node, targets);
     }
-    return batch.findLastIndex((node) => node === first || this.#successors.has(node)) + 1;
+    return expanded;
   }
 
   /** For each goal, a shortest path from a start to any of its nodes, which all link to the goal's vertex. */

@@ -16,15 +16,17 @@ export type Node = {
   /** Identifies the control state: the active states and what they wait for, without the data. */
   readonly control: number;
   readonly depth: number;
-  /** The last ancestor with the same `control`, and how many there are. */
+  /** The nearest ancestor with the same `control`. */
   readonly previous: Node | undefined;
+  /** How many ancestors have the same `control`: the iterations of a loop so far. */
   readonly round: number;
   /** An ancestor with the same `control` and the same data, which makes a cycle. */
   readonly repeats: Node | undefined;
   /** The sum of `penaltyOf` over the path. */
   readonly penalty: number;
+  /** Whether the input or any move on the path has guessed data. */
   readonly guessed: boolean;
-  /** The longest input of a fan-out on the path. */
+  /** The length of the longest list that a fan-out on the path was given. */
   readonly items: number;
   /** The inputs of the checks that passed on the path. */
   readonly checked: readonly Data[];
@@ -32,7 +34,7 @@ export type Node = {
   readonly region: string;
   readonly switches: number;
   /** Identifies the sequence of transitions on the path. */
-  readonly route: number;
+  readonly sequenceId: number;
   readonly fault: Fault | undefined;
   readonly end: End | undefined;
 };
@@ -52,11 +54,11 @@ export function progressAt({ move, start }: Node): Progress {
  * The penalty of an automatic approval. Paths never run the `auto` rule, so it might not approve the sample:
  * this is the last resort for covering a transition.
  */
-export const AUTOMATIC = 10_000;
+export const AUTO_APPROVAL_PENALTY = 10_000;
 
 /** How far a move departs from the happy path. */
 export function penaltyOf(move: Act): number {
-  if (move.type === 'auto') return move.approves ? AUTOMATIC : 0;
+  if (move.type === 'auto') return move.approves ? AUTO_APPROVAL_PENALTY : 0;
   if (move.type === 'error') return move.error.code === 'check_failed' ? 2 : 3;
   return move.type === 'reject' || move.type === 'time' || move.type === 'cancel' ? 2 : 0;
 }

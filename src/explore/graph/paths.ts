@@ -6,7 +6,7 @@ import type { Simulator } from '../moves/simulator.ts';
 import type { Pausable } from '../pausable.ts';
 import type { End, Path } from '../types.ts';
 import { type Distances, distancesToEnd } from './distances.ts';
-import { AUTOMATIC, type Node, penaltyOf, simplestBy } from './node.ts';
+import { AUTO_APPROVAL_PENALTY, type Node, penaltyOf, simplestBy } from './node.ts';
 import { type Results, search } from './search.ts';
 
 const MOST_SIMPLE_PATHS = 1000;
@@ -56,7 +56,7 @@ export function* simplePaths(results: Results): Pausable<{ ends: Node[][]; cut?:
   const { graph, simulator, limits } = results;
   const switches = limits.switches === Infinity ? Infinity : 0;
   const { nodes, unfinished } = yield* search(graph, simulator, { ...limits, routes: true, switches });
-  const all = simplestEnds(nodes, ({ state }, { route }) => `${route} ${state}`);
+  const all = simplestEnds(nodes, ({ state }, { sequenceId }) => `${sequenceId} ${state}`);
   const ends = all.slice(0, MOST_SIMPLE_PATHS);
   const whole = unfinished.length === 0 && ends.length === all.length;
   return whole ? { ends } : { ends, cut: `There are more simple paths than the ${ends.length} listed.` };
@@ -64,7 +64,7 @@ export function* simplePaths(results: Results): Pausable<{ ends: Node[][]; cut?:
 
 /** Of the nodes where a run ended without a fault, the simplest for each key. */
 function simplestEnds(nodes: readonly Node[], keyOf: (end: End, node: Node) => string): Node[][] {
-  const eligible = nodes.filter(({ fault, penalty }) => !fault && penalty < AUTOMATIC);
+  const eligible = nodes.filter(({ fault, penalty }) => !fault && penalty < AUTO_APPROVAL_PENALTY);
   return [...simplestBy(eligible, (node) => (node.end ? [keyOf(node.end, node)] : [])).values()];
 }
 

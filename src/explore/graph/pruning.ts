@@ -4,7 +4,7 @@ import type { RunState } from '../../kernel/state.ts';
 import { memoize } from '../memoize.ts';
 import type { Simulator } from '../moves/simulator.ts';
 import type { Clues, Literals } from '../samples/clues.ts';
-import { AUTOMATIC, isLateItem, itemOf, listLengths, type Node } from './node.ts';
+import { AUTO_APPROVAL_PENALTY, isLateItem, itemOf, listLengths, type Node } from './node.ts';
 
 export type PruningLimits = {
   /** How many combinations of the values that guards read are kept in one bucket. */
@@ -27,7 +27,7 @@ export type PruningReport = {
 /** `rank` counts the nodes kept in its bucket before it. Only a `thorough` node tries every sample. */
 export type Kept = { readonly rank: number; readonly thorough: boolean };
 
-/** What the nodes that were kept in one control state have had. */
+/** The data seen so far in the kept nodes that share a control state, a loop round and a number of switches. */
 type Bucket = {
   /** How many nodes were kept, by penalty tier. */
   readonly kept: number[];
@@ -68,10 +68,10 @@ export class Pruner {
       return undefined;
     if (isDeepInFanOut(node, node.run)) return this.#keepDeepInFanOut(node, node.run);
     const features = featuresOf(node.run, this.#simulator.clues, this.#simulator.isFinal);
-    // Features too, since a low penalty makes better paths, and only a path without guesses can show an error.
-    const penaltyTier = Number(node.penalty > 0) + Number(node.penalty >= AUTOMATIC);
+    // These count as features: a low penalty makes better paths, and only a path without guesses shows an error.
+    const penaltyTier = Number(node.penalty > 0) + Number(node.penalty >= AUTO_APPROVAL_PENALTY);
     features.push({ name: 'penaltyTier', value: penaltyTier }, { name: 'guessed', value: node.guessed });
-    const key = `${node.control} ${Math.min(node.round, UNROLLED)} ${node.switches} ${routes && node.route}`;
+    const key = `${node.control} ${Math.min(node.round, UNROLLED)} ${node.switches} ${routes && node.sequenceId}`;
     const bucket = memoize(this.#buckets, key, () => ({
       kept: [],
       values: new Map(),
@@ -83,8 +83,9 @@ export class Pruner {
       .map(({ name, partition }) => (partition === undefined ? '' : `${name}=${partition} `))
       .join('');
     const late = isLateItem(node.move);
-    const unseen = !bucket.combinations.has(combination);
-    const isNewCombination = unseen && bucket.combinations.size < (late || node.switches > 0 ? 2 : width);
+    const isFirstOfItsKind = !bucket.combinations.has(combination);
+    const isNewCombination =
+      isFirstOfItsKind && bucket.combinations.size < (late || node.switches > 0 ? 2 : width);
     // With no limit on width, each combination is followed through a long loop separately.
     if (width === Infinity && node.round >= UNROLLED) {
       const read = features.filter(({ partition }) => partition !== undefined);
@@ -95,7 +96,7 @@ export class Pruner {
     // After a region switch only control flow is of interest. The default interleaving covers the data values.
     const hasNewValue = node.switches === 0 && features.some((each) => this.#isNew(bucket, each, node));
     if (!isNewCombination && !lacksField && !hasNewValue) {
-      this.report.tooNarrow ||= (unseen && !late) || node.round > UNROLLED;
+      this.report.tooNarrow ||= (isFirstOfItsKind && !late) || node.round > UNROLLED;
       if (node.round >= this.#limits.rounds) this.report.looping ??= node;
       return undefined;
     }
@@ -133,7 +134,7 @@ export class Pruner {
   }
 }
 
-/** A fan-out's first item has tried every sample. */
+/** Whether only later items of a fan-out are running. They need not try every sample, as the first did. */
 function isPastFirstItem({ invocations }: RunState): boolean {
   const working = Object.values(invocations).filter(({ item, tasks }) => item && tasks.length > 0);
   return working.length > 0 && working.every(({ item }) => item?.some((index) => index > 0));
@@ -178,7 +179,11 @@ function featuresOf(run: RunState, clues: Clues, isFinal: (state: string) => boo
     }
     const scalar = isList(value) ? value.length : value instanceof Date ? value.getTime() : value;
     const literals = clues.about(field);
-    features.push({ name, value: scalar, partition: literals && partitionOf(scalar, literals, clues.wide) });
+    features.push({
+      name,
+      value: scalar,
+      partition: literals && partitionOf(scalar, literals, clues.extraSamples),
+    });
     if (!isList(value)) return;
     for (const item of value.slice(-ELEMENTS_READ)) add(`${name}[]`, field, item, depth + 1);
   };

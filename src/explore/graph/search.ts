@@ -19,6 +19,7 @@ export type Search = Readonly<PruningReport> & {
   readonly nodes: readonly Node[];
   /** The frontier that was left when the search ran out of moves. */
   readonly unfinished: readonly Node[];
+  readonly moves: number;
 };
 
 /** The combined results of a workflow's searches. */
@@ -38,13 +39,13 @@ export type Results = {
 const TIME_SLICE_MS = 10;
 const BATCH_SIZE = 64;
 
-/** Searches, then retries with other limits while a state that was reached has an uncovered transition. */
+/** Searches, and again with other limits while a state that was reached has an uncovered transition. */
 export function* searchUntilCovered(workflow: Workflow, options: ExploreOptions): Pausable<Results> {
   const graph = new StateGraph();
   const simulator = new Simulator(workflow, readClues(workflow));
   const limits = limitsFor(workflow, simulator.clues, options);
   const searches: [Search, ...Search[]] = [yield* search(graph, simulator, limits)];
-  const retries = retriesAfter(searches[0], limits);
+  const followUps = followUpsAfter(searches[0], limits);
   for (;;) {
     yield;
     const nodes = searches.flatMap((each) => each.nodes);
@@ -54,10 +55,12 @@ export function* searchUntilCovered(workflow: Workflow, options: ExploreOptions)
     const witnesses = witnessesIn(nodes, failing);
     yield;
     const misses = missesIn(workflow, nodes, witnesses);
-    const retry = misses.some(({ nearest }) => nearest) && retries.shift();
-    if (!retry) return { graph, simulator, limits, searches, nodes, faults, failing, witnesses, misses };
-    const using = retry.wide ? new Simulator(workflow, readClues(workflow, true), simulator) : simulator;
-    searches.push(yield* search(graph, using, { ...limits, ...retry }));
+    const followUp = misses.some(({ nearest }) => nearest) && followUps.shift();
+    if (!followUp) return { graph, simulator, limits, searches, nodes, faults, failing, witnesses, misses };
+    const using = followUp.extraSamples
+      ? new Simulator(workflow, readClues(workflow, true), simulator)
+      : simulator;
+    searches.push(yield* search(graph, using, { ...limits, ...followUp }));
   }
 }
 
@@ -66,10 +69,10 @@ export function* search(graph: StateGraph, simulator: Simulator, limits: Limits)
   const pruner = new Pruner(simulator, limits);
   const kept = new Map<Node, Kept>();
   const reduction = new Reduction(simulator, kept, limits.switches);
-  const lastMove = simulator.moves + limits.moves;
+  const firstMove = simulator.moves;
   let deadline = 0;
   const isOutOfTime = (): boolean => performance.now() > deadline;
-  const isOutOfMoves = (): boolean => simulator.moves >= lastMove;
+  const isOutOfMoves = (): boolean => simulator.moves - firstMove >= limits.moves;
   function* pauseIfDue(): Pausable<void> {
     if (!isOutOfTime()) return;
     yield;
@@ -98,16 +101,17 @@ export function* search(graph: StateGraph, simulator: Simulator, limits: Limits)
     unfinished.push(frontier.slice(done));
     layer = frontier.flatMap((node) => graph.successors(node));
   }
-  return { nodes: layers.flat(), unfinished: unfinished.flat(), ...pruner.report };
+  const moves = simulator.moves - firstMove;
+  return { nodes: layers.flat(), unfinished: unfinished.flat(), moves, ...pruner.report };
 }
 
-/** Changes to the limits that may find what the first search missed, cheapest first. `wide` adds samples. */
-function retriesAfter(first: Search, limits: Limits): (Partial<Limits> & { wide?: true })[] {
+/** Changes to the limits that may find what the first search missed, cheapest first. `extraSamples` adds samples. */
+function followUpsAfter(first: Search, limits: Limits): (Partial<Limits> & { extraSamples?: true })[] {
   // A search that ran out of moves never got to the deep states. A narrow one does.
   if (first.unfinished.length > 0) return [{ width: 1, values: 1, switches: 0 }];
   const longer = { moves: limits.moves / 3, rounds: limits.rounds * 10 };
   const wider = first.tooNarrow ? [{ ...longer, width: Infinity }] : [];
-  return [...wider, { ...longer, switches: limits.switches + 1, wide: true }];
+  return [...wider, { ...longer, switches: limits.switches + 1, extraSamples: true }];
 }
 
 /** A large chart gets less width, so that the work stays about the same. */

@@ -23,7 +23,7 @@ export class Simulator {
   readonly #workflow: Workflow;
   readonly #faultIn: FaultFinder;
   readonly #ids: { nextNode: number; readonly controls: Map<string, number> };
-  readonly #routes = new Map<string, number>();
+  readonly #sequences = new Map<string, number>();
 
   /** Shares an `earlier` simulator's ids, so that the nodes of both can be in one graph. */
   constructor(workflow: Workflow, clues: Clues, earlier?: Simulator) {
@@ -70,9 +70,9 @@ export class Simulator {
     return change.run;
   }
 
-  #route(before: number, taken: readonly string[]): number {
+  #sequenceId(before: number, taken: readonly string[]): number {
     if (taken.length === 0) return before;
-    return memoize(this.#routes, `${before} ${taken.join()}`, () => this.#routes.size + 1);
+    return memoize(this.#sequences, `${before} ${taken.join()}`, () => this.#sequences.size + 1);
   }
 
   #node(change: Change, start: Node['start'], guessed: boolean, via?: Edge): Node {
@@ -98,7 +98,7 @@ export class Simulator {
       guessed,
       region: candidate?.region || (parent?.region ?? ''),
       switches: (parent?.switches ?? 0) + Number(switched),
-      route: this.#route(parent?.route ?? 0, isLateItem(move) ? [] : (move ?? start).taken),
+      sequenceId: this.#sequenceId(parent?.sequenceId ?? 0, isLateItem(move) ? [] : (move ?? start).taken),
       parent,
       run,
       control,

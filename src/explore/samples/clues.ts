@@ -16,13 +16,13 @@ export type Clues = {
   /** Array lengths at which a fan-out behaves differently. */
   readonly lengths: readonly number[];
   /** Whether to try values beyond those that the source suggests. */
-  readonly wide: boolean;
+  readonly extraSamples: boolean;
 };
 
 const LONGEST_LIST = 2001;
 
-/** With `wide`, every field is assumed to be compared with every literal in the chart. */
-export function readClues(workflow: Workflow, wide = false): Clues {
+/** With `extraSamples`, every field is assumed to be compared with every literal in the chart. */
+export function readClues(workflow: Workflow, extraSamples = false): Clues {
   const workflows = chartsOf(workflow).map((each) => each.workflow);
   const clauses = workflows.flatMap(({ chart }) =>
     chart.transitions.flatMap(({ guard }) => clausesOf(guard)),
@@ -39,7 +39,7 @@ export function readClues(workflow: Workflow, wide = false): Clues {
     const { names, ...literals } = scan(clause);
     for (const name of names) add(name, literals);
   }
-  // `score: event.output.confidence` makes what is known of `score` true of `confidence`.
+  // `score: event.output.confidence` gives `confidence` the literals that `score` is compared with.
   const copies = [...new Set(others)].flatMap((source) => [...source.matchAll(/(\w+):(?=([^,]*))/g)]);
   for (const [, target = '', expression = ''] of [...copies, ...copies]) {
     const literals = byField.get(target);
@@ -48,7 +48,7 @@ export function readClues(workflow: Workflow, wide = false): Clues {
       add(field, literals);
   }
 
-  const everything = wide ? merge(...[...clauses, ...others].map(scan)) : undefined;
+  const everything = extraSamples ? merge(...[...clauses, ...others].map(scan)) : undefined;
   const fanOuts = workflows.flatMap(({ invokes }) =>
     [...invokes.values()].flatMap(({ step }) => step.traits.fanOut ?? []),
   );
@@ -60,7 +60,7 @@ export function readClues(workflow: Workflow, wide = false): Clues {
     about: (field) => everything ?? byField.get(field),
     code,
     lengths: lengths.filter((length) => length <= LONGEST_LIST),
-    wide,
+    extraSamples,
   };
 }
 

@@ -58,7 +58,7 @@ function candidates(schema: core.$ZodType, at: Cursor): Data[] {
       return strings(at.field, { formats: [format] }, literals);
     }
     case 'number':
-      return numbers(checksOf(schema), literals, at.clues.wide);
+      return numbers(checksOf(schema), literals, at.clues.extraSamples);
     case 'boolean':
       return [true, false];
     case 'date': {
@@ -144,7 +144,7 @@ function objects(schema: core.$ZodType, shape: core.$ZodShape, at: Cursor): Data
   const matters = (index: number): boolean =>
     refined || clues.about(fields[index]?.field ?? '') !== undefined;
   const columns = fields.map(({ values }) => values);
-  const rows = combinations(columns, matters, clues.wide ? 200 : 100);
+  const rows = combinations(columns, matters, clues.extraSamples ? 200 : 100);
   return rows.map((row) =>
     Object.fromEntries(
       fields.flatMap(({ field }, index) => (row[index] === undefined ? [] : [[field, row[index]]])),
@@ -216,5 +216,5 @@ function scalars(field: string, members: readonly string[], clues: Clues): Data[
     ...(strings.length > 0 ? [...strings, text] : []),
     ...(points.length > 0 ? numbers({ formats: [] }, literals, false) : []),
   ];
-  return distinct(compared.length > 0 && !clues.wide ? compared : [...compared, true, false]);
+  return distinct(compared.length > 0 && !clues.extraSamples ? compared : [...compared, true, false]);
 }

@@ -38,7 +38,7 @@ const MAGNITUDES = [
 ];
 
 /** A typical number, then boundary values of the schema and the guards. The caller drops the invalid ones. */
-export function numbers(checks: Checks, literals: Literals | undefined, wide: boolean): number[] {
+export function numbers(checks: Checks, literals: Literals | undefined, extraSamples: boolean): number[] {
   const { min, max, step = checks.integer ? 1 : undefined } = checks;
   const gap = step ?? (max !== undefined && min !== undefined && max - min <= 1 ? (max - min) / 100 : 0.01);
   const inside = min === undefined ? (max ?? 2) - 1 : max === undefined ? min + 1 : (min + max) / 2;
@@ -59,7 +59,7 @@ export function numbers(checks: Checks, literals: Literals | undefined, wide: bo
     ...between,
     inside,
     ...(literals && max === undefined ? [LARGE] : []),
-    ...(wide ? [...MAGNITUDES, ...tenths, -LARGE] : []),
+    ...(extraSamples ? [...MAGNITUDES, ...tenths, -LARGE] : []),
   ].map((value) => rounded(step ? Math.round(value / step) * step : value));
 }
 
