@@ -158,7 +158,7 @@ export class Misses {
     }
     if (lookalike && !hasUnseenLeaf)
       return [
-        `The gate in ${lookalike.state} saw an equal value, but this one was computed or written anew, and cannot be traced to it.`,
+        `The gate in ${lookalike.state} saw the same contents, but this value was computed or written anew, and cannot be traced to it.`,
       ];
     return [...texts].slice(0, MAX_MISSES);
   }

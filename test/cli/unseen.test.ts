@@ -123,7 +123,7 @@ describe('show says what left unseen, and what would have covered it', () => {
     const rereading = [read, { onDone: { actions: assign(({ event }) => event.output) } }];
     expect(under('Unseen', await shown(afterReading({ checking: whole, rereading, paying })))).toEqual([
       BOTH.replace('reading', 'rereading'),
-      'The gate in checking saw an equal value, but this one was computed or written anew, and cannot be traced to it.',
+      'The gate in checking saw the same contents, but this value was computed or written anew, and cannot be traced to it.',
       ADVICE_FOR_BOTH,
     ]);
   });
@@ -204,5 +204,15 @@ test('an approver is told what a model wrote, and what has failed', async () => 
   ]);
   expect((await keelson('approvals --db runs.db')).stdout).toMatch(
     /BY A MODEL +DESPITE +VALUE\n.* iban +1 failure +iban: DE89/,
+  );
+});
+
+test('an approver is told when the value is cut short', async () => {
+  const flow = {
+    fixing: [centsOnly, { onDone: { actions: assign({ iban: 'DE89'.repeat(500) }) } }],
+    reviewing: reviewOf(),
+  };
+  expect(under('Value', await shown(afterReading(flow))).at(-1)).toBe(
+    'Approving vouches for all of this value. keelson show --verbose prints the rest.',
   );
 });

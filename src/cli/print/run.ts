@@ -5,7 +5,7 @@ import type { Approval, Ending, Evidence, Outcome, Run, RunFailure, Wait } from 
 import { placeLabel } from '../../explore/labels.ts';
 import { field, labelled } from './table.ts';
 import { clip, count, type Line, styled } from './text.ts';
-import { dollars, fromNow, standing, valueLines } from './value.ts';
+import { dollars, fromNow, standing, isCutShort, valueLines } from './value.ts';
 
 const OUTCOMES: Record<Outcome, string> = {
   verified: 'evidence covers every model step, and no value left unseen',
@@ -106,6 +106,7 @@ function failureText(failure: RunFailure): string {
 }
 
 const OVERRULES = 'Approving overrules the failed gates among these, except a rejection at another approval.';
+const CUT_SHORT = 'Approving vouches for all of this value. keelson show --verbose prints the rest.';
 
 function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
   const { id, why, input, covers, editable, modelWritten } = approval;
@@ -114,7 +115,11 @@ function approvalLines(approval: Approval, named: boolean, width: number, whole 
   return [
     '',
     ...field('Approval', [...(named ? [id] : []), ...(why ? [why] : [])], width),
-    ...field('Value', valueLines(input, whole), width),
+    ...field(
+      'Value',
+      [...valueLines(input, whole), ...(!whole && isCutShort(input) ? [styled('yellow', CUT_SHORT)] : [])],
+      width,
+    ),
     ...field('By a model', written ? [written] : [], width),
     ...field(
       'Despite',

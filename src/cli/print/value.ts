@@ -18,6 +18,10 @@ export function valueLines(value: Data, whole = false): string[] {
   return fields.length > 0 ? fields.map(([key, part]) => `${key}: ${show(part)}`) : [show(value)];
 }
 
+export function isCutShort(value: Data): boolean {
+  return valueLines(value).some((line) => /… \([\d,]+ characters\)$/.test(line));
+}
+
 export function dollars(usd: number): string {
   if (usd === 0) return '$0';
   const digits = usd < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 2 };
