@@ -130,6 +130,12 @@ export function isWithin(path: string, outer: string): boolean {
   return outer === '' || path === outer || path.startsWith(`${outer}.`);
 }
 
+/** Whether two states lie in different regions of a parallel state. */
+export function areInParallel({ states }: Chart, one: string, other: string): boolean {
+  const around = states.findLast(({ path }) => isWithin(one, path) && isWithin(other, path));
+  return around?.type === 'parallel' && around.path !== one && around.path !== other;
+}
+
 /** Every step that a step can run, itself first: its fallback, its items, and its child's steps. */
 export function stepsIn(step: Step): Step[] {
   const { fallback, fanOut, child } = step.traits;

@@ -42,6 +42,8 @@ export type Traits = {
   readonly maxVisits?: number;
   /** The codes it can fail with, besides those that every step has. */
   readonly errors: readonly FailureCode[];
+  /** The author's `finish` builds the output, and may put the step's input in it. */
+  readonly finishes?: boolean;
   readonly model?: {
     readonly name: string;
     /** The most calls that one invocation makes, crashes aside. */

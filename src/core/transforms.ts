@@ -31,6 +31,15 @@ export function shapeOf(schema: Schema | undefined): Readonly<Record<string, Sch
   return objectIn(schema)?.shape;
 }
 
+/** As `shapeOf`, unless an `overwrite` or a `catch` of the whole may make one field out of another. */
+export function independentFields(schema: Schema | undefined): ReturnType<typeof shapeOf> {
+  const def = schema?._zod.def;
+  if (def?.type === 'catch' || def?.checks?.some((check) => check._zod.def.check === 'overwrite'))
+    return undefined;
+  const inner = field(def, 'innerType');
+  return isSchema(inner) ? independentFields(inner) : shapeOf(schema);
+}
+
 /** An object schema that takes these fields as they are, because they are parsed already. Its refinements stay. */
 export function withParsedFields(schema: Schema, fields: readonly string[]): Schema {
   const object = fields.length > 0 ? objectIn(schema) : undefined;

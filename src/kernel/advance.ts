@@ -67,20 +67,20 @@ function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env)
   const blocked = tx.outdated || tx.run.stranded !== undefined;
   if (blocked && !needsNoChart(input)) throw needsMigration(tx);
 
-  const idle = input.type === 'interrupted';
+  const interrupted = input.type === 'interrupted';
   const working = isWorking(run);
-  if (working && !idle) tx.run.time += tx.now - run.updatedAt;
+  if (working && !interrupted) tx.run.time += tx.now - run.updatedAt;
   // Lost tasks come first, because they were lost before any timer that has come due since.
-  if (idle) runToCompletion(tx, () => interrupt(tx, input.tasks, input.crashed));
+  if (interrupted) runToCompletion(tx, () => interrupt(tx, input.tasks, input.crashed));
   if (!blocked && !run.ended && !frozen) {
     runToCompletion(tx, () => deliverHeldResults(tx));
-    runToCompletion(tx, () => fireTimers(tx, tx.entries.length > 0 || idle ? tx.toState() : run));
+    runToCompletion(tx, () => fireTimers(tx, tx.entries.length > 0 || interrupted ? tx.toState() : run));
   }
   runToCompletion(tx, () => applyInput(tx, input));
   finalize(tx);
 
   const halted = input.type === 'halt' && !run.stopped;
-  const moved = tx.entries.length > 0 || tx.tasks.touched.size > 0 || (idle && working) || halted;
+  const moved = tx.entries.length > 0 || tx.tasks.touched.size > 0 || (interrupted && working) || halted;
   return moved ? toChange(tx, resultsIn(input)) : unchanged(run);
 }
 

@@ -19,6 +19,11 @@ export function difference(approved: Data, input: Data, isBound?: IsBound): stri
   return changed.length === 0 ? undefined : differs(changed);
 }
 
+/** Whether there is no difference. It stops at the first, because an item may be compared with every grant. */
+export function isApproved(approved: Data, input: Data, isBound?: IsBound): boolean {
+  return (!isRecord(input) || agree(approved, input)) && difference(approved, input, isBound) === undefined;
+}
+
 export function differs(fields: readonly string[]): string {
   return `${fields.join(', ')} differs from the approved value`;
 }

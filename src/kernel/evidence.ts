@@ -92,7 +92,7 @@ function logEvidence(
   tx.logStep(invocation, { type: 'evidence', ...evidence, input, ...paths });
 }
 
-/** Evidence that covers the later of two like pieces of work covers both, so only that one is kept. */
+/** Of two equivalent model steps only the later is kept, because evidence for it covers both. */
 function addWork(tx: Transaction, work: ModelWork): void {
   const alike = (other: ModelWork): boolean => equal({ ...other, after: 0 }, { ...work, after: 0 });
   const after = Math.max(work.after, ...tx.run.uncovered.filter(alike).map((other) => other.after));

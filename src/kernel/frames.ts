@@ -10,7 +10,7 @@ import { instrumented, type InvokeInput } from './instrument.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { enterChart, handles, type Macrostep, type Recipient, type Request, takeEvent } from './machine.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
-import { recall, recordUnseen } from './provenance/seen.ts';
+import { markRecomputedSeen, recordUnseen } from './provenance/seen.ts';
 import { nested, type Taint } from './provenance/taint.ts';
 import type { Frame, Invocation, Job } from './state.ts';
 import { endRun, stateOf, stopFrame, stopSteps } from './stop.ts';
@@ -265,7 +265,7 @@ function finishRun(tx: Transaction, frame: Frame, given: Tainted): void {
     const { value } = parsed;
     const taint = afterSchema(tx.workflow.output, given, value, tx.newOrigin);
     tx.run.output = value;
-    recordUnseen(tx, null, { value, taint: recall(tx, 0, { value, taint }) });
+    recordUnseen(tx, null, { value, taint: markRecomputedSeen(tx, 0, { value, taint }) });
   }
   // A run that is tagged failed or incomplete, or was cancelled, needs no valid output.
   if (parsed.ok || frame.tagged || tx.run.cancelled) return endRun(tx, null);

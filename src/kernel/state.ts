@@ -29,9 +29,11 @@ export type Frame = {
   /** The ids of the frames from the root down to this one. */
   readonly lineage: readonly number[];
   readonly position: Position;
-  /** Of its context. */
+  /** The taint of its context. */
   readonly taint?: Taint;
   readonly seenValues?: readonly SeenValue[];
+  /** Each approval's last grant whose value the chart gave to a step with the same transform. These allow nothing. */
+  readonly passedOn?: readonly Grant[];
   /** The `version` of the workflow that the position belongs to. */
   readonly version: number;
   /** By key, the invocation of each invoke of an active state; 0 once it has ended. */
@@ -64,7 +66,7 @@ export type Invocation = Place & {
   readonly parent?: { readonly id: number; readonly slot: string };
   /** As the chart gave it until `admitted`, then as the schema parsed it. */
   readonly input: Data;
-  /** Of its input. */
+  /** The taint of its input. */
   readonly taint?: Taint;
   /** For a fan-out. */
   readonly items?: ItemsTaint;
@@ -142,6 +144,8 @@ export type Grant = {
   readonly value: Data;
   /** What the person was asked, if they edited it. */
   readonly asked?: Data;
+  /** The indexes of the elements that a person has replaced at another approval: `[0]` if it is no list. */
+  readonly replaced?: readonly number[];
   /** For a fan-out: every element below this index is used. */
   readonly usedBelow: number;
   /** The indexes of the other elements used so far. */
@@ -183,7 +187,7 @@ export type RunState = {
   readonly updatedAt: number;
   /** The last number given to a frame, an invocation or a task. */
   readonly counter: number;
-  /** The last log entry's. */
+  /** The sequence number of the last log entry. */
   readonly seq: number;
 
   readonly frames: ById<Frame>;

@@ -1,5 +1,4 @@
 import type { AnyEventObject } from 'xstate';
-import { isoTime } from '../core/clock.ts';
 import { type Data, freeze, isList, isRecord, own, share } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
@@ -17,28 +16,25 @@ import {
   type Succeeded,
   succeeded,
 } from '../core/step.ts';
+import { fallBack, reset, RETRY_SLOT, tryAgain } from './attempts.ts';
 import { overBudget } from './budget.ts';
 import { recordSuccess } from './evidence.ts';
 import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
-import { addGrants, earlierGrants, schemaAfterApproval, useGrant, voidGrants } from './grants.ts';
+import { addGrants, earlierGrants, voidGrants } from './grants.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
 import { addItem, elementTaint } from './provenance/fan-out.ts';
 import { failureTaint, inputTaint, outputTaint } from './provenance/flow.ts';
-import { recall, recordUnseen, refuseUnseen } from './provenance/seen.ts';
-import { nested, type Taint, unseenParts, type Whole } from './provenance/taint.ts';
+import { markRecomputedSeen, recordUnseen, refuseUnseen } from './provenance/seen.ts';
+import { nested, type Taint, unseenParts, type OriginPart } from './provenance/taint.ts';
 import type { Invocation, Job } from './state.ts';
 import { endRun, stopInside, suspendRun } from './stop.ts';
 import { addTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
+import { schemaAfterApproval } from './transform-once.ts';
+import { useGrant } from './use-grant.ts';
 import { placeOf } from './view.ts';
-
-/** The slot of the backoff timer between two attempts at a step. */
-const RETRY_SLOT = 'keelson.retry';
-
-const FIRST_BACKOFF = 250;
-const MAX_BACKOFF = 30_000;
 
 /** Starts an attempt at a step. The first also counts against the budget, validates the input and consumes a grant. */
 export function begin(tx: Transaction, id: number): void {
@@ -77,7 +73,7 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
     return overBudget('steps', `All ${run.limits.steps} steps are used.`);
   }
   run.steps++;
-  const schema = traits.effect ? schemaAfterApproval(tx, invocation, traits.input) : traits.input;
+  const schema = schemaAfterApproval(tx, invocation, traits.input);
   const parsed = parse(schema, input, (value) => freeze(share(value, input), 'the input'));
   tx.logStep(invocation, {
     type: 'step.started',
@@ -198,7 +194,7 @@ export function closeChild(tx: Transaction, id: number, given: Tainted): void {
     if (ended.type === 'failure') return fail(tx, id, ended.failure, quoted);
     const { value } = ended;
     const taint = afterSchema(step.traits.output, given, value, tx.newOrigin);
-    return succeed(tx, invocation, step, ended, recall(tx, id, { value, taint }));
+    return succeed(tx, invocation, step, ended, markRecomputedSeen(tx, id, { value, taint }));
   }
   const state = scopeOf(route) + tagged.state;
   const message = `"${invocation.step}" entered "${state}", which is tagged ${tagged.tag}.`;
@@ -227,7 +223,12 @@ function succeed(
  * Retries the step, falls back, hands the failure to whoever catches it, or stops the run.
  * `quoted` are the unseen values from inside a child that the failure may hold.
  */
-export function fail(tx: Transaction, id: number, failure: Failure, quoted: readonly Whole[] = []): void {
+export function fail(
+  tx: Transaction,
+  id: number,
+  failure: Failure,
+  quoted: readonly OriginPart[] = [],
+): void {
   const invocation = tx.invocations.get(id);
   const error = { ...failure, ...placeOf(invocation) };
   if (failure.code === 'budget_exceeded') return suspendRun(tx, error, [{ type: 'begin', invocation: id }]);
@@ -246,34 +247,6 @@ export function fail(tx: Transaction, id: number, failure: Failure, quoted: read
   const gate = step.traits.gate !== undefined || failure.code === 'not_seen';
   recordFailure(tx, invocation, failure, { gate, clearable: true });
   complete(tx, invocation, { type: 'failure', failure }, taint);
-}
-
-function tryAgain(tx: Transaction, invocation: Invocation, { traits }: Step, failure: Failure): boolean {
-  const transient = failure.code === 'step_failed' || failure.code === 'step_timeout';
-  // Crashes have their own limit, in crashes.ts.
-  const crashed = isRecord(failure.details) && failure.details.crashes !== undefined;
-  if (!transient || crashed || invocation.retries >= traits.retries) return false;
-  const at = tx.now + Math.min(FIRST_BACKOFF * 2 ** invocation.retries, MAX_BACKOFF);
-  tx.logStep(invocation, { type: 'step.retrying', error: failure, retryAt: isoTime(at) });
-  reset(tx, invocation, { retries: invocation.retries + 1 });
-  addTask(tx, { owner: invocation.id, slot: RETRY_SLOT, command: { type: 'timer', at } });
-  return true;
-}
-
-function fallBack(tx: Transaction, invocation: Invocation, { traits }: Step, failure: Failure): boolean {
-  if (!traits.fallback || !invocation.admitted) return false;
-  tx.logStep(invocation, { type: 'step.fallback', error: failure });
-  recordFailure(tx, invocation, failure, { gate: false, clearable: true });
-  const within = [...invocation.within, 'fallback' as const];
-  reset(tx, invocation, { within, kind: traits.fallback.traits.kind, retries: 0 });
-  tx.jobs.push({ type: 'begin', invocation: invocation.id });
-  return true;
-}
-
-function reset(tx: Transaction, invocation: Invocation, changes: Partial<Invocation>): void {
-  stopInside(tx, invocation);
-  const blank = { memory: undefined, deadline: undefined, logged: undefined, models: undefined };
-  tx.invocations.update(invocation.id, { ...blank, ...changes });
 }
 
 /** A dry run of bubbling a failure up. Gives the error that would stop the run, if nothing catches it. */

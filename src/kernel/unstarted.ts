@@ -7,7 +7,7 @@ import { isWork } from './view.ts';
 // For a driver that cannot pass `Env.started`, because it learns only later whether a task began.
 
 /** An effect that the chart no longer wants. If it has begun it runs to its end; if not, it must not begin. */
-export function isRecalled(run: RunState, task: Task): boolean {
+export function isUnwantedEffect(run: RunState, task: Task): boolean {
   if (!task.effect || task.repeats || !isWork(task)) return false;
   return (
     run.invocations[task.owner]?.abandoned === true || (run.stopped !== undefined && task.effect === 'once')
@@ -21,7 +21,7 @@ export function inputsForUnstarted(run: RunState, id: number, by: string, idle: 
   const notApplied: Input = { type: 'settle', id: waitId(run.id, id), applied: false, by };
   if (task.status === 'uncertain') return [notApplied];
   // Either input also upgrades the run, and an outdated run may be why a worker declined the task.
-  if (!isRecalled(run, task))
+  if (!isUnwantedEffect(run, task))
     return [idle ? { type: 'interrupted', tasks: [], crashed: false } : { type: 'tick' }];
   if (task.effect === 'once') return [{ type: 'interrupted', tasks: [id], crashed: false }, notApplied];
   return [{ type: 'result', task: id, result: failed('step_failed', 'it had not begun') }];

@@ -73,7 +73,8 @@ export function shownFailure(failure: StoredFailure): RunFailure {
 }
 
 export function unseenIn({ trackedTo, seq, unseen = [] }: RunState): Run['unseen'] {
-  return trackedTo === seq ? unseen : null;
+  // What was recorded before an earlier Keelson advanced the run is still true.
+  return trackedTo === seq || unseen.length > 0 ? unseen : null;
 }
 
 function statusOf(run: RunState): Status {

@@ -86,6 +86,7 @@ export function judge<Input extends ZodType>(
       output: Passed,
       gate: 'judge',
       errors: [...traits.errors, 'check_failed'],
+      finishes: false,
       model: traits.model && { ...traits.model, prompt: numbered },
     },
     resume: (state, slot, result, env) => decide(state, asking.resume(state, slot, result, env)),

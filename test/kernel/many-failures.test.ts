@@ -10,9 +10,11 @@ const COUNT = 80;
 const items = Array.from({ length: COUNT }, (_, n) => ({ n, tag: 'a' }));
 const Item = z.record(z.string(), z.unknown());
 
-async function failuresOf(each, input) {
+/** Runs one fan-out over `input`, and then over `again`. */
+async function failuresOf(each, input, again = []) {
   const all = fanOut({ each, max: 1000, concurrency: 1, tolerate: 1000 });
-  const machine = createMachine({ id: 'test', ...chain(['all'], { all: { input } }) }, { actors: { all } });
+  const states = chain(['all', 'again'], { all: { input }, again: { src: 'all', input: again } });
+  const machine = createMachine({ id: 'test', ...states }, { actors: { all } });
   const { run } = await testRun(machine);
   return run.failures.map(({ cleared }) => cleared);
 }
@@ -28,8 +30,12 @@ test('a success clears the failure on equal input, and no other', async () => {
   const run = ({ n }) => {
     if (n >= 0 && !tried.has(n)) throw (tried.add(n), new Error('Not yet.'));
   };
-  const input = [...items.flatMap((item) => [item, { n: -1 }]), { tag: 'a', n: 3 }, { n: 70, tag: 'a' }];
-  const cleared = await failuresOf(code({ input: Item, output: z.void(), run }), input);
+  const input = items.flatMap((item) => [item, { n: -1 }]);
+  const again = [
+    { tag: 'a', n: 3 },
+    { n: 70, tag: 'a' },
+  ];
+  const cleared = await failuresOf(code({ input: Item, output: z.void(), run }), input, again);
   expect(cleared).toEqual(items.map(({ n }) => n === 3 || n === 70));
 });
 

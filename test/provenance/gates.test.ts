@@ -179,6 +179,77 @@ describe('two approvals of one payment', () => {
     expect(flow.sent).toEqual(sent);
   });
 
+  const cut = { value: { cents: 1 } };
+  const editing = review({ editable: ['cents'] });
+  const REPLACED = /a person replaced this value|cents differs/;
+
+  test('do not pay the replaced value after the edited one', async () => {
+    const states = { again: { invoke: { src: 'pay', input: PAYMENT, onDone: 'done' } } };
+    const steps = { first: review(), second: [editing, keepApproved], pay, again: pay };
+    const flow = await start(sequence(steps, { states }), PAYMENT);
+    await flow.approve();
+    expect((await flow.approve(cut)).error.message).toContain('a person replaced this value');
+    expect(flow.sent).toEqual([{ ...PAYMENT, cents: 1 }]);
+  });
+
+  test('do not pay a value that a person replaced in a child', async () => {
+    const flow = await start(sequence({ first: review(), child: sequence({ editing }), pay }), PAYMENT);
+    await flow.approve();
+    expect((await flow.approve(cut)).error.message).toMatch(REPLACED);
+    expect(flow.sent).toEqual([]);
+  });
+
+  test('do not let a rule approve the value that a person replaced', async () => {
+    const flow = await start(sequence({ editing, rule: review({ auto: () => true }), pay }), PAYMENT);
+    expect((await flow.approve(cut)).error.message).toMatch(REPLACED);
+    expect(flow.sent).toEqual([]);
+  });
+
+  test('let a later person put back the value that the first replaced', async () => {
+    const steps = { first: [editing, keepApproved], second: [editing, keepApproved], pay };
+    const flow = await start(sequence(steps), PAYMENT);
+    await flow.approve(cut);
+    await flow.approve({ value: { cents: PAYMENT.cents } });
+    expect(flow.sent).toEqual([PAYMENT]);
+  });
+
+  /** Each region asks about its own input, and then the chart pays the context. */
+  const inRegions = (inputs) => {
+    const region = (input, onError?) => ({
+      initial: 'ask',
+      states: {
+        ask: {
+          invoke: { src: 'editing', input, onDone: { target: 'end', ...keepApproved }, onError },
+        },
+        end: { type: 'final' },
+      },
+    });
+    const both = {
+      type: 'parallel',
+      onDone: 'pay',
+      states: { a: region(inputs[0]), b: region(inputs[1], 'end') },
+    };
+    return start(sequence({ both: pay, pay }, { states: { both } }, { actors: { editing } }));
+  };
+
+  test('in parallel regions do not pay what one approved after the other had cut it', async () => {
+    const flow = await inRegions([PAYMENT, PAYMENT]);
+    await flow.approve({ at: 'both.a.ask', ...cut });
+    expect((await flow.approve()).error.message).toMatch(REPLACED);
+    expect(flow.sent).toEqual([]);
+  });
+
+  test.each([
+    ['the same payment', PAYMENT, undefined, []],
+    ['the same payment, which the first edited', PAYMENT, cut, []],
+    ['a payment of its own', { iban: 'XX11', cents: 7 }, undefined, [PAYMENT]],
+  ])('in parallel regions, when one rejects %s', async (_, other, edit, sent) => {
+    const flow = await inRegions([PAYMENT, other]);
+    await flow.approve({ at: 'both.a.ask', ...edit });
+    await flow.reject();
+    expect(flow.sent).toEqual(sent);
+  });
+
   const Account = Payment.pick({ iban: true });
   const Amount = Payment.pick({ cents: true });
 
@@ -202,6 +273,14 @@ describe('two approvals of one payment', () => {
     };
     expect(await paid({})).toEqual([{ ...PAYMENT, ...value }]);
     expect(await paid({ iban: 'XX11' })).toContain('iban differs');
+  });
+
+  test.each([
+    [{ cents: 1 }, [{ ...PAYMENT, cents: 1 }]],
+    [{ cents: 1, iban: 'XX11' }, []],
+  ])('bind the account when %j changes and only the amount is asked again', async (change, sent) => {
+    const flow = sequence({ first: review(), second: [review({}, Amount), { entry: assign(change) }], pay });
+    expect((await finish(flow, PAYMENT)).sent).toEqual(sent);
   });
 
   test('that share out the fields leave nothing behind to bind the next payment', async () => {
@@ -390,6 +469,48 @@ describe('an edit to a field with a transform', () => {
     expect(flow.sent).toEqual([{ amount: 4000 }]);
   });
 
+  const Priced = z.object({ id: z.string(), amount: times100 });
+
+  test.each([
+    ['a second person', [review({}, Priced), keepApproved]],
+    ['a rule', [review({ auto: () => true }, Priced), keepApproved]],
+    ['a check', check({ input: Priced, run: ({ amount }) => ({ pass: amount === 4000 }) })],
+  ])('is not transformed again for %s before the effect', async (_, second) => {
+    const first = [review({}, Priced), keepApproved];
+    const steps = { first, second, pay: sends(Priced, { irreversible: true }) };
+    const { run, sent } = await finish(sequence(steps), { id: 'a', amount: 40 });
+    expect([run.outcome, sent]).toEqual(['verified', [{ id: 'a', amount: 4000 }]]);
+  });
+
+  test('is not transformed again for a step after the effect', async () => {
+    const first = [review({}, Priced), keepApproved];
+    const steps = {
+      first,
+      pay: sends(Priced, { irreversible: true }),
+      wait: asks(z.any()),
+      book: sends(Priced),
+    };
+    const { sent } = await finish(sequence(steps), { id: 'a', amount: 40 });
+    expect(sent.map(({ amount }) => amount)).toEqual([4000, 4000]);
+  });
+
+  test('is transformed in the next round of a chart that passes on what it asked', async () => {
+    const next = [sends(Priced), { input: { id: 'a', amount: 4000 } }];
+    const steps = { first: review({}, Priced), pay: sends(Priced, { irreversible: true }), next };
+    const { sent } = await finish(sequence(steps), { id: 'a', amount: 40 });
+    expect(sent.map(({ amount }) => amount)).toEqual([4000, 400_000]);
+  });
+
+  test("does not take one line's dollars for another's cents", async () => {
+    const input = [
+      { id: 'a', amount: 1000 },
+      { id: 'b', amount: 10 },
+    ];
+    const all = fanOut({ each: sends(Priced, { irreversible: true }), max: 2 });
+    const steps = { first: [review({}, z.array(Priced)), { input }], pay: [all, { input }] };
+    expect((await finish(sequence(steps))).sent.map(({ amount }) => amount)).toEqual([100_000, 1000]);
+  });
+
   test('is transformed once without an edit too', async () => {
     const flow = await editing(times100);
     await flow.approve();
@@ -544,6 +665,15 @@ describe('a migration', () => {
     flow.apply({ type: 'tick' });
     expect(flow.run.unseen).toEqual([{ state: 'pay', field: 'iban', from: ['write'] }]);
   });
+});
+
+test('what left unseen still counts after an older Keelson has advanced the run', async () => {
+  const write = [modelStep(), { actions: assign({ iban: ({ event }) => event.output }) }];
+  const flow = drive(sequence({ write, pay: sends(z.any(), { run() {} }), ask: asks(z.any()) }));
+  await flow.work();
+  flow.replace((run) => ({ ...run, seq: run.seq + 1 }));
+  flow.approve();
+  expect(flow.run).toMatchObject({ outcome: 'unverified', unseen: [{ state: 'pay', field: 'iban' }] });
 });
 
 describe.each([

@@ -1,3 +1,4 @@
+import { format } from 'node:util';
 import { agent, check, code, failure, fanOut, workflow } from 'keelson';
 import { describe, expect, test } from 'vitest';
 import { assign, createMachine, enqueueActions, raise, sendParent, sendTo } from 'xstate';
@@ -30,6 +31,9 @@ const Memo = Payment.extend({ memo: z.string() });
 const MEMO = { ...PAYMENT, memo: 'Rent' };
 const Owed = z.object({ owed: z.record(z.string(), z.any()) });
 const toTransfer = (payment) => ({ transfer: { account: payment.iban, amount: payment.cents } });
+
+const summary = ({ iban, cents }) => ({ length: iban.length, isLarge: cents > 100 });
+const feeFor = (amount) => Math.ceil(amount / 100);
 
 const write = writes();
 const pay = sends();
@@ -129,7 +133,57 @@ const enqueued = enqueueActions(({ event, enqueue }) => {
 type Case = [name: string, flow: unknown, fields: string, input?: unknown, decision?: object];
 
 /** `fields` has each unseen field as `state.field`, with `output` for the run's output. */
+const Payee = Payment.extend({ to: z.string().optional() });
+
 const LEAKS: Case[] = [
+  [
+    'an overwrite of the whole input copies a field',
+    sequence({ write, cents, pay: sends(Payee.overwrite((value) => ({ ...value, to: value.iban }))) }),
+    'pay.iban pay.to',
+  ],
+  [
+    'a catch of the whole input copies a field',
+    sequence({
+      write,
+      cents,
+      pay: sends(z.object({ to: z.string() }).catch(({ value }) => ({ to: value.iban }))),
+    }),
+    'pay.to',
+  ],
+  [
+    "another model's finish passes a value on to a judge on the model that wrote it",
+    sequence({
+      write,
+      nothing,
+      writeMemo: writes({ memo: 'Rent' }, Memo, {
+        model: OTHER,
+        answer: Memo.pick({ memo: true }),
+        finish: (answer, { input }) => ({ ...input, ...answer }),
+      }),
+      gate: judges(Payment, { model: WRITER }),
+      pay,
+    }),
+    'pay.iban pay.cents',
+  ],
+  [
+    'a record is formatted as for a log',
+    sequence({
+      write,
+      cents,
+      pay: [sends(z.any()), { input: ({ context }) => ({ text: format('Please wire', context) }) }],
+    }),
+    'pay.text',
+  ],
+  [
+    "a helper's count happens to equal a field that it only looked at",
+    sequence({
+      write: writes({ ...PAYMENT, cents: 4 }),
+      iban: reads(Iban),
+      gate: [reads(z.any()), { input: ({ context }) => summary(context) }],
+      pay,
+    }),
+    'pay.cents',
+  ],
   [
     'a check reads one field, and a rule approves',
     sequence({
@@ -510,6 +564,24 @@ const SOUND: Case[] = [
       write,
       compute: computes(Payment, z.object({ payment: Payment }), (payment) => ({ payment })),
       gate: [reads(z.any()), { input: ({ context }) => toTransfer(context.payment) }],
+      pay,
+    }),
+    '',
+  ],
+  [
+    'an input renames fields beside a call of a helper',
+    sequence({
+      write,
+      gate: [
+        reads(z.any()),
+        {
+          input: ({ context }) => ({
+            account: context.iban,
+            amount: context.cents,
+            fee: feeFor(context.cents),
+          }),
+        },
+      ],
       pay,
     }),
     '',

@@ -17,6 +17,10 @@ test(`in ${SEEDS} generated workflows, all that a model can change past the gate
   expect(expected.filter((what) => !happened[what])).toEqual([]);
 });
 
+test('a sum with the parity of an unseen number is no copy', async () => {
+  expect((await compareSeeds(2522, 1)).leaked).toBe(1);
+});
+
 afterEach(() => void vi.restoreAllMocks());
 
 const inTracker = (method) => () => void vi.spyOn(Tracker.prototype, method).mockReturnValue();

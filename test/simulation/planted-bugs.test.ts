@@ -24,7 +24,7 @@ const planted = vi.hoisted(() => {
 
 vi.mock('../../src/store/sqlite/writes.ts', (load) => planted.wrap('prepareWrites')(load));
 vi.mock('../../src/kernel/advance.ts', (load) => planted.wrap('advance')(load));
-vi.mock('../../src/kernel/grants.ts', (load) => planted.wrap('useGrant')(load));
+vi.mock('../../src/kernel/use-grant.ts', (load) => planted.wrap('useGrant')(load));
 vi.mock('../../src/kernel/evidence.ts', (load) => planted.wrap('recordSuccess')(load));
 vi.mock('../../src/kernel/provenance/seen.ts', (load) => planted.wrap('see')(load));
 vi.mock('../../src/kernel/provenance/copies.ts', (load) => planted.wrap('copiedByPath')(load));

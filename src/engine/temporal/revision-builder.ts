@@ -7,7 +7,7 @@ import { advance } from '../../kernel/advance.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { Invocation, RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
-import { isRecalled } from '../../kernel/unstarted.ts';
+import { isUnwantedEffect } from '../../kernel/unstarted.ts';
 import { isWork, view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
 import type { TraceParent } from '../telemetry.ts';
@@ -141,7 +141,7 @@ export class RevisionBuilder {
       start: this.launches(this.#start),
       stop: [
         ...this.#stop,
-        ...Object.values(run.tasks).flatMap((task) => (isRecalled(run, task) ? task.id : [])),
+        ...Object.values(run.tasks).flatMap((task) => (isUnwantedEffect(run, task) ? task.id : [])),
       ],
       notices: this.#notices(),
       wake: this.wake,

@@ -1,8 +1,8 @@
 import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../core/data.ts';
 import { ELEMENTS, keyPath } from '../../core/leaves.ts';
 import type { Schema } from '../../core/schema.ts';
-import { shapeOf } from '../../core/transforms.ts';
-import type { IsOwnKey } from './keys.ts';
+import { independentFields } from '../../core/transforms.ts';
+import type { Source } from './source.ts';
 import {
   deriver,
   fieldTaint,
@@ -10,7 +10,7 @@ import {
   recordTaint,
   type Taint,
   unseenParts,
-  type Whole,
+  type OriginPart,
 } from './taint.ts';
 
 /*
@@ -21,11 +21,11 @@ import {
 export type Tainted = { readonly value: Data; readonly taint: Taint };
 export type TaintedRecord = { readonly value: DataRecord; readonly taint: Taint };
 
-/** The taint of what a schema made of a value. An object schema's fields cannot affect each other. */
+/** The taint of what a schema made of a value. */
 export function afterSchema(schema: Schema | undefined, given: Tainted, parsed: Data, newId: NewId): Taint {
   const { value, taint } = given;
   if (!taint || parsed === value) return taint;
-  const shape = shapeOf(schema);
+  const shape = independentFields(schema);
   if (!shape || !isRecord(value) || !isRecord(parsed)) return copiedByPath(given, parsed, newId);
   return recordTaint(parsed, (key) => afterSchema(own(shape, key), fieldOf(given, key), parsed[key], newId));
 }
@@ -41,7 +41,7 @@ export function copiedByPath(given: Tainted, result: Data, newId: NewId): Taint 
   return given.taint && result !== undefined ? visit(given, result) : undefined;
 }
 
-function fieldOf({ value, taint }: Tainted, key: string): Tainted {
+export function fieldOf({ value, taint }: Tainted, key: string): Tainted {
   return { value: isRecord(value) ? own(value, key) : undefined, taint: fieldTaint(taint, key) };
 }
 
@@ -63,11 +63,11 @@ function isStripped(before: Data, after: Data): boolean {
   return before === after || (matches(before, after, '') && ![...dropped].some((path) => kept.has(path)));
 }
 
-/** Whether a function's source gives this field this very value, as a literal. */
-export type IsConstant = (name: string, value: Data) => boolean;
+/** Whether the author chose this key, and not a model. */
+export type IsOwnKey = (key: string, content: Data) => boolean;
 
 /** Above this many fields of one name, comparing each with each would be quadratic. */
-const MAX_NAMESAKES = 64;
+export const MAX_NAMESAKES = 64;
 
 export type Field = Tainted & { readonly name: string };
 
@@ -82,15 +82,16 @@ export function fieldsIn(given: Tainted, name = '', fields: Field[] = []): Field
 /** Takes for a copy each field of `result` that has the name and value of one of `fields`. */
 export function copiedByName(
   fields: readonly Field[],
-  unseen: readonly Whole[],
+  unseen: readonly OriginPart[],
   result: Data,
   newId: NewId,
   isOwnKey: IsOwnKey,
-  isConstant?: IsConstant,
+  source?: Source,
 ): Taint {
   const derive = deriver(unseen, newId);
   const byName = new Map<string, Field[]>();
-  for (const each of fields) append(byName, each.name, each);
+  for (const each of fields)
+    for (const name of [each.name, ...(source?.renames(each.name) ?? [])]) append(byName, name, each);
   const isDoubtful = ({ value, taint }: Field): boolean => unseenParts(value, taint).length > 0;
 
   const visit = (value: Data, name: string): Taint => {
@@ -109,9 +110,21 @@ export function copiedByName(
     // A computed boolean equals the old one half of the time, so that does not make it a copy.
     const isCopy = copies.length > 0 && (typeof value !== 'boolean' || unseen.length === 0);
     if (isCopy) return copies.find(({ taint }) => taint)?.taint;
-    return isConstant?.(name, value) ? undefined : derive();
+    return source?.isConstant(name, value) ? undefined : derive();
   };
   return result === undefined ? undefined : visit(result, '');
+}
+
+/** The taint of a `result` that holds each of `fields` once, under any name, and nothing else. Otherwise `null`. */
+export function rearranged(fields: readonly Field[], result: Data): Taint | null {
+  const byValue = new Map(fields.map(({ value, taint }) => [value, taint]));
+  const values = fieldsIn({ value: result, taint: undefined }).map(({ value }) => value);
+  const isOneToOne =
+    [byValue.size, values.length, new Set(values).size].every((size) => size === fields.length) &&
+    values.every((value) => typeof value !== 'boolean' && byValue.has(value));
+  const visit = (value: Data): Taint =>
+    isRecord(value) ? recordTaint(value, (key) => visit(value[key])) : byValue.get(value);
+  return isOneToOne ? visit(result) : null;
 }
 
 export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {

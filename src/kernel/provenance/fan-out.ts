@@ -3,15 +3,15 @@ import { ELEMENTS, leafPaths } from '../../core/leaves.ts';
 import type { Ended } from '../../core/step.ts';
 import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
-import { publish } from './seen.ts';
-import { authorsOf, partsOf, type Taint, union, unseenLeaves, type Whole } from './taint.ts';
+import { markCopiesSeen } from './seen.ts';
+import { authorsOf, partsOf, type Taint, union, unseenLeaves, type OriginPart } from './taint.ts';
 
 const MAX_PATHS = 200;
 const RESULT = `.results${ELEMENTS}`;
 const FAILURE = `.failures${ELEMENTS}`;
 
 /** An element has an origin of its own, so that a gate that sees one item does not vouch for the others. */
-export function elementTaint(list: Taint, index: number | string): Whole | undefined {
+export function elementTaint(list: Taint, index: number | string): OriginPart | undefined {
   if (!list || !('origin' in list)) return undefined;
   const { id, from, models, seen } = list.origin;
   return { origin: { id: `${id}${list.path}[${index}]`, from, models, seen }, path: list.path + ELEMENTS };
@@ -51,7 +51,7 @@ export function fanOutTaint(tx: Transaction, fanOut: Invocation, output: Data): 
       [RESULT, FAILURE].every((row) => isSeen(`${row}.item${path.slice(ELEMENTS.length)}`)),
     );
     if (input.length > 0)
-      publish(tx, fanOut, new Map([[taint.origin.id, inEvery.map((path) => taint.path + path)]]));
+      markCopiesSeen(tx, fanOut, new Map([[taint.origin.id, inEvery.map((path) => taint.path + path)]]));
   }
   if (!items) return undefined;
   return {

@@ -6,10 +6,10 @@ import type { Traits } from '../../core/step.ts';
 import { editedFields, modelsOf } from '../evidence.ts';
 import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
-import { afterSchema, copiedByName, fieldsIn, type Tainted } from './copies.ts';
+import { afterSchema, copiedByName, fieldsIn, type IsOwnKey, type Tainted } from './copies.ts';
 import { fanOutTaint } from './fan-out.ts';
-import { isKeyOfSchema, isKeyOfValue, type IsOwnKey } from './keys.ts';
-import { recall } from './seen.ts';
+import { isKeyOfSchema, keysInValue } from './keys.ts';
+import { markRecomputedSeen } from './seen.ts';
 import {
   authorsOf,
   deriver,
@@ -18,7 +18,7 @@ import {
   recordTaint,
   type Taint,
   unseenParts,
-  type Whole,
+  type OriginPart,
 } from './taint.ts';
 
 /* What a step's input, its output and its failure are tainted with. */
@@ -32,10 +32,10 @@ export function inputTaint(
 ): Taint {
   const { input, frame } = invocation;
   const taint = afterSchema(schema, { value: input, taint: invocation.taint }, value, tx.newOrigin);
-  const recalled = recall(tx, frame, { value, taint });
+  const marked = markRecomputedSeen(tx, frame, { value, taint });
   // It is mostly the context's own, which is then stored once.
   const context = tx.frames.get(frame).taint;
-  return equal(recalled, context) ? context : recalled;
+  return equal(marked, context) ? context : marked;
 }
 
 export function outputTaint(tx: Transaction, invocation: Invocation, traits: Traits, output: Data): Taint {
@@ -50,8 +50,8 @@ export function outputTaint(tx: Transaction, invocation: Invocation, traits: Tra
   // A result without fields is no copy of a field.
   if (isRecord(value) && !isRecord(output))
     return output === undefined ? undefined : deriver(unseen, tx.newOrigin)();
-  const isOwnKey: IsOwnKey = (key, content) =>
-    isKeyOfSchema(traits.output, key) || isKeyOfValue(value, taint, key, content);
+  const wasGiven = keysInValue({ value, taint });
+  const isOwnKey: IsOwnKey = (key, content) => isKeyOfSchema(traits.output, key) || wasGiven(key, content);
   return copiedByName(fieldsIn({ value, taint }), unseen, output, tx.newOrigin, isOwnKey);
 }
 
@@ -60,9 +60,14 @@ function writtenBy(
   invocation: Invocation,
   traits: Traits,
   seen: readonly string[],
-): Whole | undefined {
+): OriginPart | undefined {
   if (!tx.tracksProvenance) return undefined;
-  const origin = { id: tx.newOrigin(), from: [invocation.state], models: modelsOf(invocation, traits), seen };
+  const passedOn = traits.finishes ? unseenParts(invocation.input, invocation.taint) : [];
+  const authors = authorsOf([
+    ...passedOn.map(({ origin }) => origin),
+    { from: [invocation.state], models: modelsOf(invocation, traits) },
+  ]);
+  const origin = { id: tx.newOrigin(), ...authors, seen };
   return { origin: Object.freeze(origin), path: '' };
 }
 
@@ -92,7 +97,7 @@ export function failureTaint(
   invocation: Invocation,
   traits: Traits,
   { code }: Failure,
-  causes: readonly Whole[],
+  causes: readonly OriginPart[],
 ): Taint {
   if (WITHOUT_VALUES.includes(code)) return undefined;
   const answer = traits.model && invocation.admitted ? writtenBy(tx, invocation, traits, []) : undefined;

@@ -39,6 +39,8 @@ export function watchReads({ args, result, run }: Call): Reads {
 /** One run of a function on proxies. `watchers` are by proxy. */
 type Session = { readonly reads: Read[]; readonly watchers: Map<Data, Watcher>; isOver: boolean };
 
+const INSPECT = Symbol.for('nodejs.util.inspect.custom');
+
 type Holder = DataRecord | readonly Data[];
 
 function watch(session: Session, value: Data, taint: Taint, path: Read['path']): Data {
@@ -48,7 +50,10 @@ function watch(session: Session, value: Data, taint: Taint, path: Read['path']):
   }
   const watcher = new Watcher(session, { value, taint, path });
   // The target is a copy, because a proxy may not hide the fields of a frozen object.
-  const proxy = new Proxy(isList(value) ? [...value] : { ...value }, watcher);
+  const target = isList(value) ? [...value] : { ...value };
+  // `util.inspect` and `util.format` go around a proxy, to its target.
+  Reflect.set(target, INSPECT, () => watcher.readWhole());
+  const proxy = new Proxy(target, watcher);
   session.watchers.set(proxy, watcher);
   return proxy;
 }
@@ -83,9 +88,14 @@ class Watcher implements ProxyHandler<Holder> {
 
   ownKeys(target: Holder): (string | symbol)[] {
     // A model chooses the keys of a record too.
+    this.readWhole();
+    return Reflect.ownKeys(target).filter((key) => key !== INSPECT);
+  }
+
+  readWhole(): Data {
     if (!this.#session.isOver && this.#watched.taint)
       this.#session.reads.push({ ...this.whole(), path: undefined, value: undefined });
-    return Reflect.ownKeys(target);
+    return this.#watched.value;
   }
 
   whole(): Read {

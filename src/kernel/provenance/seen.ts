@@ -14,7 +14,7 @@ import {
   type Part,
   partsOf,
   type SeenValue,
-  type Sightings,
+  type SeenPaths,
   type Taint,
   union,
   unseenLeaves,
@@ -36,7 +36,7 @@ export function see(
   read: (path: string) => boolean,
   models: readonly string[],
 ): string[] {
-  const sightings = new Map<string, string[]>();
+  const seenPaths = new Map<string, string[]>();
   const computed: SeenValue[] = [];
   const missed: string[] = [];
   for (const part of partsOf(gate.input, gate.taint)) {
@@ -48,9 +48,9 @@ export function see(
       else missed.push(at + leaf);
     }
     if (paths.length === 0) continue;
-    const known = sightings.get(origin.id) ?? [];
+    const known = seenPaths.get(origin.id) ?? [];
     for (const each of paths) known.push(each);
-    sightings.set(origin.id, known);
+    seenPaths.set(origin.id, known);
     if (origin.sources && computed.length < MAX_SEEN_VALUES)
       computed.push({
         key: keyOf(part),
@@ -58,7 +58,7 @@ export function see(
         paths: paths.map((each) => each.slice(path.length)),
       });
   }
-  publish(tx, gate, sightings);
+  markCopiesSeen(tx, gate, seenPaths);
   if (computed.length > 0) {
     const { seenValues = [] } = tx.frames.get(gate.frame);
     tx.frames.update(gate.frame, { seenValues: [...seenValues, ...computed].slice(-MAX_SEEN_VALUES) });
@@ -71,19 +71,19 @@ function keyOf({ name, value }: Part): string {
 }
 
 /** Marks every copy in the gate's own chart, its children and the charts around it. Other items keep theirs. */
-export function publish(tx: Transaction, gate: Invocation, sightings: Sightings): void {
-  if (sightings.size === 0) return;
+export function markCopiesSeen(tx: Transaction, gate: Invocation, seenPaths: SeenPaths): void {
+  if (seenPaths.size === 0) return;
   const marked = new Map<Origin, Origin>();
   const visited = new Set<number>();
   const mark = (id: number): void => {
     if (visited.has(id)) return;
     visited.add(id);
     const invocation = tx.invocations.find(id);
-    const input = markSeen(invocation?.taint, sightings, marked);
+    const input = markSeen(invocation?.taint, seenPaths, marked);
     if (input !== invocation?.taint) tx.invocations.update(id, { taint: input });
     const frame = tx.frames.find(id);
     if (!frame) return;
-    const context = markSeen(frame.taint, sightings, marked);
+    const context = markSeen(frame.taint, seenPaths, marked);
     if (context !== frame.taint) tx.frames.update(id, { taint: context });
     for (const each of Object.values(frame.invoked)) mark(each);
   };
@@ -92,10 +92,10 @@ export function publish(tx: Transaction, gate: Invocation, sightings: Sightings)
 }
 
 /** The taint with each part marked as seen that a gate of this chart saw when it was computed before. */
-export function recall(tx: Transaction, frame: number, { value, taint }: Tainted): Taint {
+export function markRecomputedSeen(tx: Transaction, frame: number, { value, taint }: Tainted): Taint {
   const seenValues = taint && tx.frames.get(frame).seenValues;
   if (!seenValues) return taint;
-  const sightings = new Map<string, readonly string[]>();
+  const seenPaths = new Map<string, readonly string[]>();
   for (const part of unseenParts(value, taint)) {
     const { id, sources } = part.origin;
     const alike = sources
@@ -106,9 +106,9 @@ export function recall(tx: Transaction, frame: number, { value, taint }: Tainted
     const paths = alike.flatMap((each) =>
       each.key === key ? each.paths.map((path) => part.path + path) : [],
     );
-    if (paths.length > 0) sightings.set(id, union(sightings.get(id) ?? [], paths));
+    if (paths.length > 0) seenPaths.set(id, union(seenPaths.get(id) ?? [], paths));
   }
-  return markSeen(taint, sightings);
+  return markSeen(taint, seenPaths);
 }
 
 /** The fields of a value with their tainted parts. A value that is no record is one field, with an empty name. */

@@ -21,9 +21,9 @@ export type Origin = Authors & {
 };
 
 /** The whole value is the part of `origin` at `path`. */
-export type Whole = { readonly origin: Origin; readonly path: string };
+export type OriginPart = { readonly origin: Origin; readonly path: string };
 
-export type Taint = Whole | { readonly fields: Readonly<Record<string, Taint>> } | undefined;
+export type Taint = OriginPart | { readonly fields: Readonly<Record<string, Taint>> } | undefined;
 
 /** What is unseen in the items of a fan-out that have ended. It is a summary, so it does not grow with their number. */
 export type ItemsTaint = Authors & {
@@ -39,7 +39,7 @@ export type SeenValue = {
 };
 
 /** A tainted part of a value. `at` is its path in that value, and `name` its key. */
-export type Part = Whole & { readonly value: Data; readonly at: string; readonly name: string };
+export type Part = OriginPart & { readonly value: Data; readonly at: string; readonly name: string };
 
 export type NewId = () => string;
 
@@ -81,14 +81,18 @@ export function partsOf(value: Data, taint: Taint, at = '', name = '', parts: Pa
 const seenSets = new WeakMap<readonly string[], ReadonlySet<string>>();
 
 /** The paths, within the part, of its leaves that no gate has seen. */
-export function unseenLeaves({ origin: { seen }, path, value }: Whole & { readonly value: Data }): string[] {
+export function unseenLeaves({
+  origin: { seen },
+  path,
+  value,
+}: OriginPart & { readonly value: Data }): string[] {
   if (seen.length === 0) return leafPaths(value);
   const set = seenSets.get(seen) ?? new Set(seen);
   seenSets.set(seen, set);
   return leafPaths(value).filter((leaf) => !set.has(path + leaf));
 }
 
-export function isUnseen(part: Whole & { readonly value: Data }): boolean {
+export function isUnseen(part: OriginPart & { readonly value: Data }): boolean {
   return part.origin.seen.length === 0 ? part.value !== undefined : unseenLeaves(part).length > 0;
 }
 
@@ -120,7 +124,7 @@ export function authorsOf(all: readonly Authors[]): Authors {
 }
 
 /** Gives a function that makes the taint of a value computed from these unseen parts: a new origin at each call. */
-export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
+export function deriver(parts: readonly OriginPart[], newId: NewId): () => Taint {
   if (parts.length === 0) return () => undefined;
   let authors: Authors | undefined;
   let sources: readonly string[] | undefined;
@@ -137,19 +141,19 @@ export function deriver(parts: readonly Whole[], newId: NewId): () => Taint {
 }
 
 /** By origin id, the paths that a gate has just seen. */
-export type Sightings = ReadonlyMap<string, readonly string[]>;
+export type SeenPaths = ReadonlyMap<string, readonly string[]>;
 
 /** The taint with these paths marked as seen. Without a change, the same object comes back. */
-export function markSeen(taint: Taint, sightings: Sightings, done = new Map<Origin, Origin>()): Taint {
+export function markSeen(taint: Taint, seenPaths: SeenPaths, done = new Map<Origin, Origin>()): Taint {
   if (!taint) return undefined;
   if ('fields' in taint) {
     const { fields } = taint;
-    const entries = Object.keys(fields).map((key) => [key, markSeen(fields[key], sightings, done)] as const);
+    const entries = Object.keys(fields).map((key) => [key, markSeen(fields[key], seenPaths, done)] as const);
     return entries.every(([key, each]) => each === fields[key])
       ? taint
       : { fields: Object.fromEntries(entries) };
   }
-  const paths = sightings.get(taint.origin.id);
+  const paths = seenPaths.get(taint.origin.id);
   if (!paths) return taint;
   let origin = done.get(taint.origin);
   if (!origin) {

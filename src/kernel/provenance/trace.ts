@@ -1,14 +1,8 @@
 import { type Data, type DataRecord, equal, isList, isRecord, own, put } from '../../core/data.ts';
-import {
-  append,
-  copiedByName,
-  fieldsIn,
-  type IsConstant,
-  type Tainted,
-  type TaintedRecord,
-} from './copies.ts';
-import { isKeyOfValue, type IsOwnKey, mayBeMadeOf } from './keys.ts';
+import { append, copiedByName, fieldsIn, rearranged, type Tainted, type TaintedRecord } from './copies.ts';
+import { ownKeys } from './keys.ts';
 import { type Read, watchReads } from './reads.ts';
+import type { Source } from './source.ts';
 import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } from './taint.ts';
 
 /*
@@ -17,6 +11,7 @@ import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } f
  *
  * 1. on proxies, to learn what it reads;
  * 2. on a probe, in which those values are changed, to tell a copy from a value that happens to be equal.
+ *    Only a function that is sure to end on other values gets this.
  *
  * A copy keeps its taint. Anything else is computed from all the unseen values that were read.
  */
@@ -25,12 +20,11 @@ export type Call = {
   readonly args: TaintedRecord;
   readonly result: Data;
   readonly run: (args: DataRecord) => unknown;
-  readonly isConstant: IsConstant;
-  readonly isWritten: (key: string) => boolean;
+  readonly source: Source;
 };
 
 export function traceCall(call: Call, newId: NewId): Taint {
-  const { args, result, run, isConstant, isWritten } = call;
+  const { args, result, run, source } = call;
   if (!args.taint || result === undefined) return undefined;
   const whole = typeof result === 'object' && result !== null && findObject(args, result, 3);
   if (whole) return whole.taint;
@@ -40,31 +34,28 @@ export function traceCall(call: Call, newId: NewId): Taint {
   const [only] = used;
   if (only?.path && used.length === 1 && equal(only.value, result)) return only.taint;
   const unseen = unseenIn(reads);
-  const sources = used.filter(({ path }) => path);
-  if (unseen.length === 0 && ![...sources, ...embedded].some(({ taint }) => taint)) return undefined;
+  const given = used.filter(({ path }) => path);
+  if (unseen.length === 0 && ![...given, ...embedded].some(({ taint }) => taint)) return undefined;
 
-  const probe = makeProbe(args.value, sources, result);
-  const probed = attempt(run, probe.args);
+  const probe = source.isBounded ? makeProbe(args.value, given, result) : undefined;
+  const probed = probe && attempt(run, probe.args);
   const all = unseenIn(used);
-  // The function could not cope with changed values, as when it parses one. Names and values must do.
-  if (probed === undefined || isRecord(probed) !== isRecord(result)) {
-    const fields = sources.flatMap((source) => fieldsIn(source, source.path?.at(-1)));
-    const isOwnKey: IsOwnKey = (key, content) =>
-      isWritten(key) || isKeyOfValue(args.value, args.taint, key, content);
-    return copiedByName(fields, all, result, newId, isOwnKey, isConstant);
+  // The function is not safe to probe, or could not cope, as when it parses a value. Names and values must do.
+  if (!probe || probed === undefined || isRecord(probed) !== isRecord(result)) {
+    const fields = given.flatMap((each) => fieldsIn(each, each.path?.at(-1)));
+    const moved = isRecord(result) && used.every(({ path }) => path) ? rearranged(fields, result) : null;
+    return moved === null ? copiedByName(fields, all, result, newId, ownKeys(source, args), source) : moved;
   }
 
   const derive = deriver(unseen, newId);
   const deriveFromAll = deriver(all, newId);
   const passedOn = new Set(embedded.map(({ value }) => value));
+  const keysRead = new Set(given.flatMap(({ path = [] }) => path));
   // The probe shows most keys that are made of a value, but not one such as `iban.slice(0, 2)`.
   const isDoubtfulKey = (key: string): boolean =>
-    unseen.length > 0 &&
-    !isWritten(key) &&
-    !sources.some(({ path }) => path?.includes(key)) &&
-    mayBeMadeOf(key, unseen);
+    unseen.length > 0 && !source.hasKey(key) && !keysRead.has(key);
   const visit = (value: Data, changed: Data, name?: string): Taint => {
-    const copy = probe.sourceOf(value, changed, name ?? '');
+    const copy = probe.originalOf(value, changed, name ?? '');
     if (name !== undefined && copy?.path?.at(-1) !== name && isDoubtfulKey(name)) return deriveFromAll();
     if (copy) return copy.taint;
     if (passedOn.has(value)) return deriveFromAll();
@@ -72,7 +63,7 @@ export function traceCall(call: Call, newId: NewId): Taint {
       return recordTaint(value, (key) =>
         visit(value[key], isRecord(changed) ? own(changed, key) : undefined, key),
       );
-    if (isConstant(name ?? '', value) && equal(value, changed)) return undefined;
+    if (source.isConstant(name ?? '', value) && equal(value, changed)) return undefined;
     // A list may hold records that were passed on unread.
     return isList(value) ? deriveFromAll() : derive();
   };
@@ -111,7 +102,7 @@ function attempt(run: Call['run'], args: DataRecord): Data {
 type Probe = {
   readonly args: DataRecord;
   /** The argument that a part of the result is a copy of, given what stands there in the probe's result. */
-  readonly sourceOf: (value: Data, changed: Data, name: string) => Read | undefined;
+  readonly originalOf: (value: Data, changed: Data, name: string) => Read | undefined;
 };
 
 /** Changes each unseen value that was read, and each other one that the result may be a copy of. */
@@ -150,7 +141,7 @@ function makeProbe(original: DataRecord, sources: readonly Read[], result: Data)
     return copy;
   }
 
-  const sourceOf: Probe['sourceOf'] = (value, changed, name) => {
+  const originalOf: Probe['originalOf'] = (value, changed, name) => {
     const [only, other] = byProbe.get(changed) ?? [];
     if (only && !other) return equal(only.value, value) ? only : undefined;
     // Flipped booleans are alike, and a cloned list or Date is another object, so these go by name.
@@ -160,36 +151,16 @@ function makeProbe(original: DataRecord, sources: readonly Read[], result: Data)
     );
     return second ? undefined : namesake?.source;
   };
-  return { args, sourceOf };
+  return { args, originalOf };
 }
 
 /** Another value that can be recognised. It has the same type where it can, so that the function still works. */
 function changedValue(value: Data, n: number, unseen: boolean): Data {
   if (typeof value === 'string') return `${value}~${n}`;
-  if (typeof value === 'number') return value + 1_000_003 * n;
+  // An odd step, or `value % 2` would not show it.
+  if (typeof value === 'number') return value + 1_000_003 * (2 * n - 1);
   if (value instanceof Date) return new Date(value.getTime() + 1_000_003 * n);
   if (isList(value)) return [...value];
   // With an object for one side of `trusted && unseen`, and the other flipped, neither passes for a copy.
   return unseen && typeof value === 'boolean' ? !value : { probe: n };
-}
-
-/** A literal in the source, as in `{ ...input, attempts: 0 }`, is the author's own value whatever else was read. */
-export function constantsIn(code: unknown): IsConstant {
-  let source: string | undefined;
-  return (name, value) => {
-    const literal =
-      value instanceof Date || (typeof value === 'object' && !isEmpty(value)) ? '' : JSON.stringify(value);
-    if (!literal || !/^[\w$]+$/.test(name)) return false;
-    source ??= String(code)
-      .replace(/\s+/g, ' ')
-      .replaceAll("'", '"')
-      .replace(/ ?([:,{}]) ?/g, '$1');
-    return ['{', ','].some((open) =>
-      [',', '}'].some((close) => source?.includes(`${open}${name}:${literal}${close}`)),
-    );
-  };
-}
-
-function isEmpty(value: object | null): boolean {
-  return Object.keys(value ?? {}).length === 0;
 }

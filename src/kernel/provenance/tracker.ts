@@ -1,8 +1,9 @@
 import { type Data, type DataRecord, isRecord, own } from '../../core/data.ts';
 import { copiedByName, fieldsIn, type Tainted, type TaintedRecord } from './copies.ts';
-import { isKeyOfValue, type IsOwnKey, keysInSource } from './keys.ts';
+import { ownKeys } from './keys.ts';
+import { sourceOf } from './source.ts';
 import { fieldTaint, type NewId, recordTaint, type Taint, unseenParts } from './taint.ts';
-import { constantsIn, traceCall } from './trace.ts';
+import { traceCall } from './trace.ts';
 
 /** What XState gives a chart's functions. Only these fields hold data. */
 export type Args = { readonly context?: unknown; readonly event?: unknown; readonly input?: unknown };
@@ -50,22 +51,14 @@ export class Tracker {
     if (closure) {
       const given = this.closure(code, args, params, closure).args;
       const unseen = unseenParts(given.value, given.taint);
-      const isWritten = keysInSource(closure.code);
-      const isOwnKey: IsOwnKey = (key, content) =>
-        isWritten(key) || isKeyOfValue(given.value, given.taint, key, content);
-      return copiedByName(fieldsIn(given), unseen, value, this.#newId, isOwnKey, constantsIn(closure.code));
+      const source = sourceOf(closure.code);
+      return copiedByName(fieldsIn(given), unseen, value, this.#newId, ownKeys(source, given), source);
     }
     if (typeof code !== 'function') return undefined;
     const run = ({ context, event, input, params: changed }: DataRecord): unknown =>
       code(event === undefined ? { ...args, input } : { ...args, context, event }, changed);
     return traceCall(
-      {
-        args: this.#tainted(args, params),
-        result: value,
-        run,
-        isConstant: constantsIn(code),
-        isWritten: keysInSource(code),
-      },
+      { args: this.#tainted(args, params), result: value, run, source: sourceOf(code) },
       this.#newId,
     );
   }

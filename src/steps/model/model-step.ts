@@ -145,6 +145,7 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
       ],
       fallback:
         fallback === undefined ? undefined : readFallback(kind, fallback, { input, output: user.output }),
+      finishes: has.finish,
       model: {
         name: model,
         maxCalls: (script.maxTurns ?? 1) + script.repairs + script.retries,
