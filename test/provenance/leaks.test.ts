@@ -135,7 +135,21 @@ type Case = [name: string, flow: unknown, fields: string, input?: unknown, decis
 /** `fields` has each unseen field as `state.field`, with `output` for the run's output. */
 const Payee = Payment.extend({ to: z.string().optional() });
 
+const Rush = Payment.extend({ rush: z.boolean() });
+
 const LEAKS: Case[] = [
+  [
+    'a comparison happens to equal a boolean that no gate read',
+    sequence({
+      write: writes({ ...PAYMENT, rush: false }, Rush),
+      gate: [
+        reads(Payment.extend({ isLarge: z.boolean() })),
+        { input: ({ context }) => ({ ...context, isLarge: context.cents > 10_000 }) },
+      ],
+      pay: sends(Rush),
+    }),
+    'pay.rush',
+  ],
   [
     'an overwrite of the whole input copies a field',
     sequence({ write, cents, pay: sends(Payee.overwrite((value) => ({ ...value, to: value.iban }))) }),

@@ -54,10 +54,13 @@ export function traceCall(call: Call, newId: NewId): Taint {
   // The probe shows most keys that are made of a value, but not one such as `iban.slice(0, 2)`.
   const isDoubtfulKey = (key: string): boolean =>
     unseen.length > 0 && !source.hasKey(key) && !keysRead.has(key);
+  // A comparison may flip in the probe just as a boolean does, so the source must confirm a boolean's new name.
+  const isNamed = ({ path = [] }: Read, name = ''): boolean =>
+    [path.at(-1), ...source.renames(path.at(-1) ?? '')].includes(name);
   const visit = (value: Data, changed: Data, name?: string): Taint => {
     const copy = probe.originalOf(value, changed, name ?? '');
     if (name !== undefined && copy?.path?.at(-1) !== name && isDoubtfulKey(name)) return deriveFromAll();
-    if (copy) return copy.taint;
+    if (copy && (typeof value !== 'boolean' || isNamed(copy, name))) return copy.taint;
     if (passedOn.has(value)) return deriveFromAll();
     if (isRecord(value) && Object.keys(value).length > 0)
       return recordTaint(value, (key) =>

@@ -42,17 +42,31 @@ function passesForCopy(event, other) {
   });
 }
 
+/** Whether a gate had another value of this name, which was equal in the first run alone. That counts as this one. */
+function equalsByChance(gates, field, value, changed) {
+  return gates.some(([given, other]) =>
+    passesForCopy({ given, result: { [field]: value } }, { given: other, result: { [field]: changed } }),
+  );
+}
+
 /** The fields that left with another value, and whether a gate had seen a difference by then. */
 function differences(first, second, model) {
   const found = [];
+  const gates = [];
   let excuse;
   for (const [index, event] of first.events.entries()) {
     const other = second.events[index];
     if (event.type === 'seen' && event.model !== model && event.view !== other.view) excuse = 'seen';
     if (event.type === 'opaque' && passesForCopy(event, other)) excuse ??= 'passes for a copy';
+    if (event.type === 'had') gates.push([event.had, other.had]);
     if (event.type !== 'left') continue;
-    for (const [field, value] of Object.entries(event.value))
-      if (!same(value, other.value[field])) found.push({ state: event.state, field, value, excuse });
+    for (const [field, value] of Object.entries(event.value)) {
+      if (same(value, other.value[field])) continue;
+      const byChance = equalsByChance(gates, field, value, other.value[field])
+        ? 'equal by chance'
+        : undefined;
+      found.push({ state: event.state, field, value, excuse: excuse ?? byChance });
+    }
   }
   return found;
 }
@@ -95,6 +109,8 @@ export async function compareRuns(seed, { most = Infinity, tamper } = {}) {
     happened.push("verified, with a model's value in an effect");
   if (found.some((each) => each.excuse === 'passes for a copy' && !isListed(run, each)))
     happened.push('passed for a copy');
+  if (found.some((each) => each.excuse === 'equal by chance' && !isListed(run, each)))
+    happened.push('equal by chance');
   if (run.unseen.length > 0 && found.every(({ excuse }) => excuse === 'seen'))
     happened.push('alarm, no leak shown');
   return { missed, happened, source, run };

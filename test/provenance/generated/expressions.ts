@@ -92,7 +92,8 @@ const FORMS = {
     (of) => `JSON.parse(JSON.stringify(${of('item')}))`,
     (of) => `structuredClone(${of('item')})`,
     (of) => `Object.fromEntries(Object.entries(${of('item')}))`,
-    (of) => `({ n: 0, s: '', b: false, ...${of('items')}.at(-1) })`,
+    // With literals for defaults, an empty list would be a choice of constants.
+    (of) => `({ n: Number(), s: String(), b: Boolean(), ...${of('items')}.at(-1) })`,
   ],
   items: [
     (of) => `[${of('item')}, ${of('item')}]`,

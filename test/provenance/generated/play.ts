@@ -78,6 +78,8 @@ export function player(source, seed, tamper = (given) => given) {
       state = rewrite ? change.run : patch(undefined, diff(undefined, change.run));
       for (const { type, state: at, item, taken } of change.log) route.push(type, at, item, taken);
       for (const { type, kind } of change.log) logged.add(kind ? `${type} ${kind}` : type);
+      for (const { type, input: had } of change.log)
+        if (type === 'evidence') events.push({ type: 'had', had });
       for (const request of change.opened) asked.set(request.id, request);
     }
 
