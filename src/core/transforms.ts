@@ -47,23 +47,33 @@ export function withParsedFields(schema: Schema, fields: readonly string[]): Sch
   return object ? object.safeExtend(parsed) : schema;
 }
 
-const known = new WeakMap<core.$ZodType, boolean>();
+const known = new WeakMap<core.$ZodType, ReadonlySet<core.$ZodType>>();
 
 /** Whether a schema may give another value than it takes, so that its result cannot be parsed again. */
 export function transforms(schema: core.$ZodType): boolean {
-  const found = known.get(schema) ?? findsTransform(schema, new Set());
+  return transformsIn(schema).size > 0;
+}
+
+/** The pipes and transforms in a schema, at any depth. */
+export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> {
+  const found =
+    known.get(schema) ??
+    new Set(
+      [...schemasIn(schema)].filter(({ _zod: { def } }) => def.type === 'pipe' || def.type === 'transform'),
+    );
   known.set(schema, found);
   return found;
 }
 
-function findsTransform(schema: core.$ZodType, seen: Set<core.$ZodType>): boolean {
-  if (seen.has(schema)) return false;
-  seen.add(schema);
-  const { def } = schema._zod;
-  if (def.type === 'pipe' || def.type === 'transform') return true;
-  // A lazy schema keeps its content beside its definition.
-  const parts: unknown[] = [...Object.values(def), Reflect.get(schema._zod, 'innerType')];
-  return parts
-    .flatMap((part): unknown => (!isSchema(part) && isRecord(part) ? Object.values(part) : part))
-    .some((part) => isSchema(part) && findsTransform(part, seen));
+function schemasIn(schema: core.$ZodType): Set<core.$ZodType> {
+  const all = new Set([schema]);
+  for (const { _zod } of all) {
+    // A lazy schema keeps its content beside its definition.
+    const parts: unknown[] = [...Object.values(_zod.def), Reflect.get(_zod, 'innerType')];
+    for (const part of parts.flatMap((each): unknown =>
+      !isSchema(each) && isRecord(each) ? Object.values(each) : each,
+    ))
+      if (isSchema(part)) all.add(part);
+  }
+  return all;
 }

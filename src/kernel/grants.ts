@@ -1,5 +1,6 @@
 import { areInParallel } from '../core/chart.ts';
 import { type Data, equal, isRecord, own } from '../core/data.ts';
+import { fieldsOf } from '../core/fields.ts';
 import type { Traits } from '../core/step.ts';
 import { agree, isApproved, isPresent, recordOf } from './approved-values.ts';
 import { editedFields } from './evidence.ts';
@@ -47,16 +48,33 @@ export function addGrants(
 
 /** No earlier approval allows the value that a person has just replaced. */
 function markReplaced(tx: Transaction, approval: Invocation, names: readonly string[]): void {
-  const { input } = approval;
-  for (const candidate of ofSameEffects(tx, approval, names, (grant) => !isOfOtherItem(grant, approval))) {
+  const isAsked = isSameRequest(tx, approval, names);
+  // What the same state asked before is another payment, even if it is an equal one.
+  for (const candidate of ofSameEffects(tx, approval, names, (grant) => !isFrom(grant, approval.route))) {
     const { grant } = candidate;
     const { replaced = [] } = grant;
-    const found = findUnused(
-      candidate,
-      (value, index) => isApproved(value, input) && !replaced.includes(index),
-    );
+    const found = findUnused(candidate, (value, index) => isAsked(value) && !replaced.includes(index));
     if (found) replaceGrant(tx, grant, [{ ...grant, replaced: [...replaced, found.index] }]);
   }
+}
+
+/** Compares a value with what an approval asks, but for the fields that its effects lack, such as who is asked. */
+function isSameRequest(
+  tx: Transaction,
+  approval: Invocation,
+  names: readonly string[],
+): (value: Data) => boolean {
+  let paid: Data;
+  return (value) => isApproved(value, (paid ??= paidPart(tx, approval, names)));
+}
+
+function paidPart(tx: Transaction, { route, input }: Invocation, names: readonly string[]): Data {
+  const fields = [...workflowAt(tx.workflow, route.slice(0, -1)).invokes.values()]
+    .filter(({ name }) => names.includes(name))
+    .map(({ step: { traits } }) => fieldsOf((traits.fanOut?.each.traits ?? traits).input, true));
+  if (!isRecord(input) || fields.length === 0) return input;
+  const isPaid = (field: string): boolean => fields.some((each) => each?.includes(field) ?? true);
+  return Object.fromEntries(Object.entries(input).filter(([field]) => isPaid(field)));
 }
 
 function isOfOtherItem(grant: Grant, { route, item }: Invocation): boolean {
@@ -66,10 +84,11 @@ function isOfOtherItem(grant: Grant, { route, item }: Invocation): boolean {
 
 /** Whether this approval, as one in a parallel region may, keeps a value that a person replaced at another. */
 function undoesEdit(tx: Transaction, approval: Invocation, names: readonly string[], value: Data): boolean {
+  const isAsked = isSameRequest(tx, approval, names);
   const isUndone = ({ asked, value: edited, by }: Grant): boolean =>
     isRecord(asked) &&
     !equal(by?.route, approval.route) &&
-    isApproved(asked, approval.input) &&
+    isAsked(asked) &&
     editedFields(asked, recordOf(edited)).some(
       (field) => isPresent(value, field) && equal(own(recordOf(value), field), own(asked, field)),
     );
@@ -95,28 +114,36 @@ function ofSameEffects(
 
 /** What is approved and unused of the effects that an approval covers: in its own chart or item, or with its very value. */
 export function earlierGrants(tx: Transaction, approval: Invocation, { approval: asks }: Traits): Portion[] {
-  const { frame, route, input, parent } = approval;
+  const { frame, route, parent } = approval;
   if (tx.run.grants.length === 0 || !asks?.covers.length) return [];
+  const isAsked = isSameRequest(tx, approval, asks.covers);
   const isOwn = (grant: Grant): boolean => !isOfOtherItem(grant, approval);
   return [...ofSameEffects(tx, approval, asks.covers, isOwn)].flatMap((candidate) => {
     const { grant } = candidate;
     const whole = { grant, index: 0, count: 1 };
-    if (grant.frame === frame && !parent) return isOtherRegionsOwn(tx, approval, grant) ? [] : whole;
+    if (grant.frame === frame && !parent)
+      return isOtherRegionsOwn(tx, approval, grant, asks.covers) ? [] : whole;
     if (isFrom(grant, route)) return whole;
     // Another fan-out may have had its items in another order, so the value says which is the same.
-    return findUnused(candidate, (value) => isApproved(value, input)) ?? [];
+    return findUnused(candidate, isAsked) ?? [];
   });
 }
 
 /** Parallel regions may each have a payment of their own. They are asked about the same one if the values agree. */
-function isOtherRegionsOwn(tx: Transaction, invocation: Invocation, grant: Grant): boolean {
-  const { route, input } = invocation;
+function isOtherRegionsOwn(
+  tx: Transaction,
+  approval: Invocation,
+  grant: Grant,
+  names: readonly string[],
+): boolean {
+  const { route } = approval;
   const { by, value, asked = value } = grant;
   if (!by) return false;
   const { chart, invokes } = workflowAt(tx.workflow, route.slice(0, -1));
   const [here, there] = [route, by.route].map((each) => invokes.get(each.at(-1) ?? '')?.state);
   if (here === undefined || there === undefined || !areInParallel(chart, here, there)) return false;
-  return ![value, asked].some((each) => (isRecord(input) ? agree(each, input) : equal(each, input)));
+  const paid = paidPart(tx, approval, names);
+  return ![value, asked].some((each) => (isRecord(paid) ? agree(each, paid) : equal(each, paid)));
 }
 
 /** A rejection takes back what was approved before. An item's takes only its own element out of an approved list. */

@@ -25,8 +25,8 @@ export function* candidatesFor(
   tx: Transaction,
   invocation: Invocation,
   applies: (grant: Grant, around: readonly Invocation[]) => boolean,
-  grants = tx.run.grants,
 ): Generator<Candidate> {
+  const { grants } = tx.run;
   const { lineage } = tx.frames.get(invocation.frame);
   const around = invocationsAround(tx, invocation);
   for (let index = grants.length - 1; index >= 0; index--) {

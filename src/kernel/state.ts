@@ -32,8 +32,6 @@ export type Frame = {
   /** The taint of its context. */
   readonly taint?: Taint;
   readonly seenValues?: readonly SeenValue[];
-  /** Each approval's last grant whose value the chart gave to a step with the same transform. These allow nothing. */
-  readonly passedOn?: readonly Grant[];
   /** The `version` of the workflow that the position belongs to. */
   readonly version: number;
   /** By key, the invocation of each invoke of an active state; 0 once it has ended. */

@@ -32,7 +32,7 @@ import type { Invocation, Job } from './state.ts';
 import { endRun, stopInside, suspendRun } from './stop.ts';
 import { addTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { schemaAfterApproval } from './transform-once.ts';
+import { readingOf } from './transform-once.ts';
 import { useGrant } from './use-grant.ts';
 import { placeOf } from './view.ts';
 
@@ -73,13 +73,14 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
     return overBudget('steps', `All ${run.limits.steps} steps are used.`);
   }
   run.steps++;
-  const schema = schemaAfterApproval(tx, invocation, traits.input);
+  const { schema, refusal } = readingOf(tx, invocation, traits);
   const parsed = parse(schema, input, (value) => freeze(share(value, input), 'the input'));
   tx.logStep(invocation, {
     type: 'step.started',
     kind: traits.kind,
     input: parsed.ok ? parsed.value : input,
   });
+  if (refusal) return refusal;
   if (!parsed.ok) {
     const message = `The input of "${name}" is not valid: ${parsed.message}`;
     return { code: 'invalid_input', message, details: { issues: parsed.issues } };

@@ -1,75 +1,105 @@
-import { type Data, type DataRecord, equal, isRecord, own } from '../core/data.ts';
+import { stepsIn } from '../core/chart.ts';
+import { type Data, equal, isRecord, own } from '../core/data.ts';
+import type { Failure } from '../core/failure.ts';
 import { parse, type Schema } from '../core/schema.ts';
-import { shapeOf, transforms, withParsedFields } from '../core/transforms.ts';
+import type { Step, Traits } from '../core/step.ts';
+import { shapeOf, transforms, transformsIn, withParsedFields } from '../core/transforms.ts';
+import type { Workflow } from '../core/workflow.ts';
+import { statesAfter } from '../workflow/reach.ts';
 import { isPresent, recordOf } from './approved-values.ts';
 import { approvalSchema, candidatesFor, findUnused } from './portions.ts';
-import type { Grant, Invocation } from './state.ts';
+import type { Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
+import { coversEffect, isGranted } from './use-grant.ts';
 
-type Shape = Readonly<Record<string, Schema>>;
-
-/**
- * The schema to parse a step's input with. Where the step shares a transform with an approval, and is given
- * the value that was approved, that value has been through the transform already.
+/*
+ * An approval's `value` has been through its schema, so an effect with the same transform must not apply it again.
+ * A value alone does not show whether it is 500 dollars or 500 cents. An effect may go by the value, because it
+ * is held to what was approved. No other step is, so if one may meet that transform too, the effect is refused.
  */
-export function schemaAfterApproval(
-  tx: Transaction,
-  invocation: Invocation,
-  schema: Schema | undefined,
-): Schema | undefined {
-  if (!schema || !transforms(schema)) return schema;
-  const { lineage } = tx.frames.get(invocation.frame);
-  const grants = [...lineage.flatMap((id) => tx.frames.get(id).passedOn ?? []), ...tx.run.grants];
-  if (grants.length === 0) return schema;
-  const { input } = invocation;
-  const shape = shapeOf(schema);
-  const parsed = shape && isRecord(input) ? parseEach(shape, input) : parseOrNothing(schema, input);
-  for (const candidate of candidatesFor(tx, invocation, () => true, grants)) {
-    const shown = approvalSchema(tx, candidate);
-    if (!shape || !isRecord(input)) {
-      const found =
-        shown === schema && findUnused(candidate, (value) => equal(value, input) || equal(value, parsed));
-      if (!found) continue;
-      if (equal(candidate.values[found.index], parsed)) return schema;
-      remember(tx, candidate.grant);
-      return undefined;
-    }
-    const shared = Object.keys(shape).filter((field) => shape[field] === own(shapeOf(shown) ?? {}, field));
-    const isKept = (value: Data, field: string): boolean => equal(own(recordOf(value), field), input[field]);
-    // A chart may pass on what it gave the approval instead. So the other fields must match too, or
-    // 1,000 dollars would pass for another invoice's 1,000 cents.
-    const isThis = (value: Data): boolean => {
-      const both = Object.keys(shape).filter((field) => isPresent(value, field) && isPresent(input, field));
-      return (
-        both.some((field) => shared.includes(field) && shape[field] && transforms(shape[field])) &&
-        both.every((field) => isKept(value, field) || equal(recordOf(value)[field], recordOf(parsed)[field]))
-      );
-    };
-    const found = findUnused(candidate, isThis);
-    if (!found) continue;
-    const approved = candidate.values[found.index];
-    const kept = shared.filter((field) => isPresent(approved, field) && isKept(approved, field));
-    if (kept.some((field) => !equal(input[field], recordOf(parsed)[field]))) remember(tx, candidate.grant);
-    return withParsedFields(schema, kept);
+
+/** How to parse a step's input. With no `schema` it is taken as it is. */
+export type Reading = { readonly schema: Schema | undefined; readonly refusal?: Failure };
+
+export function readingOf(tx: Transaction, invocation: Invocation, traits: Traits): Reading {
+  const { input: schema, effect } = traits;
+  if (!effect || !schema || tx.run.grants.length === 0 || !transforms(schema)) return { schema };
+  const { input, step } = invocation;
+  const plain = parse(schema, input);
+  if (plain.ok && isGranted(tx, { ...invocation, input: plain.value })) return { schema };
+
+  for (const candidate of candidatesFor(tx, invocation, coversEffect)) {
+    const readAs = (value: Data): Kept | undefined =>
+      keeping(schema, approvalSchema(tx, candidate), value, input);
+    const found = findUnused(
+      candidate,
+      (value) => sharesValue(value, input) && fits(tx, invocation, readAs(value)),
+    );
+    const kept = found && readAs(candidate.values[found.index]);
+    if (!kept) continue;
+    const other = otherUser(tx.workflow, traits, kept.skipped);
+    if (other === undefined) return { schema: kept.schema };
+    const message =
+      `"${step}" did not run: it was given the approved value, and its schema would transform that again, as would ${other}. ` +
+      'Give what follows the approval a schema without the transform.';
+    return { schema, refusal: { code: 'not_approved', message } };
   }
-  return schema;
+  return { schema };
 }
 
-/** A chart that has passed an approved value on may do so again, when the grant is used up. */
-function remember(tx: Transaction, grant: Grant): void {
-  const { passedOn = [] } = tx.frames.get(grant.frame);
-  if (passedOn.some(({ value }) => value === grant.value)) return;
-  const others = passedOn.filter(({ by }) => !equal(by, grant.by));
-  tx.frames.update(grant.frame, { passedOn: [...others, { ...grant, usedBelow: 0, used: [] }] });
-}
+/** A schema that leaves the approved parts of an input as they are, and the parts of the original that it skips. */
+type Kept = { readonly schema: Schema | undefined; readonly skipped: readonly Schema[] };
 
-function parseEach(shape: Shape, input: DataRecord): DataRecord {
-  return Object.fromEntries(
-    Object.entries(shape).map(([field, inner]) => [field, parseOrNothing(inner, own(input, field))]),
+function keeping(schema: Schema, shown: Schema | undefined, approved: Data, input: Data): Kept | undefined {
+  const shape = shapeOf(schema);
+  if (!shape || !isRecord(input))
+    return shown === schema && equal(approved, input) ? { schema: undefined, skipped: [schema] } : undefined;
+  const kept = Object.entries(shape).filter(
+    ([field, inner]) =>
+      transforms(inner) &&
+      inner === own(shapeOf(shown) ?? {}, field) &&
+      isPresent(approved, field) &&
+      equal(recordOf(approved)[field], own(input, field)),
   );
+  if (kept.length === 0) return undefined;
+  const fields = kept.map(([field]) => field);
+  return { schema: withParsedFields(schema, fields), skipped: kept.map(([, inner]) => inner) };
 }
 
-function parseOrNothing(schema: Schema, value: Data): Data {
-  const parsed = parse(schema, value);
-  return parsed.ok ? parsed.value : undefined;
+/** A quick test, because an item may be compared with every grant. */
+function sharesValue(approved: Data, input: Data): boolean {
+  if (!isRecord(approved) || !isRecord(input)) return equal(approved, input);
+  return Object.keys(approved).some((field) => equal(approved[field], own(input, field)));
+}
+
+function fits(tx: Transaction, effect: Invocation, kept: Kept | undefined): boolean {
+  const parsed = kept && parse(kept.schema, effect.input);
+  return !!parsed?.ok && isGranted(tx, { ...effect, input: parsed.value });
+}
+
+/** Names something that may follow an approval with one of these schemas' transforms, and apply it unchecked. */
+function otherUser(root: Workflow, effect: Traits, schemas: readonly Schema[]): string | undefined {
+  const shared = schemas.flatMap((each) => [...transformsIn(each)]);
+  const applies = (schema: Schema | undefined): boolean =>
+    !!schema && shared.some((each) => transformsIn(schema).has(each));
+  const isUnchecked = (traits: Traits): boolean =>
+    applies(traits.output) ||
+    (traits !== effect &&
+      !(traits.effect?.irreversible && !traits.effect.unattended) &&
+      applies(traits.input));
+  const asks = (step: Step): boolean =>
+    stepsIn(step).some(({ traits }) => traits.approval && applies(traits.input));
+  const children = [...root.invokes.values()]
+    .flatMap(({ step }) => stepsIn(step))
+    .flatMap(({ traits }) => traits.child ?? []);
+  for (const { chart, invokes, output } of [root, ...children]) {
+    const asking = [...invokes.values()].filter(({ step }) => asks(step));
+    if (asking.length > 0 && applies(output)) return "the workflow's output";
+    const user = asking
+      .flatMap(({ state }) => statesAfter(chart, state))
+      .flatMap((state) => state.invokes.flatMap(({ key }) => invokes.get(key) ?? []))
+      .find(({ step }) => stepsIn(step).some(({ traits }) => isUnchecked(traits)));
+    if (user) return `"${user.name}"`;
+  }
+  return undefined;
 }

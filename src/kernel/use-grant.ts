@@ -32,7 +32,11 @@ export function useGrant(tx: Transaction, effect: Invocation): Failure | undefin
   return undefined;
 }
 
-function covers(grant: Grant, around: readonly Invocation[]): boolean {
+export function isGranted(tx: Transaction, effect: Invocation): boolean {
+  return typeof findGrants(tx, effect) !== 'string';
+}
+
+export function coversEffect(grant: Grant, around: readonly Invocation[]): boolean {
   return around.some(({ step, frame }) => step === grant.covers && frame >= grant.frame);
 }
 
@@ -44,7 +48,7 @@ function findGrants(tx: Transaction, effect: Invocation): Portion[] | string {
     (field) =>
       hasField(approvalSchema(tx, candidate), field) && (hasField(schema, field) || isPresent(input, field));
   let mismatch: string | undefined;
-  for (const candidate of candidatesFor(tx, effect, covers)) {
+  for (const candidate of candidatesFor(tx, effect, coversEffect)) {
     const { grant, values } = candidate;
     const isBound = boundBy(candidate);
     const found = findUnused(
@@ -82,7 +86,7 @@ function withOtherFields(
   const inSomeDraft = new Set<string>();
   const changedSinceDraft = new Set<string>();
   const isOtherApproval = (grant: Grant, around: readonly Invocation[]): boolean =>
-    !isFrom(grant, main.grant.by?.route) && covers(grant, around);
+    !isFrom(grant, main.grant.by?.route) && coversEffect(grant, around);
   for (const candidate of candidatesFor(tx, effect, isOtherApproval)) {
     const isBoundToo = boundBy(candidate);
     const free = Object.keys({ ...input, ...recordOf(candidate.values[0]) }).filter(
@@ -94,7 +98,11 @@ function withOtherFields(
     const noteChanges = (fields: Set<string>, portion: Portion | undefined): void => {
       if (portion) for (const field of changesIn(candidate.values[portion.index])) fields.add(field);
     };
-    const found = findUnused(candidate, (value) => agree(value, asked) && changesIn(value).length === 0);
+    const found = findUnused(
+      candidate,
+      (value, index) =>
+        agree(value, asked) && changesIn(value).length === 0 && !candidate.grant.replaced?.includes(index),
+    );
     const other = found ?? findUnused(candidate, (value) => agree(value, asked));
     if (found) {
       portions.push(found);

@@ -205,6 +205,34 @@ describe('two approvals of one payment', () => {
     expect(flow.sent).toEqual([]);
   });
 
+  test('do not pay the replaced amount after a third has approved the account', async () => {
+    const amount = review({ editable: ['cents'] }, Payment.pick({ cents: true }));
+    const account = review({}, Payment.pick({ iban: true }));
+    const flow = await start(sequence({ first: review(), amount, account, pay }), PAYMENT);
+    await flow.approve();
+    await flow.approve(cut);
+    expect((await flow.approve()).error.message).toMatch(REPLACED);
+  });
+
+  test('are about one payment if they differ only in a field that the effect lacks', async () => {
+    const Request = Payment.extend({ role: z.string() });
+    const ask = (role) => [review({ editable: ['cents'] }, Request), { input: { ...PAYMENT, role } }];
+    const flow = await start(sequence({ first: ask('clerk'), second: ask('owner'), pay }), PAYMENT);
+    await flow.approve();
+    expect((await flow.approve(cut)).error.message).toMatch(REPLACED);
+  });
+
+  test('are two payments if one state asks both, though they are equal and the second is edited', async () => {
+    const ask = { src: 'editing', input: PAYMENT, onDone: 'wait' };
+    const states = { editing: { invoke: ask }, wait: { on: { again: 'editing', go: 'pay' } } };
+    const flow = await start(sequence({ editing, pay }, { states }), PAYMENT);
+    await flow.approve();
+    await flow.send({ type: 'again' });
+    await flow.approve(cut);
+    await flow.send({ type: 'go' });
+    expect(flow.sent).toEqual([PAYMENT]);
+  });
+
   test('let a later person put back the value that the first replaced', async () => {
     const steps = { first: [editing, keepApproved], second: [editing, keepApproved], pay };
     const flow = await start(sequence(steps), PAYMENT);
@@ -471,27 +499,52 @@ describe('an edit to a field with a transform', () => {
 
   const Priced = z.object({ id: z.string(), amount: times100 });
 
-  test.each([
-    ['a second person', [review({}, Priced), keepApproved]],
-    ['a rule', [review({ auto: () => true }, Priced), keepApproved]],
-    ['a check', check({ input: Priced, run: ({ amount }) => ({ pass: amount === 4000 }) })],
-  ])('is not transformed again for %s before the effect', async (_, second) => {
-    const first = [review({}, Priced), keepApproved];
-    const steps = { first, second, pay: sends(Priced, { irreversible: true }) };
-    const { run, sent } = await finish(sequence(steps), { id: 'a', amount: 40 });
+  const approves = [review({}, Priced), keepApproved];
+  const pays = sends(Priced, { irreversible: true });
+  const FORTY = { id: 'a', amount: 40 };
+
+  test('is paid once when a check before the approval has the same schema', async () => {
+    const { run, sent } = await finish(sequence({ before: reads(Priced), approves, pay: pays }), FORTY);
     expect([run.outcome, sent]).toEqual(['verified', [{ id: 'a', amount: 4000 }]]);
   });
 
-  test('is not transformed again for a step after the effect', async () => {
-    const first = [review({}, Priced), keepApproved];
-    const steps = {
-      first,
-      pay: sends(Priced, { irreversible: true }),
-      wait: asks(z.any()),
-      book: sends(Priced),
-    };
-    const { sent } = await finish(sequence(steps), { id: 'a', amount: 40 });
-    expect(sent.map(({ amount }) => amount)).toEqual([4000, 4000]);
+  const again = { states: { next: { on: { next: 'approves', end: 'done' } } } };
+
+  test.each([
+    ['"second"', sequence({ approves, second: approves, pay: pays })],
+    [
+      '"second"',
+      sequence({ approves, second: [review({ auto: () => true }, Priced), keepApproved], pay: pays }),
+    ],
+    ['"limit"', sequence({ approves, limit: reads(Priced), pay: pays })],
+    [
+      '"book"',
+      sequence({ approves, pay: pays, book: sends(Priced.extend({ memo: z.string().optional() })) }),
+    ],
+    ['"child"', sequence({ approves, pay: pays, child: sequence({ book: sends(z.array(Priced)) }) })],
+    ['"approves"', sequence({ approves, pay: pays, next: passing }, again)],
+    [
+      "the workflow's output",
+      workflow({
+        name: 'flow',
+        output: Priced,
+        machine: sequence({ approves, pay: pays }, { output: ({ context }) => context }),
+      }),
+    ],
+  ])('is not paid if %s would transform it again', async (other, flow) => {
+    const { run, sent } = await finish(flow, FORTY);
+    expect(run.error).toMatchObject({
+      code: 'not_approved',
+      message: expect.stringContaining(`as would ${other}.`),
+    });
+    expect(sent).toEqual([]);
+  });
+
+  test('shows and pays 500 dollars after 5 dollars to the same payee', async () => {
+    const input = [5, 500].map((amount) => ({ id: 'a', amount }));
+    const first = [fanOut({ each: review({}, Priced), max: 2, concurrency: 1 }), { input }];
+    const { sent } = await finish(sequence({ first, pay: [fanOut({ each: pays, max: 2 }), { input }] }));
+    expect(sent.map(({ amount }) => amount)).toEqual([500, 50_000]);
   });
 
   test('is transformed in the next round of a chart that passes on what it asked', async () => {

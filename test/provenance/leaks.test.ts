@@ -137,7 +137,26 @@ const Payee = Payment.extend({ to: z.string().optional() });
 
 const Rush = Payment.extend({ rush: z.boolean() });
 
+/** The effect's input is what `input` makes of the context. */
+const paysWith = (input) =>
+  sequence({ write, cents, pay: [sends(z.any()), { input: ({ context }) => input(context) }] });
+
 const LEAKS: Case[] = [
+  [
+    'a getter reads it',
+    paysWith((context) => ({
+      get to() {
+        return context.iban;
+      },
+    })),
+    'pay.to',
+  ],
+  [
+    'a descriptor holds it',
+    paysWith((context) => ({ to: Object.getOwnPropertyDescriptor(context, 'iban').value })),
+    'pay.to',
+  ],
+  ['its presence is asked', paysWith((context) => ({ known: 'iban' in context })), 'pay.known'],
   [
     'a comparison happens to equal a boolean that no gate read',
     sequence({

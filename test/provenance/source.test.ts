@@ -1,3 +1,4 @@
+import { compileFunction } from 'node:vm';
 import { expect, test } from 'vitest';
 import { assign } from 'xstate';
 import { z } from 'zod';
@@ -17,6 +18,7 @@ test("a helper is only ever given the run's own values", async () => {
 });
 
 const helper = (value) => value;
+const slice = helper;
 const tools = { helper };
 
 test.each([
@@ -47,6 +49,11 @@ test.each([
   ],
   ['a list of a given length', false, ({ a }) => Array.from({ length: a })],
   ['a text of a given length', false, ({ a }) => '-'.repeat(a)],
+  ['a comment', true, compileFunction('// the payee (from the invoice)\nreturn a', ['a'])],
+  ['a callback of its own', true, ({ a }) => [a].map((each) => each * 2).filter(Boolean)],
+  ['a helper as a callback', false, ({ a }) => [a].map(helper)],
+  ['a helper with the name of a method', false, ({ a }) => slice(a)],
+  ['a pattern', false, ({ a }) => a.match(/^(\w+\s?)+$/)],
   ['a helper', false, ({ a }) => helper(a)],
   ["a module's function", false, ({ a }) => tools.helper(a)],
   ['an optional call', false, ({ a }) => tools.helper?.(a)],
@@ -54,4 +61,21 @@ test.each([
   ['a bound function', false, helper.bind(null)],
 ])('a function with %s is bounded: %s', (_, isBounded, code) => {
   expect(sourceOf(code).isBounded).toBe(isBounded);
+});
+
+test.each([
+  ['10_000', 10_000],
+  ['1e4', 10_000],
+  ['.5', 0.5],
+  ['!0', true],
+  ['`EUR`', 'EUR'],
+  ["'EUR'", 'EUR'],
+  ['[]', []],
+])('%s is a constant, however it is written', (literal, value) => {
+  const { isConstant } = sourceOf(compileFunction(`return { ...a, limit: ${literal}, b: 7 }`, ['a']));
+  expect([isConstant('limit', value), isConstant('limit', 7), isConstant('b', value)]).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });

@@ -24,9 +24,10 @@ export function watchReads({ args, result, run }: Call): Reads {
       proxied[key] = watch(session, args.value[key], fieldTaint(args.taint, key), [key]);
     // A result is only compared, and `equal` takes anything.
     const observed = run(proxied) as Data;
-    session.isOver = true;
     const embedded: Read[] = [];
+    // A getter in the result reads only now.
     const plain = withoutProxies(session, observed, embedded);
+    session.isOver = true;
     // A function that reads the clock differs from itself, and its reads still hold.
     if (equal(plain, result) || !equal(run(args.value) as Data, result))
       return { reads: session.reads, embedded };
@@ -84,6 +85,17 @@ class Watcher implements ProxyHandler<Holder> {
       : watch(this.#session, value, fieldTaint(taint, key), path && [...path, key]);
     this.#fields.set(key, inner);
     return inner;
+  }
+
+  has(target: Holder, key: string | symbol): boolean {
+    this.get(target, key);
+    return Reflect.has(target, key);
+  }
+
+  getOwnPropertyDescriptor(target: Holder, key: string | symbol): PropertyDescriptor | undefined {
+    const descriptor = Reflect.getOwnPropertyDescriptor(target, key);
+    if (descriptor?.enumerable) descriptor.value = this.get(target, key);
+    return descriptor;
   }
 
   ownKeys(target: Holder): (string | symbol)[] {
