@@ -20,18 +20,15 @@ import type { Transaction } from './transaction.ts';
 /* What an approval's answer does to the run's grants. `use-grant.ts` matches them with an effect. */
 
 /** An approval allows each effect that it covers to run once. */
-export function addGrants(
-  tx: Transaction,
-  approval: Invocation,
-  names: readonly string[],
-  value: Data,
-): void {
+export function addGrants(tx: Transaction, approval: Invocation, traits: Traits, value: Data): void {
+  const names = traits.approval?.covers ?? [];
   if (names.length === 0) return;
   const { frame, route, within, item, input } = approval;
   const asked = equal(value, input) ? undefined : input;
   if (asked !== undefined) markReplaced(tx, approval, names);
   const replaced = undoesEdit(tx, approval, names, value) ? [0] : undefined;
   const by = { route, within, item };
+  const fields = fieldsOf(traits.input, true);
   // One literal gives all grants one shape in V8. Each item of a fan-out reads through them.
   const grantFor = (covers: string): Grant => ({
     frame,
@@ -40,6 +37,7 @@ export function addGrants(
     usedBelow: 0,
     used: [],
     by,
+    fields,
     asked,
     replaced,
   });

@@ -148,6 +148,8 @@ export type Grant = {
   readonly usedBelow: number;
   /** The indexes of the other elements used so far. */
   readonly used: readonly number[];
+  /** The fields of the approval's schema, if it names them all. A deploy may change or move the approval. */
+  readonly fields?: readonly string[];
   /** The approval that gave it. Absent from older grants, which bind only the fields that have a value. */
   readonly by?: Pick<Invocation, 'route' | 'within' | 'item'>;
 };

@@ -212,7 +212,7 @@ function succeed(
   const output = ended.value;
   tx.logStep(invocation, { type: 'step.finished', output, ms: tx.now - invocation.startedAt });
   recordSuccess(tx, invocation, traits, ended);
-  if (traits.approval && isRecord(output)) addGrants(tx, invocation, traits.approval.covers, output.value);
+  if (traits.approval && isRecord(output)) addGrants(tx, invocation, traits, output.value);
   // A gate has just marked its own input as seen.
   const taint = traits.child
     ? childTaint

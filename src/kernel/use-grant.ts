@@ -46,7 +46,7 @@ function findGrants(tx: Transaction, effect: Invocation): Portion[] | string {
   const boundBy =
     (candidate: Candidate): IsBound =>
     (field) =>
-      hasField(approvalSchema(tx, candidate), field) && (hasField(schema, field) || isPresent(input, field));
+      wasShown(tx, candidate, field) && (hasField(schema, field) || isPresent(input, field));
   let mismatch: string | undefined;
   for (const candidate of candidatesFor(tx, effect, coversEffect)) {
     const { grant, values } = candidate;
@@ -66,6 +66,14 @@ function findGrants(tx: Transaction, effect: Invocation): Portion[] | string {
     mismatch ??
     `no approval that covers "${effect.step}" was given, or it is used up or was taken back by a rejection`
   );
+}
+
+/** Whether the approval had a place for a field. If a deploy has moved it, and it did not name its fields, it had. */
+function wasShown(tx: Transaction, candidate: Candidate, field: string): boolean {
+  const { fields, by } = candidate.grant;
+  if (fields || !by) return fields?.includes(field) ?? false;
+  const schema = approvalSchema(tx, candidate);
+  return !schema || hasField(schema, field);
 }
 
 /** Where one person approved the amount and another the account, the effect needs both, and uses both up. */

@@ -711,6 +711,22 @@ describe('a migration', () => {
     expect(flow.run.unseen.map(({ field }) => field)).toEqual(fields);
   });
 
+  test.each([
+    ['an object', z.object({ to: z.string(), bcc: z.string().optional() })],
+    ['a record', z.record(z.string(), z.string())],
+  ])('that renames an approval of %s leaves its absent fields bound', async (_, Mail) => {
+    const mail = (n, name, migrate?) => {
+      const send = [sends(Mail, { irreversible: true, run() {} }), { input: { to: 'a', bcc: 'x' } }];
+      const machine = sequence({ [name]: review({}, Mail), hold: asks(z.any()), pay: send });
+      return workflow({ name: 'flow', version: n, machine, migrate });
+    };
+    const flow = drive(mail(1, 'review'), { to: 'a' });
+    flow.approve();
+    flow.deploy(mail(2, 'approve', (stored) => stored));
+    flow.approve();
+    expect(flow.run.error?.message).toContain('bcc differs');
+  });
+
   test('that starts an effect gives it the taints of the context', async () => {
     const flow = drive(version(1), { order: 'A-1' });
     await flow.finish();
