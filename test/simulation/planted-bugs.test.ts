@@ -30,7 +30,6 @@ vi.mock('../../src/kernel/provenance/seen.ts', (load) => planted.wrap('see')(loa
 vi.mock('../../src/kernel/provenance/copies.ts', (load) => planted.wrap('copiedByPath')(load));
 vi.mock('../../src/kernel/provenance/fan-out.ts', (load) => planted.wrap('elementTaint')(load));
 vi.mock('../../src/kernel/outcome.ts', (load) => planted.wrap('outcomeOf')(load));
-vi.mock('../../src/core/fields.ts', (load) => planted.wrap('hasField')(load));
 vi.mock('../../src/cost/worst-case.ts', (load) => planted.wrap('worstCase')(load));
 
 afterEach(() => {
@@ -127,7 +126,12 @@ const BUGS = [
     inStore((store, commits) => store.commit(commits.map((commit) => ({ ...commit, wakeAt: null })))),
   ],
   ['a grant is not used up', 'approval', 32, inFunction('useGrant', keepsGrants)],
-  ['a field that was absent is not bound', 'approval', 68, inFunction('hasField', () => false)],
+  [
+    'a field that was absent is not bound',
+    'approval',
+    68,
+    inKernel(({ grants }) => ({ grants: grants.map((grant) => ({ ...grant, fields: [] })) })),
+  ],
   ['an effect needs no grant', 'approval', 12, inFunction('useGrant', () => undefined)],
   [
     'every effect is repeated after a crash',
