@@ -154,7 +154,7 @@ const BUGS = [
   [
     'a decision is taken before an expiry that is due',
     'expiry',
-    50,
+    81,
     inKernel((run, { type }) =>
       eachTask(run, ({ command }) =>
         type === 'decision' && command.type === 'ask' ? { command: { type: 'ask' } } : {},
