@@ -65,15 +65,20 @@ export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> 
   return found;
 }
 
-function schemasIn(schema: core.$ZodType): Set<core.$ZodType> {
-  const all = new Set([schema]);
-  for (const { _zod } of all) {
+// A function that calls itself through `z.lazy` makes new schemas without end. The nearest are enough.
+const MAX_SCHEMAS = 10_000;
+const MAX_DEPTH = 64;
+
+function schemasIn(schema: core.$ZodType): Iterable<core.$ZodType> {
+  const depths = new Map([[schema, 0]]);
+  for (const [{ _zod }, depth] of depths) {
+    if (depth === MAX_DEPTH || depths.size > MAX_SCHEMAS) break;
     // A lazy schema keeps its content beside its definition.
     const parts: unknown[] = [...Object.values(_zod.def), Reflect.get(_zod, 'innerType')];
-    for (const part of parts.flatMap((each): unknown =>
+    const inner = parts.flatMap((each): unknown =>
       !isSchema(each) && isRecord(each) ? Object.values(each) : each,
-    ))
-      if (isSchema(part)) all.add(part);
+    );
+    for (const part of inner) if (isSchema(part) && !depths.has(part)) depths.set(part, depth + 1);
   }
-  return all;
+  return depths.keys();
 }

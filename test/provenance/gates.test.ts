@@ -418,6 +418,28 @@ describe('an approved value', () => {
   });
 });
 
+describe('a schema that makes new schemas without end', () => {
+  test('can be approved and paid', async () => {
+    const tree = () => z.object({ parts: z.lazy(() => z.array(tree())) });
+    const Tree = tree();
+    const flow = sequence({ review: review({}, Tree), pay: sends(Tree, { irreversible: true }) });
+    expect((await finish(flow, { parts: [] })).sent).toEqual([{ parts: [] }]);
+  });
+
+  test("can be the output of a step that is given a model's value", async () => {
+    const chained = () =>
+      z.looseObject({
+        get next() {
+          return chained().optional();
+        },
+      });
+    const compute = code({ input: Payment, output: chained(), run: ({ iban }) => ({ [iban]: { fee: 1 } }) });
+    const { run } = await finish(sequence({ write, compute, computeAgain: compute, pay: sends(z.any()) }));
+    expect(run.error).toBeNull();
+    expect(run.unseen.map(({ field }) => field)).toContain(PAYMENT.iban);
+  });
+});
+
 describe('a Date', () => {
   const Due = z.object({ due: z.date() });
   const fifteenth = () => new Date('2030-01-15');

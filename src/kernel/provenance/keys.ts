@@ -34,10 +34,12 @@ function fieldsByKey(given: Tainted, byKey = new Map<string, Tainted[]>()): Map<
   return byKey;
 }
 
+const MAX_SHAPES = 500;
+
 export function isKeyOfSchema(schema: Schema | undefined, key: string, met = new Set<unknown>()): boolean {
   const shape = shapeOf(schema);
-  // A schema may contain itself.
-  if (!shape || met.has(shape)) return false;
+  // A schema may contain itself, or make new ones without end.
+  if (!shape || met.has(shape) || met.size > MAX_SHAPES) return false;
   met.add(shape);
   return Object.hasOwn(shape, key) || Object.values(shape).some((inner) => isKeyOfSchema(inner, key, met));
 }
