@@ -1,6 +1,6 @@
 import type { Prices } from '../src/core/cost.ts';
+import { memoize } from '../src/core/memoize.ts';
 import type { Workflow } from '../src/core/workflow.ts';
-import { memoize } from '../src/explore/memoize.ts';
 import { runAsync } from '../src/explore/pausable.ts';
 import type { Review } from '../src/explore/review.ts';
 import type { Path } from '../src/explore/types.ts';

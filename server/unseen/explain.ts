@@ -1,7 +1,7 @@
 import { isList, isRecord } from '../../src/core/data.ts';
 import type { Entry } from '../../src/core/log.ts';
+import { memoize } from '../../src/core/memoize.ts';
 import type { Run, RunError, Unseen } from '../../src/core/run.ts';
-import { memoize } from '../../src/explore/memoize.ts';
 import { Misses } from './misses.ts';
 
 /* Puts `run.unseen` into words, for the command line and the studio. */

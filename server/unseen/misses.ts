@@ -2,8 +2,8 @@ import { modelFamily } from '../../src/core/cost.ts';
 import { type Data, isRecord, own } from '../../src/core/data.ts';
 import { eachLeaf, ELEMENTS } from '../../src/core/leaves.ts';
 import type { Entry } from '../../src/core/log.ts';
+import { memoize } from '../../src/core/memoize.ts';
 import type { Run, Unseen } from '../../src/core/run.ts';
-import { memoize } from '../../src/explore/memoize.ts';
 
 /*
  * Finds the gates that had an unseen value and did not count. The log does not say which of a gate's fields became

@@ -1,5 +1,6 @@
 import { type core, z, type ZodObject } from 'zod';
 import { field, isRecord } from './data.ts';
+import { memoize } from './memoize.ts';
 import { isSchema, type Schema } from './schema.ts';
 
 /** The schema inside any `optional`, `default` and the like. */
@@ -56,13 +57,9 @@ export function transforms(schema: core.$ZodType): boolean {
 
 /** The pipes and transforms in a schema, at any depth. */
 export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> {
-  const found =
-    known.get(schema) ??
-    new Set(
-      [...schemasIn(schema)].filter(({ _zod: { def } }) => def.type === 'pipe' || def.type === 'transform'),
-    );
-  known.set(schema, found);
-  return found;
+  const isTransform = ({ _zod: { def } }: core.$ZodType): boolean =>
+    def.type === 'pipe' || def.type === 'transform';
+  return memoize(known, schema, () => new Set([...schemasIn(schema)].filter(isTransform)));
 }
 
 // A function that calls itself through `z.lazy` makes new schemas without end. The nearest are enough.

@@ -83,14 +83,14 @@ function isOfOtherItem(grant: Grant, { route, item }: Invocation): boolean {
 /** Whether this approval, as one in a parallel region may, keeps a value that a person replaced at another. */
 function undoesEdit(tx: Transaction, approval: Invocation, names: readonly string[], value: Data): boolean {
   const isAsked = isSameRequest(tx, approval, names);
-  const isUndone = ({ asked, value: edited, by }: Grant): boolean =>
+  const isUndone = ({ asked, value: edited }: Grant): boolean =>
     isRecord(asked) &&
-    !equal(by?.route, approval.route) &&
     isAsked(asked) &&
     editedFields(asked, recordOf(edited)).some(
       (field) => isPresent(value, field) && equal(own(recordOf(value), field), own(asked, field)),
     );
-  return !ofSameEffects(tx, approval, names, isUndone).next().done;
+  const applies = (grant: Grant): boolean => isUndone(grant) && !isFrom(grant, approval.route);
+  return !ofSameEffects(tx, approval, names, applies).next().done;
 }
 
 /** The grants for the effects that an approval covers, or for a child that it is in. */

@@ -38,9 +38,9 @@ export function* candidatesFor(
   }
 }
 
-/** Whether the approval at this route gave the grant. A fan-out asks this of each item's grant, so it is kept quick. */
+/** Whether the approval at this route gave the grant. */
 export function isFrom({ by }: Grant, route: readonly string[] | undefined): boolean {
-  return by?.route === route || equal(by?.route, route);
+  return equal(by?.route, route);
 }
 
 /** The schema by which the person was shown a candidate's values. */

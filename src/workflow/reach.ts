@@ -1,13 +1,12 @@
 import { areInParallel, type Chart, type ChartState, type ChartTransition, isWithin } from '../core/chart.ts';
+import { memoize } from '../core/memoize.ts';
 
 const known = new WeakMap<Chart, Map<string, readonly ChartState[]>>();
 
 /** The states whose steps may start after the step of `start` has succeeded. In doubt, a state is among them. */
 export function statesAfter(chart: Chart, start: string): readonly ChartState[] {
-  const byStart = known.get(chart) ?? new Map<string, readonly ChartState[]>();
-  const states = byStart.get(start) ?? search(chart, start);
-  known.set(chart, byStart.set(start, states));
-  return states;
+  const byStart = memoize(known, chart, () => new Map<string, readonly ChartState[]>());
+  return memoize(byStart, start, () => search(chart, start));
 }
 
 function search(chart: Chart, start: string): ChartState[] {

@@ -1,8 +1,8 @@
+import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { stepOf } from '../../kernel/lookup.ts';
 import { distancesToEnd, UNCAUGHT_ERROR } from '../graph/distances.ts';
 import { isLateItem, loopName, type Node, progressAt, traceTo } from '../graph/node.ts';
-import { memoize } from '../memoize.ts';
 import type { Pausable } from '../pausable.ts';
 import type { Miss } from './coverage.ts';
 import { counterexample, type Counterexample, GUESSED } from './faults.ts';

@@ -1,4 +1,4 @@
-import { memoize } from '../memoize.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Pausable } from '../pausable.ts';
 import { type Node, penaltyOf } from './node.ts';
 

@@ -1,6 +1,6 @@
 import { getAdjacencyMap, getShortestPaths } from '@xstate/graph';
 import type { ActorLogic, EventObject, Snapshot } from 'xstate';
-import { memoize } from '../memoize.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Node } from './node.ts';
 
 /** The choices to try at a node, and the kernel move that each makes. A refused choice gives no node. */

@@ -1,7 +1,7 @@
 import { type Data, isList, isRecord } from '../../core/data.ts';
+import { memoize } from '../../core/memoize.ts';
 import { scopeOf } from '../../kernel/lookup.ts';
 import type { RunState } from '../../kernel/state.ts';
-import { memoize } from '../memoize.ts';
 import type { Simulator } from '../moves/simulator.ts';
 import type { Clues, Literals } from '../samples/clues.ts';
 import { AUTO_APPROVAL_PENALTY, isLateItem, itemOf, listLengths, type Node } from './node.ts';

@@ -1,5 +1,5 @@
+import { memoize } from '../../core/memoize.ts';
 import { isInside } from '../charts.ts';
-import { memoize } from '../memoize.ts';
 import type { Candidate } from '../moves/choices.ts';
 import type { Simulator } from '../moves/simulator.ts';
 import type { TransitionSystem } from './graph.ts';

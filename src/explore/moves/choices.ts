@@ -1,12 +1,12 @@
 import { type Data, isRecord, own } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { stepOf, workflowAt } from '../../kernel/lookup.ts';
 import type { Invocation, RunState } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
 import { isOpenAsk, isWork, placeOf } from '../../kernel/view.ts';
 import { numbered, placeLabel, sampleLabel } from '../labels.ts';
-import { memoize } from '../memoize.ts';
 import { clausesOf, type Clues } from '../samples/clues.ts';
 import { type Samples, samplesOf } from '../samples/from-schema.ts';
 import { editsOf, failuresOf, givenSamples, outputsOf } from '../samples/outcomes.ts';

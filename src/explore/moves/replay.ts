@@ -2,6 +2,7 @@ import { type Data, equal } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { asEnded, functionStep, validOutput } from '../../core/function-step.ts';
 import type { Entry } from '../../core/log.ts';
+import { memoize } from '../../core/memoize.ts';
 import { type Ended, failed, type Step, type StepFunction, succeeded, type Traits } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { advance } from '../../kernel/advance.ts';
@@ -10,7 +11,6 @@ import { scopeOf, stepOf } from '../../kernel/lookup.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { innermost, isOpenAsk, isWork, isWorking } from '../../kernel/view.ts';
 import { placeLabel } from '../labels.ts';
-import { memoize } from '../memoize.ts';
 import type { Act, End, Progress, Target } from '../types.ts';
 
 /** Who decides every approval on a path. */

@@ -1,4 +1,5 @@
 import { type Data, equal } from '../../core/data.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Change } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -6,7 +7,6 @@ import { chartsOf } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
 import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
-import { memoize } from '../memoize.ts';
 import type { Clues } from '../samples/clues.ts';
 import { type Candidate, Choices } from './choices.ts';
 import { applyMove, endOf, progressOf, startRun, withInertSteps } from './replay.ts';

@@ -1,5 +1,5 @@
 import type { Data } from '../../core/data.ts';
-import { memoize } from '../memoize.ts';
+import { memoize } from '../../core/memoize.ts';
 
 export function distinct(values: readonly Data[]): Data[] {
   const byText = new Map<string, Data>();

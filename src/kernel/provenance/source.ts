@@ -1,4 +1,5 @@
 import type { Data } from '../../core/data.ts';
+import { memoize } from '../../core/memoize.ts';
 
 /* What the source text of a chart's function says about its result. Text that does not match says nothing. */
 
@@ -51,10 +52,7 @@ const CONSTANT = /[{,]([\w$]+):("[^"]*"|-?[\d.][\w.]*|![01]|true|false|null|\[\]
 const known = new WeakMap<object, Source>();
 
 export function sourceOf(code: unknown): Source {
-  if (typeof code !== 'function') return read('');
-  const source = known.get(code) ?? read(String(code));
-  known.set(code, source);
-  return source;
+  return typeof code === 'function' ? memoize(known, code, () => read(String(code))) : read('');
 }
 
 function read(written: string): Source {
