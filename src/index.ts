@@ -1,5 +1,6 @@
 // Writing a workflow.
 export type { CancelEvent, Migrate, Schedule, Workflow, WorkflowActor } from './core/workflow.ts';
+export { chart } from './workflow/chart/chart.ts';
 export { workflow } from './workflow/define.ts';
 export type { ChartEvents, EventOf, InputOf, RunOf } from './core/infer.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';

@@ -45,3 +45,43 @@ export function hasField(schema: unknown, name: string): boolean {
       return inAny(part('options'), part('left'), part('right'), part('in'), part('out'), part('innerType'));
   }
 }
+
+/** What a schema takes, or what it gives. They differ across a transform. */
+export type Side = 'in' | 'out';
+
+function typeOf(schema: unknown): unknown {
+  return field(field(field(schema, '_zod'), 'def'), 'type');
+}
+
+/** The schemas that a value may have to pass, without the unions, pipes and wrappers around them. */
+export function armsOf(schema: unknown, side: Side): unknown[] {
+  const part = (name: string): unknown => field(field(field(schema, '_zod'), 'def'), name);
+  const inside = (...schemas: unknown[]): unknown[] => schemas.flat().flatMap((each) => armsOf(each, side));
+  switch (part('type')) {
+    case 'union':
+      return inside(part('options'));
+    case 'intersection':
+      return inside(part('left'), part('right'));
+    case 'lazy':
+      return inside(field(field(schema, '_zod'), 'innerType'));
+    case 'pipe':
+      // `z.preprocess` takes anything, and means to take what follows it.
+      return inside(part(typeOf(part('in')) === 'transform' ? 'out' : side));
+    default:
+      return part('innerType') ? inside(part('innerType')) : [schema];
+  }
+}
+
+const MAY_BE_RECORD: readonly unknown[] = ['object', 'record', 'any', 'unknown', 'custom', 'transform'];
+
+/** The fields of the records that a schema takes or gives: none if it has no record, and undefined if it does not list them. */
+export function listedFields(schema: unknown, side: Side): string[] | undefined {
+  const records = armsOf(schema, side).filter((arm) => MAY_BE_RECORD.includes(typeOf(arm)));
+  const lists = records.map((arm) => fieldsOf(arm, false));
+  return lists.includes(undefined) ? undefined : [...new Set(lists.flatMap((each) => each ?? []))];
+}
+
+/** The kinds of value that a schema takes or gives, such as `object` or `void`. */
+export function kindsOf(schema: unknown, side: Side): unknown[] {
+  return armsOf(schema, side).map(typeOf);
+}

@@ -10,6 +10,10 @@ type TypesOf<Flow> = Flow extends { readonly '~types'?: infer Types extends obje
   : object;
 type TypeIn<Types, Name extends string> = Types extends Record<Name, infer Type> ? Type : unknown;
 
+/** A type that `chart()` has put on its machine, or `Otherwise` for any other machine. */
+export type DeclaredOr<Machine, Name extends string, Otherwise> =
+  TypesOf<Machine> extends Record<Name, infer Type> ? Type : Otherwise;
+
 /** A value as a run keeps it: frozen, and any data where its type is not known. */
 type Kept<Value> = unknown extends Value
   ? Data

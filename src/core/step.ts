@@ -155,7 +155,13 @@ export interface Step<State extends Data = Data> {
 }
 
 /** A step, as XState sees it. The `Step` stays out of the type so that `provide()` takes a plain mock. */
-export type StepActor<Input, Output> = PromiseActorLogic<Output, Input>;
+export type StepActor<Input, Output> = PromiseActorLogic<Output, Input> & {
+  /** Only for the type checker: it has schemas, so `chart()` gives it defaults. */
+  readonly '~step'?: true;
+};
+
+/** Only for the type checker: what `chart()` puts in the context, where that is not the step's output. */
+export type Writing<Fields> = { readonly '~writes'?: Fields };
 
 const STEP = Symbol.for('keelson.step');
 

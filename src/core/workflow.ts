@@ -83,6 +83,12 @@ export type WorkflowActor<
     };
   };
 
+/** Whether a key of `on`, which may be a wildcard, stands for this event. */
+export function matchesEvent(descriptor: string, type: string): boolean {
+  if (descriptor === '*' || descriptor === type) return true;
+  return descriptor.endsWith('.*') && `${type}.`.startsWith(descriptor.slice(0, -1));
+}
+
 export function isReservedEvent(type: string): boolean {
   return type.startsWith('xstate.') || type.startsWith('keelson.');
 }

@@ -4,7 +4,7 @@ import type { SendOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { OutsideEvent } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
-import { isReservedEvent, type Workflow } from '../core/workflow.ts';
+import { isReservedEvent, matchesEvent, type Workflow } from '../core/workflow.ts';
 import { frameHandles, sendToFrame } from './frames.ts';
 import type { RunState } from './state.ts';
 import { stateOf } from './stop.ts';
@@ -78,14 +78,9 @@ function eventsByState({ chart, events }: Workflow): Map<string, string[]> {
   for (const { source, trigger } of chart.transitions) {
     if (trigger.type !== 'event' || isReservedEvent(trigger.event)) continue;
     const types = events
-      ? Object.keys(events).filter((type) => matches(trigger.event, type))
+      ? Object.keys(events).filter((type) => matchesEvent(trigger.event, type))
       : [trigger.event];
     byState.set(source, [...(byState.get(source) ?? []), ...types]);
   }
   return byState;
-}
-
-function matches(descriptor: string, type: string): boolean {
-  if (descriptor === '*' || descriptor === type) return true;
-  return descriptor.endsWith('.*') && `${type}.`.startsWith(descriptor.slice(0, -1));
 }

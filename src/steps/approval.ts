@@ -11,6 +11,7 @@ import {
   type StepEnv,
   succeeded,
   toActor,
+  type Writing,
 } from '../core/step.ts';
 import {
   badOption,
@@ -23,21 +24,25 @@ import {
 } from './options.ts';
 
 /** What `approval` takes. */
-export type ApprovalOptions<Input extends ZodType> = Omit<StepOptions<Input>, 'samples'> & {
+export type ApprovalOptions<Input extends ZodType, Editable extends string = string> = Omit<
+  StepOptions<Input>,
+  'samples'
+> & {
   /** The actor names of the irreversible effects, or fan-outs of them, that it allows, once each. */
   readonly covers?: readonly string[];
   /** Approves without a person when it returns true. That is no evidence. */
   readonly auto?: UserFunction<NoInfer<Input>, boolean>;
   /** The fields that the person may change. */
-  readonly editable?: readonly NoInfer<keyof SchemaOutput<Input> & string>[];
+  readonly editable?: readonly (Editable & NoInfer<keyof SchemaOutput<Input> & string>)[];
   /** After this long it fails with `approval_expired`. By default it waits for ever. */
   readonly expires?: Duration;
 };
 
 /** A gate that waits for a person. A refusal is the error `approval_rejected`. */
-export function approval<Input extends ZodType>(
-  options: ApprovalOptions<Input>,
-): StepActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>> {
+export function approval<Input extends ZodType, Editable extends string = string>(
+  options: ApprovalOptions<Input, Editable>,
+): StepActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>> &
+  Writing<string extends Editable ? never : Pick<SchemaOutput<Input>, Editable & keyof SchemaOutput<Input>>> {
   checkOptions('approval()', options, {
     ...STEP_OPTIONS,
     covers: true,

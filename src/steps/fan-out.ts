@@ -12,6 +12,7 @@ import {
   type StepActor,
   succeeded,
   toActor,
+  type Writing,
 } from '../core/step.ts';
 import { asWorkflow } from '../workflow/define.ts';
 import { readActor } from '../workflow/read-actor.ts';
@@ -51,7 +52,7 @@ const PAGE = 64;
 /** Runs a step or a workflow on each item of an array. Each item is committed by itself. */
 export function fanOut<Each extends AnyActorLogic>(
   options: FanOutOptions<Each>,
-): StepActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> {
+): StepActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> & Writing<never> {
   if ('retries' in options)
     throw badOption('fanOut', 'put retries on the step in `each`, so that items that succeeded stay done.');
   checkOptions('fanOut()', options, {

@@ -15,9 +15,12 @@ import { toWorkflow } from '../workflow/define.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';
 
-type Parts<Whole> = Whole extends (...args: never) => unknown
+// Mapping over `unknown` would give `{}`, which `unknown` does not fit.
+type Parts<Whole> = unknown extends Whole
   ? Whole
-  : { readonly [Key in keyof Whole]?: Parts<Whole[Key]> };
+  : Whole extends (...args: never) => unknown
+    ? Whole
+    : { readonly [Key in keyof Whole]?: Parts<Whole[Key]> };
 
 const OPTIONS = {
   input: true,

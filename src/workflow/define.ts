@@ -2,16 +2,11 @@ import type { AnyStateMachine, ContextFrom, EventFromLogic, InputFrom, OutputFro
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Budget, toLimits } from '../core/budget.ts';
 import { KeelsonError } from '../core/errors.ts';
-import type { EventSchemas, Sendable } from '../core/infer.ts';
+import type { DeclaredOr, EventSchemas, Sendable } from '../core/infer.ts';
 import { checkOptions } from '../core/options.ts';
-import { isSchema, type Schema } from '../core/schema.ts';
-import {
-  isReservedEvent,
-  type Migrate,
-  type Schedule,
-  type Workflow,
-  type WorkflowActor,
-} from '../core/workflow.ts';
+import type { Schema } from '../core/schema.ts';
+import type { Migrate, Schedule, Workflow, WorkflowActor } from '../core/workflow.ts';
+import { problemWith, schemasOf } from './chart/schemas.ts';
 import { readMachine } from './read-machine.ts';
 
 export type WorkflowOptions<
@@ -24,6 +19,7 @@ export type WorkflowOptions<
   readonly name: string;
   readonly description?: string;
   readonly machine: Machine;
+  /** A machine from `chart()` brings its own `input`, `output` and `events`. */
   readonly input?: Input;
   readonly output?: Output;
   /** The schema of each outside event's payload: its fields besides `type`. */
@@ -58,8 +54,11 @@ const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,99}$/u;
 /** Makes a workflow of a machine. Throws `invalid_workflow` or `not_durable`, with the fix, if it cannot run. */
 export function workflow<
   Machine extends AnyStateMachine,
-  Input extends ZodType<InputFrom<Machine>> = ZodType<InputFrom<Machine>, InputFrom<Machine>>,
-  Output extends ZodType = ZodType<OutputFrom<Machine>>,
+  Input extends ZodType<InputFrom<Machine>> = ZodType<
+    InputFrom<Machine>,
+    DeclaredOr<Machine, 'input', InputFrom<Machine>>
+  >,
+  Output extends ZodType = ZodType<DeclaredOr<Machine, 'output', OutputFrom<Machine>>>,
   Events extends EventSchemas<EventFromLogic<Machine>> = never,
 >(
   options: WorkflowOptions<Machine, Input, Output, Events>,
@@ -68,7 +67,7 @@ export function workflow<
   SchemaOutput<Output>,
   EventFromLogic<Machine>,
   ContextFrom<Machine>,
-  Sendable<EventFromLogic<Machine>, Events>
+  Sendable<EventFromLogic<Machine>, [Events] extends [never] ? DeclaredOr<Machine, 'events', never> : Events>
 > {
   checkOptions('workflow()', options, OPTIONS);
   if (typeof options.name !== 'string' || !NAME.test(options.name)) {
@@ -83,7 +82,10 @@ export function workflow<
     SchemaOutput<Output>,
     EventFromLogic<Machine>,
     ContextFrom<Machine>,
-    Sendable<EventFromLogic<Machine>, Events>
+    Sendable<
+      EventFromLogic<Machine>,
+      [Events] extends [never] ? DeclaredOr<Machine, 'events', never> : Events
+    >
   >;
 }
 
@@ -98,17 +100,10 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
   if (!isMachine(machine)) refuse('machine must come from createMachine() of XState 5.');
   if (!Number.isInteger(version) || version < 0) refuse(`version must be a whole number, not ${version}.`);
   if (options.schedule) checkOptions(`Workflow "${name}", schedule`, options.schedule, SCHEDULE_OPTIONS);
-  const events = Object.entries(options.events ?? {}).map(
-    ([type, schema]) => [`events.${type}`, schema] as const,
-  );
-  for (const [option, schema] of [['input', options.input], ['output', options.output], ...events] as const) {
-    if (schema !== undefined && !isSchema(schema))
-      refuse(`${option} must be a Zod 4 schema, such as z.object({ id: z.string() }).`);
-  }
-  for (const type of Object.keys(options.events ?? {})) {
-    if (isReservedEvent(type))
-      refuse(`events cannot declare "${type}": xstate.* and keelson.* are reserved.`);
-  }
+  const problem = problemWith(options);
+  if (problem) refuse(problem);
+  const declared = schemasOf(machine);
+  const { input = declared?.input, output = declared?.output, events = declared?.events } = options;
   // StateMachine binds these in its constructor.
   // oxlint-disable-next-line typescript/unbound-method
   const { transition, getInitialSnapshot, getPersistedSnapshot, restoreSnapshot, start } = machine;
@@ -122,6 +117,7 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
   };
   return {
     ...options,
+    ...(declared && { input, output, events }),
     ...logic,
     samples,
     version,

@@ -9,7 +9,10 @@ export type AsWorkflow = (logic: unknown) => Workflow | undefined;
 /** The step that an actor stands for. `where` names it in an error. */
 export function readActor(logic: unknown, where: string, asWorkflow: AsWorkflow): Step {
   if (typeof logic !== 'object' || logic === null) {
-    throw new KeelsonError('invalid_workflow', `${where} is not defined. Add it to setup({ actors }).`);
+    throw new KeelsonError(
+      'invalid_workflow',
+      `${where} is not defined. Add it to the actors of chart() or setup().`,
+    );
   }
   const step = attachedStep(logic);
   if (step) return step;

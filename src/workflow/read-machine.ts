@@ -110,7 +110,7 @@ function readTransitions(reader: Reader, node: AnyStateNode): ChartTransition[] 
     ) {
       throw new KeelsonError(
         'invalid_workflow',
-        `${reader.where}: after "${trigger.delay}" is no duration and no named delay. Write it like '30s' or '3d', or add it to setup({ delays }).`,
+        `${reader.where}: after "${trigger.delay}" is no duration and no named delay. Write it like '30s' or '3d', or add it to the delays of chart() or setup().`,
       );
     }
     if (trigger.type === 'event' && /^keelson\.(?!(cancel|\*)$)/.test(trigger.event)) {
@@ -150,7 +150,7 @@ function readGuard(reader: Reader, guard: unknown): ChartGuard {
   if (!named) {
     throw new KeelsonError(
       'invalid_workflow',
-      `${reader.where}: guard "${name}" is not defined. Add it to setup({ guards }).`,
+      `${reader.where}: guard "${name}" is not defined. Add it to the guards of chart() or setup().`,
     );
   }
   const inner = readGuard(reader, named);

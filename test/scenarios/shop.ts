@@ -23,7 +23,7 @@ export interface Shop {
 
 declare module 'keelson' {
   interface Register {
-    deps: { shop: Shop };
+    deps: { shop: Shop; audit?: unknown[] };
   }
 }
 

@@ -99,3 +99,8 @@ test('an id or an event that is known only when the program runs is taken', asyn
   // @ts-expect-error An event has a type.
   await engine.send('order:17', { at: 1 });
 });
+
+test("a test's deps may hold values of any type", async () => {
+  const audit: unknown[] = [];
+  await testRun(order, { deps: { audit } });
+});

@@ -1,4 +1,5 @@
 import type { ChartGuard, ChartTransition } from '../../core/chart.ts';
+import { matchesEvent } from '../../core/workflow.ts';
 import { failureCodesOf, type Signal } from './signals.ts';
 import { areConcurrent, type Branch, liesIn, type State } from './states.ts';
 
@@ -60,13 +61,9 @@ function branchesFor({ handlers }: State, event: string): readonly Branch[] {
   const exact = handlers.get(event) ?? [];
   if (event === '') return exact;
   const wildcards = [...handlers.keys()]
-    .filter((descriptor) => descriptor !== event && matchesWildcard(event, descriptor))
+    .filter((descriptor) => descriptor !== event && matchesEvent(descriptor, event))
     .sort((a, b) => b.length - a.length);
   return [...exact, ...wildcards.flatMap((descriptor) => handlers.get(descriptor) ?? [])];
-}
-
-function matchesWildcard(event: string, descriptor: string): boolean {
-  return descriptor === '*' || (descriptor.endsWith('.*') && `${event}.`.startsWith(descriptor.slice(0, -1)));
 }
 
 /** Undefined when only the guard's code knows. */

@@ -2,6 +2,7 @@ import { type Token, tokenizer, tokTypes } from 'acorn';
 import type { ChartGuard } from '../../core/chart.ts';
 import { isRecord } from '../../core/data.ts';
 import type { Workflow } from '../../core/workflow.ts';
+import { copyOf } from '../../workflow/copy.ts';
 import { chartsOf } from '../charts.ts';
 import { matching } from './primitives.ts';
 
@@ -74,7 +75,7 @@ export function clausesOf(guard: ChartGuard | undefined): string[] {
 
 /** The source of the user's functions in a machine's configuration. Those in an `assign` follow their key. */
 function sourcesIn(value: unknown, key = ''): string[] {
-  if (key === 'src' || key === 'meta' || key === 'types') return [];
+  if (key === 'src' || key === 'meta' || key === 'types' || copyOf(value)) return [];
   if (typeof value === 'function' && !('resolve' in value)) {
     const body = String(value).replace(/^[^]*?=>/, '');
     return [String(value), `${key}: ${body.replaceAll(',', ' ')}`];

@@ -1,4 +1,5 @@
 import { type Data, type DataRecord, isRecord, own } from '../../core/data.ts';
+import { copyOf } from '../../workflow/copy.ts';
 import { copiedByName, fieldsIn, type Tainted, type TaintedRecord } from './copies.ts';
 import { ownKeys } from './keys.ts';
 import { sourceOf } from './source.ts';
@@ -55,6 +56,13 @@ export class Tracker {
       return copiedByName(fieldsIn(given), unseen, value, this.#newId, ownKeys(source, given), source);
     }
     if (typeof code !== 'function') return undefined;
+    const copy = copyOf(code);
+    if (copy) {
+      const source = copy.from.reduce(fieldTaint, this.#tainted(args, params).taint);
+      const taintOf = (key: string): Taint =>
+        copy.fields.includes(key) ? fieldTaint(source, key) : undefined;
+      return source && isRecord(value) ? recordTaint(value, taintOf) : undefined;
+    }
     const run = ({ context, event, input, params: changed }: DataRecord): unknown =>
       code(event === undefined ? { ...args, input } : { ...args, context, event }, changed);
     return traceCall(

@@ -1,0 +1,270 @@
+// The types of `chart()`. All of them are read off its schemas and actors.
+import type {
+  ActionFunction,
+  AnyActorRef,
+  ContextFactory,
+  DelayConfig,
+  DoneActorEvent,
+  DoneStateEvent,
+  ErrorActorEvent,
+  EventObject,
+  GuardPredicate,
+  InputFrom,
+  MachineOptions,
+  Mapper,
+  MetaObject,
+  OutputFrom,
+  ParameterizedObject,
+  ProvidedActor,
+  StateMachine,
+  StateNodeConfig,
+  StateSchema,
+  StateValue,
+  TransitionConfigOrTarget,
+  UnknownActorLogic,
+} from 'xstate';
+import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import type { Duration } from '../../core/duration.ts';
+import type { ChartEvents } from '../../core/infer.ts';
+import type { CancelEvent } from '../../core/workflow.ts';
+
+export type Actors = Readonly<Record<string, UnknownActorLogic>>;
+export type Schemas = Readonly<Record<string, ZodType>>;
+export type Params = Record<string, ParameterizedObject['params'] | undefined>;
+
+/** The members of a union that list their fields. Zod types an empty object as a record. */
+type Records<Value> = Value extends readonly unknown[] | Date
+  ? never
+  : Value extends object
+    ? string extends keyof Value
+      ? never
+      : Value
+    : never;
+type KeysIn<Union> = Union extends unknown ? keyof Union : never;
+type FieldIn<Union, Key> = Union extends unknown ? (Key extends keyof Union ? Union[Key] : never) : never;
+type RequiredKeys<Value> = { [Key in keyof Value]-?: {} extends Pick<Value, Key> ? never : Key }[keyof Value];
+
+/** The schemas' own types, where an actor has schemas: a step, a workflow or the machine of a `chart()`. */
+type Declared<Actor> = '~types' extends keyof Actor
+  ? NonNullable<Actor['~types']>
+  : '~step' extends keyof Actor
+    ? { input: InputFrom<Actor>; output: OutputFrom<Actor> }
+    : { input: never; output: never };
+type InputOfActor<Actor> = [FieldIn<Declared<Actor>, 'input'>] extends [never]
+  ? InputFrom<Actor>
+  : FieldIn<Declared<Actor>, 'input'>;
+type WritesOf<Actor> = Records<
+  '~writes' extends keyof Actor ? Actor['~writes'] : FieldIn<Declared<Actor>, 'output'>
+>;
+
+/** The `Given` fields are there from the start, and the `Written` ones once something has written them. */
+type Merged<Given, Written> = {
+  [Key in keyof Given]: Given[Key] | FieldIn<Written, Key>;
+} & { [Key in Exclude<KeysIn<Written>, keyof Given>]?: FieldIn<Written, Key> };
+type Flat<Value> = { [Key in keyof Value]: Value[Key] } & {};
+
+/** A union of inputs as one record, in which a field that only some have is optional. */
+type OneRecord<Union> = [Union] extends [never] ? {} : Merged<Pick<Union, keyof Union>, Union>;
+
+/** What `chart()` was given, as one type. */
+export type Parts = {
+  readonly input: ZodType;
+  readonly output: ZodType;
+  readonly context: ZodType;
+  readonly events: Schemas;
+  readonly actors: Actors;
+};
+
+type Given<P extends Parts> = OneRecord<Records<SchemaOutput<P['input']>>> &
+  OneRecord<Records<SchemaOutput<P['context']>>>;
+type Written<P extends Parts, Names extends keyof P['actors']> =
+  | { [Name in Names]: WritesOf<P['actors'][Name]> }[Names]
+  | { [Type in keyof P['events']]: Records<SchemaOutput<P['events'][Type]>> }[keyof P['events']];
+
+export type ChartContext<P extends Parts> = Flat<Merged<Given<P>, Written<P, keyof P['actors']>>>;
+export type ChartEvent<P extends Parts> = ChartEvents<P['events']> | CancelEvent;
+
+/** The writers that give a field this type. One is enough, because which of them came last depends on the route. */
+type Fitting<Writer, Key, Type> = Writer extends unknown
+  ? Key extends keyof Writer
+    ? Exclude<Writer[Key], undefined> extends Type
+      ? Writer
+      : never
+    : never
+  : never;
+
+/** The fields of `Wanted` that nothing in `Held` supplies. A whole that is no object is `''`. */
+type Lacking<Wanted, Held> = [Records<Wanted>] extends [never]
+  ? undefined extends Wanted
+    ? never
+    : [Wanted] extends [Record<string, never>]
+      ? never
+      : ''
+  : {
+      [Key in KeysIn<Records<Wanted>>]: Key extends KeysIn<Held>
+        ? [Fitting<Held, Key, FieldIn<Records<Wanted>, Key>>] extends [never]
+          ? Key
+          : never
+        : Key extends RequiredKeys<Records<Wanted>>
+          ? Key
+          : never;
+    }[KeysIn<Records<Wanted>>];
+
+/** A step cannot supply its own input, so what it writes is left out. */
+type LackingFor<P extends Parts, Name extends keyof P['actors']> = [
+  FieldIn<Declared<P['actors'][Name]>, 'input'>,
+] extends [never]
+  ? undefined extends InputFrom<P['actors'][Name]>
+    ? never
+    : ''
+  : Lacking<InputOfActor<P['actors'][Name]>, Given<P> | Written<P, Exclude<keyof P['actors'], Name>>>;
+
+type Parameterized<Map> = { [Name in keyof Map & string]: { type: Name; params: Map[Name] } }[keyof Map &
+  string];
+type Provided<Given extends Actors> = {
+  [Name in keyof Given & string]: { src: Name; logic: Given[Name]; id: string | undefined };
+}[keyof Given & string];
+
+/** The types that XState's own configurations take. */
+export type Types = {
+  readonly context: object;
+  readonly event: EventObject;
+  readonly actor: ProvidedActor;
+  readonly action: ParameterizedObject;
+  readonly guard: ParameterizedObject;
+  readonly delay: string;
+};
+
+export type TypesOf<P extends Parts, Actions extends Params, Guards extends Params, Delay extends string> = {
+  readonly context: ChartContext<P>;
+  readonly event: ChartEvent<P>;
+  readonly actor: Provided<P['actors']>;
+  readonly action: Parameterized<Actions>;
+  readonly guard: Parameterized<Guards>;
+  readonly delay: Delay | Extract<Duration, string>;
+};
+
+export type NamedAction<T extends Types, Given extends Params[string]> = ActionFunction<
+  T['context'],
+  T['event'],
+  T['event'],
+  Given,
+  T['actor'],
+  T['action'],
+  T['guard'],
+  T['delay'],
+  EventObject
+>;
+export type NamedGuard<T extends Types, Given extends Params[string]> = GuardPredicate<
+  T['context'],
+  T['event'],
+  Given,
+  T['guard']
+>;
+export type NamedDelay<T extends Types> =
+  | Duration
+  | DelayConfig<T['context'], T['event'], undefined, T['event']>;
+
+type Branches<T extends Types, Event extends EventObject> = TransitionConfigOrTarget<
+  T['context'],
+  Event,
+  T['event'],
+  T['actor'],
+  T['action'],
+  T['guard'],
+  T['delay'],
+  EventObject,
+  MetaObject
+>;
+
+// The compiler prints these names, so they are worded as its errors should be.
+
+interface Invoke<Src, Input, Output, T extends Types> {
+  readonly src: Src;
+  readonly id?: string;
+  readonly input?: Input | Mapper<T['context'], T['event'], Input, T['event']>;
+  readonly onDone?: Branches<T, DoneActorEvent<Output>>;
+  readonly onError?: Branches<T, ErrorActorEvent>;
+}
+interface ContextCannotSupply<_Field, Src, Input, Output, T extends Types> extends Invoke<
+  Src,
+  Input,
+  Output,
+  T
+> {
+  readonly input: Input | Mapper<T['context'], T['event'], Input, T['event']>;
+}
+interface ContextCannotSupplyOutput<_Field, Output, T extends Types> {
+  readonly output: Output | Mapper<T['context'], DoneStateEvent, Output, T['event']>;
+}
+
+export type Invokes<P extends Parts, T extends Types> = {
+  [Name in keyof P['actors'] & string]: [LackingFor<P, Name>] extends [never]
+    ? Invoke<Name, InputOfActor<P['actors'][Name]>, OutputFrom<P['actors'][Name]>, T>
+    : ContextCannotSupply<
+        LackingFor<P, Name>,
+        Name,
+        InputOfActor<P['actors'][Name]>,
+        OutputFrom<P['actors'][Name]>,
+        T
+      >;
+}[keyof P['actors'] & string];
+
+type NodeConfig<T extends Types> = StateNodeConfig<
+  T['context'],
+  T['event'],
+  T['actor'],
+  T['action'],
+  T['guard'],
+  T['delay'],
+  string,
+  unknown,
+  EventObject,
+  MetaObject
+>;
+
+/** XState's state, but that an invoke may leave out its `input`. */
+interface State<T extends Types, Invoked> extends Omit<NodeConfig<T>, 'invoke' | 'states'> {
+  readonly invoke?: Invoked | readonly Invoked[];
+  readonly states?: Readonly<Record<string, State<T, Invoked>>>;
+}
+
+type OutputOption<
+  P extends Parts,
+  T extends Types,
+  Field = Lacking<SchemaInput<P['output']>, Given<P> | Written<P, keyof P['actors']>>,
+> = [Field] extends [never]
+  ? Partial<ContextCannotSupplyOutput<Field, SchemaInput<P['output']>, T>>
+  : ContextCannotSupplyOutput<Field, SchemaInput<P['output']>, T>;
+
+export type ChartConfig<P extends Parts, T extends Types> = Omit<State<T, Invokes<P, T>>, 'output'> &
+  OutputOption<P, T> & {
+    readonly context?: T['context'] | ContextFactory<T['context'], T['actor'], SchemaOutput<P['input']>>;
+    readonly version?: string;
+    readonly options?: MachineOptions;
+  };
+
+/** The machine that `chart()` gives. */
+export type ChartMachine<P extends Parts, T extends Types> = StateMachine<
+  T['context'],
+  T['event'],
+  Record<string, AnyActorRef | undefined>,
+  T['actor'],
+  T['action'],
+  T['guard'],
+  T['delay'],
+  StateValue,
+  string,
+  SchemaOutput<P['input']>,
+  SchemaInput<P['output']>,
+  EventObject,
+  MetaObject,
+  StateSchema
+> & {
+  /** Only for the type checker. */
+  readonly '~types'?: {
+    readonly input: SchemaInput<P['input']>;
+    readonly output: SchemaOutput<P['output']>;
+    readonly events: P['events'];
+  };
+};
