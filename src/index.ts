@@ -1,10 +1,11 @@
 // Writing a workflow.
 export type { CancelEvent, Migrate, Schedule, Workflow, WorkflowActor } from './core/workflow.ts';
 export { chart } from './workflow/chart/chart.ts';
+export type { ChartOptions, ChartSetup } from './workflow/chart/types.ts';
 export { workflow } from './workflow/define.ts';
 export type { ChartEvents, EventOf, InputOf, RunOf } from './core/infer.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
-export type { Approved, Deps, Register, StepActor, StepContext } from './core/step.ts';
+export type { Approved, Deps, Register, StepActor, StepContext, UnmergedActor } from './core/step.ts';
 export type { Budget, Limits } from './core/budget.ts';
 export type { Data } from './core/data.ts';
 export type { Duration } from './core/duration.ts';

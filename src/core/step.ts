@@ -160,8 +160,13 @@ export type StepActor<Input, Output> = PromiseActorLogic<Output, Input> & {
   readonly '~step'?: true;
 };
 
-/** Only for the type checker: what `chart()` puts in the context, where that is not the step's output. */
-export type Writing<Fields> = { readonly '~writes'?: Fields };
+/**
+ * A step whose output `chart()` does not merge into the context, but for the `Editable` fields of an approval.
+ * The marks are optional keys, so that one step stays assignable to another.
+ */
+export type UnmergedActor<Input, Output, Editable extends string = never> = StepActor<Input, Output> & {
+  readonly [Mark in '~unmerged' | `~edits ${string extends Editable ? never : Editable}`]?: true;
+};
 
 const STEP = Symbol.for('keelson.step');
 

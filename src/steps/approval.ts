@@ -7,11 +7,10 @@ import {
   type Approved,
   type Next,
   type Step,
-  type StepActor,
+  type UnmergedActor,
   type StepEnv,
   succeeded,
   toActor,
-  type Writing,
 } from '../core/step.ts';
 import {
   badOption,
@@ -41,8 +40,7 @@ export type ApprovalOptions<Input extends ZodType, Editable extends string = str
 /** A gate that waits for a person. A refusal is the error `approval_rejected`. */
 export function approval<Input extends ZodType, Editable extends string = string>(
   options: ApprovalOptions<Input, Editable>,
-): StepActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>> &
-  Writing<string extends Editable ? never : Pick<SchemaOutput<Input>, Editable & keyof SchemaOutput<Input>>> {
+): UnmergedActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>, Editable> {
   checkOptions('approval()', options, {
     ...STEP_OPTIONS,
     covers: true,

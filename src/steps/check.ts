@@ -2,7 +2,7 @@ import type { input as SchemaInput, ZodType } from 'zod';
 import { isRecord } from '../core/data.ts';
 import { functionStep } from '../core/function-step.ts';
 import { checkOptions } from '../core/options.ts';
-import { type Ended, failed, type StepActor, succeeded, toActor, type Writing } from '../core/step.ts';
+import { type Ended, failed, type UnmergedActor, succeeded, toActor } from '../core/step.ts';
 import {
   commonTraits,
   functionOption,
@@ -23,7 +23,7 @@ export type CheckOptions<Input extends ZodType> = StepOptions<Input> & {
 /** A gate in code. Passing is evidence; failing is the error `check_failed`, with the reason as its message. */
 export function check<Input extends ZodType>(
   options: CheckOptions<Input>,
-): StepActor<SchemaInput<Input>, Verdict> & Writing<never> {
+): UnmergedActor<SchemaInput<Input>, Verdict> {
   checkOptions('check()', options, { ...STEP_OPTIONS, run: true });
   const run = functionOption('check', 'run', options.run);
   const traits = { ...commonTraits('check', options), gate: 'check', errors: ['check_failed'] } as const;

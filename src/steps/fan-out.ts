@@ -9,10 +9,9 @@ import {
   failed,
   type Next,
   type Step,
-  type StepActor,
+  type UnmergedActor,
   succeeded,
   toActor,
-  type Writing,
 } from '../core/step.ts';
 import { asWorkflow } from '../workflow/define.ts';
 import { readActor } from '../workflow/read-actor.ts';
@@ -52,7 +51,7 @@ const PAGE = 64;
 /** Runs a step or a workflow on each item of an array. Each item is committed by itself. */
 export function fanOut<Each extends AnyActorLogic>(
   options: FanOutOptions<Each>,
-): StepActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> & Writing<never> {
+): UnmergedActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> {
   if ('retries' in options)
     throw badOption('fanOut', 'put retries on the step in `each`, so that items that succeeded stay done.');
   checkOptions('fanOut()', options, {

@@ -1,14 +1,6 @@
 import { type input as SchemaInput, z, type ZodType } from 'zod';
 import { checkOptions } from '../core/options.ts';
-import {
-  failed,
-  type Next,
-  type Step,
-  type StepActor,
-  succeeded,
-  toActor,
-  type Writing,
-} from '../core/step.ts';
+import { failed, type Next, type Step, type UnmergedActor, succeeded, toActor } from '../core/step.ts';
 import type { Conversation } from './model/conversation.ts';
 import {
   MODEL_OPTIONS,
@@ -50,7 +42,7 @@ const Passed = z.object({
 /** A gate where a model, in a fresh context, holds its input to written criteria. Any miss is `check_failed`. */
 export function judge<Input extends ZodType>(
   options: JudgeOptions<Input>,
-): StepActor<SchemaInput<Input>, Judgement> & Writing<never> {
+): UnmergedActor<SchemaInput<Input>, Judgement> {
   const { criteria, prompt = (input: unknown): string => JSON.stringify(input, null, 2) } = options;
   if (
     !Array.isArray(criteria) ||

@@ -112,3 +112,10 @@ test('a workflow is a typed child', () => {
 test('provide() takes a plain mock for a step', () => {
   machine.provide({ actors: { pay: fromPromise(async () => ({ receipt: 'mock' })) } });
 });
+
+test('provide() takes one approval in the place of another', () => {
+  const input = z.object({ id: z.string(), cents: z.int() });
+  const machine = setup({ actors: { review: approval({ input, editable: ['cents'] }) } }).createMachine({});
+  machine.provide({ actors: { review: approval({ input, editable: ['id'] }) } });
+  machine.provide({ actors: { review: approval({ input }) } });
+});

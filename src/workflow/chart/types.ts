@@ -1,4 +1,5 @@
-// The types of `chart()`. All of them are read off its schemas and actors.
+// The types of `chart()`, all read off its schemas and actors. Only the last two are exported, because the
+// compiler cannot write a user's declarations with a type that is exported here and not by the package.
 import type {
   ActionFunction,
   AnyActorRef,
@@ -28,9 +29,9 @@ import type { Duration } from '../../core/duration.ts';
 import type { ChartEvents } from '../../core/infer.ts';
 import type { CancelEvent } from '../../core/workflow.ts';
 
-export type Actors = Readonly<Record<string, UnknownActorLogic>>;
-export type Schemas = Readonly<Record<string, ZodType>>;
-export type Params = Record<string, ParameterizedObject['params'] | undefined>;
+type Actors = Readonly<Record<string, UnknownActorLogic>>;
+type Schemas = Readonly<Record<string, ZodType>>;
+type Params = Record<string, ParameterizedObject['params'] | undefined>;
 
 /** The members of a union that list their fields. Zod types an empty object as a record. */
 type Records<Value> = Value extends readonly unknown[] | Date
@@ -53,9 +54,12 @@ type Declared<Actor> = '~types' extends keyof Actor
 type InputOfActor<Actor> = [FieldIn<Declared<Actor>, 'input'>] extends [never]
   ? InputFrom<Actor>
   : FieldIn<Declared<Actor>, 'input'>;
-type WritesOf<Actor> = Records<
-  '~writes' extends keyof Actor ? Actor['~writes'] : FieldIn<Declared<Actor>, 'output'>
->;
+type WritesOf<Actor> = '~unmerged' extends keyof Actor
+  ? Edited<FieldIn<OutputFrom<Actor>, 'value'>, keyof Actor>
+  : Records<FieldIn<Declared<Actor>, 'output'>>;
+type Edited<Value, Marks> = {
+  [Key in keyof Value & string as `~edits ${Key}` extends Marks ? Key : never]: Value[Key];
+};
 
 /** The `Given` fields are there from the start, and the `Written` ones once something has written them. */
 type Merged<Given, Written> = {
@@ -67,7 +71,7 @@ type Flat<Value> = { [Key in keyof Value]: Value[Key] } & {};
 type OneRecord<Union> = [Union] extends [never] ? {} : Merged<Pick<Union, keyof Union>, Union>;
 
 /** What `chart()` was given, as one type. */
-export type Parts = {
+type Parts = {
   readonly input: ZodType;
   readonly output: ZodType;
   readonly context: ZodType;
@@ -81,8 +85,8 @@ type Written<P extends Parts, Names extends keyof P['actors']> =
   | { [Name in Names]: WritesOf<P['actors'][Name]> }[Names]
   | { [Type in keyof P['events']]: Records<SchemaOutput<P['events'][Type]>> }[keyof P['events']];
 
-export type ChartContext<P extends Parts> = Flat<Merged<Given<P>, Written<P, keyof P['actors']>>>;
-export type ChartEvent<P extends Parts> = ChartEvents<P['events']> | CancelEvent;
+type ChartContext<P extends Parts> = Flat<Merged<Given<P>, Written<P, keyof P['actors']>>>;
+type ChartEvent<P extends Parts> = ChartEvents<P['events']> | CancelEvent;
 
 /** The writers that give a field this type. One is enough, because which of them came last depends on the route. */
 type Fitting<Writer, Key, Type> = Writer extends unknown
@@ -126,7 +130,7 @@ type Provided<Given extends Actors> = {
 }[keyof Given & string];
 
 /** The types that XState's own configurations take. */
-export type Types = {
+type Types = {
   readonly context: object;
   readonly event: EventObject;
   readonly actor: ProvidedActor;
@@ -135,7 +139,7 @@ export type Types = {
   readonly delay: string;
 };
 
-export type TypesOf<P extends Parts, Actions extends Params, Guards extends Params, Delay extends string> = {
+type TypesOf<P extends Parts, Actions extends Params, Guards extends Params, Delay extends string> = {
   readonly context: ChartContext<P>;
   readonly event: ChartEvent<P>;
   readonly actor: Provided<P['actors']>;
@@ -144,7 +148,7 @@ export type TypesOf<P extends Parts, Actions extends Params, Guards extends Para
   readonly delay: Delay | Extract<Duration, string>;
 };
 
-export type NamedAction<T extends Types, Given extends Params[string]> = ActionFunction<
+type NamedAction<T extends Types, Given extends Params[string]> = ActionFunction<
   T['context'],
   T['event'],
   T['event'],
@@ -155,15 +159,13 @@ export type NamedAction<T extends Types, Given extends Params[string]> = ActionF
   T['delay'],
   EventObject
 >;
-export type NamedGuard<T extends Types, Given extends Params[string]> = GuardPredicate<
+type NamedGuard<T extends Types, Given extends Params[string]> = GuardPredicate<
   T['context'],
   T['event'],
   Given,
   T['guard']
 >;
-export type NamedDelay<T extends Types> =
-  | Duration
-  | DelayConfig<T['context'], T['event'], undefined, T['event']>;
+type NamedDelay<T extends Types> = Duration | DelayConfig<T['context'], T['event'], undefined, T['event']>;
 
 type Branches<T extends Types, Event extends EventObject> = TransitionConfigOrTarget<
   T['context'],
@@ -198,7 +200,7 @@ interface ContextCannotSupplyOutput<_Field, Output, T extends Types> {
   readonly output: Output | Mapper<T['context'], DoneStateEvent, Output, T['event']>;
 }
 
-export type Invokes<P extends Parts, T extends Types> = {
+type Invokes<P extends Parts, T extends Types> = {
   [Name in keyof P['actors'] & string]: [LackingFor<P, Name>] extends [never]
     ? Invoke<Name, InputOfActor<P['actors'][Name]>, OutputFrom<P['actors'][Name]>, T>
     : ContextCannotSupply<
@@ -237,7 +239,7 @@ type OutputOption<
   ? Partial<ContextCannotSupplyOutput<Field, SchemaInput<P['output']>, T>>
   : ContextCannotSupplyOutput<Field, SchemaInput<P['output']>, T>;
 
-export type ChartConfig<P extends Parts, T extends Types> = Omit<State<T, Invokes<P, T>>, 'output'> &
+type ChartConfig<P extends Parts, T extends Types> = Omit<State<T, Invokes<P, T>>, 'output'> &
   OutputOption<P, T> & {
     readonly context?: T['context'] | ContextFactory<T['context'], T['actor'], SchemaOutput<P['input']>>;
     readonly version?: string;
@@ -245,7 +247,7 @@ export type ChartConfig<P extends Parts, T extends Types> = Omit<State<T, Invoke
   };
 
 /** The machine that `chart()` gives. */
-export type ChartMachine<P extends Parts, T extends Types> = StateMachine<
+type ChartMachine<P extends Parts, T extends Types> = StateMachine<
   T['context'],
   T['event'],
   Record<string, AnyActorRef | undefined>,
@@ -267,4 +269,55 @@ export type ChartMachine<P extends Parts, T extends Types> = StateMachine<
     readonly output: SchemaOutput<P['output']>;
     readonly events: P['events'];
   };
+};
+
+type PartsOf<Input, Output, Context, Events, Given> = {
+  readonly input: Input;
+  readonly output: Output;
+  readonly context: Context;
+  readonly events: Events;
+  readonly actors: Given;
+};
+
+/** What `chart` takes. */
+export type ChartOptions<
+  Input extends ZodType,
+  Given extends Actors,
+  Output extends ZodType,
+  Context extends ZodType,
+  Events extends Schemas,
+  Actions extends Params,
+  Guards extends Params,
+  Delay extends string,
+  T extends Types = NoInfer<TypesOf<PartsOf<Input, Output, Context, Events, Given>, Actions, Guards, Delay>>,
+> = {
+  /** The run's input. Its fields begin the context. */
+  readonly input: Input;
+  /** The run's output, whose fields are taken from the context. */
+  readonly output?: Output;
+  /** An object schema of further fields of the context. Each has a default, or is optional. */
+  readonly context?: Context;
+  /** The schema of each event's payload: its fields besides `type`. */
+  readonly events?: Events;
+  readonly actors?: Given;
+  readonly actions?: { readonly [Name in keyof Actions]: NamedAction<T, Actions[Name]> };
+  readonly guards?: { readonly [Name in keyof Guards]: NamedGuard<T, Guards[Name]> };
+  readonly delays?: { readonly [Name in Delay]: NamedDelay<T> };
+};
+
+/** What `chart` gives. */
+export type ChartSetup<
+  Input extends ZodType,
+  Given extends Actors,
+  Output extends ZodType,
+  Context extends ZodType,
+  Events extends Schemas,
+  Actions extends Params,
+  Guards extends Params,
+  Delay extends string,
+  P extends Parts = PartsOf<Input, Output, Context, Events, Given>,
+  T extends Types = TypesOf<P, Actions, Guards, Delay>,
+> = {
+  /** Throws `invalid_workflow`, with the fix, if a default cannot be made or would overwrite what it must not. */
+  readonly createMachine: (config: ChartConfig<P, T>) => ChartMachine<P, T>;
 };

@@ -37,11 +37,14 @@ export const actors = {
   agent: keelson.agent({ ...asking, tools }),
   check: keelson.check({ input, run: () => ({ pass: true }) }),
   judge: keelson.judge({ input, model: 'claude-haiku-5-5', criteria: ['It is kind'] }),
-  approval: keelson.approval({ input }),
+  approval: keelson.approval({ input, editable: ['text'] }),
   effect: keelson.effect({ ...both, run: (value) => value }),
   fanOut: keelson.fanOut({ each: greet, max: 3 }),
 };
 export const machine = setup({ actors }).createMachine({ id: 'all' });
+export const begun = keelson.chart({ input, events: { paid: input.omit({ text: true }) }, actors });
+export const charted = begun.createMachine({ invoke: { src: 'approval' } });
+export const flow = keelson.workflow({ name: 'flow', machine: charted });
 export const guard = keelson.failedWith('step_failed');
 export const whole = keelson.filled({} as { text?: string });
 export const config = keelson.defineConfig({ model: keelson.anthropic(), deps });
