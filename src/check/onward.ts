@@ -2,7 +2,7 @@ import { modelFamily } from '../core/cost.ts';
 import type { Step, Traits } from '../core/step.ts';
 import type { Move, Node } from './graph/graph.ts';
 import { allMoves, movesOf, reach, type Trail } from './graph/search.ts';
-import { isBad } from './graph/states.ts';
+import { isBad, liesIn } from './graph/states.ts';
 import { describe } from './report.ts';
 import type { Scope, Site } from './scope.ts';
 
@@ -35,6 +35,17 @@ export function onward(
   if (!end || !scope.parent) return arrivals;
   const next = resultMoves(scope.parent, 'done').filter(allowed);
   return [...arrivals, ...onward(scope.parent.scope, next, allowed, end.path)];
+}
+
+/** Whether the site's step runs there. */
+export function isAt({ scope, node }: Arrival, site: Site): boolean {
+  return (
+    scope === site.scope && liesIn(node.leaf, site.state) && !(node.transient && node.leaf === site.state)
+  );
+}
+
+export function sitesAt(arrival: Arrival): Site[] {
+  return arrival.scope.sites.filter((site) => isAt(arrival, site));
 }
 
 export function endsWell(node: Node): boolean {

@@ -1,25 +1,28 @@
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
-import type { Proof } from './report.ts';
-import { deadEnds } from './rules/dead-end.ts';
+import { ERROR_RULES, type GraphRule } from './refusals.ts';
+import { type Proof, toFinding } from './report.ts';
 import { selfJudging, uncheckedAgents } from './rules/evidence.ts';
+import { repeatedTransforms, unusedOutputs } from './rules/fields.ts';
 import { ignoredEdits } from './rules/ignored-edit.ts';
 import { interruptibleEffects } from './rules/interruptible-effect.ts';
 import { mistypedTags } from './rules/mistyped-tag.ts';
+import { missingDefaults } from './rules/no-default-branch.ts';
+import { skippedApprovals } from './rules/skipped-approval.ts';
+import { staleChecks } from './rules/stale-check.ts';
 import { largeCharts, missingWhys, mostlyAgents, tangledPrompts } from './rules/style.ts';
 import { swallowedFailures } from './rules/swallowed-failure.ts';
 import { unreviewedFields } from './rules/unreviewed-field.ts';
-import { unapprovedEffects } from './rules/unapproved-effect.ts';
-import { unboundedLoops } from './rules/unbounded-loop.ts';
-import { unreachableStates } from './rules/unreachable-state.ts';
-import { rootScope, type Scope, scopesIn } from './scope.ts';
+import { rootScope, scopesIn } from './scope.ts';
 import { withoutSilenced } from './silence.ts';
 
-const RULES: readonly ((scope: Scope) => Proof[])[] = [
-  unreachableStates,
-  deadEnds,
-  unboundedLoops,
-  unapprovedEffects,
+const RULES: readonly GraphRule[] = [
+  ...ERROR_RULES,
+  skippedApprovals,
+  staleChecks,
+  missingDefaults,
+  unusedOutputs,
+  repeatedTransforms,
   uncheckedAgents,
   selfJudging,
   swallowedFailures,
@@ -42,10 +45,6 @@ export function proofsOf(workflow: Workflow): Proof[] {
   const scopes = scopesIn(rootScope(workflow));
   const proofs = RULES.flatMap((rule) => scopes.flatMap(rule));
   return withoutSilenced(workflow, proofs);
-}
-
-export function toFinding({ loop: _loop, ...finding }: Proof): Finding {
-  return finding;
 }
 
 export function errorsFirst(findings: readonly Finding[]): Finding[] {

@@ -16,6 +16,10 @@ export type Problem = {
 /** A finding, and if it is about a loop, the names of the loop's states. */
 export type Proof = Finding & { readonly loop?: readonly string[] };
 
+export function toFinding({ loop: _loop, ...finding }: Proof): Finding {
+  return finding;
+}
+
 export function error(rule: Rule, problem: Problem): Finding {
   return { ...warning(rule, problem), severity: 'error' };
 }

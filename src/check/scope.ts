@@ -22,6 +22,8 @@ export type Site = {
   readonly scope: Scope;
   readonly state: State;
   readonly invoke: Invoke;
+  /** Its `input`: a function, a value or nothing. */
+  readonly input: unknown;
   readonly children: readonly Scope[];
 };
 
@@ -36,6 +38,15 @@ export function rootScope(workflow: Workflow): Scope {
 /** The scope, and then those of all its children. */
 export function scopesIn(scope: Scope): Scope[] {
   return [scope, ...scope.sites.flatMap((site) => site.children.flatMap(scopesIn))];
+}
+
+export function rootOf(scope: Scope): Scope {
+  return scope.parent ? rootOf(scope.parent.scope) : scope;
+}
+
+/** The sites of all the charts of the workflow that this scope is in. */
+export function allSites(scope: Scope): Site[] {
+  return scopesIn(rootOf(scope)).flatMap(({ sites }) => sites);
 }
 
 /** The site, and then the sites that invoke its chart, up to the root's. */
@@ -64,9 +75,9 @@ function readScope(workflow: Workflow, sent: Events, parent?: Site): Scope {
   const prefix = parent ? `${parent.scope.prefix}${parent.invoke.key}/` : '';
   const scope = { workflow, prefix, parent, graph, sites };
   for (const state of states.values()) {
-    for (const invoke of state.invokes) {
+    for (const [index, invoke] of state.invokes.entries()) {
       const children: Scope[] = [];
-      const site = { scope, state, invoke, children };
+      const site = { scope, state, invoke, input: state.inputs[index], children };
       children.push(...childrenOf(invoke.step).map((child) => readScope(child, sent, site)));
       sites.push(site);
     }

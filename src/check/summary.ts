@@ -5,6 +5,7 @@ import { nameOf } from './report.ts';
 import { partsOf, rootScope, type Site } from './scope.ts';
 import { type EndingSummary, summarizeEndings } from './summary/endings.ts';
 import { type Ceiling, mostModelCalls, mostUsd } from './summary/most.ts';
+import { type Observed, summarizeValues, type ValueSummary } from './summary/values.ts';
 
 /** Who does a step's work: code, one model call, a model in a loop, or a person. */
 export type Autonomy = 'code' | 'model' | 'agent' | 'person';
@@ -25,6 +26,8 @@ export type StepSummary = {
 export type Summary = {
   readonly steps: readonly StepSummary[];
   readonly endings: readonly EndingSummary[];
+  /** Who can write each field of each effect and of the output, and whether a gate sees it first. */
+  readonly values: readonly ValueSummary[];
   /** The irreversible effects that run with no approval, and their stated reasons. */
   readonly unattended: readonly { readonly state: string; readonly step: string; readonly reason: string }[];
   /** For one run with all its children, crashes aside. */
@@ -33,7 +36,7 @@ export type Summary = {
   readonly budget: Limits;
 };
 
-export function summarize(workflow: Workflow, prices: Prices): Summary {
+export function summarize(workflow: Workflow, prices: Prices, observed?: readonly Observed[]): Summary {
   const root = rootScope(workflow);
   const withChildren = (site: Site): Site[] => [
     site,
@@ -43,6 +46,7 @@ export function summarize(workflow: Workflow, prices: Prices): Summary {
   return {
     steps: sites.map(summarizeStep),
     endings: summarizeEndings(root),
+    values: summarizeValues(workflow, observed),
     unattended: sites.flatMap(({ scope, state, invoke }) =>
       partsOf(invoke.step).flatMap(({ traits: { effect } }) =>
         effect?.irreversible && effect.unattended

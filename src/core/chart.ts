@@ -136,6 +136,11 @@ export function areInParallel({ states }: Chart, one: string, other: string): bo
   return around?.type === 'parallel' && around.path !== one && around.path !== other;
 }
 
+/** The step that does the work: for a fan-out, what it runs on each item. */
+export function itemStep(step: Step): Step {
+  return step.traits.fanOut ? itemStep(step.traits.fanOut.each) : step;
+}
+
 /** Every step that a step can run, itself first: its fallback, its items, and its child's steps. */
 export function stepsIn(step: Step): Step[] {
   const { fallback, fanOut, child } = step.traits;

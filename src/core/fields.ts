@@ -49,7 +49,8 @@ export function hasField(schema: unknown, name: string): boolean {
 /** What a schema takes, or what it gives. They differ across a transform. */
 export type Side = 'in' | 'out';
 
-function typeOf(schema: unknown): unknown {
+/** Zod's word for a schema, such as `object` or `void`. */
+export function kindOf(schema: unknown): unknown {
   return field(field(field(schema, '_zod'), 'def'), 'type');
 }
 
@@ -66,7 +67,7 @@ export function armsOf(schema: unknown, side: Side): unknown[] {
       return inside(field(field(schema, '_zod'), 'innerType'));
     case 'pipe':
       // `z.preprocess` takes anything, and means to take what follows it.
-      return inside(part(typeOf(part('in')) === 'transform' ? 'out' : side));
+      return inside(part(kindOf(part('in')) === 'transform' ? 'out' : side));
     default:
       return part('innerType') ? inside(part('innerType')) : [schema];
   }
@@ -76,12 +77,12 @@ const MAY_BE_RECORD: readonly unknown[] = ['object', 'record', 'any', 'unknown',
 
 /** The fields of the records that a schema takes or gives: none if it has no record, and undefined if it does not list them. */
 export function listedFields(schema: unknown, side: Side): string[] | undefined {
-  const records = armsOf(schema, side).filter((arm) => MAY_BE_RECORD.includes(typeOf(arm)));
+  const records = armsOf(schema, side).filter((arm) => MAY_BE_RECORD.includes(kindOf(arm)));
   const lists = records.map((arm) => fieldsOf(arm, false));
   return lists.includes(undefined) ? undefined : [...new Set(lists.flatMap((each) => each ?? []))];
 }
 
-/** The kinds of value that a schema takes or gives, such as `object` or `void`. */
+/** The kinds of value that a schema takes or gives. */
 export function kindsOf(schema: unknown, side: Side): unknown[] {
-  return armsOf(schema, side).map(typeOf);
+  return armsOf(schema, side).map(kindOf);
 }

@@ -62,6 +62,17 @@ export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> 
   return memoize(known, schema, () => new Set([...schemasIn(schema)].filter(isTransform)));
 }
 
+const altering = new WeakMap<core.$ZodType, boolean>();
+
+/** Whether a schema may change a value or add one, at any depth. Dropping a field does not count. */
+export function alters(schema: core.$ZodType): boolean {
+  const isAltering = ({ _zod: { def } }: core.$ZodType): boolean =>
+    ['pipe', 'transform', 'catch', 'default', 'prefault'].includes(def.type) ||
+    field(def, 'coerce') === true ||
+    !!def.checks?.some((check) => check._zod.def.check === 'overwrite');
+  return memoize(altering, schema, () => [...schemasIn(schema)].some(isAltering));
+}
+
 // A function that calls itself through `z.lazy` makes new schemas without end. The nearest are enough.
 const MAX_SCHEMAS = 10_000;
 const MAX_DEPTH = 64;

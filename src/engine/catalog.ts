@@ -1,4 +1,4 @@
-import { prove } from '../check/prove.ts';
+import { refusalsOf } from '../check/refusals.ts';
 import { stepsIn } from '../core/chart.ts';
 import { priceOf, type Prices } from '../core/cost.ts';
 import { KeelsonError } from '../core/errors.ts';
@@ -84,7 +84,7 @@ function modelsOf(workflow: Workflow): string[] {
 }
 
 function checkProofs(workflow: Workflow): void {
-  const errors = prove(workflow).filter(({ severity }) => severity === 'error');
+  const errors = refusalsOf(workflow);
   if (errors.length === 0) return;
   const lines = errors.map(({ rule, state, message }) => `${rule}${state && ` in "${state}"`}: ${message}`);
   throw new KeelsonError('invalid_workflow', `Workflow "${workflow.name}" cannot run. ${lines.join(' ')}`, {

@@ -1,5 +1,4 @@
-import type { ChartTransition } from '../core/chart.ts';
-import type { Step } from '../core/step.ts';
+import { type ChartTransition, itemStep } from '../core/chart.ts';
 import type { Workflow } from '../core/workflow.ts';
 
 /** A workflow or one of its children, with the prefix of its paths and ids. */
@@ -11,11 +10,6 @@ export function chartsOf(workflow: Workflow, scope = ''): Scoped[] {
     return child ? chartsOf(child, `${scope}${key}/`) : [];
   });
   return [{ scope, workflow }, ...children];
-}
-
-/** The step that does the work: for a fan-out, what it runs on each item. */
-export function itemStep(step: Step): Step {
-  return step.traits.fanOut ? itemStep(step.traits.fanOut.each) : step;
 }
 
 /** Every transition, those of children too, with the scope in its `id` and `source`. */

@@ -1,6 +1,6 @@
 import { resultMoves } from '../check/onward.ts';
-import { errorsFirst, proofsOf, toFinding } from '../check/prove.ts';
-import { type Proof, warning } from '../check/report.ts';
+import { errorsFirst, proofsOf } from '../check/prove.ts';
+import { type Proof, toFinding, warning } from '../check/report.ts';
 import { runawayLoop } from '../check/rules/unbounded-loop.ts';
 import { rootScope, scopesIn } from '../check/scope.ts';
 import { withoutSilenced } from '../check/silence.ts';
@@ -42,7 +42,7 @@ export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOpt
     .map(toFinding);
   return {
     findings: errorsFirst([...proofsLeft, ...sampled]),
-    summary: summarize(workflow, prices),
+    summary: summarize(workflow, prices, exploration.observed),
     exploration,
   };
 }

@@ -182,7 +182,7 @@ function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change
       if (!wasOpen) change.opened.push(toApproval(tx, after));
     } else if (wasOpen) change.closed.push(waitId(tx.run.id, id));
   }
-  return change;
+  return tx.departures ? { ...change, departures: tx.departures } : change;
 }
 
 type MutableChange = {

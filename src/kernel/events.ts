@@ -35,7 +35,7 @@ export function takeOutsideEvent(tx: Transaction, given: OutsideEvent, { key, by
   }
   if (key !== undefined) run.eventKeys = { ...run.eventKeys, [key]: digest(given) };
   tx.log({ type: 'event.received', event, by });
-  sendToFrame(tx, 0, event);
+  sendToFrame(tx, 0, event, tx.label('event'));
 }
 
 function validEvent({ name, events }: Workflow, given: unknown): { type: string } {

@@ -60,7 +60,11 @@ export function openFrame(tx: Transaction, input: Data, child?: Invocation): voi
     visits: {},
     ...(child?.item && { item: child.item }),
   });
-  const taints = { context: undefined, event: nested('input', child?.taint), newId: tx.newOrigin };
+  const taints = {
+    context: undefined,
+    event: nested('input', child ? child.taint : tx.label('input')),
+    newId: tx.newOrigin,
+  };
   const step = inChart(frame, 'xstate.init', () => enterChart(workflow, input, child !== undefined, taints));
   applyMacrostep(tx, frame, workflow, 'xstate.init', step);
 }
@@ -265,7 +269,9 @@ function finishRun(tx: Transaction, frame: Frame, given: Tainted): void {
     const { value } = parsed;
     const taint = afterSchema(tx.workflow.output, given, value, tx.newOrigin);
     tx.run.output = value;
-    recordUnseen(tx, null, { value, taint: markRecomputedSeen(tx, 0, { value, taint }) });
+    const leaving = { value, taint: markRecomputedSeen(tx, 0, { value, taint }) };
+    tx.departures?.push({ state: null, ...leaving });
+    recordUnseen(tx, null, leaving);
   }
   // A run that is tagged failed or incomplete, or was cancelled, needs no valid output.
   if (parsed.ok || frame.tagged || tx.run.cancelled) return endRun(tx, null);

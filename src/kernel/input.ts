@@ -12,6 +12,7 @@ import type { Failure } from '../core/failure.ts';
 import type { Entry } from '../core/log.ts';
 import type { Approval, OutsideEvent } from '../core/run.ts';
 import type { Result } from '../core/step.ts';
+import type { Tainted } from './provenance/copies.ts';
 import type { RunState, Task } from './state.ts';
 
 export type TaskResult = { readonly task: number; readonly result: Result };
@@ -50,6 +51,8 @@ export type Env = {
   readonly prices: Prices;
   /** The tasks that may have begun, if the driver can tell. An effect that has not is dropped like any task. */
   readonly started?: readonly number[];
+  /** For the explorer: values from the input, an event or a person get a taint that says so, and `departures` are kept. */
+  readonly labels?: boolean;
 };
 
 /** To be committed together. When `run` is the state that came in, there is nothing to commit. */
@@ -64,7 +67,11 @@ export type Change = {
   readonly closed: readonly string[];
   /** The chart's custom actions, to run after the commit, at most once. */
   readonly actions: readonly (() => unknown)[];
+  readonly departures?: readonly Departure[] | undefined;
 };
+
+/** A value that was about to leave the run: the input of the effect in `state`, or with `null` the output. */
+export type Departure = Tainted & { readonly state: string | null };
 
 /** The input was rejected, and the run is unchanged. */
 export type Refusal = { readonly refused: KeelsonError };

@@ -46,6 +46,8 @@ export function begin(tx: Transaction, id: number): void {
   if (refusal) return fail(tx, id, refusal);
 
   let invocation = tx.invocations.get(id);
+  if (effect)
+    tx.departures?.push({ state: invocation.state, value: invocation.input, taint: invocation.taint });
   // Once it has its grant it has started, and a further attempt sends nothing new.
   const unseen = effect && !invocation.granted ? refuseUnseen(tx, invocation, step.traits) : undefined;
   if (unseen) return fail(tx, id, unseen);

@@ -1,8 +1,10 @@
 import { isoTime } from '../core/clock.ts';
 import type { Prices } from '../core/cost.ts';
 import type { Entry, EntryBody, StepEntry } from '../core/log.ts';
+import type { Source } from '../core/provenance.ts';
 import type { Workflow } from '../core/workflow.ts';
-import type { Env } from './input.ts';
+import type { Departure, Env } from './input.ts';
+import type { Taint } from './provenance/taint.ts';
 import type { ById, Frame, Invocation, Job, RunState, StepName, Task } from './state.ts';
 
 const UNTOUCHED: ReadonlySet<number> = new Set();
@@ -80,6 +82,8 @@ export class Transaction {
   readonly entries: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
   readonly jobs: Job[] = [];
+  /** Only under `Env.labels`. */
+  readonly departures: Departure[] | undefined;
   /** This code is older than the run, and may only store results for a newer worker. */
   outdated = false;
   /** Whether the run is judged by its values, or by the older rule of evidence alone. */
@@ -94,6 +98,7 @@ export class Transaction {
     this.appliedAt = Math.max(env.appliedAt ?? 0, this.now);
     this.prices = env.prices;
     this.started = env.started;
+    this.departures = env.labels ? [] : undefined;
     this.run = { ...base, updatedAt: this.now };
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);
@@ -112,6 +117,11 @@ export class Transaction {
   }
 
   readonly newOrigin = (): string => String((this.run.origins = (this.run.origins ?? 0) + 1));
+
+  /** The taint of a trusted value: none, unless the explorer asks who wrote it. */
+  label(label: Source): Taint {
+    return this.departures && { origin: { id: label, label, from: [], models: [], seen: [] }, path: '' };
+  }
 
   log(entry: EntryBody): void {
     this.entries.push({ seq: ++this.run.seq, at: this.#at, ...entry });

@@ -1,3 +1,4 @@
+import { itemStep } from '../core/chart.ts';
 import { type Data, isList, isRecord, own } from '../core/data.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { CATCHABLE, type FailureCode } from '../core/failure.ts';
@@ -6,7 +7,7 @@ import { memoize } from '../core/memoize.ts';
 import { type Ended, failed, type Step, type StepContext, succeeded, type Traits } from '../core/step.ts';
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { chartsOf, itemStep } from '../explore/charts.ts';
+import { chartsOf } from '../explore/charts.ts';
 import { isLeaf, standIn, withSteps } from '../explore/moves/replay.ts';
 import { sampleFailure } from '../explore/samples/outcomes.ts';
 

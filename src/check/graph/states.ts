@@ -15,6 +15,8 @@ export type State = Omit<ChartState, 'invokes'> & {
   readonly children: readonly State[];
   readonly histories: readonly State[];
   readonly invokes: readonly Invoke[];
+  /** The `input` of each invoke: a function, a value or nothing. */
+  readonly inputs: readonly unknown[];
   /** By event descriptor, XState's own events included. `always` is under the empty string. */
   readonly handlers: ReadonlyMap<string, readonly Branch[]>;
   readonly doneEvent: string;
@@ -38,6 +40,7 @@ export function readStates({ chart, machine, invokes }: Workflow): States {
       children: [],
       histories: [],
       invokes: plain.invokes.flatMap(({ key }) => invokes.get(key) ?? []),
+      inputs: node.invoke.map(({ input }) => input),
       handlers: readHandlers(node, transitions),
       doneEvent: `xstate.done.state.${node.id}`,
     };

@@ -1,6 +1,7 @@
 import type { StepSummary, Summary } from '../../check/summary.ts';
 import type { EndingSummary } from '../../check/summary/endings.ts';
 import type { Ceiling } from '../../check/summary/most.ts';
+import type { ValueSummary } from '../../check/summary/values.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Review } from '../../explore/review.ts';
 import type { RunFit } from '../stored-runs.ts';
@@ -50,7 +51,10 @@ function findingLines({ rule, severity, state, message, path, basis }: Finding, 
   ];
 }
 
-function summaryLines({ steps, endings, unattended, modelCalls, usd }: Summary, width: number): Line[] {
+function summaryLines(
+  { steps, values, endings, unattended, modelCalls, usd }: Summary,
+  width: number,
+): Line[] {
   const rows = steps.map((step) => [step.state, step.kind, doneBy(step)]);
   const most = [
     ceiling(modelCalls, 'model calls', (calls) => count(calls, 'model call')),
@@ -58,6 +62,7 @@ function summaryLines({ steps, endings, unattended, modelCalls, usd }: Summary, 
   ];
   return [
     ...(rows.length > 0 ? [...table(['STATE', 'STEP', 'DONE BY'], rows, width, 0), ''] : []),
+    ...valueLines(values, width),
     ...field(
       'Why',
       steps.flatMap(({ state, why }) => (why ? `${state}: ${why}` : [])),
@@ -70,6 +75,27 @@ function summaryLines({ steps, endings, unattended, modelCalls, usd }: Summary, 
       width,
     ),
     ...field('At most', [most.join(', ')], width),
+  ];
+}
+
+function valueLines(values: readonly ValueSummary[], width: number): Line[] {
+  const rows = values.map(({ state, field: name, sources, seen, basis }) => [
+    state ?? '(output)',
+    name || '(all of it)',
+    // A narrow terminal cuts the end, and must not hide the model.
+    sources.toSorted((a, b) => Number(b === 'model') - Number(a === 'model')).join(', ') || 'nobody',
+    seen,
+    basis,
+  ]);
+  const note = 'A row whose basis is samples is not proved: it is what the runs that were tried did.';
+  return [
+    ...(rows.length > 0
+      ? table(['LEAVES AT', 'FIELD', 'WRITTEN BY', 'SHOWN TO A GATE', 'BASIS'], rows, width, 0)
+      : []),
+    ...(values.some(({ basis }) => basis === 'samples')
+      ? indented(note, 0, width).map((text) => styled('dim', text))
+      : []),
+    ...(rows.length > 0 ? [''] : []),
   ];
 }
 

@@ -1,9 +1,10 @@
 import { silencer } from '../../check/silence.ts';
+import { itemStep } from '../../core/chart.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Finding } from '../../core/finding.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import { chartsOf, isInside, itemStep, transitionsIn } from '../charts.ts';
+import { chartsOf, isInside, transitionsIn } from '../charts.ts';
 import { AUTO_APPROVAL_PENALTY, itemOf, type Node, progressAt, simplestBy } from '../graph/node.ts';
 import { clausesOf } from '../samples/clues.ts';
 import type { Coverage } from '../types.ts';

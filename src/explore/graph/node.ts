@@ -1,3 +1,4 @@
+import type { Observed } from '../../check/summary/values.ts';
 import { type Data, isList } from '../../core/data.ts';
 import type { RunState } from '../../kernel/state.ts';
 import type { Act, End, Fault, Move, Progress } from '../types.ts';
@@ -35,6 +36,8 @@ export type Node = {
   readonly switches: number;
   /** Identifies the sequence of transitions on the path. */
   readonly sequenceId: number;
+  /** The fields that left the run with this move, if the search labels sources. */
+  readonly observed: readonly Observed[];
   readonly fault: Fault | undefined;
   readonly end: End | undefined;
 };

@@ -1,3 +1,4 @@
+import { summarizeValues } from '../../check/summary/values.ts';
 import { type Data, equal } from '../../core/data.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -10,6 +11,7 @@ import { controlStateOf } from '../graph/pruning.ts';
 import type { Clues } from '../samples/clues.ts';
 import { type Candidate, Choices } from './choices.ts';
 import { applyMove, endOf, progressOf, startRun, withInertSteps } from './replay.ts';
+import { observe } from './sources.ts';
 
 type Edge = { readonly parent: Node; readonly candidate: Candidate; readonly switched: boolean };
 
@@ -18,6 +20,8 @@ export class Simulator {
   readonly clues: Clues;
   readonly choices: Choices;
   readonly isFinal: (state: string) => boolean;
+  /** Whether runs label who wrote each value, which is needed only where the graph cannot tell. */
+  readonly labels: boolean;
   /** How many moves it has tried. */
   moves = 0;
   readonly #workflow: Workflow;
@@ -29,6 +33,7 @@ export class Simulator {
   constructor(workflow: Workflow, clues: Clues, earlier?: Simulator) {
     this.#ids = earlier ? earlier.#ids : { nextNode: 0, controls: new Map() };
     this.clues = clues;
+    this.labels = earlier?.labels ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
     this.choices = new Choices(workflow, clues);
     this.#workflow = withInertSteps(workflow);
     this.#faultIn = faultFinder(workflow);
@@ -43,7 +48,7 @@ export class Simulator {
   starts(): Node[] {
     return this.choices.inputs().flatMap(({ input, label, guessed }) => {
       this.moves++;
-      const change = startRun(this.#workflow, input);
+      const change = startRun(this.#workflow, input, this.labels);
       if ('refused' in change) return [];
       return this.#node(change, { input, label, ...progressOf(change) }, guessed);
     });
@@ -53,7 +58,7 @@ export class Simulator {
   next(parent: Node, candidate: Candidate, switched = false): Node | undefined {
     const run = this.runAt(parent);
     this.moves++;
-    const change = applyMove(this.#workflow, run, candidate.choice);
+    const change = applyMove(this.#workflow, run, candidate.choice, this.labels);
     if ('refused' in change || change.run === run) return undefined;
     const guessed = parent.guessed || candidate.guessed;
     return this.#node(change, parent.start, guessed, { parent, candidate, switched });
@@ -64,8 +69,8 @@ export class Simulator {
     if (run) return run;
     const change =
       parent && move
-        ? applyMove(this.#workflow, this.runAt(parent), move)
-        : startRun(this.#workflow, start.input);
+        ? applyMove(this.#workflow, this.runAt(parent), move, this.labels)
+        : startRun(this.#workflow, start.input, this.labels);
     if ('refused' in change) throw change.refused;
     return change.run;
   }
@@ -108,6 +113,7 @@ export class Simulator {
       round: previous ? previous.round + 1 : 0,
       repeats: [previous, previous?.previous].find((each) => each?.run && sameData(each.run, run)),
       checked: passed.length > 0 ? [...checked, ...passed] : checked,
+      observed: observe(change),
       fault: this.#faultIn(log, parent?.run?.stopped ? undefined : run.stopped?.error, move),
       end: run.ended && endOf(run),
     };

@@ -13,6 +13,7 @@ const FAILURE = `.failures${ELEMENTS}`;
 /** An element has an origin of its own, so that a gate that sees one item does not vouch for the others. */
 export function elementTaint(list: Taint, index: number | string): OriginPart | undefined {
   if (!list || !('origin' in list)) return undefined;
+  if (list.origin.label) return list;
   const { id, from, models, seen } = list.origin;
   return { origin: { id: `${id}${list.path}[${index}]`, from, models, seen }, path: list.path + ELEMENTS };
 }

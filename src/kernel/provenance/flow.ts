@@ -42,9 +42,13 @@ export function outputTaint(tx: Transaction, invocation: Invocation, traits: Tra
   if (traits.model) return writtenBy(tx, invocation, traits, traits.model.until ? leafPaths(output) : []);
   if (traits.fanOut) return fanOutTaint(tx, invocation, output);
   const { input: value, taint } = invocation;
-  if (!taint) return undefined;
+  const edit = traits.approval && tx.label('person');
+  if (!taint && !edit) return undefined;
   if (traits.approval)
-    return nested('value', approvedTaint({ value, taint }, isRecord(output) ? output.value : undefined));
+    return nested(
+      'value',
+      approvedTaint({ value, taint }, isRecord(output) ? output.value : undefined, edit),
+    );
   const unseen = unseenParts(value, taint);
   if (traits.gate) return nested('reason', deriver(unseen, tx.newOrigin)());
   // A result without fields is no copy of a field.
@@ -72,10 +76,10 @@ function writtenBy(
 }
 
 /** A field that the person edited is their own. */
-function approvedTaint({ value: asked, taint }: Tainted, approved: Data): Taint {
+function approvedTaint({ value: asked, taint }: Tainted, approved: Data, edit: Taint): Taint {
   if (approved === asked || !isRecord(approved) || !isRecord(asked)) return taint;
   const edited = editedFields(asked, approved);
-  return recordTaint(approved, (key) => (edited.includes(key) ? undefined : fieldTaint(taint, key)));
+  return recordTaint(approved, (key) => (edited.includes(key) ? edit : fieldTaint(taint, key)));
 }
 
 /** Failures whose text is Keelson's, a provider's or a person's, and quotes no value. */

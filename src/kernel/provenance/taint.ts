@@ -1,5 +1,6 @@
 import { type Data, type DataRecord, isRecord, own, put } from '../../core/data.ts';
 import { keyPath, leafPaths } from '../../core/leaves.ts';
+import type { Source } from '../../core/provenance.ts';
 
 /*
  * A taint says which parts of a value a model wrote. It is stored beside the value, so every field name
@@ -18,6 +19,8 @@ export type Origin = Authors & {
   readonly sources?: readonly string[];
   /** The paths of the leaves that a gate has seen. */
   readonly seen: readonly string[];
+  /** Only in the explorer, and never stored: no model wrote this value, but this source did. */
+  readonly label?: Source;
 };
 
 /** The whole value is the part of `origin` at `path`. */
@@ -82,10 +85,11 @@ const seenSets = new WeakMap<readonly string[], ReadonlySet<string>>();
 
 /** The paths, within the part, of its leaves that no gate has seen. */
 export function unseenLeaves({
-  origin: { seen },
+  origin: { seen, label },
   path,
   value,
 }: OriginPart & { readonly value: Data }): string[] {
+  if (label) return [];
   if (seen.length === 0) return leafPaths(value);
   const set = seenSets.get(seen) ?? new Set(seen);
   seenSets.set(seen, set);
@@ -93,6 +97,7 @@ export function unseenLeaves({
 }
 
 export function isUnseen(part: OriginPart & { readonly value: Data }): boolean {
+  if (part.origin.label) return false;
   return part.origin.seen.length === 0 ? part.value !== undefined : unseenLeaves(part).length > 0;
 }
 

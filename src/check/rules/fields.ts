@@ -1,0 +1,101 @@
+import type { Finding } from '../../core/finding.ts';
+import type { Schema } from '../../core/schema.ts';
+import { describeRoute, movesOn, type Routed } from '../flow/facts.ts';
+import { flowOf } from '../flow/flow.ts';
+import { conversionsIn, fieldSchemas, mayLack } from '../flow/paths.ts';
+import { isBad, type State } from '../graph/states.ts';
+import { wordsIn } from '../guards/words.ts';
+import { endsWell } from '../onward.ts';
+import { error, type Problem, warning } from '../report.ts';
+import type { Scope, Site } from '../scope.ts';
+
+/* Rules about the fields that `chart()`'s defaults take from the context. */
+
+/** A field that a step, or without one the output, takes on some route. */
+type Read = Routed & { readonly state: State; readonly schema: Schema | undefined; readonly site?: Site };
+
+function readsIn(scope: Scope): Read[] {
+  const { inputs = [], outputs = [] } = flowOf(scope, 'certain') ?? {};
+  return [
+    ...[...inputs].flatMap(([site, { context }]) =>
+      context.map((fact) => ({ ...fact, site, state: site.state, schema: site.invoke.step.traits.input })),
+    ),
+    ...[...outputs].flatMap(([node, { context }]) =>
+      context
+        .filter((fact) => endsWell(node) && goesWell(fact))
+        .map((fact) => ({ ...fact, state: node.leaf, schema: scope.workflow.output })),
+    ),
+  ];
+}
+
+/** A run that is tagged failed or incomplete, or was cancelled, needs no valid output. */
+export function goesWell({ route }: Routed): boolean {
+  return !movesOn(route).some(({ entered, signal }) => entered.some(isBad) || signal.type === 'cancel');
+}
+
+const readerOf = ({ site }: Read): string => (site ? `"${site.invoke.name}"` : 'The output');
+
+function problem(scope: Scope, { state, route }: Read, message: string): Problem {
+  return { scope, state, message, path: describeRoute(route) };
+}
+
+/** Required fields that some route reads before anything has written them. */
+export function missingInputs(scope: Scope): Finding[] {
+  return readsIn(scope).flatMap((read) => {
+    const { claim, field, schema, site, route } = read;
+    if (claim.type !== 'unwritten' || mayLack(schema, 'in', field) || (site && expectsInvalid(site)))
+      return [];
+    // Guards that depend on the context, or on each other, may never go that way together.
+    const guards = movesOn(route).flatMap(({ from, signal, certainty }) =>
+      certainty === 'sure' ? [] : [from.moves.filter((each) => each.signal === signal)],
+    );
+    const isFree =
+      guards.length <= 1 && !guards.flat().some(({ transition }) => wordsIn(transition.guard).has('context'));
+    const message = `${readerOf(read)} needs \`${field}\`, and on this route nothing has written it${isFree ? '' : ', unless the guards rule the route out'}. Write it first, make it optional, or give it a default.`;
+    return [(isFree ? error : warning)('missing-input', problem(scope, read, message))];
+  });
+}
+
+/** A guard that names invalid_input shows that the schema is meant to reject some inputs. */
+function expectsInvalid({ scope, invoke }: Site): boolean {
+  return scope.workflow.chart.transitions.some(
+    ({ trigger, guard }) =>
+      trigger.type === 'error' &&
+      trigger.invoke === invoke.key &&
+      JSON.stringify(guard ?? '').includes('invalid_input'),
+  );
+}
+
+/** Fields of a step's output that its branch's own `assign` leaves behind, though something after it reads them. */
+export function unusedOutputs(scope: Scope): Finding[] {
+  const findings = new Map<string, Finding>();
+  for (const read of readsIn(scope)) {
+    const { claim, field } = read;
+    if (claim.type !== 'dropped') continue;
+    const { state, invoke } = claim.by;
+    const message = `${readerOf(read)} reads \`${field}\`, but not the one that "${invoke.name}" gives: the branch has its own assign, so nothing else is kept. Add ${field} to that assign, or move it to the next state's entry.`;
+    const key = `${invoke.key} ${field}`;
+    if (!findings.has(key))
+      findings.set(key, warning('unused-output', { ...problem(scope, read, message), state }));
+  }
+  return [...findings.values()];
+}
+
+/** Fields that go through one transform twice, as dollars would that are turned into cents again. */
+export function repeatedTransforms(scope: Scope): Finding[] {
+  return readsIn(scope).flatMap((read) => {
+    const { claim, field, schema, site } = read;
+    if (claim.type !== 'transformed') return [];
+    const applied = conversionsIn(claim.schema);
+    const again = fieldSchemas(schema, 'in', field).some(
+      (each) => each && conversionsIn(each).some((one) => applied.includes(one)),
+    );
+    // An irreversible effect takes what was approved as it is.
+    const { effect } = site?.invoke.step.traits ?? {};
+    if (!again || (claim.by?.invoke.step.traits.approval && effect?.irreversible && !effect.unattended))
+      return [];
+    const first = claim.by ? `"${claim.by.invoke.name}"` : 'the input or event that brought it';
+    const message = `${readerOf(read)} transforms \`${field}\`, which the same transform has already changed in ${first}. Give it a schema for the result, without the transform.`;
+    return [warning('repeated-transform', problem(scope, read, message))];
+  });
+}
