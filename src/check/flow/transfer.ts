@@ -48,9 +48,8 @@ export function transferIn(scope: Scope, settings: Settings, isParents = false):
           : fact;
       default: {
         const { site } = operation;
-        // A step that needs the field has had it. One that was merely given it may have insisted on it.
-        if (isUnset && takes(site, field))
-          return isCertain || !mayLack(site.invoke.step.traits.input, 'in', field) ? undefined : fact;
+        // A step that needs the field has had it.
+        if (isUnset && takes(site, field) && !mayLack(site.invoke.step.traits.input, 'in', field)) return undefined;
         if (claim.type !== 'unseen' || foreign || !hasGate(site)) return fact;
         const bySite = memoize(seen, site, () => new Map<string, boolean>());
         return memoize(bySite, keyOf({ field, claim }), () => sees(site, field, claim, settings))
@@ -61,7 +60,7 @@ export function transferIn(scope: Scope, settings: Settings, isParents = false):
   };
 }
 
-function takes({ input }: Site, field: string): boolean {
+export function takes({ input }: Site, field: string): boolean {
   return copyOf(input)?.fields.includes(field) ?? false;
 }
 

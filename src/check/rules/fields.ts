@@ -1,13 +1,16 @@
+import { stepsIn } from '../../core/chart.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Schema } from '../../core/schema.ts';
 import { describeRoute, movesOn, type Routed } from '../flow/facts.ts';
 import { flowOf } from '../flow/flow.ts';
 import { conversionsIn, fieldSchemas, mayLack } from '../flow/paths.ts';
+import { takes } from '../flow/transfer.ts';
+import type { Move } from '../graph/graph.ts';
 import { isBad, type State } from '../graph/states.ts';
 import { wordsIn } from '../guards/words.ts';
 import { endsWell } from '../onward.ts';
 import { error, type Problem, warning } from '../report.ts';
-import type { Scope, Site } from '../scope.ts';
+import { allSites, type Scope, type Site } from '../scope.ts';
 
 /* Rules about the fields that `chart()`'s defaults take from the context. */
 
@@ -42,18 +45,26 @@ function problem(scope: Scope, { state, route }: Read, message: string): Problem
 /** Required fields that some route reads before anything has written them. */
 export function missingInputs(scope: Scope): Finding[] {
   return readsIn(scope).flatMap((read) => {
-    const { claim, field, schema, site, route } = read;
+    const { claim, field, schema, site } = read;
     if (claim.type !== 'unwritten' || mayLack(schema, 'in', field) || (site && expectsInvalid(site)))
       return [];
-    // Guards that depend on the context, or on each other, may never go that way together.
-    const guards = movesOn(route).flatMap(({ from, signal, certainty }) =>
-      certainty === 'sure' ? [] : [from.moves.filter((each) => each.signal === signal)],
-    );
-    const isFree =
-      guards.length <= 1 && !guards.flat().some(({ transition }) => wordsIn(transition.guard).has('context'));
-    const message = `${readerOf(read)} needs \`${field}\`, and on this route nothing has written it${isFree ? '' : ', unless the guards rule the route out'}. Write it first, make it optional, or give it a default.`;
+    const isFree = canBeTaken(scope, read);
+    const message = `${readerOf(read)} needs \`${field}\`, and on this route nothing has written it${isFree ? '' : ', unless a guard or a check rules the route out'}. Write it first, make it optional, or give it a default.`;
     return [(isFree ? error : warning)('missing-input', problem(scope, read, message))];
   });
+}
+
+/** Guards that depend on the context, on each other or on a step that had the field may never let a run go this way. */
+function canBeTaken(scope: Scope, { field, route }: Read): boolean {
+  const moves = movesOn(route);
+  const guarded = moves.filter(({ certainty }) => certainty !== 'sure');
+  const readsContext = ({ from, signal }: Move): boolean =>
+    from.moves.some((each) => each.signal === signal && wordsIn(each.transition.guard).has('context'));
+  const told = allSites(scope).filter(
+    (site) => takes(site, field) && moves.some(({ signal }) => signal.type === 'done' && signal.invoke === site.invoke),
+  );
+  if (told.some(({ invoke }) => guarded.length > 0 || stepsIn(invoke.step).some(({ traits }) => traits.gate))) return false;
+  return guarded.length <= 1 && !guarded.some(readsContext);
 }
 
 /** A guard that names invalid_input shows that the schema is meant to reject some inputs. */
