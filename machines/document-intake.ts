@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { approval, code, effect, failedWith, filled, llm, type PromptPart, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { approval, chart, code, effect, failedWith, llm, type PromptPart, workflow } from 'keelson';
 import { z } from 'zod';
 import { classifyByKeywords, fillTemplate, inspect, keySentences } from './document-intake/rules.ts';
 import { Classification, Entry, Facts, Kind, Summary, Upload } from './document-intake/schemas.ts';
@@ -79,13 +78,9 @@ const file = effect({
   },
 });
 
-type Context = Upload & Partial<Facts & Entry> & { files: string[] };
-
 export default workflow({
   name: 'document-intake',
   description: 'Classifies a document, summarises it, and files the result once it is approved',
-  input: Upload,
-  output: z.object({ kind: Kind.optional(), summary: z.string().optional(), files: z.array(z.string()) }),
   budget: { usd: 1 },
   samples: [
     {
@@ -93,29 +88,17 @@ export default workflow({
       text: 'This agreement is between the two parties named below. The supplier shall clean the office every Friday for $400 a month.',
     },
   ],
-  machine: setup({
-    types: {} as { input: Upload; context: Context },
+  machine: chart({
+    input: Upload,
+    output: z.object({ kind: Kind.optional(), summary: z.string().optional(), files: z.array(z.string()) }),
+    context: z.object({ files: z.array(z.string()).default([]) }),
     actors: { validate, classify, summarise, template, review, file },
     guards: { isShort: ({ context }) => (context.words ?? Infinity) < WORTH_SUMMARISING },
   }).createMachine({
-    context: ({ input }) => ({ ...input, files: [] }),
-    output: ({ context }) => context,
     initial: 'validating',
     states: {
-      validating: {
-        invoke: {
-          src: 'validate',
-          input: ({ context }) => context,
-          onDone: { target: 'classifying', actions: assign(({ event }) => event.output) },
-        },
-      },
-      classifying: {
-        invoke: {
-          src: 'classify',
-          input: ({ context }) => context,
-          onDone: { target: 'routing', actions: assign(({ event }) => event.output) },
-        },
-      },
+      validating: { invoke: { src: 'validate', onDone: 'classifying' } },
+      classifying: { invoke: { src: 'classify', onDone: 'routing' } },
       routing: {
         always: [
           { guard: ({ context }) => context.kind === 'invoice', target: 'templating' },
@@ -123,38 +106,19 @@ export default workflow({
           { target: 'summarising' },
         ],
       },
-      summarising: {
-        invoke: {
-          src: 'summarise',
-          input: ({ context }) => context,
-          onDone: { target: 'reviewing', actions: assign(({ event }) => event.output) },
-        },
-      },
-      templating: {
-        invoke: {
-          src: 'template',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'reviewing', actions: assign(({ event }) => event.output) },
-        },
-      },
+      summarising: { invoke: { src: 'summarise', onDone: 'reviewing' } },
+      templating: { invoke: { src: 'template', onDone: 'reviewing' } },
       reviewing: {
         invoke: {
           src: 'review',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'filing', actions: assign(({ event }) => event.output.value) },
+          onDone: 'filing',
           onError: [
             { guard: failedWith('approval_rejected'), target: 'rejected' },
             { guard: failedWith('approval_expired'), target: 'lapsed' },
           ],
         },
       },
-      filing: {
-        invoke: {
-          src: 'file',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'filed', actions: assign(({ event }) => event.output) },
-        },
-      },
+      filing: { invoke: { src: 'file', onDone: 'filed' } },
       filed: { type: 'final' },
       rejected: { type: 'final', tags: 'failed' },
       lapsed: { type: 'final', tags: 'incomplete' },

@@ -1,5 +1,4 @@
-import { agent, approval, effect, failedWith, fileTools, filled, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { agent, approval, chart, effect, failedWith, fileTools, workflow } from 'keelson';
 import { z } from 'zod';
 import {
   applyPatch,
@@ -98,43 +97,27 @@ const apply = effect({
   },
 });
 
-type Context = { task: string; failures: string } & Partial<z.infer<typeof Fix>>;
-
 export default workflow({
   name: 'fix-until-green',
   description: 'A coding agent works on a copy of a repository until its tests pass, and proposes the patch',
-  input: Task,
-  output: Fix.partial(),
   budget: { usd: 3, time: '30m' },
-  machine: setup({
-    types: {} as { input: z.infer<typeof Task>; context: Context },
+  machine: chart({
+    input: Task,
+    output: Fix.partial(),
     actors: { prepare, fix, review, apply },
   }).createMachine({
-    context: ({ input }) => ({ ...input, failures: '' }),
-    output: ({ context }) => context,
     initial: 'preparing',
     states: {
       preparing: {
         invoke: {
           src: 'prepare',
-          input: {},
-          onDone: [
-            { guard: ({ event }) => event.output.green, target: 'alreadyGreen' },
-            { target: 'fixing', actions: assign({ failures: ({ event }) => event.output.failures }) },
-          ],
+          onDone: [{ guard: ({ event }) => event.output.green, target: 'alreadyGreen' }, 'fixing'],
         },
       },
-      fixing: {
-        invoke: {
-          src: 'fix',
-          input: ({ context }) => context,
-          onDone: { target: 'reviewing', actions: assign(({ event }) => event.output) },
-        },
-      },
+      fixing: { invoke: { src: 'fix', onDone: 'reviewing' } },
       reviewing: {
         invoke: {
           src: 'review',
-          input: ({ context }) => filled(context),
           onDone: 'applying',
           onError: [
             { guard: failedWith('approval_rejected'), target: 'rejected' },
@@ -142,7 +125,7 @@ export default workflow({
           ],
         },
       },
-      applying: { invoke: { src: 'apply', input: ({ context }) => filled(context), onDone: 'applied' } },
+      applying: { invoke: { src: 'apply', onDone: 'applied' } },
       applied: { type: 'final' },
       alreadyGreen: { type: 'final' },
       rejected: { type: 'final', tags: 'failed' },

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { code, effect, fanOut, filled, llm, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { chart, code, effect, fanOut, filled, llm, workflow } from 'keelson';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { listMailbox, MessageId } from './morning-mail/mailbox.ts';
 import { MailRecord, recordedIds, recordsBetween } from './morning-mail/records.ts';
@@ -79,22 +79,10 @@ const saveWeek = effect({
   },
 });
 
-const Result = z.object({ sorted: z.array(MailRecord), left: z.number(), weekFile: z.string().optional() });
-
-type Context = z.infer<typeof Result> & {
-  day?: string;
-  friday: boolean;
-  messages: { id: string }[];
-  records: MailRecord[];
-  summary?: string;
-};
-
 export default workflow({
   name: 'morning-mail',
   description:
     'Sorts new mail each morning, saves invoices, notifies of what is important, and sums up on Fridays',
-  input: z.object({ day: z.iso.date().optional().describe('The day that the run is for. Default: today') }),
-  output: Result,
   budget: { usd: 2 },
   samples: [{ day: '2026-03-06' }],
   schedule: {
@@ -102,64 +90,49 @@ export default workflow({
     timezone: TIMEZONE,
     input: ({ scheduledAt }) => ({ day: dayIn(TIMEZONE, scheduledAt) }),
   },
-  machine: setup({
-    types: {} as { input: { day?: string }; context: Context },
+  machine: chart({
+    input: z.object({ day: z.iso.date().optional().describe('The day that the run is for. Default: today') }),
+    output: z.object({ sorted: z.array(MailRecord), left: z.number(), weekFile: z.string().optional() }),
+    context: z.object({ friday: z.boolean().default(false), sorted: z.array(MailRecord).default([]) }),
     actors: { findNew, sortAll, gatherWeek, sumUp, saveWeek },
   }).createMachine({
-    context: ({ input }) => ({ ...input, friday: false, messages: [], sorted: [], left: 0, records: [] }),
-    output: ({ context }) => context,
     initial: 'looking',
     states: {
       looking: {
         invoke: {
           src: 'findNew',
-          input: ({ context }) => context,
           onDone: [
             {
               guard: ({ event }) => event.output.messages.length === 0 && !event.output.friday,
               target: 'noMail',
             },
-            { target: 'sorting', actions: assign(({ event }) => event.output) },
+            'sorting',
           ],
         },
       },
       sorting: {
         invoke: {
           src: 'sortAll',
-          input: ({ context }) => context.messages.map(({ id }) => ({ id, day: filled(context).day })),
+          input: ({ context }) =>
+            filled(context).messages.map(({ id }) => ({ id, day: filled(context).day })),
           onDone: {
             target: 'routing',
             actions: assign({ sorted: ({ event }) => event.output.results.map(({ output }) => output) }),
           },
         },
       },
-      routing: {
-        always: [{ guard: ({ context }) => context.friday, target: 'gatheringWeek' }, { target: 'done' }],
-      },
+      routing: { always: [{ guard: ({ context }) => context.friday, target: 'gatheringWeek' }, 'done'] },
       gatheringWeek: {
         invoke: {
           src: 'gatherWeek',
-          input: ({ context }) => filled(context),
           onDone: [
             { guard: ({ event }) => event.output.records.length === 0, target: 'noMail' },
-            { target: 'summingUp', actions: assign(({ event }) => event.output) },
+            'summingUp',
           ],
         },
       },
-      summingUp: {
-        invoke: {
-          src: 'sumUp',
-          input: ({ context }) => context,
-          onDone: { target: 'savingWeek', actions: assign(({ event }) => event.output) },
-        },
-      },
-      savingWeek: {
-        invoke: {
-          src: 'saveWeek',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'done', actions: assign(({ event }) => event.output) },
-        },
-      },
+      summingUp: { invoke: { src: 'sumUp', onDone: 'savingWeek' } },
+      savingWeek: { invoke: { src: 'saveWeek', onDone: 'done' } },
       done: { type: 'final' },
       noMail: { type: 'final' },
     },

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { effect, failedWith, failure, fanOut, filled, judge, llm, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { chart, effect, failedWith, failure, fanOut, filled, judge, llm, workflow } from 'keelson';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { researcher } from './research-brief/researcher.ts';
 import { Finding } from './research-brief/sources.ts';
@@ -87,40 +87,25 @@ const save = effect({
   },
 });
 
-type Context = z.infer<typeof Research> & {
-  questions: string[];
-  brief?: string;
-  objections?: string;
-  file?: string;
-};
-
 export default workflow({
   name: 'research-brief',
   description:
     'Researches a topic in a folder of documents, and writes a brief that a second model has reviewed',
-  input: Topic,
-  output: z.object({ brief: z.string().optional(), file: z.string().optional() }),
   budget: { usd: 3 },
   samples: [{ topic: 'How long do customers have to request a refund? Where are nightly backups stored?' }],
-  machine: setup({
-    types: {} as { input: z.infer<typeof Topic>; context: Context },
+  machine: chart({
+    input: Topic,
+    output: z.object({ brief: z.string().optional(), file: z.string().optional() }),
+    context: z.object({ findings: z.array(Finding.draft).default([]), objections: z.string().optional() }),
     actors: { plan, research, write, review, save },
   }).createMachine({
-    context: ({ input }) => ({ ...input, questions: [], findings: [] }),
-    output: ({ context }) => context,
     initial: 'planning',
     states: {
-      planning: {
-        invoke: {
-          src: 'plan',
-          input: ({ context }) => context,
-          onDone: { target: 'researching', actions: assign(({ event }) => event.output) },
-        },
-      },
+      planning: { invoke: { src: 'plan', onDone: 'researching' } },
       researching: {
         invoke: {
           src: 'research',
-          input: ({ context }) => context.questions.map((question) => ({ question })),
+          input: ({ context }) => filled(context).questions.map((question) => ({ question })),
           onDone: {
             target: 'writing',
             actions: assign({ findings: ({ event }) => event.output.results.map(({ output }) => output) }),
@@ -130,15 +115,13 @@ export default workflow({
       writing: {
         invoke: {
           src: 'write',
-          input: ({ context }) => context,
-          onDone: { target: 'reviewing', actions: assign(({ event }) => event.output) },
+          onDone: 'reviewing',
           onError: { guard: failedWith('visit_limit'), target: 'notAccepted' },
         },
       },
       reviewing: {
         invoke: {
           src: 'review',
-          input: ({ context }) => filled(context),
           onDone: 'saving',
           onError: {
             guard: failedWith('check_failed'),
@@ -147,13 +130,7 @@ export default workflow({
           },
         },
       },
-      saving: {
-        invoke: {
-          src: 'save',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'saved', actions: assign(({ event }) => event.output) },
-        },
-      },
+      saving: { invoke: { src: 'save', onDone: 'saved' } },
       saved: { type: 'final' },
       notAccepted: { type: 'final', tags: 'incomplete' },
     },

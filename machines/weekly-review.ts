@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { check, code, effect, filled, llm, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { chart, check, code, effect, filled, llm, workflow } from 'keelson';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { dayIn } from './support/days.ts';
 import { writeWhole } from './support/files.ts';
@@ -43,12 +43,14 @@ const sumUp = llm({
 });
 
 const checkDays = check({
-  input: z.object({ days: z.array(z.string()), links: z.array(z.string()), review: Review }),
+  // A run that the first release left in this step has no `links`.
+  input: z.object({ days: z.array(z.string()), links: z.array(z.string()).optional(), review: Review }),
   run({ days, links, review }) {
     const points = [...review.happened, ...review.open];
     const stray = points.find(({ day }) => !days.includes(day));
     if (stray) return { pass: false, reason: `The review cites ${stray.day}, a day with no note.` };
-    const invented = linksIn([{ text: review.overview }, ...points]).find((link) => !links.includes(link));
+    const cited = linksIn([{ text: review.overview }, ...points]);
+    const invented = links && cited.find((link) => !links.includes(link));
     return invented
       ? { pass: false, reason: `The review links to ${invented}, which no note does.` }
       : { pass: true };
@@ -66,13 +68,9 @@ const save = effect({
   },
 });
 
-type Context = { day?: string; notes: Note[]; week?: Week; review?: Review; file?: string };
-
 export default workflow({
   name: 'weekly-review',
   description: 'Sums up a week of dated notes, Monday to Sunday, in one report',
-  input: Request,
-  output: z.object({ week: Week, file: z.string().optional() }),
   budget: { usd: 1 },
   samples: [{ day: '2026-03-09' }],
   schedule: {
@@ -80,32 +78,23 @@ export default workflow({
     timezone: TIMEZONE,
     input: ({ scheduledAt }) => ({ day: dayIn(TIMEZONE, scheduledAt) }),
   },
-  machine: setup({
-    types: {} as { input: z.infer<typeof Request>; context: Context },
+  machine: chart({
+    input: Request,
+    output: z.object({ week: Week, file: z.string().optional() }),
+    context: z.object({ notes: z.array(Note).default([]), review: Review.optional() }),
     actors: { collect, sumUp, checkDays, save },
   }).createMachine({
-    context: ({ input }) => ({ ...input, notes: [] }),
-    output: ({ context }) => context,
     initial: 'collecting',
     states: {
       collecting: {
         invoke: {
           src: 'collect',
-          input: ({ context }) => context,
-          onDone: [
-            {
-              guard: ({ event }) => event.output.notes.length === 0,
-              target: 'noNotes',
-              actions: assign(({ event }) => event.output),
-            },
-            { target: 'summingUp', actions: assign(({ event }) => event.output) },
-          ],
+          onDone: [{ guard: ({ event }) => event.output.notes.length === 0, target: 'noNotes' }, 'summingUp'],
         },
       },
       summingUp: {
         invoke: {
           src: 'sumUp',
-          input: ({ context }) => context,
           onDone: { target: 'checking', actions: assign({ review: ({ event }) => event.output }) },
         },
       },
@@ -120,13 +109,7 @@ export default workflow({
           onDone: 'saving',
         },
       },
-      saving: {
-        invoke: {
-          src: 'save',
-          input: ({ context }) => filled(context),
-          onDone: { target: 'saved', actions: assign(({ event }) => event.output) },
-        },
-      },
+      saving: { invoke: { src: 'save', onDone: 'saved' } },
       saved: { type: 'final' },
       noNotes: { type: 'final' },
     },

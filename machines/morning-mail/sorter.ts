@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { code, effect, failure, filled, llm, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { chart, code, effect, failure, llm, workflow } from 'keelson';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { writeWhole } from '../support/files.ts';
 import { settings } from '../support/settings.ts';
@@ -89,34 +89,28 @@ const record = effect({
   run: (entry, { deps }) => writeRecord(settings(deps).outFolder, entry),
 });
 
-type Context = MailRecord & Message & { reason?: string };
-
 export const sorter = workflow({
   name: 'sorter',
   description: 'Reads one message, saves it if it is an invoice, and notifies if it is important',
-  input: Item,
-  output: MailRecord,
-  machine: setup({
-    types: {} as { input: z.infer<typeof Item>; context: Context },
+  machine: chart({
+    input: Item,
+    output: MailRecord,
+    // What is recorded of a message that cannot be read.
+    context: z.object({
+      from: z.string().default(''),
+      subject: z.string().default(''),
+      invoice: z.boolean().default(false),
+      important: z.boolean().default(false),
+      unreadable: z.string().optional(),
+    }),
     actors: { read, recognise, save, weigh, notify, record },
   }).createMachine({
-    context: ({ input }) => ({
-      ...input,
-      from: '',
-      subject: '',
-      text: '',
-      attachments: [],
-      invoice: false,
-      important: false,
-    }),
-    output: ({ context }) => context,
     initial: 'reading',
     states: {
       reading: {
         invoke: {
           src: 'read',
-          input: ({ context }) => context,
-          onDone: { target: 'sorting', actions: assign(({ event }) => event.output) },
+          onDone: 'sorting',
           onError: {
             target: 'settingAside',
             actions: assign({ unreadable: ({ event }) => failure(event).message }),
@@ -131,26 +125,15 @@ export const sorter = workflow({
             initial: 'routing',
             states: {
               routing: {
-                always: [
-                  { guard: ({ context }) => context.invoice, target: 'saving' },
-                  { target: 'recognising' },
-                ],
+                always: [{ guard: ({ context }) => context.invoice, target: 'saving' }, 'recognising'],
               },
               recognising: {
                 invoke: {
                   src: 'recognise',
-                  input: ({ context }) => context,
-                  onDone: [
-                    {
-                      guard: ({ event }) => event.output.invoice,
-                      target: 'saving',
-                      actions: assign({ invoice: true }),
-                    },
-                    { target: 'done' },
-                  ],
+                  onDone: [{ guard: ({ event }) => event.output.invoice, target: 'saving' }, 'done'],
                 },
               },
-              saving: { invoke: { src: 'save', input: ({ context }) => context, onDone: 'done' } },
+              saving: { invoke: { src: 'save', onDone: 'done' } },
               done: { type: 'final' },
             },
           },
@@ -160,28 +143,18 @@ export const sorter = workflow({
               weighing: {
                 invoke: {
                   src: 'weigh',
-                  input: ({ context }) => context,
-                  onDone: [
-                    {
-                      guard: ({ event }) => event.output.important,
-                      target: 'notifying',
-                      actions: assign(({ event }) => event.output),
-                    },
-                    { target: 'done' },
-                  ],
+                  onDone: [{ guard: ({ event }) => event.output.important, target: 'notifying' }, 'done'],
                 },
               },
-              notifying: {
-                invoke: { src: 'notify', input: ({ context }) => filled(context), onDone: 'done' },
-              },
+              notifying: { invoke: { src: 'notify', onDone: 'done' } },
               done: { type: 'final' },
             },
           },
         },
       },
-      recording: { invoke: { src: 'record', input: ({ context }) => context, onDone: 'sorted' } },
+      recording: { invoke: { src: 'record', onDone: 'sorted' } },
       // Recorded, so that it spoils one morning's outcome and not every morning's.
-      settingAside: { invoke: { src: 'record', input: ({ context }) => context, onDone: 'unreadable' } },
+      settingAside: { invoke: { src: 'record', onDone: 'unreadable' } },
       sorted: { type: 'final' },
       unreadable: { type: 'final', tags: 'failed' },
     },

@@ -1,5 +1,5 @@
-import { agent, check, fileTools, filled, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+import { agent, chart, check, fileTools, filled, workflow } from 'keelson';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { settings } from '../support/settings.ts';
 import { UNTRUSTED } from '../support/text.ts';
@@ -35,23 +35,18 @@ const checkSource = check({
 export const researcher = workflow({
   name: 'researcher',
   description: 'Answers one question, with a quotation that code has found in its source',
-  input: Question,
-  output: Finding.draft,
-  machine: setup({
-    types: {} as {
-      input: z.infer<typeof Question>;
-      context: { question: string; finding?: z.infer<typeof Finding.draft> };
-    },
+  machine: chart({
+    input: Question,
+    output: Finding.draft,
+    context: z.object({ finding: Finding.draft.optional() }),
     actors: { search, checkSource },
   }).createMachine({
-    context: ({ input }) => input,
-    output: ({ context }) => context.finding,
+    output: ({ context }) => filled(context).finding,
     initial: 'searching',
     states: {
       searching: {
         invoke: {
           src: 'search',
-          input: ({ context }) => context,
           onDone: { target: 'checking', actions: assign({ finding: ({ event }) => event.output }) },
         },
       },

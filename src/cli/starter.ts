@@ -2,8 +2,7 @@
 
 export const STARTER_FILE = 'machines/refund.ts';
 
-export const STARTER_WORKFLOW = `import { approval, effect, failedWith, llm, workflow } from 'keelson';
-import { assign, setup } from 'xstate';
+export const STARTER_WORKFLOW = `import { approval, chart, effect, failedWith, llm, workflow } from 'keelson';
 import { z } from 'zod';
 
 const Ticket = z.object({ id: z.string().min(1), text: z.string().min(1) });
@@ -49,26 +48,17 @@ const pay = effect({
 
 export default workflow({
   name: 'refund',
-  input: Ticket,
   budget: { usd: 0.1 },
   samples: [{ id: 'T-1', text: 'Please refund 45 dollars' }],
-  machine: setup({
-    types: {} as { input: z.infer<typeof Ticket>; context: z.infer<typeof Ticket> & { amount: number } },
-    actors: { triage, review, pay },
-  }).createMachine({
-    context: ({ input }) => ({ ...input, amount: 0 }),
+  // Each step takes its input from the context by name, and its output goes back there.
+  machine: chart({ input: Ticket, actors: { triage, review, pay } }).createMachine({
     initial: 'triaging',
     states: {
       triaging: {
         invoke: {
           src: 'triage',
-          input: ({ context }) => context,
           onDone: [
-            {
-              guard: ({ event }) => event.output.wantsRefund && event.output.amount > 0,
-              target: 'reviewing',
-              actions: assign({ amount: ({ event }) => event.output.amount }),
-            },
+            { guard: ({ event }) => event.output.wantsRefund && event.output.amount > 0, target: 'reviewing' },
             { target: 'noRefund' },
           ],
         },
@@ -76,12 +66,11 @@ export default workflow({
       reviewing: {
         invoke: {
           src: 'review',
-          input: ({ context }) => context,
-          onDone: { target: 'paying', actions: assign({ amount: ({ event }) => event.output.value.amount }) },
+          onDone: 'paying',
           onError: [{ guard: failedWith('approval_expired'), target: 'lapsed' }, { target: 'declined' }],
         },
       },
-      paying: { invoke: { src: 'pay', input: ({ context }) => context, onDone: 'paid' } },
+      paying: { invoke: { src: 'pay', onDone: 'paid' } },
       paid: { type: 'final' },
       noRefund: { type: 'final' },
       declined: { type: 'final', tags: 'failed' },
