@@ -65,21 +65,39 @@ export function missesIn(workflow: Workflow, nodes: readonly Node[], witnesses: 
 export function hintFor(workflow: Workflow, { transition, nearest }: Miss): string {
   const { trigger, source, scope, guard } = transition;
   if (!nearest) return `No path reaches "${source}". Cover the transitions that lead to it first.`;
-  const dead = 'If there is none, the branch is dead: remove it.';
+  // A guess that misses says nothing about the branch.
+  const dead = nearest.guessed
+    ? 'A value on the way has no schema and was guessed, so a real one may take it.'
+    : 'If there is none, the branch is dead: remove it.';
+  const guessed = 'so its values were guessed, and a real one may take it.';
+  const clauses = clausesOf(guard).join();
   switch (trigger.type) {
     case 'done': {
       const invoke = chartsOf(workflow)
         .find((each) => each.scope === scope)
         ?.workflow.invokes.get(trigger.invoke);
-      const step = invoke && itemStep(invoke.step).traits.child ? 'the steps inside' : 'the step';
+      const traits = invoke && itemStep(invoke.step).traits;
+      if (traits?.kind === 'code' && !traits.output)
+        return `The output of "${invoke?.name}" has no schema, ${guessed} Make it a code() step, with an output schema or samples.`;
+      const step = traits?.child ? 'the steps inside' : 'the step';
       return `Add an output that takes it to the samples of ${step} "${invoke?.name}", or of the step that sets what its guard reads. ${dead}`;
     }
     case 'error':
-      return clausesOf(guard).join().includes('visit_limit')
-        ? 'No path used up the visits of its step. Check that the step has maxVisits, and that the loop can go round so often.'
-        : `No failure of its step took it. Check that the step can fail that way, or add samples that set what its guard reads. ${dead}`;
-    case 'event':
-      return `No "${trigger.event}" event took it. Declare it in the workflow's events, with a schema that shows the values its guard wants. ${dead}`;
+      if (clauses.includes('visit_limit'))
+        return 'No path used up the visits of its step. Check that the step has maxVisits, and that the loop can go round so often.';
+      if (/\berror\??\.(?!(code|message|details)\b)\w|\berror instanceof\b/.test(clauses))
+        return 'Its guard expects the error that was thrown, but onError gets { code, message, details }. Read those instead.';
+      if (/\b(message|details)\b/.test(clauses))
+        return "Its guard reads a failure's message or details. No sample of those took it, but a real failure may.";
+      return `No failure of its step took it. Check that the step can fail that way, or add samples that set what its guard reads. ${dead}`;
+    case 'event': {
+      const declare =
+        "Declare it in the workflow's events, with a schema that shows the values its guard wants.";
+      // Only the run's own chart takes events from outside, and without a guard no payload is needed.
+      return workflow.events || scope !== '' || !guard
+        ? `No "${trigger.event}" event took it. ${declare} ${dead}`
+        : `The event "${trigger.event}" has no schema, ${guessed} ${declare}`;
+    }
     case 'after':
       return 'Its timer never took it: an earlier one leaves the state first, or its guard never held.';
     default:

@@ -1,4 +1,4 @@
-import { type Data, isRecord, own } from '../../core/data.ts';
+import { type Data, equal, isRecord, own } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -11,6 +11,7 @@ import { clausesOf, type Clues } from '../samples/clues.ts';
 import { type Samples, samplesOf } from '../samples/from-schema.ts';
 import { editsOf, failuresOf, givenSamples, outputsOf } from '../samples/outcomes.ts';
 import type { Act, Choice } from '../types.ts';
+import { startRun, withInertSteps } from './replay.ts';
 
 /** A choice, with what the search needs to know of it. */
 export type Candidate = {
@@ -50,14 +51,30 @@ export class Choices {
     const { name, input: schema, samples, machine } = this.#workflow;
     const given = givenSamples(schema, samples, `Workflow "${name}"`);
     const { context } = machine.config;
-    if (!schema && given.length === 0 && (typeof context !== 'function' || context.length === 0)) {
-      return [{ input: undefined, label: 'start', guessed: false }];
-    }
     const { values, guessed } = samplesOf(schema, given, 'input', this.#clues);
+    const takesInput = schema || given.length > 0 || (typeof context === 'function' && context.length > 0);
+    if (!takesInput && !this.#readsInitEvent(values))
+      return [{ input: undefined, label: 'start', guessed: false }];
     // A context that spreads its input wants an object, though it names no field.
     const inputs = guessed && !schema && !values.some(isRecord) ? [{}, ...values] : values;
     const labels = numbered(inputs.map((input) => this.#described('start', input, inputs, 'input')));
     return inputs.map((input, index) => ({ input, label: labels[index] ?? '', guessed }));
+  }
+
+  /** The source cannot tell the first event's `input` from another's, so this tries whether it matters. */
+  #readsInitEvent(inputs: readonly Data[]): boolean {
+    const { code } = this.#clues;
+    if (!/\bevent\??\.input\b/.test(code) && !WHOLE_EVENT.test(code)) return false;
+    const workflow = withInertSteps(this.#workflow);
+    const startedWith = (input: Data): Data => {
+      const change = startRun(workflow, input);
+      if ('refused' in change) return change.refused.message;
+      const { frames, invocations, stopped } = change.run;
+      const given = Object.values(invocations).map((invocation) => invocation.input);
+      return [frames[0]?.position, given, stopped?.error?.message];
+    };
+    const without = startedWith(undefined);
+    return inputs.some((input) => !equal(startedWith(input), without));
   }
 
   at(run: RunState): Candidate[] {
@@ -83,7 +100,12 @@ export class Choices {
       const guards = transitions
         .filter(({ trigger }) => trigger.type === 'error' && trigger.invoke === route.at(-1))
         .flatMap(({ guard }) => clausesOf(guard));
-      const errors = failuresOf(traits, guards.join()).map((error): StepChoice => ({
+      // A guard that looks at the message needs a failure that has it.
+      const messages = guards.some((clause) => /\bmessage\b/.test(clause))
+        ? this.#clues.about('message')?.strings
+        : [];
+      const worded = (messages ?? []).map((message) => ({ code: 'step_failed', message }) as const);
+      const errors = [...failuresOf(traits, guards.join()), ...worded].map((error): StepChoice => ({
         act: { type: 'error', ...target, error },
         text: `fails with ${error.code}`,
       }));
