@@ -58,7 +58,10 @@ export default workflow({
         invoke: {
           src: 'triage',
           onDone: [
-            { guard: ({ event }) => event.output.wantsRefund && event.output.amount > 0, target: 'reviewing' },
+            {
+              guard: ({ event }) => event.output.wantsRefund && event.output.amount > 0,
+              target: 'reviewing',
+            },
             { target: 'noRefund' },
           ],
         },
