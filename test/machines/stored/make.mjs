@@ -20,7 +20,7 @@ function dump(path) {
   const db = new Database(path, { readonly: true });
   const parts = db.prepare("SELECT type, name, sql FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'").all();
   const pragmas = ['application_id', 'user_version'].map(
-    (name) => `PRAGMA ${name} = ${db.pragma(name, { simple: true })}`,
+    (name) => `PRAGMA ${name} = ${Number(db.pragma(name, { simple: true }))}`,
   );
   const tables = parts
     .filter(({ type }) => type === 'table')
