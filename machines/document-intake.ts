@@ -95,6 +95,9 @@ export default workflow({
     actors: { validate, classify, summarise, template, review, file },
     guards: { isShort: ({ context }) => (context.words ?? Infinity) < WORTH_SUMMARISING },
   }).createMachine({
+    meta: {
+      allow: { 'unseen-value': 'A low-risk document with no flags is filed unread, and ends unverified' },
+    },
     initial: 'validating',
     states: {
       validating: { invoke: { src: 'validate', onDone: 'classifying' } },

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { SOURCES } from '../../src/core/provenance.ts';
 import { SCOPES } from '../tokens.ts';
 
 // Replies, as the OpenAPI document describes them. Tests hold real replies against these.
@@ -255,7 +256,23 @@ export const WorkflowDetail = name(
         }),
       )
       .nullable(),
-    summary: z.looseObject({}).nullable(),
+    summary: z
+      .looseObject({
+        values: z
+          .array(
+            z.object({
+              state: z.string().nullable().describe("The effect's state, or null for the output."),
+              field: z.string(),
+              sources: z.array(z.enum(SOURCES)),
+              seen: z.enum(['always', 'not always', 'not needed']),
+              basis: z.enum(['graph', 'samples']),
+            }),
+          )
+          .describe(
+            'Who can write each field of each effect and of the output, and whether a gate is shown it.',
+          ),
+      })
+      .nullable(),
   }),
 );
 

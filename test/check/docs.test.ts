@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { assign } from 'xstate';
 import { z } from 'zod';
 import { review } from '../../src/explore/review.ts';
-import { failedWith } from '../../src/index.ts';
-import { failed, final, flow, make, step } from './charts.ts';
+import { chart, failedWith, workflow } from '../../src/index.ts';
+import { failed, final, flow, make, nest, step } from './charts.ts';
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 const examples = [
@@ -18,22 +18,25 @@ const kinds = {
   agent: make.roam,
   judge: make.grade,
   approval: make.review,
+  check: make.verify,
 };
+const byName = (src, onDone, onError?) => ({ invoke: { src, onDone, onError } });
 const names = {
   ...kinds,
   base: {},
   effect: (options) => options,
   assign,
   failedWith,
-  step,
   z,
+  Text: z.object({ text: z.string() }),
+  blocked: new Set(['DE00']),
   isLongPalindrome: (text) =>
     text.split(' ').length === 5 && text === text.split('').toReversed().join('') && !text.includes('  '),
   row: (count, next) =>
     Object.fromEntries(
       Array.from({ length: count }, (_, index) => [
         `s${index}`,
-        step('work', index + 1 < count ? `s${index + 1}` : next),
+        byName('work', index + 1 < count ? `s${index + 1}` : next),
       ]),
     ),
 };
@@ -43,18 +46,26 @@ function rulesBrokenBy(example) {
   const declarations = lines.filter((line) => line.startsWith('const '));
   const declared = declarations.map((line) => line.split(' ')[1]);
   const body = lines.filter((line) => !declarations.includes(line)).join('\n');
+  const isSetup = lines[0].includes('with setup()');
+  const scope = { ...names, step: isSetup ? step : byName };
   // The examples are this project's own text.
   // oxlint-disable-next-line typescript/no-implied-eval
   const evaluate = new Function(
-    ...Object.keys(names),
+    ...Object.keys(scope),
     `${declarations.join('\n')}\nreturn [{ ${declared.join()} }, {\n${body}\n}];`,
   );
-  const [actors, states] = evaluate(...Object.values(names));
-  for (const name of ['pay', 'save']) actors[name] = make[name](actors[name]);
-  const definition = flow(
-    { ...states, done: final, ...(body.includes("'failed'") && { failed }) },
-    { actors },
+  const [changed, given] = evaluate(...Object.values(scope));
+  for (const name of ['pay', 'save']) changed[name] = make[name](changed[name]);
+  const actors = Object.fromEntries(
+    Object.entries(make).map(([name, create]) => [name, changed[name] ?? create()]),
   );
+  const states = { ...given, done: final, ...(body.includes("'failed'") && { failed }) };
+  const definition = isSetup
+    ? flow(states, { actors })
+    : workflow({
+        name: 'm',
+        machine: chart({ input: z.object({ id: z.string() }), actors }).createMachine(nest(states)),
+      });
   return review(definition, { prices: {} }).findings.map(({ rule }) => rule);
 }
 

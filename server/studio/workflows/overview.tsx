@@ -16,6 +16,7 @@ import { Refusal } from '../ui/states.tsx';
 import { Findings } from './findings.tsx';
 import { SchemaSection } from './schema.tsx';
 import { StateLink } from './state-link.tsx';
+import { Values } from './values.tsx';
 
 export function Overview({
   workflow,
@@ -38,6 +39,7 @@ export function Overview({
         <Findings findings={findings ?? []} />
       </Section>
       <Steps workflow={workflow} />
+      {summary && <Values values={summary.values} />}
       {summary && summary.endings.length > 0 && (
         <Section title="What checks the result">
           <ul class="stack tight">

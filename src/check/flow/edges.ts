@@ -22,8 +22,8 @@ export type WriteOperation = {
   readonly write: Write;
   /** The state whose action or transition it is. */
   readonly state: State;
-  /** It is another region's, so it may not happen. */
-  readonly elsewhere: boolean;
+  /** It may not happen, as when it depends on where another region stands. */
+  readonly isUnsure: boolean;
 };
 
 /** A move, or without one the start, to one of its leaves. */
@@ -51,18 +51,18 @@ function readEdges(scope: Scope): Edges {
   const { graph, sites } = scope;
   const actions = readWrites(scope);
   const sitesIn = (state: State): Site[] => sites.filter((site) => site.state === state);
-  const writesOf = (state: State, when: string, leaf: State): Operation[] =>
-    (actions.get(state)?.get(when) ?? []).map((each) => ({ ...each, elsewhere: areConcurrent(state, leaf) }));
+  const writesOf = (state: State, when: string, isUnsure = false): Operation[] =>
+    (actions.get(state)?.get(when) ?? []).map((each) => ({ ...each, isUnsure }));
 
-  const entering = (entered: readonly State[], to: Node): Operation[] =>
+  const entering = (entered: readonly State[], to: Node, isGuessed = false): Operation[] =>
     entered.flatMap((state) => {
       const isLeftAtOnce = to.transient && to.moves.every(({ exits, carried }) => carried || exits(state));
       const started = liesIn(to.leaf, state) && !isLeftAtOnce ? sitesIn(state) : [];
       return [
-        ...writesOf(state, 'entry', to.leaf),
+        ...writesOf(state, 'entry', isGuessed && areConcurrent(state, to.leaf)),
         ...started.map((site): Operation => ({ type: 'start', site })),
-        // Which of a state's children is entered by default is not known here.
-        ...writesOf(state, 'initial', to.leaf).map((each) => ({ ...each, elsewhere: true })),
+        // It runs only if no target lies inside the state.
+        ...writesOf(state, 'initial', true),
       ];
     });
 
@@ -75,8 +75,8 @@ function readEdges(scope: Scope): Edges {
     const staying = leaf.chain.find((state) => !exits(state));
     return [
       ...(site ? [{ type: 'succeed', site } as const] : []),
-      ...left.toReversed().flatMap((state) => writesOf(state, 'exit', leaf)),
-      ...(source ? writesOf(source, transition.id, leaf) : []),
+      ...left.toReversed().flatMap((state) => writesOf(state, 'exit', !liesIn(leaf, state))),
+      ...(source ? writesOf(source, transition.id) : []),
       { type: 'leave', depth: staying ? depthOf(staying) : 0 },
     ];
   };
@@ -98,7 +98,11 @@ function readEdges(scope: Scope): Edges {
       each.to.flatMap((to) => {
         if (targets.has(to)) return [];
         targets.add(to);
-        return { move: each, to, operations: [...before, ...entering(each.entered, to)] };
+        return {
+          move: each,
+          to,
+          operations: [...before, ...entering(each.entered, to, each.certainty === 'doubtful')],
+        };
       }),
     );
   };
@@ -139,7 +143,7 @@ function readWrites({ workflow: { machine }, graph }: Scope): Map<State, Map<str
         type: 'write',
         write,
         state,
-        elsewhere: false,
+        isUnsure: false,
       }));
       memoize(found, state, () => new Map()).set(when, operations);
     }

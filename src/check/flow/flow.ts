@@ -74,7 +74,7 @@ function follow(scope: Scope, input: readonly Routed[], settings: Settings, oute
     for (const [index, operation] of edge.operations.entries()) {
       if (operation.type === 'succeed' && result)
         for (const fact of droppedFacts(edge, result, fields)) facts.write(fact, edge, operation.site.state);
-      if (operation.type !== 'write' || (mode === 'certain' && operation.elsewhere)) continue;
+      if (operation.type !== 'write' || (mode === 'certain' && operation.isUnsure)) continue;
       for (const fact of writtenFacts(operation.write, fields, edge, routeBy(edge), result))
         facts.write(fact, edge, operation.state, index);
     }

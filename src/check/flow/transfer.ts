@@ -49,7 +49,8 @@ export function transferIn(scope: Scope, settings: Settings, isParents = false):
       default: {
         const { site } = operation;
         // A step that needs the field has had it.
-        if (isUnset && takes(site, field) && !mayLack(site.invoke.step.traits.input, 'in', field)) return undefined;
+        if (isUnset && takes(site, field) && !mayLack(site.invoke.step.traits.input, 'in', field))
+          return undefined;
         if (claim.type !== 'unseen' || foreign || !hasGate(site)) return fact;
         const bySite = memoize(seen, site, () => new Map<string, boolean>());
         return memoize(bySite, keyOf({ field, claim }), () => sees(site, field, claim, settings))
@@ -65,13 +66,13 @@ export function takes({ input }: Site, field: string): boolean {
 }
 
 function overwrites(
-  { write, elsewhere }: WriteOperation,
+  { write, isUnsure }: WriteOperation,
   field: string,
   { move }: Edge,
   perhaps: boolean,
 ): boolean {
   if (write.type === 'opaque') return perhaps;
-  if (!namesIn(write).includes(field) || (elsewhere && !perhaps)) return false;
+  if (!namesIn(write).includes(field) || (isUnsure && !perhaps)) return false;
   if (write.type !== 'copy' || write.copy.event === undefined) return true;
   return !!move && (perhaps ? mayCopy(write.copy, move.signal) : move.signal.event === write.copy.event);
 }

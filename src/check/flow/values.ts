@@ -1,11 +1,22 @@
 import { modelFamily } from '../../core/cost.ts';
+import { isRecord, own } from '../../core/data.ts';
 import { kindsOf, listedFields } from '../../core/fields.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Step } from '../../core/step.ts';
 import { alters, independentFields } from '../../core/transforms.ts';
 import { copyOf } from '../../workflow/copy.ts';
 import type { Site } from '../scope.ts';
-import { ABSENT, type Claim, type Mode, OPAQUE, type Route, type Routed, writtenBy } from './facts.ts';
+import {
+  ABSENT,
+  type Claim,
+  type Fact,
+  type Mode,
+  OPAQUE,
+  type Route,
+  type Routed,
+  UNWRITTEN,
+  writtenBy,
+} from './facts.ts';
 import { conversionsIn, fieldSchemas, fillsIn, keptBy, mayLack, pathsIn } from './paths.ts';
 
 /* What is known of the values that go into a step, and of those that come out of it. */
@@ -26,7 +37,7 @@ export function parsedFacts(
 ): Routed[] {
   const everywhere = (claim: Claim): Routed[] => fieldNames(schema).map((field) => ({ field, claim, route }));
   const copy = copyOf(code);
-  if (typeof code !== 'function') return code === undefined ? [] : everywhere(writtenBy('code'));
+  if (typeof code !== 'function') return constantFacts(schema, code, route);
   // A transform of the whole may make any field of any other.
   if (!copy || !schema || !listedFields(schema, 'out') || (alters(schema) && !independentFields(schema)))
     return everywhere(OPAQUE);
@@ -36,7 +47,19 @@ export function parsedFacts(
   );
 }
 
-function throughSchema(schema: Schema, { field, claim }: Routed): Claim[] {
+/** A list stands for its elements, as it does for a fan-out. */
+function constantFacts(schema: Schema | undefined, constant: unknown, route: Route): Routed[] {
+  return fieldNames(schema).flatMap((field) =>
+    [constant].flat().flatMap((value) => {
+      const isGiven = (field && isRecord(value) ? own(value, field) : value) !== undefined;
+      const claims =
+        isGiven || !schema ? [writtenBy('code')] : throughSchema(schema, { field, claim: UNWRITTEN });
+      return claims.map((claim) => ({ field, claim, route }));
+    }),
+  );
+}
+
+function throughSchema(schema: Schema, { field, claim }: Fact): Claim[] {
   switch (claim.type) {
     case 'unseen': {
       const kept = keptBy(schema, [field, ...claim.path]);
@@ -83,8 +106,8 @@ export function approvedFacts({ site, input, route }: Result, field: string): Ro
   const kept = input.filter(
     (fact) => fact.field === field && (fact.claim.type !== 'unseen' || approval?.auto),
   );
-  const own = [writtenBy('person'), ...transformedBy(schema, field, site)];
-  return [...kept.map((fact) => after(fact, route)), ...own.map((claim) => ({ field, claim, route }))];
+  const made = [writtenBy('person'), ...transformedBy(schema, field, site)];
+  return [...kept.map((fact) => after(fact, route)), ...made.map((claim) => ({ field, claim, route }))];
 }
 
 /** The facts of one field of a step's output. */
@@ -98,7 +121,7 @@ export function outputFacts(
   const { output } = site.invoke.step.traits;
   const unseen = (by: Site, name: string): Claim[] =>
     pathsIn(output, field).map((path) => ({ type: 'unseen', by, model: name, path }));
-  const own = [
+  const made = [
     writtenBy(model ? 'model' : 'code'),
     ...(model && !model.until ? unseen(site, modelFamily(model.name)) : []),
     ...declaredBy(output, field, site),
@@ -117,7 +140,7 @@ export function outputFacts(
     return [writtenBy('model'), ...unseen(claim.by, claim.model)].map((each) => ({ ...here, claim: each }));
   });
   return [
-    ...own.map((claim) => ({ field, claim, route })),
+    ...made.map((claim) => ({ field, claim, route })),
     ...computed,
     ...(fallback ? outputFacts(result, field, fallback) : []),
   ];

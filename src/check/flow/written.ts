@@ -5,9 +5,10 @@ import { schemasOf } from '../../workflow/chart/schemas.ts';
 import { type Copy, copyOf } from '../../workflow/copy.ts';
 import { namesIn, type Write } from '../../workflow/writes.ts';
 import type { Signal } from '../graph/signals.ts';
+import { isInRegion } from '../graph/states.ts';
 import type { Scope } from '../scope.ts';
 import type { Edge } from './edges.ts';
-import { type Claim, OPAQUE, type Route, type Routed, UNWRITTEN, writtenBy } from './facts.ts';
+import { type Claim, keyOf, OPAQUE, type Route, type Routed, UNWRITTEN, writtenBy } from './facts.ts';
 import { fillsIn } from './paths.ts';
 import { approvedFacts, declaredBy, outputFacts, type Result } from './values.ts';
 
@@ -55,7 +56,10 @@ export function writtenFacts(
     const facts = (...claims: Claim[]): Routed[] => claims.map((claim) => ({ field, claim, route }));
     if (write.type !== 'copy') return facts(write.type === 'fields' ? claimOf(write.values[field]) : OPAQUE);
     const { event } = write.copy;
-    if (event === undefined) return result ? resultFacts(result, field) : facts(OPAQUE);
+    if (event === undefined)
+      return result
+        ? resultFacts(result, field).filter((fact) => !mayBeSeenBeside(fact, result))
+        : facts(OPAQUE);
     if (!move || !mayCopy(write.copy, move.signal)) return [];
     // What a chart raises or sends is made by a function of its own.
     if (move.signal.type === 'raised') return facts(OPAQUE);
@@ -68,6 +72,12 @@ export function mayCopy({ event }: Copy, signal: Signal): boolean {
   return (
     event === undefined || (['outside', 'raised'].includes(signal.type) && matchesEvent(signal.event, event))
   );
+}
+
+/** A value that a step hands back is still the one that a gate of another region may have been shown. */
+function mayBeSeenBeside(fact: Routed, { site, input, mode }: Result): boolean {
+  if (mode !== 'certain' || fact.claim.type !== 'unseen' || !isInRegion(site.state)) return false;
+  return input.some((given) => keyOf(given) === keyOf(fact));
 }
 
 function resultFacts(result: Result, field: string): Routed[] {

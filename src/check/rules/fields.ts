@@ -61,9 +61,12 @@ function canBeTaken(scope: Scope, { field, route }: Read): boolean {
   const readsContext = ({ from, signal }: Move): boolean =>
     from.moves.some((each) => each.signal === signal && wordsIn(each.transition.guard).has('context'));
   const told = allSites(scope).filter(
-    (site) => takes(site, field) && moves.some(({ signal }) => signal.type === 'done' && signal.invoke === site.invoke),
+    (site) =>
+      takes(site, field) &&
+      moves.some(({ signal }) => signal.type === 'done' && signal.invoke === site.invoke),
   );
-  if (told.some(({ invoke }) => guarded.length > 0 || stepsIn(invoke.step).some(({ traits }) => traits.gate))) return false;
+  if (told.some(({ invoke }) => guarded.length > 0 || stepsIn(invoke.step).some(({ traits }) => traits.gate)))
+    return false;
   return guarded.length <= 1 && !guarded.some(readsContext);
 }
 

@@ -65,5 +65,5 @@ export function explain(leaks: readonly Leak[], effect?: Site): string {
   const result = fields.some((field) => requiresSeen(effect, field))
     ? 'it fails with not_seen'
     : 'the run ends unverified';
-  return `${effect ? `"${effect.invoke.name}" can get` : 'The output can have'} ${what} from the model in ${writers} with no gate shown that value first, and then ${result}. Put ${fields.length > 1 ? 'them' : 'it'} in the input of a check, a judge on another model or an approval on this route. An \`auto\` rule sees nothing.`;
+  return `${effect ? `"${effect.invoke.name}" can get` : 'The output can have'} ${what} from the model in ${writers} with no gate shown that value first, and then ${result}. Put ${fields.length > 1 ? 'them' : 'it'} in the input of a check, a judge on another model or an approval on this route. An \`auto\` rule sees nothing: where that is meant, allow this warning.`;
 }

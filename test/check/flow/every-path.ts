@@ -20,11 +20,14 @@ export function everyPath(definition) {
   let made = 0;
   const written = (source, names) => {
     const value = () => `${source}#${made++}`;
-    return Object.fromEntries(names.map((name) => [name, name === 'o' ? { x: value(), y: value() } : value()]));
+    return Object.fromEntries(
+      names.map((name) => [name, name === 'o' ? { x: value(), y: value() } : value()]),
+    );
   };
   const leave = (state, value) => {
     for (const [field, part] of Object.entries(value ?? {}))
-      for (const source of (part.x ?? part).split('#')[0].split('+')) rowOf(`${state} ${field}`).sources.add(source);
+      for (const source of (part.x ?? part).split('#')[0].split('+'))
+        rowOf(`${state} ${field}`).sources.add(source);
   };
 
   function actsAt(run) {
@@ -36,22 +39,40 @@ export function everyPath(definition) {
       const at = (acts) => acts.map((act) => ({ state, step, item, ...act }));
       if (isOpenAsk(task)) {
         const edits = [[], approval.editable, ...approval.editable.map((name) => [name])];
-        return at([{ type: 'reject' }, ...edits.map((names) => ({ type: 'approve', value: written('person', names) }))]);
+        return at([
+          { type: 'reject' },
+          ...edits.map((names) => ({ type: 'approve', value: written('person', names) })),
+        ]);
       }
       if (approval) return at([true, false].map((approves) => ({ type: 'auto', approves })));
       const names = Object.keys(output?.shape ?? {});
       const isComputed = partsOf(input, taint).some(({ origin, path, value }) =>
-        (typeof value === 'string' ? [''] : Object.keys(value).map((key) => `.${key}`)).some((leaf) => !origin.seen.includes(path + leaf)),
+        (typeof value === 'string' ? [''] : Object.keys(value).map((key) => `.${key}`)).some(
+          (leaf) => !origin.seen.includes(path + leaf),
+        ),
       );
       const own = written(model ? 'model' : isComputed ? 'code+model' : 'code', names);
       const copies = model ? [] : names.filter((name) => input[name] !== undefined);
       const outputs = gate
         ? [gate === 'check' ? { pass: true } : { verdicts: [{ pass: true, reason: '' }] }]
-        : copies.reduce((all, name) => all.flatMap((each) => [each, { ...each, [name]: input[name] }]), [output.shape && own]);
-      return at([{ type: 'error', error: { code: 'step_failed', message: '' } }, ...outputs.map((each) => ({ type: 'output', output: each }))]);
+        : copies.reduce(
+            (all, name) => all.flatMap((each) => [each, { ...each, [name]: input[name] }]),
+            [output.shape && own],
+          );
+      return at([
+        { type: 'error', error: { code: 'step_failed', message: '' } },
+        ...outputs.map((each) => ({ type: 'output', output: each })),
+      ]);
     });
-    const events = run.accepts.map((type) => ({ type: 'event', event: { ...written('event', Object.keys(definition.events[type].shape)), type } }));
-    return [...acts, ...events, ...(wakeAt(run) === null ? [] : [{ type: 'time', ms: wakeAt(run) - run.updatedAt }])];
+    const events = run.accepts.map((type) => ({
+      type: 'event',
+      event: { ...written('event', Object.keys(definition.events[type].shape)), type },
+    }));
+    return [
+      ...acts,
+      ...events,
+      ...(wakeAt(run) === null ? [] : [{ type: 'time', ms: wakeAt(run) - run.updatedAt }]),
+    ];
   }
 
   const known = new Set();
@@ -61,9 +82,14 @@ export function everyPath(definition) {
     const { run, log } = change;
     for (const { state, field } of run.unseen) rowOf(`${state} ${field}`).unseen = true;
     for (const entry of log) {
-      if (entry.type === 'step.failed' && entry.error.code === 'invalid_input') lacking.add(entry.state);
-      const isRefused = log.some(({ invocation, error }) => invocation === entry.invocation && error?.code === 'invalid_input');
-      if (entry.type === 'step.started' && entry.kind === 'effect' && !isRefused) leave(entry.state, entry.input);
+      // A child's failure is logged again at each step around it.
+      if (entry.error?.code === 'invalid_input' && entry.error.message.includes(`"${entry.step}"`))
+        lacking.add(entry.state);
+      const isRefused = log.some(
+        ({ invocation, error }) => invocation === entry.invocation && error?.code === 'invalid_input',
+      );
+      if (entry.type === 'step.started' && entry.kind === 'effect' && !isRefused)
+        leave(entry.state, entry.input);
     }
     leave(null, run.output);
     if (!run.stopped && known.size < known.add(keyOf(run)).size) queue.push(run);
@@ -83,7 +109,11 @@ function underAllGuards(move, take, answers = new Map()) {
   const open = [...guards.asked].filter((id) => !answers.has(id));
   take(change);
   for (const [index, id] of open.entries())
-    underAllGuards(move, take, new Map([...answers, ...open.slice(0, index).map((each) => [each, false]), [id, true]]));
+    underAllGuards(
+      move,
+      take,
+      new Map([...answers, ...open.slice(0, index).map((each) => [each, false]), [id, true]]),
+    );
 }
 
 /** The run, with its values and origins numbered in order, so that a loop comes back to a known state. */
@@ -93,7 +123,9 @@ function keyOf({ frames, invocations, tasks }) {
   const sorted = (list) => list.toSorted((one, other) => one.route.join().localeCompare(other.route.join()));
   const parts = [
     sorted(Object.values(frames)).map(({ position, taint }) => [position, taint]),
-    sorted(Object.values(invocations).filter(({ abandoned }) => !abandoned)).map(({ route, input, taint, tasks: own }) => [route, input, taint, own.map((id) => tasks[id].slot)]),
+    sorted(Object.values(invocations).filter(({ abandoned }) => !abandoned)).map(
+      ({ route, input, taint, tasks: own }) => [route, input, taint, own.map((id) => tasks[id].slot)],
+    ),
   ];
   return JSON.stringify(parts, (key, value) => {
     if (key === 'origin') return [numbered(value.id), value.models.toSorted(), value.seen.toSorted()];
