@@ -23,6 +23,8 @@ export class Reduction implements TransitionSystem<Trial> {
   readonly #switches: number;
   /** By `Candidate.key`, the class that the choice fell in when it was first tried. */
   readonly #classes = new Map<string, string>();
+  /** The choices that end the run badly whatever the context holds. One node tries each, and the others one of a class. */
+  readonly #givingUp = new Set<string>();
   /** What was selected in the layer that is being expanded. */
   readonly #selections: { among: readonly Candidate[]; rank: number; trials: readonly Trial[] }[] = [];
 
@@ -64,6 +66,7 @@ export class Reduction implements TransitionSystem<Trial> {
     if (trial.next !== undefined) return trial.next ?? undefined;
     const next = this.#simulator.next(node, trial.candidate, trial.switched);
     if (next) memoize(this.#classes, trial.candidate.key, () => classOf(next));
+    if (next && this.#givesUp(next)) this.#givingUp.add(trial.candidate.key);
     trial.next = next ?? null;
     return next;
   }
@@ -79,6 +82,12 @@ export class Reduction implements TransitionSystem<Trial> {
     return layer.toSorted((a, b) => Number(first.has(b)) - Number(first.has(a)));
   }
 
+  #givesUp({ end, fault, move }: Node): boolean {
+    const [only = '', other] = move?.taken ?? [];
+    const isBad = end?.outcome === 'failed' || end?.outcome === 'incomplete';
+    return isBad && !fault && !other && this.#simulator.ignoresContext.has(only);
+  }
+
   #select(node: Node, { rank, thorough }: Kept, among: readonly Candidate[], switched: boolean): Trial[] {
     const representatives = this.#representatives(among, rank);
     // A late fan-out item succeeds, or fails if the move before was a failure too.
@@ -87,7 +96,8 @@ export class Reduction implements TransitionSystem<Trial> {
     const isSelected = (each: Candidate): boolean =>
       isLateItem(each.choice)
         ? each === late[0] || each === failure
-        : thorough || (representatives.has(each) && (rank === 0 || this.#classes.get(each.key) !== UNCAUGHT));
+        : (thorough && (rank === 0 || !this.#givingUp.has(each.key))) ||
+          (representatives.has(each) && (rank === 0 || this.#classes.get(each.key) !== UNCAUGHT));
     const trials = among.filter(isSelected).map((candidate) => ({ candidate, switched }));
     this.#selections.push({ among, rank, trials });
     return trials;

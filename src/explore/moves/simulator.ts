@@ -1,10 +1,11 @@
 import { summarizeValues } from '../../check/summary/values.ts';
+import type { ChartGuard } from '../../core/chart.ts';
 import { type Data, equal } from '../../core/data.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Change } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
-import { chartsOf } from '../charts.ts';
+import { chartsOf, transitionsIn } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
 import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
@@ -20,6 +21,8 @@ export class Simulator {
   readonly clues: Clues;
   readonly choices: Choices;
   readonly isFinal: (state: string) => boolean;
+  /** The transitions that are chosen by their event alone. */
+  readonly ignoresContext: ReadonlySet<string>;
   /** Whether runs label who wrote each value, which is needed only where the graph cannot tell. */
   readonly labels: boolean;
   /** How many moves it has tried. */
@@ -37,6 +40,12 @@ export class Simulator {
     this.choices = new Choices(workflow, clues);
     this.#workflow = withInertSteps(workflow);
     this.#faultIn = faultFinder(workflow);
+    const transitions = transitionsIn(workflow);
+    const reading = new Set(
+      transitions.flatMap(({ guard, source }) => (mayReadContext(guard) ? source : [])),
+    );
+    const ignoring = transitions.filter(({ source, trigger }) => 'invoke' in trigger && !reading.has(source));
+    this.ignoresContext = new Set(ignoring.map(({ id }) => id));
     const finals = new Set(
       chartsOf(workflow).flatMap(({ scope, workflow: { chart } }) =>
         chart.states.flatMap(({ type, path }) => (type === 'final' ? scope + path : [])),
@@ -118,6 +127,12 @@ export class Simulator {
       end: run.ended && endOf(run),
     };
   }
+}
+
+function mayReadContext(guard: ChartGuard | undefined): boolean {
+  if (!guard || guard.failedWith) return false;
+  if (guard.params !== undefined) return true;
+  return guard.operands?.some(mayReadContext) ?? !/^[\w ]*\(\{\s*event\s*\}\)/.test(guard.source ?? '');
 }
 
 function sameData(a: RunState, b: RunState): boolean {
