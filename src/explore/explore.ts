@@ -1,5 +1,4 @@
 import type { AnyStateMachine } from 'xstate';
-import type { Observed } from '../check/summary/values.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
@@ -7,7 +6,6 @@ import { toWorkflow } from '../workflow/define.ts';
 import { transitionsIn } from './charts.ts';
 import { hintFor, uncovered } from './findings/coverage.ts';
 import { deadEnds, neverExitedLoop, unboundedLoops } from './findings/loops.ts';
-import { observedIn, unseenOnSamples } from './findings/values.ts';
 import { lastRound, loopName, type Node } from './graph/node.ts';
 import { pathsFor, simplePaths } from './graph/paths.ts';
 import { type Results, type Search, searchUntilCovered } from './graph/search.ts';
@@ -17,13 +15,13 @@ import type { Exploration, ExploreOptions, Path } from './types.ts';
 /** An exploration without its paths. A check needs none, and they can cost as much as the search. */
 export type Searched = Omit<Exploration, 'paths'> & {
   readonly findPaths: () => Pausable<Path[]>;
-  /** How fields left the runs, if the graph does not prove that for all of them. */
-  readonly observed: readonly Observed[];
+  /** The nodes at which fields left a run, if the graph does not prove how all of them do. */
+  readonly departures: readonly Node[];
 };
 
 /** Searches a workflow's state space for findings and test paths. Samples stand in for its steps. */
 export function explore(given: Workflow | AnyStateMachine, options: ExploreOptions = {}): Exploration {
-  const { findPaths, observed: _observed, ...searched } = runSync(exploring(given, options));
+  const { findPaths, departures: _departures, ...searched } = runSync(exploring(given, options));
   let paths: Path[] | undefined;
   return {
     get paths() {
@@ -46,7 +44,7 @@ export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOp
   const looping = counted.findLast((each) => each.looping)?.looping;
   return {
     findPaths: () => pathsFor(results, simple?.ends),
-    observed: observedIn(results.nodes),
+    departures: results.nodes.filter(({ observed }) => observed.length > 0),
     transitions: {
       covered: total - results.misses.length,
       total,
@@ -85,7 +83,6 @@ function* findingsOf(workflow: Workflow, { searches, nodes, faults, misses }: Re
   );
   return [
     ...[...faults, ...loops].map(({ finding }) => finding),
-    ...unseenOnSamples(workflow, nodes),
     ...misses.flatMap((miss) => (threw.has(miss.transition.source) ? [] : uncovered(workflow, miss))),
   ];
 }

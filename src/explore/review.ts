@@ -9,6 +9,7 @@ import type { Prices } from '../core/cost.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { exploring, type Searched } from './explore.ts';
+import { observedIn, unseenOnSamples } from './findings/values.ts';
 import { type Pausable, runSync } from './pausable.ts';
 import type { ExploreOptions } from './types.ts';
 
@@ -34,6 +35,7 @@ export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOpt
   yield;
   const sampled = withoutSilenced(workflow, [
     ...exploration.findings,
+    ...unseenOnSamples(workflow, exploration.departures),
     ...runaways(workflow, exploration),
     ...idleFanOuts(workflow, exploration),
   ]).filter((finding) => !proved.some((proof) => isSubsumed(finding, proof)));
@@ -42,7 +44,7 @@ export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOpt
     .map(toFinding);
   return {
     findings: errorsFirst([...proofsLeft, ...sampled]),
-    summary: summarize(workflow, prices, exploration.observed),
+    summary: summarize(workflow, prices, observedIn(exploration.departures)),
     exploration,
   };
 }
