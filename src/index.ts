@@ -6,6 +6,7 @@ export { workflow } from './workflow/define.ts';
 export type { ChartEvents, EventOf, InputOf, RunOf } from './core/infer.ts';
 export { type Failure, type FailureCode, failedWith, failure } from './core/failure.ts';
 export type { Approved, Deps, Register, StepActor, StepContext, UnmergedActor } from './core/step.ts';
+export { StepError, type StepErrorOptions } from './core/step-error.ts';
 export type { Budget, Limits } from './core/budget.ts';
 export type { Data } from './core/data.ts';
 export type { Duration } from './core/duration.ts';

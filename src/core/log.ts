@@ -102,7 +102,9 @@ export type StepEntry =
   | {
       readonly type: 'effect.uncertain';
       readonly id: string;
-      readonly reason: 'crash' | 'timeout' | 'invalid_output' | 'upgrade';
+      readonly reason: 'crash' | 'timeout' | 'invalid_output' | 'upgrade' | 'thrown';
+      /** With `thrown`, the `StepError` that said so. */
+      readonly error?: Failure;
     }
   | { readonly type: 'effect.settled'; readonly id: string; readonly applied: boolean; readonly by?: string }
   /** The result of an attempt that had timed out. */

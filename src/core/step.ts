@@ -111,7 +111,12 @@ export type Command =
 export type Ended =
   /** A check's or a judge's `read` has the paths of the leaves that its code read, or is `true` for all. Absent, it read none. */
   | { readonly type: 'value'; readonly value: Data; readonly read?: true | readonly string[] }
-  | { readonly type: 'failure'; readonly failure: Failure };
+  | { readonly type: 'failure'; readonly failure: Failure; readonly advice?: Advice };
+
+/** What a `StepError` asks of the kernel. `retryAfter` is in milliseconds. */
+export type Advice = { readonly retry?: false; readonly retryAfter?: number; readonly uncertain?: true };
+
+export type Failed = Extract<Ended, { type: 'failure' }>;
 
 export type Succeeded = Extract<Ended, { type: 'value' }>;
 

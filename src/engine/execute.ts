@@ -3,7 +3,8 @@ import { withOwnDates } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { LiveText } from '../core/log.ts';
 import type { Model, ModelRequest, ModelResult } from '../core/model.ts';
-import { type Deps, failed, type Result, type StepContext } from '../core/step.ts';
+import { toFailed } from '../core/step-error.ts';
+import type { Deps, Result, StepContext } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { stepOf } from '../kernel/lookup.ts';
 import type { Invocation, Task } from '../kernel/state.ts';
@@ -42,7 +43,7 @@ export async function executeTask(work: ResolvedTask, options: TaskDeps, io: Tas
     };
     return await run(withOwnDates(invocation.input), withOwnDates(command.args), ctx);
   } catch (thrown) {
-    return failed('step_failed', messageOf(thrown));
+    return toFailed(thrown);
   }
 }
 

@@ -1,5 +1,6 @@
 import { messageOf } from '../core/errors.ts';
 import type { Catalog } from './catalog.ts';
+import { detached } from './detached.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
 import { Telemetry } from './telemetry.ts';
 
@@ -32,7 +33,7 @@ export abstract class BaseHost<Options extends CommonOptions> {
   /** Runs a chart's custom actions, after their commit. A failure is only logged. */
   runActions(runId: string, actions: readonly (() => unknown)[]): void {
     for (const action of actions) {
-      new Promise((resolve) => resolve(action())).catch((error: unknown) => {
+      new Promise((resolve) => resolve(detached(action))).catch((error: unknown) => {
         this.options.logger.error({ runId, error: messageOf(error) }, 'An action of the chart failed');
       });
     }

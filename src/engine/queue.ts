@@ -10,11 +10,11 @@ const MAX_AFTER_CRASH = 32;
 /** Tasks under concurrency limits. It is fair: a run with a thousand tasks gets no more turns than a run with one. */
 export class Queue<Run> {
   readonly #limits: Concurrency;
-  readonly #alone = lane<Run>(1);
+  readonly #lastAttempts = lane<Run>(1);
   readonly #functions = lane<Run>(Infinity);
   readonly #afterCrash = lane<Run>(MAX_AFTER_CRASH);
   readonly #models = new Map<string, Lane<Run>>();
-  /** In round-robin order. `#alone` is not among them: it takes priority, once all running tasks have ended. */
+  /** In round-robin order. `#lastAttempts` is not among them: it goes first when it can. */
   readonly #lanes = [this.#functions, this.#afterCrash];
   #running = 0;
 
@@ -47,33 +47,51 @@ export class Queue<Run> {
     const task = tasks.shift();
     next.runs.delete(run);
     if (tasks.length > 0) next.runs.set(run, tasks);
-    if (next !== this.#alone) this.#lanes.push(...this.#lanes.splice(this.#lanes.indexOf(next), 1));
-    next.running++;
-    this.#running++;
+    if (next !== this.#lastAttempts) this.#lanes.push(...this.#lanes.splice(this.#lanes.indexOf(next), 1));
+    if (task) this.#count(task, 1);
     return task;
   }
 
   release(task: Task): void {
-    this.#laneOf(task).running--;
-    this.#running--;
+    this.#count(task, -1);
+  }
+
+  /** A last attempt at a model call counts against its model's limit too. */
+  #count(task: Task, change: number): void {
+    const [own, model] = [this.#laneOf(task), this.#modelLane(task)];
+    own.running += change;
+    if (model && model !== own) model.running += change;
+    this.#running += change;
   }
 
   #eachLane(visit: (lane: Lane<Run>) => unknown): void {
-    visit(this.#alone);
+    visit(this.#lastAttempts);
     for (const each of this.#lanes) visit(each);
   }
 
   #nextLane(): Lane<Run> | undefined {
-    if (this.#alone.runs.size > 0) return this.#running === 0 ? this.#alone : undefined;
-    if (this.#alone.running > 0 || this.#running >= this.#limits.tasks) return undefined;
+    if (this.#running >= this.#limits.tasks) return undefined;
+    if (this.#lastAttemptCanStart()) return this.#lastAttempts;
     return this.#lanes.find(({ runs, running, limit }) => runs.size > 0 && running < limit);
+  }
+
+  /** It waits for the other suspects, any of which may kill the process. Nothing else waits for it. */
+  #lastAttemptCanStart(): boolean {
+    const { runs, running } = this.#lastAttempts;
+    if (runs.size === 0 || running + this.#afterCrash.running + this.#afterCrash.runs.size > 0) return false;
+    const task = runs.values().next().value?.[0];
+    const model = task && this.#modelLane(task);
+    return !model || model.running < model.limit;
   }
 
   #laneOf(task: Task): Lane<Run> {
     const isolation = isolationOf(task);
-    if (isolation !== 'none') return isolation === 'alone' ? this.#alone : this.#afterCrash;
-    const { command } = task;
-    if (command.type !== 'model') return this.#functions;
+    if (isolation !== 'none') return isolation === 'last' ? this.#lastAttempts : this.#afterCrash;
+    return this.#modelLane(task) ?? this.#functions;
+  }
+
+  #modelLane({ command }: Task): Lane<Run> | undefined {
+    if (command.type !== 'model') return undefined;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;

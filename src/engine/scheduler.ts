@@ -32,6 +32,8 @@ export type SchedulerHost = {
   readonly logger: Logger;
   now(): number;
   isOpen(): boolean;
+  /** Calls a schedule's `input` under its time limit. It must not hold up a shutdown. */
+  callInput(input: () => unknown): Promise<unknown>;
   /** What is stored for a workflow's schedule. */
   read(workflow: string): Promise<Item | undefined>;
   /** Compare-and-set: returns false unless the stored revision is `item.revision - 1`. */
@@ -94,6 +96,14 @@ export class Scheduler {
   async catchUp(scheduled: Scheduled): Promise<boolean> {
     const host = this.#host;
     const began = host.now();
+    // Reading every open run at each tick of a backfill would be quadratic, so they must double first.
+    let refreshAt = 0;
+    const refreshed = async (state: State): Promise<State> => {
+      if (scheduled.schedule.overlap === 'allow' && state.open.length < refreshAt) return state;
+      const fresh = await this.#refreshRuns(state);
+      refreshAt = 2 * fresh.open.length;
+      return fresh;
+    };
     while (host.isOpen()) {
       const { state, revision, isNew } = await this.#read(scheduled);
       const tick = state.paused
@@ -103,7 +113,7 @@ export class Scheduler {
         this.#checkedAt.set(scheduled.workflow.name, began);
         return false;
       }
-      const next = tick ? await this.#fire(scheduled, await this.#refreshRuns(state), tick) : state;
+      const next = tick ? await this.#fire(scheduled, await refreshed(state), tick) : state;
       if (!next) return true;
       const [last] = next.recent;
       if ((await this.#write(scheduled, next, revision)) && tick && last?.skipped) {
@@ -118,6 +128,7 @@ export class Scheduler {
   async #refreshRuns(state: State): Promise<State> {
     const open: string[] = [];
     let { previous } = state;
+    let previousAt: string | undefined;
     let unsuccessful: string | undefined;
     for (const id of state.unsuccessful ? [state.unsuccessful, ...state.open] : state.open) {
       const run = await this.#find(id);
@@ -125,8 +136,8 @@ export class Scheduler {
       if (run.status !== 'done') open.push(id);
       else if (run.outcome !== 'verified' && run.outcome !== 'unverified') unsuccessful = id;
       else {
-        const last = previous === undefined ? undefined : await this.#find(previous);
-        if ((last?.scheduledAt ?? '') < (run.scheduledAt ?? '')) previous = id;
+        previousAt ??= (previous && (await this.#find(previous))?.scheduledAt) ?? '';
+        if (previousAt < (run.scheduledAt ?? '')) [previous, previousAt] = [id, run.scheduledAt ?? ''];
       }
     }
     return { ...state, open, unsuccessful, previous };
@@ -155,7 +166,8 @@ export class Scheduler {
     }
     try {
       const previous = state.previous === undefined ? undefined : await this.#find(state.previous);
-      const input = await schedule.input?.({ scheduledAt: new Date(at), previous });
+      const tick = { scheduledAt: new Date(at), previous };
+      const input = schedule.input && (await this.#host.callInput(() => schedule.input?.(tick)));
       return after({ runId: (await this.#host.start(workflow, input, key, at)).id });
     } catch (error) {
       if (isKeelsonError(error) && TRANSIENT_CODES.has(error.code)) throw error;

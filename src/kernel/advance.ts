@@ -4,15 +4,17 @@ import { waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { decide, isRepeatedDecision, logRepeat, toApproval } from './approvals.ts';
 import { releaseCalls } from './budget.ts';
-import { cancel, halt, retry } from './control.ts';
+import { cancel, halt } from './control.ts';
 import { interrupt } from './crashes.ts';
 import { settle } from './effects.ts';
 import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
 import { ChartError, openFrame } from './frames.ts';
 import type { Change, Env, Input, Refusal, TaskResult } from './input.ts';
 import { drain } from './jobs.ts';
+import { launch, pauseDeadlines } from './launch.ts';
 import { outcomeOf } from './outcome.ts';
 import { deliverHeldResults, takeResult } from './results.ts';
+import { refuseFutileRetry, retry } from './retry.ts';
 import { initialRun } from './start.ts';
 import type { RunState, Task } from './state.ts';
 import { endRun, stateOf, suspendRun } from './stop.ts';
@@ -35,6 +37,7 @@ export function advance(
     if (input.type === 'event' && isRepeatedEvent(run, input.event, input.key)) return unchanged(run);
     if (input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input))
       return repeat(new Transaction(workflow, run, env), input);
+    if (input.type === 'launched') return launched(new Transaction(workflow, run, env), input.tasks);
     return change(workflow, run, input, env);
   } catch (error) {
     if (isKeelsonError(error)) return { refused: error };
@@ -42,7 +45,7 @@ export function advance(
   }
 }
 
-type UpdateInput = Exclude<Input, { type: 'start' }>;
+type UpdateInput = Exclude<Input, { type: 'start' | 'launched' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
   const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
@@ -57,6 +60,15 @@ function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env
 function repeat(tx: Transaction, input: Extract<Input, { type: 'decision' }>): Change {
   logRepeat(tx, input.task, input);
   return tx.entries.length > 0 ? toChange(tx) : unchanged(tx.base);
+}
+
+/** It fires no timer, so the tasks that the driver has chosen are still wanted afterwards. */
+function launched(tx: Transaction, tasks: readonly number[]): Change {
+  launch(tx, tasks);
+  if (tx.tasks.touched.size === 0) return unchanged(tx.base);
+  if (isWorking(tx.base)) tx.run.time += tx.now - tx.base.updatedAt;
+  pauseDeadlines(tx);
+  return toChange(tx);
 }
 
 function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env): Change {
@@ -78,6 +90,7 @@ function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env)
   }
   runToCompletion(tx, () => applyInput(tx, input));
   finalize(tx);
+  if (input.type === 'retry') refuseFutileRetry(tx);
 
   const halted = input.type === 'halt' && !run.stopped;
   const moved = tx.entries.length > 0 || tx.tasks.touched.size > 0 || (interrupted && working) || halted;
@@ -148,6 +161,7 @@ function finalize(tx: Transaction): void {
     if (over) suspendRun(tx, { ...over.failure, ...placeOf(tx.invocations.get(over.task.owner)) });
     else failIfStuck(tx);
   }
+  pauseDeadlines(tx);
   if (!run.stopped || run.ended || tx.tasks.all().some((task) => isWork(task) || isEffectInFlight(tx, task)))
     return;
   run.ended = outcomeOf(tx.toState());

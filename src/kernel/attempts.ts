@@ -1,7 +1,6 @@
 import { isoTime } from '../core/clock.ts';
-import { isRecord } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
-import type { Step } from '../core/step.ts';
+import type { Advice, Step } from '../core/step.ts';
 import { recordFailure } from './failures.ts';
 import type { Invocation } from './state.ts';
 import { stopInside } from './stop.ts';
@@ -21,12 +20,11 @@ export function tryAgain(
   invocation: Invocation,
   { traits }: Step,
   failure: Failure,
+  { retry, retryAfter }: Advice = {},
 ): boolean {
   const transient = failure.code === 'step_failed' || failure.code === 'step_timeout';
-  // Crashes have their own limit, in crashes.ts.
-  const crashed = isRecord(failure.details) && failure.details.crashes !== undefined;
-  if (!transient || crashed || invocation.retries >= traits.retries) return false;
-  const at = tx.now + Math.min(FIRST_BACKOFF * 2 ** invocation.retries, MAX_BACKOFF);
+  if (!transient || retry === false || invocation.retries >= traits.retries) return false;
+  const at = tx.now + (retryAfter ?? Math.min(FIRST_BACKOFF * 2 ** invocation.retries, MAX_BACKOFF));
   tx.logStep(invocation, { type: 'step.retrying', error: failure, retryAt: isoTime(at) });
   reset(tx, invocation, { retries: invocation.retries + 1 });
   addTask(tx, { owner: invocation.id, slot: RETRY_SLOT, command: { type: 'timer', at } });

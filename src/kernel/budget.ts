@@ -39,7 +39,7 @@ export function releaseCalls(
     const failure = doesNotFit(tx, request, worst, reserved);
     if (failure) return reserved.calls === 0 ? { task, failure } : undefined;
     reserve(worst);
-    send(tx, task, request, worst);
+    release(tx, task, worst);
   }
   return undefined;
 }
@@ -72,18 +72,21 @@ function doesNotFit(
   );
 }
 
-function send(
-  tx: Transaction,
-  task: Task,
-  { model, maxTokens, system, messages }: ModelRequest,
-  reserved: WorstCase,
-): void {
-  tx.tasks.update(task.id, { status: 'active', reserved, createdAt: tx.now });
+/** A queued call is counted already, which reserves it under `modelCalls`. Users see it from its launch. */
+function release(tx: Transaction, { id }: Task, reserved: WorstCase): void {
+  const task = tx.tasks.update(id, { status: 'active', reserved, createdAt: tx.now });
   tx.run.usage = { ...tx.run.usage, modelCalls: tx.run.usage.modelCalls + 1 };
-  const { logged = 0 } = tx.invocations.get(task.owner);
-  const invocation = tx.invocations.update(task.owner, { logged: messages.length });
+  if (!task.queued) logCall(tx, task);
+}
+
+/** Logs the request of a task that begins now, if it is a model call. */
+export function logCall(tx: Transaction, { id, owner, command }: Task): void {
+  if (command.type !== 'model') return;
+  const { model, maxTokens, system, messages } = command.request;
+  const { logged = 0 } = tx.invocations.get(owner);
+  const invocation = tx.invocations.update(owner, { logged: messages.length });
   const prompt = logged === 0 ? { system, messages } : { messages: messages.slice(logged) };
-  tx.logStep(invocation, { type: 'model.called', task: task.id, model, maxTokens, ...prompt });
+  tx.logStep(invocation, { type: 'model.called', task: id, model, maxTokens, ...prompt });
 }
 
 /** Replaces a call's reservation with what it used. */
@@ -112,8 +115,12 @@ export function charge(tx: Transaction, task: Task, result: ModelResult): void {
   if (!models.includes(model)) tx.invocations.update(invocation.id, { models: [...models, model] });
 }
 
-/** An interrupted call may have completed at the provider, so it is charged its whole reservation. */
-export function chargeReservation(tx: Transaction, task: Task): void {
+/** A call that was never launched is free. Any other may have completed, so it is charged its whole reservation. */
+export function dropCall(tx: Transaction, task: Task): void {
+  if (task.queued) {
+    tx.run.usage = { ...tx.run.usage, modelCalls: tx.run.usage.modelCalls - 1 };
+    return;
+  }
   const message = 'The call was cut off before its usage was known.';
   const spent = spend(tx, task, undefined);
   tx.logStep(tx.invocations.get(task.owner), {

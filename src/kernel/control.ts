@@ -1,14 +1,10 @@
-import { toLimits } from '../core/budget.ts';
-import type { CancelOptions, RetryOptions } from '../core/engine.ts';
+import type { CancelOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { CancelEvent } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
 import { frameHandles, recordEndedSteps, sendToFrame } from './frames.ts';
-import { drain } from './jobs.ts';
-import { deliverHeldResults, restartDeadlines } from './results.ts';
 import { endRun, stateOf, stopSteps } from './stop.ts';
-import { releaseTasks } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 
 export function cancel(tx: Transaction, { force = false, reason, by }: CancelOptions): void {
@@ -62,27 +58,4 @@ export function halt(tx: Transaction, failure: Failure): void {
   if (tx.run.stopped) return;
   tx.run.stranded = undefined;
   endRun(tx, { ...failure, state: stateOf(tx.frames.find(0)) });
-}
-
-export function retry(tx: Transaction, { budget, by }: RetryOptions): void {
-  const { run } = tx;
-  const pending = run.ended && run.stopped?.pending;
-  if (!pending) throw new KeelsonError('not_retryable', `Run ${run.id} cannot be retried: ${whyNot(tx)}`);
-
-  run.limits = toLimits(budget, run.limits, 'invalid_request');
-  run.ended = undefined;
-  run.stopped = undefined;
-  tx.log({ type: 'run.retried', limits: run.limits, by });
-  releaseTasks(tx);
-  restartDeadlines(tx, true);
-  tx.jobs.unshift(...pending);
-  drain(tx);
-  deliverHeldResults(tx);
-}
-
-function whyNot({ run }: Transaction): string {
-  if (!run.ended) return 'it is not done.';
-  const code = run.stopped?.error?.code;
-  const how = code ? `with ${code}` : 'in a final state';
-  return `it ended ${how}. Only a run that a step's error or the budget stopped can go on; start a new one.`;
 }

@@ -1,5 +1,4 @@
-import { failed } from '../core/step.ts';
-import { chargeReservation } from './budget.ts';
+import { dropCall } from './budget.ts';
 import { markUncertain } from './effects.ts';
 import { drain } from './jobs.ts';
 import { applyResult, restartDeadlines } from './results.ts';
@@ -11,11 +10,11 @@ import { isWork } from './view.ts';
 const MAX_CRASHES = 3;
 
 /**
- * How a driver should schedule a task, given the crashes that it was in. The last attempt runs `alone`, so that
- * a further crash can only be its own. Second attempts are `limited`, so that few tasks ever have to run alone.
+ * How a driver should schedule a task, given the crashes that it was in. A `last` attempt runs apart from the other
+ * suspects, so that they do not fail each other. Second attempts are `limited`, so that few tasks get that far.
  */
-export function isolationOf({ crashes, command }: Task): 'none' | 'limited' | 'alone' {
-  if (crashes >= MAX_CRASHES - 1) return 'alone';
+export function isolationOf({ crashes, command }: Task): 'none' | 'limited' | 'last' {
+  if (crashes >= MAX_CRASHES - 1) return 'last';
   return crashes > 0 && command.type !== 'model' ? 'limited' : 'none';
 }
 
@@ -27,7 +26,7 @@ export function interrupt(tx: Transaction, ids: readonly number[], crashed: bool
     if (!task || !isWork(task)) continue;
     const invocation = tx.invocations.get(task.owner);
     tx.logStep(invocation, { type: 'step.interrupted', crashed });
-    const crashes = task.crashes + (crashed ? 1 : 0);
+    const crashes = task.crashes + (crashed && !task.queued ? 1 : 0);
     if (task.effect === 'once') markUncertain(tx, task, 'crash');
     else if (crashes >= MAX_CRASHES) exhausted.push(id);
     else {
@@ -45,9 +44,14 @@ export function interrupt(tx: Transaction, ids: readonly number[], crashed: bool
 }
 
 function failAfterCrashes(tx: Transaction, task: Task): void {
-  const message = `The process died ${MAX_CRASHES} times during this step, the last time with nothing else running.`;
-  if (task.command.type !== 'model')
-    return applyResult(tx, task, failed('step_failed', message, { crashes: MAX_CRASHES }));
-  chargeReservation(tx, task);
+  // From outside, a process that is blocked looks the same as one that died.
+  const message =
+    `Its worker fell silent ${MAX_CRASHES} times during this step: it crashed, or its event loop was blocked for ` +
+    'longer than the lease. If the step blocks, move that work to a thread, or raise lease.';
+  if (task.command.type !== 'model') {
+    const failure = { code: 'step_failed', message, details: { crashes: MAX_CRASHES } } as const;
+    return applyResult(tx, task, { type: 'failure', failure, advice: { retry: false } });
+  }
+  dropCall(tx, task);
   applyResult(tx, task, { type: 'rejected', message });
 }

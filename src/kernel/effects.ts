@@ -1,5 +1,6 @@
 import type { Settlement } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import type { Failure } from '../core/failure.ts';
 import type { StepEntry } from '../core/log.ts';
 import { waitId } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
@@ -14,14 +15,21 @@ import type { Transaction } from './transaction.ts';
 type UncertainReason = Extract<StepEntry, { type: 'effect.uncertain' }>['reason'];
 
 /** An effect that cannot safely run again now waits for its late result, or for a person. */
-export function markUncertain(tx: Transaction, task: Task, reason: UncertainReason): void {
+export function markUncertain(tx: Transaction, task: Task, reason: UncertainReason, error?: Failure): void {
   tx.tasks.update(task.id, { status: 'uncertain' });
   const invocation = tx.invocations.update(task.owner, { deadline: undefined });
-  tx.logStep(invocation, { type: 'effect.uncertain', id: waitId(tx.run.id, task.id), reason });
+  tx.logStep(invocation, {
+    type: 'effect.uncertain',
+    id: waitId(tx.run.id, task.id),
+    reason,
+    ...(error && { error }),
+  });
 }
 
 /** Records an effect's result, whether or not the chart still wants it. */
 export function recordEffectResult(tx: Transaction, task: Task, ended: Ended): void {
+  if (ended.type === 'failure' && ended.advice?.uncertain)
+    return markUncertain(tx, task, 'thrown', ended.failure);
   const invocation = tx.invocations.get(task.owner);
   if (invocation.abandoned) {
     const ms = tx.now - invocation.startedAt;

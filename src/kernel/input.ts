@@ -26,6 +26,8 @@ export type Input =
       readonly scheduledAt?: number;
     } & StartOptions)
   | ({ readonly type: 'event'; readonly event: OutsideEvent } & SendOptions)
+  /** The driver will execute these tasks once this is committed. */
+  | { readonly type: 'launched'; readonly tasks: readonly number[] }
   | ({ readonly type: 'result' } & TaskResult)
   /** A batch of results, in order. The run is copied and checked once for them all. */
   | { readonly type: 'results'; readonly results: readonly TaskResult[] }
@@ -53,6 +55,8 @@ export type Env = {
   readonly started?: readonly number[];
   /** For the explorer: values from the input, an event or a person get a taint that says so, and `departures` are kept. */
   readonly labels?: boolean;
+  /** The driver has a queue, and gives `launched` for each task that is marked `queued`. Otherwise tasks begin at once. */
+  readonly queues?: boolean;
 };
 
 /** To be committed together. When `run` is the state that came in, there is nothing to commit. */

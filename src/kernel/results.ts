@@ -4,6 +4,7 @@ import type { Result } from '../core/step.ts';
 import { charge } from './budget.ts';
 import { logLateResult, recordEffectResult } from './effects.ts';
 import { drain } from './jobs.ts';
+import { isInLine, launch } from './launch.ts';
 import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
 import { resume } from './steps.ts';
@@ -13,6 +14,8 @@ import { isWork } from './view.ts';
 
 /** Applies a task's result, at most once. */
 export function takeResult(tx: Transaction, id: number, result: Result): void {
+  // A worker of an earlier Keelson executes a queued task without saying so.
+  launch(tx, [id]);
   const task = tx.tasks.find(id);
   const overdue = tx.run.overdue?.[id];
   if (overdue) {
@@ -61,6 +64,7 @@ export function restartDeadlines(tx: Transaction, all = false): void {
       ({ command, status }) => status === 'uncertain' || (!all && command.type === 'ask'),
     );
     if (waits || !invocation.admitted || (!all && invocation.deadline === undefined)) continue;
+    if (!all && isInLine(tx.base.invocations[invocation.id], tx.base.tasks)) continue;
     const timeout = findStep(tx.workflow, invocation)?.traits.timeout;
     if (timeout !== undefined) tx.invocations.update(invocation.id, { deadline: tx.now + timeout });
     else if (all && invocation.deadline !== undefined)

@@ -76,6 +76,8 @@ export type Invocation = Place & {
   readonly retries: number;
   /** When this attempt times out. */
   readonly deadline?: number;
+  /** Since when all its tasks have been queued. The deadline moves by that long when one is launched. */
+  readonly pausedAt?: number;
   /** It has consumed a grant. */
   readonly granted?: true;
   /** An approval that began while an earlier one's grant was unused, so going on without it is a failure. */
@@ -122,6 +124,8 @@ export type Task = {
   /** It repeats an attempt at an effect that was interrupted, and may have been applied. */
   readonly repeats?: true;
   readonly reserved?: WorstCase;
+  /** A model call, or a task of a step with a timeout, that no driver has launched yet. */
+  readonly queued?: true;
   /** For an approval request, how many failures the run had when it was asked, if any. */
   readonly failures?: number;
   /** A result that arrived while the run was paused. */

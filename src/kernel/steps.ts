@@ -6,6 +6,7 @@ import { validOutput } from '../core/function-step.ts';
 import type { RunError } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import {
+  type Advice,
   type Command,
   type Ended,
   failed,
@@ -142,7 +143,7 @@ function applyNext(tx: Transaction, invocation: Invocation, step: Step, next: Ne
   for (const note of next.notes ?? []) tx.logStep(invocation, { type: 'step.note', ...note });
   if (next.type === 'value')
     return succeed(tx, invocation, step, { ...next, value: freeze(next.value, 'output') });
-  if (next.type === 'failure') return fail(tx, invocation.id, next.failure);
+  if (next.type === 'failure') return fail(tx, invocation.id, next.failure, [], next.advice);
   if (next.state !== invocation.memory) tx.invocations.update(invocation.id, { memory: next.state });
   for (const [slot, command] of Object.entries(next.start ?? {})) start(tx, invocation, step, slot, command);
 }
@@ -231,12 +232,13 @@ export function fail(
   id: number,
   failure: Failure,
   quoted: readonly OriginPart[] = [],
+  advice?: Advice,
 ): void {
   const invocation = tx.invocations.get(id);
   const error = { ...failure, ...placeOf(invocation) };
   if (failure.code === 'budget_exceeded') return suspendRun(tx, error, [{ type: 'begin', invocation: id }]);
   const step = stepOf(tx.workflow, invocation);
-  if (tryAgain(tx, invocation, step, failure) || fallBack(tx, invocation, step, failure)) return;
+  if (tryAgain(tx, invocation, step, failure, advice) || fallBack(tx, invocation, step, failure)) return;
 
   tx.logStep(invocation, { type: 'step.failed', error: failure, ms: tx.now - invocation.startedAt });
   if (failure.code === 'approval_rejected') voidGrants(tx, invocation, step.traits);

@@ -1,6 +1,7 @@
 import { isoTime } from '../core/clock.ts';
 import { waitId } from '../core/run.ts';
-import { chargeReservation } from './budget.ts';
+import { dropCall } from './budget.ts';
+import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -17,6 +18,7 @@ export function addTask(tx: Transaction, fields: NewTask): Task {
     createdAt: tx.now,
     crashes: 0,
     ...failures,
+    ...(awaitsLaunch(tx, fields) && { queued: true }),
     ...fields,
   });
   const { id, owner, command } = task;
@@ -37,6 +39,13 @@ export function addTask(tx: Transaction, fields: NewTask): Task {
   return task;
 }
 
+/** Recording a launch has a cost, so it is asked for only where a charge or a timeout depends on it. */
+function awaitsLaunch(tx: Transaction, { owner, command }: NewTask): boolean {
+  if (!tx.queues) return false;
+  if (command.type !== 'function') return command.type === 'model';
+  return findStep(tx.workflow, tx.invocations.get(owner))?.traits.timeout !== undefined;
+}
+
 /** Removes a task that has ended. */
 export function removeTask(tx: Transaction, { id, owner, command }: Task): void {
   tx.tasks.delete(id);
@@ -51,7 +60,7 @@ export function removeTask(tx: Transaction, { id, owner, command }: Task): void 
 
 /** Removes a task whose result will never be used. */
 export function dropTask(tx: Transaction, task: Task): void {
-  if (task.command.type === 'model' && task.status === 'active') chargeReservation(tx, task);
+  if (task.command.type === 'model' && task.status === 'active') dropCall(tx, task);
   removeTask(tx, task);
 }
 

@@ -4,6 +4,7 @@ import { overBudget } from './budget.ts';
 import { expectLateResult, markUncertain, recordEffectResult, restartEffect } from './effects.ts';
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
+import { isInLine } from './launch.ts';
 import type { Invocation, RunState, Task } from './state.ts';
 import { fail, resume } from './steps.ts';
 import { stateOf, suspendRun } from './stop.ts';
@@ -39,8 +40,10 @@ function timersOf(run: RunState, tasks: readonly Task[] = Object.values(run.task
     const at = dueAt(task);
     if (at !== undefined) found.push({ at, type: 'task', id: task.id });
   }
-  for (const { id, deadline } of Object.values(run.invocations)) {
-    if (deadline !== undefined) found.push({ at: deadline, type: 'deadline', id });
+  for (const invocation of Object.values(run.invocations)) {
+    const { id, deadline } = invocation;
+    if (deadline !== undefined && !isInLine(invocation, run.tasks))
+      found.push({ at: deadline, type: 'deadline', id });
   }
   if (working && !run.stopped && run.limits.time !== null) {
     found.push({ at: run.updatedAt + run.limits.time - run.time, type: 'budget' });

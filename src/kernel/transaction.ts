@@ -75,6 +75,7 @@ export class Transaction {
   readonly appliedAt: number;
   readonly prices: Prices;
   readonly started: Env['started'];
+  readonly queues: Env['queues'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
   readonly frames: Table<Frame>;
   readonly invocations: Table<Invocation>;
@@ -99,6 +100,7 @@ export class Transaction {
     this.prices = env.prices;
     this.started = env.started;
     this.departures = env.labels ? [] : undefined;
+    this.queues = env.queues;
     this.run = { ...base, updatedAt: this.now };
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);

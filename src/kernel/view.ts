@@ -41,7 +41,7 @@ export function summary(run: RunState): RunSummary {
     offline: run.offline,
     error: run.stopped?.error ?? null,
     waitingFor: run.ended ? [] : waits(run),
-    usage: run.usage,
+    usage: usageOf(run),
     createdAt: isoTime(run.createdAt),
     updatedAt: isoTime(run.updatedAt),
     scheduledAt: run.scheduledAt === undefined ? null : isoTime(run.scheduledAt),
@@ -50,10 +50,11 @@ export function summary(run: RunState): RunSummary {
 
 /** A run as users see it. It needs no workflow, so a run can be read where its code is not loaded. */
 export function view(run: RunState): Run {
-  const { usd, modelCalls, inputTokens, outputTokens } = run.usage;
+  const listed = summary(run);
+  const { usd, modelCalls, inputTokens, outputTokens } = listed.usage;
   const used = { usd, modelCalls, steps: run.steps, time: run.time, tokens: inputTokens + outputTokens };
   // Spreading the summary into a larger object takes several times as long.
-  return Object.assign(summary(run), {
+  return Object.assign(listed, {
     input: run.input,
     context: run.frames[0]?.position.context,
     output: run.output ?? null,
@@ -75,6 +76,12 @@ export function shownFailure(failure: StoredFailure): RunFailure {
 export function unseenIn({ trackedTo, seq, unseen = [] }: RunState): Run['unseen'] {
   // What was recorded before an earlier Keelson advanced the run is still true.
   return trackedTo === seq || unseen.length > 0 ? unseen : null;
+}
+
+/** Calls that are still queued are reserved, not made. */
+function usageOf({ usage, tasks }: RunState): RunState['usage'] {
+  const unsent = Object.values(tasks).filter(({ queued, reserved }) => queued && reserved).length;
+  return unsent === 0 ? usage : { ...usage, modelCalls: usage.modelCalls - unsent };
 }
 
 function statusOf(run: RunState): Status {

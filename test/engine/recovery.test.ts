@@ -71,7 +71,7 @@ describe('leases', () => {
     expect(held.calls).toEqual([]);
   });
 
-  test('a step that kills its process runs alone the third time, and only its run fails', async () => {
+  test('a step that kills its process runs apart from other suspects the third time, and only its run fails', async () => {
     const { open, advance } = cluster();
     const [killer, bystander] = [heldCalls(), heldCalls()];
     const workflows = [flow({ kill: work(killer.run) }), flow({ ok: work(bystander.run) }, { name: 'ok' })];
@@ -91,6 +91,22 @@ describe('leases', () => {
     bystander.calls[2].end('fine');
     expect((await engine.wait(good.id)).output).toBe('fine');
     expect((await engine.wait(bad.id)).error).toMatchObject({ code: 'step_failed', details: { crashes: 3 } });
+  });
+
+  test('a step that two crashes have hit does not hold up its worker', async () => {
+    const { open, advance } = cluster();
+    const suspect = heldCalls();
+    const workflows = [flow({ slow: work(suspect.run) }), flow({ ok: work() }, { name: 'ok' })];
+    let engine = await open(workflows);
+    await engine.start('flow');
+    for (const _crash of [1, 2]) {
+      engine.kill();
+      engine = await open(workflows);
+      await advance('7s');
+    }
+    const { id } = await engine.start('ok');
+    await advance(0);
+    expect([suspect.calls.length, (await engine.get(id)).status]).toEqual([3, 'done']);
   });
 
   test('time without a worker is not charged, but an expiry still wins', async () => {

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { flow, until, work } from '../support/engine-flows.ts';
 import { cluster } from './cluster.ts';
 
@@ -113,4 +113,27 @@ test('a removed schedule stays silent, and a changed one starts afresh', async (
   const changed = await open(scheduled({ cron: '30 * * * *' }));
   await advance('1h');
   expect(await ticks(changed)).toEqual(['01T03:30']);
+});
+
+test('an input that hangs costs one tick, and does not hold up a shutdown', async () => {
+  const { open, advance, logged } = cluster();
+  const input = ({ scheduledAt }) => (scheduledAt.getUTCHours() % 2 ? new Promise(() => {}) : 1);
+  const engine = await open(scheduled({ input }));
+  await advance('3h');
+  expect(await ticks(engine)).toEqual(['01T02:00']);
+  expect(logged).toMatchObject([{ reason: 'failed to start: Its input did not return within a minute.' }]);
+  await engine.close();
+  expect(await ticks(await open(scheduled()))).toContain('01T03:00');
+});
+
+test('catching up reads each run a few times, not once for each later tick', async () => {
+  const { open, advance, clock, store } = cluster();
+  const workflow = scheduled({ missed: 'all', overlap: 'allow' }, { gate: until('GO') });
+  await (await open(workflow)).close();
+  clock.jump('300h');
+  const read = vi.spyOn(store, 'read');
+  const engine = await open(workflow);
+  await advance(0);
+  expect((await engine.runs({ limit: 500 })).items).toHaveLength(300);
+  expect(read.mock.calls.length).toBeLessThan(600);
 });

@@ -88,7 +88,7 @@ test('a database that is away while a dead worker is replaced needs no restart w
   expect((await heir.get(id)).outcome).toBe('unverified');
 });
 
-test('two crashes of a busy worker leave few steps that must run alone', async () => {
+test('two crashes of a busy worker leave few steps that must run one at a time', async () => {
   let stalls = true;
   const { open, advance, clock } = onFile();
   const run = () => (stalls ? never() : new Promise((resolve) => clock.after(100, resolve)));

@@ -120,7 +120,7 @@ export class People {
         ledger.note(`ack ${request.type}`, request.by, run.id, run.seq);
       } catch (error) {
         ledger.note('refused', request.by, error.code);
-        if (REFUSALS.includes(error.code)) request.unanswered--;
+        if (REFUSALS.includes(error.code) || /would stop again/.test(error.message)) request.unanswered--;
         else if (!UNKNOWN.includes(error.code))
           ledger.broken('no surprises', `${request.by}: ${error.stack}`);
         else if (dice.chance(0.7)) post();

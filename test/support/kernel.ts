@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf } from '../../src/core/errors.ts';
+import { toFailed } from '../../src/core/step-error.ts';
 import { diff, patch } from '../../src/patch/index.ts';
 import { failed, toActor } from '../../src/core/step.ts';
 import { milliseconds } from '../../src/core/duration.ts';
@@ -60,7 +60,7 @@ export function drive(definition, input?, options = {}) {
         ctx,
       );
     } catch (error) {
-      return failed('step_failed', messageOf(error));
+      return toFailed(error);
     }
   }
 

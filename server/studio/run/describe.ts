@@ -74,7 +74,7 @@ export function happening(entry: Entry): string {
     case 'evidence':
       return 'counts as evidence';
     case 'effect.uncertain':
-      return `may or may not have been applied (${entry.reason})`;
+      return `may or may not have been applied (${entry.error?.message ?? entry.reason})`;
     case 'effect.settled':
       return `was settled as ${entry.applied ? '' : 'not '}applied${by}`;
     case 'effect.late':

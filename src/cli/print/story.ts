@@ -160,7 +160,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boole
         ...editLines(tally.asked, entry.value, verbose),
       );
     case 'effect.uncertain':
-      return told('trouble', `may or may not have been applied (${entry.reason})`);
+      return told('trouble', `may or may not have been applied (${entry.reason})`, entry.error?.message);
     case 'effect.settled':
       return told(
         'moved',

@@ -1,6 +1,7 @@
 import { messageOf } from '../../core/errors.ts';
 import { toCurrentApproval } from '../../core/stored-approval.ts';
 import { view } from '../../kernel/view.ts';
+import { callWithinAMinute } from '../callback.ts';
 import type { CachedRun } from './cached-run.ts';
 import type { Notice } from './document.ts';
 import { backoff, type Host } from './host.ts';
@@ -9,7 +10,6 @@ import { WaitGroup } from './wait-group.ts';
 import type { Writer } from './writer.ts';
 
 const HOOKS = ['onApproval', 'onEnd'] as const;
-const TIMEOUT_MS = 60_000;
 const MAX_BACKOFF_MS = 3_600_000;
 
 /** Calls `onApproval` and `onEnd` at least once, by an outbox: a notice is committed with its cause. */
@@ -85,17 +85,12 @@ export class Hooks {
 
   #callHook({ stored }: CachedRun, notice: Notice): Promise<unknown> {
     const { onApproval, onEnd } = this.#host.options;
-    const call = async (): Promise<unknown> => {
+    const call = (): unknown => {
       if (notice.hook === 'onApproval') return onApproval?.(toCurrentApproval(notice.approval));
       // A run that an earlier release stored in its notice has no `unseen`.
       if (notice.run) return onEnd?.({ ...notice.run, unseen: notice.run.unseen ?? null });
       return stored && onEnd?.(view(stored.doc.run));
     };
-    return new Promise((resolve, reject) => {
-      const cancel = this.#host.after(TIMEOUT_MS, () =>
-        reject(new Error('It did not return within a minute.')),
-      );
-      void call().then(resolve, reject).finally(cancel);
-    });
+    return callWithinAMinute('It', call, this.#host);
   }
 }

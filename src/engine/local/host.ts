@@ -2,6 +2,7 @@ import { type Duration, milliseconds } from '../../core/duration.ts';
 import { checkOptions } from '../../core/options.ts';
 import type { Store } from '../../core/store.ts';
 import type { Catalog } from '../catalog.ts';
+import { detached } from '../detached.ts';
 import { BaseHost } from '../host.ts';
 import { newId } from '../ids.ts';
 import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
@@ -112,7 +113,7 @@ export class Host extends BaseHost<LocalOptions> {
   /** Runs work that nobody awaits. A failure is logged under `what`. */
   background(what: string, job: () => Promise<unknown>): void {
     if (this.phase === 'stopped') return;
-    this.io.track(job()).then(
+    this.io.track(detached(job)).then(
       () => this.reported.delete(what),
       (error: unknown) => this.report(what, error),
     );

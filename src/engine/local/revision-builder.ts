@@ -79,6 +79,7 @@ export class RevisionBuilder {
     this.#recovered = true;
     const { run, lost } = this;
     if (!this.ownedHere) this.owner = null;
+    this.#launch(lost);
     if (lost.length > 0 || (this.started.length === 0 && this.unstarted().length > 0)) {
       const refused = this.#advance({ type: 'interrupted', tasks: lost, crashed: lost.length > 0 }, at);
       if (refused) throw refused;
@@ -88,6 +89,7 @@ export class RevisionBuilder {
 
   /** Applies an input, or returns the kernel's refusal. `workflow` is needed only for a start. */
   apply(input: Input, at: number, workflow?: string): KeelsonError | undefined {
+    this.#launch(this.started);
     this.recover(at);
     const refusal = this.#advance(input, at, workflow);
     if (refusal && this.#needsUpgrade()) this.#advance({ type: 'tick' }, at);
@@ -105,6 +107,12 @@ export class RevisionBuilder {
     this.started = [...this.started, task.id];
   }
 
+  /** Without `at`, it catches up on tasks that a worker of an earlier Keelson started and left marked as queued. */
+  #launch(started: readonly number[], at = this.run?.updatedAt ?? 0): void {
+    const tasks = started.filter((id) => this.run?.tasks[id]?.queued);
+    if (tasks.length > 0) this.#advance({ type: 'launched', tasks }, at);
+  }
+
   #advance(input: Input, now: number, name = this.run?.workflow ?? ''): KeelsonError | undefined {
     const { catalog, options } = this.#host;
     const change = advance(catalog.get(name), this.run, input, {
@@ -112,6 +120,7 @@ export class RevisionBuilder {
       appliedAt: this.#host.now(),
       prices: options.prices,
       started: this.started,
+      queues: true,
     });
     if ('refused' in change) return change.refused;
     if (change.run === this.run) return undefined;
@@ -157,6 +166,10 @@ export class RevisionBuilder {
 
   /** The commit, or undefined if nothing has changed. */
   build(): BuiltRevision | undefined {
+    this.#launch(
+      this.toStart.map(({ id }) => id),
+      this.#host.now(),
+    );
     const { base, run, started, notices, owner, ownedElsewhere, log } = this;
     if (!run || !this.#changed()) return undefined;
     const cached = this.cached;

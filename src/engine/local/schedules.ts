@@ -1,3 +1,4 @@
+import { callWithinAMinute } from '../callback.ts';
 import { engineClosed } from '../requests.ts';
 import { RECHECK_MS, type Scheduled, Scheduler, type SchedulerHost } from '../scheduler.ts';
 import type { Host } from './host.ts';
@@ -10,6 +11,15 @@ export function storeScheduler(host: Host, runs: Pick<SchedulerHost, 'start' | '
     logger: host.options.logger,
     now: () => host.now(),
     isOpen: () => host.phase === 'open',
+    async callInput(input) {
+      // Meanwhile the tick is the user's code, not the engine's I/O, which a shutdown waits for.
+      host.io.done();
+      try {
+        return await host.userCode.track(callWithinAMinute('Its input', input, host));
+      } finally {
+        host.io.add();
+      }
+    },
     read: (workflow) => host.store.item(`schedule:${workflow}`),
     async write(workflow, item) {
       if (host.phase === 'stopped') throw engineClosed();

@@ -3,6 +3,7 @@ import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
+import { detached } from '../detached.ts';
 import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
 import { Queue } from '../queue.ts';
@@ -176,7 +177,7 @@ export class Worker implements WriterDelegate {
 
   dequeue(cached: CachedRun): void {
     this.#queue.set(cached, []);
-    // A task that was queued to run alone may have been blocking the others.
+    // A last attempt may have been waiting for this run's tasks.
     if (this.#queue.peek()) this.writer.requestFlush();
   }
 
@@ -227,7 +228,7 @@ export class Worker implements WriterDelegate {
     if (task.effect) this.effects.add();
     const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, invocation, task };
     const work = (): Promise<Result> => executeTask(resolved, host.options, attempt);
-    void (cached.trace ? cached.trace.around(resolved, work) : work()).then((result) => {
+    void detached(() => (cached.trace ? cached.trace.around(resolved, work) : work())).then((result) => {
       attempt.finished = true;
       if (!attempt.discarded) this.#submitResult(cached, attempt, result);
       attempt.release();

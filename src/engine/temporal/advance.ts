@@ -55,7 +55,9 @@ export function advanceRun(host: Host, base: Base, inbox: readonly RunMessage[],
     builder.apply({ type: 'halt', failure }) ?? applyMessage(builder, first, idle),
   ]);
   if (fits(candidate)) return candidate;
-  return tryBuild((builder) => [halt(builder, failure, 'task' in first ? first.task : undefined)]);
+  return tryBuild((builder) => [
+    halt(builder, failure, 'task' in first && first.type !== 'launched' ? first.task : undefined),
+  ]);
 }
 
 function applyMessages(builder: RevisionBuilder, inbox: readonly RunMessage[], idle: boolean): Refusals {
@@ -67,13 +69,21 @@ function applyMessages(builder: RevisionBuilder, inbox: readonly RunMessage[], i
     // `onEnd` reads the run at this revision, so a retry must go into the next.
     if (builder.ended) break;
   }
+  // Last, because a launch moves the run's time past that of the results beside it.
+  const tasks = inbox
+    .slice(0, refusals.length)
+    .flatMap((each) => (each.type === 'launched' ? each.task : []));
+  if (tasks.length > 0) builder.apply({ type: 'launched', tasks });
   return refusals;
 }
 
 function interrupt(builder: RevisionBuilder, inbox: readonly RunMessage[], crashed: boolean): void {
   const lost = inbox.flatMap((each) => (each.type === 'lost' && each.crashed === crashed ? each.task : []));
   const tasks = lost.filter((id) => builder.run?.tasks[id] && isWork(builder.run.tasks[id]));
-  if (tasks.length > 0) builder.apply({ type: 'interrupted', tasks, crashed });
+  if (tasks.length === 0) return;
+  // A shutdown reports only tasks that had begun, and a worker of an earlier Keelson does not report launches.
+  if (!crashed) builder.apply({ type: 'launched', tasks }, builder.run?.updatedAt);
+  builder.apply({ type: 'interrupted', tasks, crashed });
 }
 
 /** Returns a refusal only for a request, because no caller waits on other messages. */
@@ -113,6 +123,8 @@ function applyMessage(
       break;
     case 'tick':
       builder.apply({ type: 'tick' });
+      break;
+    case 'launched':
   }
   return undefined;
 }

@@ -17,6 +17,7 @@ import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
+import { detached } from '../detached.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
@@ -75,7 +76,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   #startWorker(): Promise<RunningWorker> {
     return (this.#worker = import('./worker.ts')
-      .then(({ startWorker }) => startWorker(this.#host, this.#schedules))
+      .then(({ startWorker }) => detached(() => startWorker(this.#host, this.#schedules)))
       .catch((error: unknown) => {
         this.#worker = undefined;
         throw error;

@@ -28,6 +28,9 @@ export type Launch = {
   readonly job?: string;
 };
 
+/** The `job` of a task that must report its launch. Workers of an earlier Keelson, which would not, decline it. */
+export const QUEUED = '';
+
 /** A pending hook call: `onApproval` if it has an `approval` id, otherwise `onEnd`. */
 export type Notice = { readonly approval?: string; readonly address?: Address };
 
@@ -83,6 +86,8 @@ export type InputRequest = {
 export type RunMessage =
   | (TaskReport & { readonly task: number })
   | InputRequest
+  /** A worker has a slot for this queued task, and waits for the commit. */
+  | { readonly type: 'launched'; readonly task: number }
   | { readonly type: 'tick' }
   /** The execution was cancelled through Temporal itself. */
   | { readonly type: 'cancelled' }

@@ -14,7 +14,15 @@ import type { TraceParent } from '../telemetry.ts';
 import type { Document } from './document.ts';
 import type { Host } from './host.ts';
 import { bytesOf, compress } from './payloads.ts';
-import { type Commit, type Launch, MAX_BYTES, MAX_PAYLOAD, type Notice, type Wake } from './protocol.ts';
+import {
+  type Commit,
+  type Launch,
+  MAX_BYTES,
+  MAX_PAYLOAD,
+  type Notice,
+  QUEUED,
+  type Wake,
+} from './protocol.ts';
 import { listingOf } from './visibility.ts';
 
 /** What an activity needs to execute a task. Histories record it, so its field names are fixed. */
@@ -85,7 +93,7 @@ export class RevisionBuilder {
     const started =
       this.#start.size > 0 ? Object.keys(this.#base?.doc.run.tasks ?? {}).map(Number) : undefined;
     const { prices } = this.host.options;
-    const env = { now, appliedAt: this.host.now(), prices, started };
+    const env = { now, appliedAt: this.host.now(), prices, started, queues: true };
     const change = advance(this.workflow, this.run, input, env);
     if ('refused' in change) return change.refused;
     const { run, log, actions, start, stop, opened, closed } = change;
@@ -109,6 +117,10 @@ export class RevisionBuilder {
       const payload = run && taskPayload({ run, trace }, id);
       if (!payload) continue;
       const { step, state, deadline } = payload.invocation;
+      if (payload.task.queued) {
+        launches.push({ task: id, step, state, ...(payload.task.effect && { effect: true }), job: QUEUED });
+        continue;
+      }
       const text = inlineBudget > 0 ? diff(undefined, payload) : '';
       inlineBudget -= text.length;
       launches.push({

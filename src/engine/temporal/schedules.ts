@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Client, ScheduleDescription } from '@temporalio/client';
 import type { Item } from '../../core/store.ts';
 import { view } from '../../kernel/view.ts';
+import { callWithinAMinute } from '../callback.ts';
 import { engineClosed } from '../requests.ts';
 import { RECHECK_MS, type Scheduled, Scheduler } from '../scheduler.ts';
 import { upcoming } from '../ticks.ts';
@@ -37,6 +38,7 @@ export class Schedules {
       logger: host.options.logger,
       now: () => host.now(),
       isOpen: () => !host.closing.signal.aborted,
+      callInput: (input) => this.#callInput(input),
       read: async (workflow) => itemOf(await this.#describe(workflow)),
       write: (workflow, item) => this.#write(workflow, item),
       find: async (workflow, key) => (await host.history.find(host.target(`${workflow}:${key}`)))?.doc.run.id,
@@ -67,6 +69,22 @@ export class Schedules {
     while (await this.scheduler.catchUp(scheduled)) await host.sleep(RECHECK_MS);
     // Temporal then gives the tick to another worker.
     if (host.closing.signal.aborted) throw engineClosed();
+  }
+
+  /** Closing ends the wait, and leaves the tick to another worker. */
+  #callInput(input: () => unknown): Promise<unknown> {
+    const { closing, options } = this.#host;
+    const over = new AbortController();
+    const after = (ms: number, wake: () => void): (() => void) => {
+      const cancel = options.clock.after(ms, wake);
+      over.signal.addEventListener('abort', cancel);
+      return cancel;
+    };
+    return new Promise((resolve, reject) => {
+      if (closing.signal.aborted) throw engineClosed();
+      closing.signal.addEventListener('abort', () => reject(engineClosed()), { signal: over.signal });
+      callWithinAMinute('Its input', input, { after }).then(resolve, reject);
+    }).finally(() => over.abort());
   }
 
   #id(workflow: string): string {

@@ -8,6 +8,7 @@ import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
 import { Queue } from '../queue.ts';
 import type { Host } from './host.ts';
+import { commitLaunch } from './launch.ts';
 import { bytesOf } from './payloads.ts';
 import { MAX_BYTES, MESSAGE_SIGNAL, type TaskCall, type TaskReport } from './protocol.ts';
 import { type TaskPayload, taskPayload } from './revision-builder.ts';
@@ -69,7 +70,7 @@ export class TaskRunner {
   async #prepare({ launch, head }: TaskCall): Promise<Prepared | undefined> {
     const { catalog, history, options } = this.#host;
     const { workflowId, execution } = currentExecution();
-    const doc = launch.job === undefined ? await history.at(workflowId, { ...head, execution }) : undefined;
+    const doc = launch.job ? undefined : await history.at(workflowId, { ...head, execution });
     // `RevisionBuilder` wrote it from a `TaskPayload`.
     const payload = launch.job
       ? (patch(undefined, launch.job) as TaskPayload)
@@ -82,7 +83,7 @@ export class TaskRunner {
 
   async #runAttempt(payload: Prepared): Promise<TaskReport> {
     const host = this.#host;
-    const { task, invocation } = payload;
+    const { task } = payload;
     const context = Context.current();
     const controller = new AbortController();
     let interrupt = (): void => {};
@@ -108,10 +109,15 @@ export class TaskRunner {
     const aborted = new Promise((resolve) => controller.signal.addEventListener('abort', resolve));
     try {
       await Promise.race([acquired, aborted]);
-      const late = (invocation.deadline ?? Infinity) <= host.now();
-      if (late || controller.signal.aborted || context.cancellationSignal.aborted) return NOT_STARTED;
+      const unwanted = (): boolean => controller.signal.aborted || context.cancellationSignal.aborted;
+      const launched = task.queued && !unwanted() ? await commitLaunch(host, payload, unwanted) : payload;
+      if (!launched || unwanted() || (launched.invocation.deadline ?? Infinity) <= host.now())
+        return NOT_STARTED;
       const began = Date.now();
-      const result = await Promise.race([this.#execute(payload, controller.signal), interrupted]);
+      const result = await Promise.race([
+        this.#execute({ ...payload, ...launched }, controller.signal),
+        interrupted,
+      ]);
       if (!result) return SHUT_DOWN;
       const text = diff(undefined, result);
       const bytes = bytesOf(text);

@@ -146,10 +146,10 @@ describeTemporal('workers on Temporal', () => {
     expect(await engine.wait(unwanted.id)).toMatchObject({ outcome: 'incomplete', failures: [] });
     clock.jump(MINUTE);
     await fireTimer(client, wanted.id);
-    await expect.poll(() => typesOf(engine, wanted.id)).toContain('effect.settled');
     blocker.end();
     expect((await engine.wait(wanted.id, { until: 'done' })).outcome).toBe('unverified');
     expect(paid).toEqual(['wanted']);
+    expect(await typesOf(engine, wanted.id)).not.toContain('effect.uncertain');
   });
 
   it('starts and reads runs with no worker, and lets an expiry beat a decision that waited', async ({
