@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { basename, relative } from 'node:path';
 import { KeelsonError, messageOf } from '../core/errors.ts';
+import type { Logger } from '../core/logger.ts';
 import { thrownAt } from './load/origin.ts';
 import { execute, report, wantsJson } from './program.ts';
 import { quote } from './shell.ts';
@@ -9,11 +10,12 @@ import { type Output, Terminal } from './terminal.ts';
 
 const argv = process.argv.slice(2);
 let isReading = false;
+let serviceLogger: Logger | undefined;
 const unread = new AbortController();
 const stdout = claim(process.stdout, () => unread.abort());
 const stderr = claim(process.stderr, () => {});
 const terminal = new Terminal(
-  { stdin, stdout, stderr, command: command(), interruption, unread: unread.signal },
+  { stdin, stdout, stderr, command: command(), interruption, stayUp, unread: unread.signal },
   wantsJson(argv),
 );
 
@@ -24,7 +26,7 @@ process.stdout.write = process.stderr.write = (...args: unknown[]): boolean => {
   return Reflect.apply(writeToStderr, undefined, args);
 };
 
-process.on('uncaughtException', (error) => void exit(report(terminal, stray(error))));
+process.on('uncaughtException', onStray).on('unhandledRejection', onStray);
 await exit(await execute(argv, terminal));
 
 /** Keeps the stream's own `write`. A reader that goes away, as `head` does, is no error. */
@@ -45,11 +47,18 @@ function claim(stream: NodeJS.WriteStream, closed: () => void): Output & { flush
 }
 
 /** Mostly a promise that a step started and did not await, so the place in the user's code is what helps. */
-function stray(error: unknown): KeelsonError {
+function onStray(error: unknown): void {
   const { file, line } = thrownAt(error);
   const where = file ? ` at ${relative('.', file)}:${line}` : '';
-  const message = `Nothing caught an error${where}: ${messageOf(error)}\nRuns are saved as of their last step.`;
-  return new KeelsonError('internal', message, { cause: error });
+  const problem = `Nothing caught an error${where}`;
+  if (serviceLogger) return serviceLogger.error({ error: messageOf(error) }, problem);
+  const message = `${problem}: ${messageOf(error)}\nRuns are saved as of their last step.`;
+  void exit(report(terminal, new KeelsonError('internal', message, { cause: error })));
+}
+
+/** A service has many runs at work, and an exit would leave all their effects uncertain. */
+function stayUp(logger: Logger): void {
+  serviceLogger = logger;
 }
 
 /** Exits outright, because a pool in a user's `deps` would keep the process alive. */

@@ -30,6 +30,7 @@ export async function openWorker(
   const workflows = (await loadWorkflows(path)).map(({ workflow }) => workflow);
   const given = await loadConfig();
   const logger = given.logger ?? (terminal.live ? lineLogger(terminal, 'info') : jsonLogger());
+  terminal.host.stayUp?.(logger);
   const config = { ...given, logger, offline: options.offline ?? given.offline };
 
   const needy = config.offline ? [] : workflows.filter(usesModel);

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import type { Logger } from '../core/logger.ts';
 import { clip, harmless, type Line, spansOf } from './print/text.ts';
 
 export type Output = {
@@ -16,6 +17,8 @@ export type Host = {
   readonly command: string;
   /** Takes over SIGINT and SIGTERM. The first aborts the signal, and the second ends the process. */
   readonly interruption: () => AbortSignal;
+  /** From now on an error that nothing catches is logged, and does not end the process. */
+  readonly stayUp?: (logger: Logger) => void;
   /** Aborted when nobody reads standard output any more. */
   readonly unread: AbortSignal;
 };

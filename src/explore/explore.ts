@@ -10,7 +10,8 @@ import { deadEnds, neverExitedLoop, unboundedLoops } from './findings/loops.ts';
 import { observedIn, unseenOnSamples } from './findings/values.ts';
 import { lastRound, loopName, type Node } from './graph/node.ts';
 import { pathsFor, simplePaths } from './graph/paths.ts';
-import { type Results, type Search, searchUntilCovered } from './graph/search.ts';
+import { DEFAULT_MOVES, type Results, type Search, searchUntilCovered } from './graph/search.ts';
+import { Hang, interruptible } from './hangs.ts';
 import { type Pausable, runSync } from './pausable.ts';
 import type { Exploration, ExploreOptions, Path } from './types.ts';
 
@@ -38,6 +39,33 @@ export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOp
   validateOptions(options);
   const workflow = toWorkflow(given);
   yield;
+  try {
+    const scale = (options.limit ?? DEFAULT_MOVES) / DEFAULT_MOVES;
+    const searched = yield* interruptible(() => searching(workflow, options), scale);
+    return { ...searched, findPaths: () => interruptible(searched.findPaths, scale) };
+  } catch (error) {
+    if (error instanceof Hang) return interrupted(workflow, error);
+    throw error;
+  }
+}
+
+/** Each further try could take as long, so the first hang ends the search. */
+function interrupted(workflow: Workflow, { state, message }: Hang): Searched {
+  const hint = 'The search was interrupted.';
+  const missed = transitionsIn(workflow).map(({ id }) => ({ id, hint }));
+  return {
+    *findPaths() {
+      yield;
+      return [];
+    },
+    transitions: { covered: 0, total: missed.length, missed },
+    findings: [{ rule: 'chart-throws', severity: 'error', state, message, path: [], basis: 'samples' }],
+    cut: message,
+    runaway: null,
+  };
+}
+
+function* searching(workflow: Workflow, options: ExploreOptions): Pausable<Searched> {
   const results = yield* searchUntilCovered(workflow, options);
   const simple = options.mode === 'all' ? yield* simplePaths(results) : undefined;
   const total = transitionsIn(workflow).length;

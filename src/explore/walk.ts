@@ -11,6 +11,7 @@ import { stepOf } from '../kernel/lookup.ts';
 import type { RunState } from '../kernel/state.ts';
 import { view } from '../kernel/view.ts';
 import { toWorkflow } from '../workflow/define.ts';
+import { orHang } from './hangs.ts';
 import { Choices } from './moves/choices.ts';
 import { applyMove, endOf, isAt, progressOf, startRun, withInertSteps } from './moves/replay.ts';
 import { readClues } from './samples/clues.ts';
@@ -42,6 +43,10 @@ export type WalkRequest = {
 /** Replays moves, which may have been through JSON, from the start. The input defaults to a sample. */
 export function walk(given: Workflow | AnyStateMachine, request: WalkRequest = {}): Walk {
   const real = toWorkflow(given);
+  return orHang(() => replay(real, request));
+}
+
+function replay(real: Workflow, request: WalkRequest): Walk {
   const workflow = withInertSteps(real);
   const choices = new Choices(real, readClues(real));
   const inputs = choices.inputs().map(({ label, input }) => ({ label, input }));

@@ -118,3 +118,16 @@ test('dev goes offline, prints lines that work, reloads helpers and outlives a b
   child.kill('SIGINT');
   expect((await ended).status).toBe(0);
 });
+
+test.each(['serve', 'dev'])("%s outlives a step's stray errors", async (command) => {
+  const strays = `void Promise.reject(new Error('not awaited')); setTimeout(() => { throw new Error('in a timer'); });`;
+  const apply = `() => new Promise((end) => { ${strays} process.once('SIGUSR2', () => end('applied')); })`;
+  project({ 'machines/a.ts': oneStep('a', `effect({ input: z.any(), output: z.any(), run: ${apply} })`) });
+  const { child, said } = start(command, '--port', '0');
+  const [url] = await said(/http:\S+/);
+  const run = startRun(url, 'a');
+  await said(/not awaited/);
+  await said(/a\.ts:\d+.*in a timer|in a timer.*a\.ts:\d+/s);
+  child.kill('SIGUSR2');
+  expect((await run).output).toBe('applied');
+});

@@ -27,6 +27,7 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
   // A path that is not there is a mistake in the command, which no save would mend.
   workflowFiles(path);
   const log = lineLogger(terminal, 'info');
+  terminal.host.stayUp?.(log);
   const sources = new Sources(path);
   const load = (): Promise<Opened | Error> =>
     sources

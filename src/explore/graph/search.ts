@@ -36,6 +36,7 @@ export type Results = {
   readonly misses: readonly Miss[];
 };
 
+export const DEFAULT_MOVES = 30_000;
 const TIME_SLICE_MS = 10;
 const BATCH_SIZE = 64;
 
@@ -115,7 +116,11 @@ function followUpsAfter(first: Search, limits: Limits): (Partial<Limits> & { ext
 }
 
 /** A large chart gets less width, so that the work stays about the same. */
-function limitsFor(workflow: Workflow, clues: Clues, { orders, limit = 30_000 }: ExploreOptions): Limits {
+function limitsFor(
+  workflow: Workflow,
+  clues: Clues,
+  { orders, limit = DEFAULT_MOVES }: ExploreOptions,
+): Limits {
   const states = chartsOf(workflow).reduce((sum, { workflow: { chart } }) => sum + chart.states.length, 0);
   const visits = [...workflow.invokes.values()]
     .flatMap(({ step }) => stepsIn(step))

@@ -9,6 +9,7 @@ import { chartsOf, transitionsIn } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
 import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
+import { attempting } from '../hangs.ts';
 import type { Clues } from '../samples/clues.ts';
 import { type Candidate, Choices } from './choices.ts';
 import { applyMove, endOf, progressOf, startRun, withInertSteps } from './replay.ts';
@@ -57,7 +58,7 @@ export class Simulator {
   starts(): Node[] {
     return this.choices.inputs().flatMap(({ input, label, guessed }) => {
       this.moves++;
-      const change = startRun(this.#workflow, input, this.labels);
+      const change = attempting({ label, state: '' }, () => startRun(this.#workflow, input, this.labels));
       if ('refused' in change) return [];
       return this.#node(change, { input, label, ...progressOf(change) }, guessed);
     });
@@ -67,7 +68,9 @@ export class Simulator {
   next(parent: Node, candidate: Candidate, switched = false): Node | undefined {
     const run = this.runAt(parent);
     this.moves++;
-    const change = applyMove(this.#workflow, run, candidate.choice, this.labels);
+    const { choice } = candidate;
+    const where = { label: choice.label, state: 'state' in choice ? choice.state : '' };
+    const change = attempting(where, () => applyMove(this.#workflow, run, choice, this.labels));
     if ('refused' in change || change.run === run) return undefined;
     const guessed = parent.guessed || candidate.guessed;
     return this.#node(change, parent.start, guessed, { parent, candidate, switched });

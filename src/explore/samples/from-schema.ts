@@ -1,6 +1,7 @@
 import type { core } from 'zod';
 import { type Data, isList, isRecord, own } from '../../core/data.ts';
-import { parse, type Schema } from '../../core/schema.ts';
+import type { Schema } from '../../core/schema.ts';
+import { accepts } from './accepts.ts';
 import type { Clues } from './clues.ts';
 import { combinations, distinct } from './combine.ts';
 import { guesses } from './guesses.ts';
@@ -42,9 +43,9 @@ export function samplesOf(
 function valid(schema: core.$ZodType, at: Cursor): Data[] {
   if (at.within.filter((outer) => outer === schema).length > 1 || at.within.length > 24) return [];
   const found = candidates(schema, { ...at, within: [...at.within, schema] });
-  // Every schema that users write with `z` has safeParse.
-  const passes = (value: Data): boolean => parse(schema as Schema, value, () => undefined).ok;
-  return distinct(at.seed === undefined ? found : [at.seed, ...found]).filter(passes);
+  return distinct(at.seed === undefined ? found : [at.seed, ...found]).filter((value) =>
+    accepts(schema, value),
+  );
 }
 
 function candidates(schema: core.$ZodType, at: Cursor): Data[] {

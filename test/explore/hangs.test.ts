@@ -1,0 +1,75 @@
+import { Script } from 'node:vm';
+import { code, workflow } from 'keelson';
+import { createApp } from 'keelson/server';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { setup } from 'xstate';
+import { z } from 'zod';
+import { explore } from '../../src/explore/explore.ts';
+import { walk } from '../../src/explore/walk.ts';
+import { testEngine } from '../server/harness.ts';
+
+const EMAIL = /^([a-z0-9]+[._ ]?)+@[a-z]+\.[a-z]+$/;
+
+function mailing(to, guard = () => true) {
+  const find = code({ input: z.any(), output: z.object({ to }), run: () => ({ to: 'ada@example.com' }) });
+  const machine = setup({ actors: { find } }).createMachine({
+    initial: 'finding',
+    states: {
+      finding: { invoke: { src: 'find', onDone: [{ guard, target: 'sent' }] } },
+      sent: { type: 'final' },
+    },
+  });
+  return workflow({ name: 'mailing', machine });
+}
+
+test.each([
+  ['a pattern', z.string().max(254).regex(EMAIL)],
+  [
+    'a refinement',
+    z
+      .email()
+      .max(254)
+      .refine((text) => EMAIL.test(text)),
+  ],
+])('a sample on which %s never ends is left out', (_, to) => {
+  const { transitions, findings, cut } = explore(mailing(to));
+  expect([transitions.missed, findings, cut]).toEqual([[], [], null]);
+});
+
+test('a guard that never ends is a finding, and the server goes on', async () => {
+  const stuck = mailing(z.string().max(254), ({ event }) => EMAIL.test(event.output.to));
+  const app = createApp((await testEngine({ workflows: [stuck] })).engine);
+  const get = async (path) => (await app.request(`http://localhost/v1/workflows/mailing${path}`)).json();
+  expect((await get('')).findings).toContainEqual(
+    expect.objectContaining({
+      rule: 'chart-throws',
+      severity: 'error',
+      state: 'finding',
+      message: expect.stringMatching(/did not return within \ds, on "finding succeeds/),
+    }),
+  );
+  expect(await get('/paths')).toMatchObject({ paths: [], cut: expect.stringContaining('did not return') });
+});
+
+test('a search that the machine held up begins again, with the same result', () => {
+  const expected = explore(mailing(z.boolean())).transitions;
+  const timeout = Object.assign(new Error('timed out'), { code: 'ERR_SCRIPT_EXECUTION_TIMEOUT' });
+  const stalled = vi.spyOn(Script.prototype, 'runInContext').mockImplementationOnce(() => {
+    throw timeout;
+  });
+  onTestFinished(() => stalled.mockRestore());
+  expect(explore(mailing(z.boolean())).transitions).toEqual(expected);
+});
+
+test('a walk is refused if a guard never ends', () => {
+  // oxlint-disable-next-line unbound-method
+  const { runInContext } = Script.prototype;
+  const sooner = vi.spyOn(Script.prototype, 'runInContext').mockImplementation(function (context) {
+    return runInContext.call(this, context, { timeout: 100 });
+  });
+  onTestFinished(() => sooner.mockRestore());
+  const endless = () => {
+    for (;;);
+  };
+  expect(() => walk(mailing(z.boolean(), endless))).toThrow(/did not return/);
+});
