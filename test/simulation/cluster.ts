@@ -4,7 +4,8 @@ import { faultyStore } from './faulty-store.ts';
 import { worldOf } from './world.ts';
 
 /** What an engine may complain of when its store, or a hook, fails. */
-const EXPECTED = /database is away|hook failed|within a minute|closing or closed/;
+const EXPECTED =
+  /database is away|hook failed|within a minute|closing or closed|tick of a schedule was skipped/;
 
 /** Worker processes, each a real engine. One that ends is replaced, with the code that is deployed by then. */
 export class Cluster {
@@ -28,7 +29,8 @@ export class Cluster {
     this.processes.push(process);
     ledger.note('spawn', process.name, edition);
     const complain = ({ error }, message) => {
-      if (!process.dead && !EXPECTED.test(error)) ledger.broken('no surprises', `${message}: ${error}`);
+      if (!process.dead && !EXPECTED.test(error ?? message))
+        ledger.broken('no surprises', `${message}: ${error}`);
     };
     const options = {
       ...worldOf(process, simulation),
@@ -36,7 +38,8 @@ export class Cluster {
       store: simulation.tamper(faultyStore(process, simulation)),
       worker,
       prices: PRICES,
-      concurrency: dice.pick([1, 3, 1000, 1000]),
+      concurrency: (process.concurrency = dice.pick([1, 3, 1000, 1000])),
+      modelConcurrency: (process.modelConcurrency = simulation.modelConcurrency),
       logger: { info() {}, warn: complain, error: complain },
       clock: {
         now: () => time.now(),

@@ -31,6 +31,9 @@ vi.mock('../../src/kernel/provenance/copies.ts', (load) => planted.wrap('copiedB
 vi.mock('../../src/kernel/provenance/fan-out.ts', (load) => planted.wrap('elementTaint')(load));
 vi.mock('../../src/kernel/outcome.ts', (load) => planted.wrap('outcomeOf')(load));
 vi.mock('../../src/cost/worst-case.ts', (load) => planted.wrap('worstCase')(load));
+vi.mock('../../src/engine/ticks.ts', (load) => planted.wrap('tickKey')(load));
+vi.mock('../../src/engine/callback.ts', (load) => planted.wrap('callWithinAMinute')(load));
+vi.mock('../../src/engine/options.ts', (load) => planted.wrap('toConcurrency')(load));
 
 afterEach(() => {
   planted.bugs.clear();
@@ -211,6 +214,38 @@ const BUGS = [
     30,
     inFunction('copiedByPath', (copiedByPath, given, result, newId) =>
       result?.visits ? undefined : copiedByPath(given, result, newId),
+    ),
+  ],
+  [
+    "a tick's key differs between workers",
+    'schedule',
+    15,
+    () => {
+      let calls = 0;
+      planted.bugs.set('tickKey', (tickKey, at) => `${tickKey(at)} ${calls++}`);
+    },
+  ],
+  [
+    "a schedule's input has no time limit",
+    'schedule',
+    35,
+    inFunction('callWithinAMinute', async (_, _name, call) => call()),
+  ],
+  [
+    'a model has one slot too many',
+    'limits',
+    15,
+    inFunction('toConcurrency', (toConcurrency, options) => {
+      const { tasks, calls } = toConcurrency(options);
+      return { tasks, calls: (model) => calls(model) + 1 };
+    }),
+  ],
+  [
+    'a call is charged while it is in line',
+    'in line',
+    15,
+    inFunction('advance', (advance, workflow, run, input, env) =>
+      advance(workflow, run, input, { ...env, queues: false }),
     ),
   ],
 ];

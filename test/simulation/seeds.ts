@@ -1,10 +1,12 @@
 import { OWN } from './own-workflows.ts';
+import { scheduledSubject } from './scheduled.ts';
 import { simulate } from './simulate.ts';
 
 const MOST_FAILURES = 10;
 
-/** One seed in ten runs a workflow of machines/, and the others a generated one. */
+/** One seed in ten runs a workflow of machines/, one in twenty a schedule, and the others a generated one. */
 export function runSeed(seed, options = {}) {
+  if (seed % 20 === 15) return simulate(seed, { subject: scheduledSubject(seed), ...options });
   const subject = seed % 10 === 9 ? OWN[Math.floor(seed / 10) % OWN.length] : undefined;
   return simulate(seed, { subject, ...options });
 }

@@ -1,11 +1,13 @@
 import { sqlite } from 'keelson';
 import { createLocalEngine } from '../../src/create-engine.ts';
 import { random } from '../support/generated-charts.ts';
+import { auditCalls } from './audit-queues.ts';
 import { audit } from './audit.ts';
 import { EDITIONS, generatedWorkflow, isPlanned } from './charts.ts';
 import { Cluster } from './cluster.ts';
 import { Ledger } from './ledger.ts';
 import { People } from './people.ts';
+import { auditSchedule, beginSchedule, isCaughtUp } from './scheduled.ts';
 import { Timeline } from './timeline.ts';
 
 /** The odds of each fault at each chance of it. A seed switches on about half, so that none hides another. */
@@ -74,6 +76,7 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
   const cluster = (simulation.cluster = new Cluster(simulation));
   simulation.people = new People(simulation);
   await store.open();
+  if (subject.schedule) await beginSchedule(store);
   try {
     for (let count = 1 + dice.below(3); count > 0; count--) void cluster.spawn();
     if (dice.chance(0.3)) void cluster.spawn('none');
@@ -81,6 +84,8 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
     await calm(simulation);
     ledger.stored = await readAll(simulation);
     if (ledger.violations.length === 0) audit(ledger, ledger.stored, subject.workflow('first').limits);
+    if (ledger.violations.length === 0) auditCalls(ledger, subject.modelConcurrency);
+    if (ledger.violations.length === 0 && subject.schedule) await auditSchedule(simulation);
   } catch (error) {
     ledger.broken('no surprises', error.stack);
   } finally {
@@ -156,7 +161,10 @@ async function calm(simulation) {
     });
     const owned = [...ledger.durable.values()].some(({ owner }) => owner !== null);
     const open = runs.filter(({ status }) => status !== 'done');
-    if (open.length === 0 && !owned && ids.length === 0 && next === null) return;
+    const behind = simulation.schedule && !(await isCaughtUp(store));
+    if (open.length === 0 && !owned && ids.length === 0 && next === null && !behind) return;
+    // Each tick's input may hang for a minute.
+    if (behind && time.elapsed > 4 * STUCK_MS) ledger.broken('schedule', 'it never caught up');
 
     for (const run of runs) {
       const { revision, owner } = ledger.durable.get(run.id);

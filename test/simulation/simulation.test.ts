@@ -26,6 +26,7 @@ test('no promise is broken by 50 seeds, which meet every fault and every kind of
     ['begin code', 'begin model', 'begin once', 'begin idempotent', 'step.interrupted', 'step.retrying'],
     ['ack event', 'ack decision', 'ack settle', 'ack cancel', 'ack retry', 'effect.late'],
     ['not_approved', 'approval_expired', 'budget_exceeded', 'effect_abandoned', 'step_timeout'],
+    ['tick started', 'tick skipped', 'at concurrency', 'at modelConcurrency'],
     ['verified model value', 'unverified for a leak'],
   ].flat();
   expect(expected.filter((what) => !happened[what])).toEqual([]);

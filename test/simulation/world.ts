@@ -1,3 +1,4 @@
+import { auditSlots } from './audit-queues.ts';
 import { MAX_TOKENS, MODEL, PRICES } from './charts.ts';
 import { wordsOfAnswer } from './model-values.ts';
 
@@ -10,9 +11,15 @@ export function worldOf(process, { time, ledger, dice, gentle }) {
   const duration = () => (chance(0.2) ? below(9000) : below(300));
 
   /** Ends with `finish()` after a while. Half of all steps heed their signal. */
-  function lasting(ms, signal, finish) {
+  function lasting(execution, ms, signal, finish) {
+    execution.signal = signal;
+    auditSlots(ledger, process);
     return new Promise((resolve, reject) => {
-      const cancel = ms < Infinity && time.after(ms, () => finish(resolve, reject), process);
+      const end = () => {
+        execution.ended = true;
+        finish(resolve, reject);
+      };
+      const cancel = ms < Infinity && time.after(ms, end, process);
       if (chance(0.5)) return;
       signal.addEventListener('abort', () => {
         if (process.dead) return;
@@ -35,7 +42,7 @@ export function worldOf(process, { time, ledger, dice, gentle }) {
       execution.mayApply = () => !execution.applied && !sender?.dead;
       time.after(below(ms), () => ledger.apply(execution), sender);
     }
-    return lasting(hangs ? Infinity : ms, signal, (resolve, reject) => {
+    return lasting(execution, hangs ? Infinity : ms, signal, (resolve, reject) => {
       execution.threw = throws;
       if (throws) reject(new Error('It failed.'));
       else resolve(nonsense ? 'nonsense' : execution.output);
@@ -74,7 +81,7 @@ export function worldOf(process, { time, ledger, dice, gentle }) {
     }[fate];
     const ms = duration();
     execution.span = [time.elapsed, time.elapsed + ms];
-    return lasting(ms, signal, (resolve) => {
+    return lasting(execution, ms, signal, (resolve) => {
       // Every word is by `MODEL`, which cannot vouch for itself.
       if (pass && result === good && model !== MODEL) ledger.see(runId, shown);
       resolve(result);
