@@ -44,7 +44,7 @@ const MAX_FIELD = 500;
 /** The result of a step's function that threw this. */
 export function toFailed(thrown: unknown): Failed {
   const options: StepErrorOptions | undefined = Reflect.get(Object(thrown), OPTIONS);
-  if (!options) return stepFailed(messageOf(thrown), fieldsOf(thrown));
+  if (!options) return stepFailed(messageOf(thrown), readableFields(thrown));
 
   // A bad option is reported in the message. Throwing instead would lose the error, and its `uncertain`.
   const notes: string[] = [];
@@ -87,6 +87,15 @@ function detailsOf({ details, cause }: StepErrorOptions): Data {
   throw new RangeError(`details is ${length} characters as JSON, and the limit is ${MAX_DETAILS}.`);
 }
 
+function readableFields(error: unknown): Data {
+  try {
+    return fieldsOf(error);
+  } catch {
+    // One of its getters threw.
+    return undefined;
+  }
+}
+
 /** Undefined for an error that has only a message. Other fields are left out, as they may hold a request's secrets. */
 function fieldsOf(error: unknown, depth = 0): DataRecord | undefined {
   if (typeof error !== 'object' || error === null) return undefined;
@@ -107,5 +116,7 @@ function fieldsOf(error: unknown, depth = 0): DataRecord | undefined {
 }
 
 function causeOf(cause: unknown, depth: number): DataRecord {
-  return { ...fieldsOf(cause, depth), message: messageOf(cause).slice(0, MAX_FIELD) };
+  const fields = { ...fieldsOf(cause, depth) };
+  const hasText = typeof cause !== 'object' || (cause !== null && 'message' in cause);
+  return hasText ? { ...fields, message: messageOf(cause).slice(0, MAX_FIELD) } : fields;
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Queue } from '../../src/engine/queue.ts';
 import { ask, flow, heldCalls, pause, until, work, write } from '../support/engine-flows.ts';
 import { cluster, outage } from './cluster.ts';
 
@@ -107,6 +108,27 @@ describe('leases', () => {
     const { id } = await engine.start('ok');
     await advance(0);
     expect([suspect.calls.length, (await engine.get(id)).status]).toEqual([3, 'done']);
+  });
+
+  test('a last attempt waits for second attempts, which may yet kill the process', () => {
+    const queue = new Queue({ tasks: 10, calls: () => 1 });
+    const task = (crashes, command = { type: 'function' }) => ({ crashes, command });
+    const call = { type: 'model', request: { model: 'a' } };
+    const [second, fresh, lastCall] = [task(1), task(0, call), task(2, call)];
+    const startAll = () => {
+      const started = [];
+      for (let run; (run = queue.peek()) && queue.take(run);) started.push(run);
+      return started;
+    };
+    for (const [run, each] of Object.entries({ lastCall, second, fresh })) queue.set(run, [each]);
+    expect(startAll()).toEqual(['second', 'fresh']);
+    queue.set('later', [task(0, call)]);
+    queue.release(second);
+    expect(startAll()).toEqual([]);
+    queue.release(fresh);
+    expect(startAll()).toEqual(['lastCall']);
+    queue.release(lastCall);
+    expect(startAll()).toEqual(['later']);
   });
 
   test('time without a worker is not charged, but an expiry still wins', async () => {

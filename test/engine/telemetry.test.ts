@@ -1,4 +1,5 @@
-import { trace } from '@opentelemetry/api';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import {
   BasicTracerProvider,
   InMemorySpanExporter,
@@ -38,4 +39,40 @@ test('a run is one trace across processes, with usage and without content', asyn
   expect(chat.attributes).toMatchObject({ 'gen_ai.usage.input_tokens': 10, 'gen_ai.usage.output_tokens': 5 });
   expect(later.attributes).toMatchObject({ 'keelson.run.outcome': 'failed', 'error.type': 'step_failed' });
   expect(JSON.stringify(spans.map(({ attributes, status }) => [attributes, status]))).not.toContain('secret');
+});
+
+test("runs that share a commit keep their callers' spans as parents", async () => {
+  const exporter = new InMemorySpanExporter();
+  const active = new AsyncLocalStorage();
+  trace.setGlobalTracerProvider(
+    new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }),
+  );
+  context.setGlobalContextManager({
+    active: () => active.getStore() ?? ROOT_CONTEXT,
+    with: (given, run, self, ...values) => active.run(given, () => run.apply(self, values)),
+    disable: () => active.disable(),
+  });
+  onTestFinished(() => [trace.disable(), context.disable()]);
+  const tracer = trace.getTracer('app');
+  const engine = await cluster().open(flow({ a: work((name) => tracer.startSpan(`query ${name}`).end()) }));
+  const request = (name) =>
+    tracer.startActiveSpan(`request ${name}`, async (span) => {
+      await engine.wait((await engine.start('flow', name)).id);
+      span.end();
+    });
+  await Promise.all(['x', 'y'].map(request));
+  await engine.idle();
+
+  const spans = exporter.getFinishedSpans();
+  const lineage = (span) =>
+    span
+      ? [
+          span.name,
+          ...lineage(spans.find((each) => each.spanContext().spanId === span.parentSpanContext?.spanId)),
+        ]
+      : [];
+  for (const name of ['x', 'y']) {
+    const query = spans.find((span) => span.name === `query ${name}`);
+    expect(lineage(query)).toEqual([`query ${name}`, 'step a', 'invoke_workflow flow', `request ${name}`]);
+  }
 });

@@ -96,6 +96,7 @@ describe('a step', () => {
       outcome: 'failed',
       error: { code: 'step_failed', details: { crashes: 3 } },
     });
+    expect(flow.run.error.message).toMatch(/it crashed, or its event loop was blocked.*raise lease/);
   });
 
   test('bounds a loop with maxVisits', async () => {

@@ -1,7 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { StepError } from 'keelson';
 import { describe, expect } from 'vitest';
+import { systemClock } from '../../src/core/clock.ts';
 import { ANSWER, each, flow, gate, heldCalls, manualClock, think, work, write } from './engine-flows.ts';
+import { silentLogger } from './logger.ts';
 
 // Shorter than the local engine's lease, which a jump of the clock must not end.
 const TIMEOUT = 5000;
@@ -10,7 +12,7 @@ const entries = async (engine, id, type) => (await engine.log(id)).filter((entry
 const throwing = (error) => () => Promise.reject(error);
 const finish = async (engine, input?) => engine.wait((await engine.start('flow', input)).id);
 
-/** The part of `engineSuite` about queues, thrown errors and callers' contexts. */
+/** The part of `engineSuite` about queues, thrown errors, retries, schedules and callers' contexts. */
 export function strainSuite(it, wake) {
   describe('waiting in line', () => {
     /** Three calls at a concurrency of one, once the first is sent and the others are in line. */
@@ -113,6 +115,26 @@ export function strainSuite(it, wake) {
       expect(await engine.get(stopped.id)).toEqual(stopped);
       await engine.retry(stopped.id, { budget: { modelCalls: 2 } });
       expect((await engine.wait(stopped.id)).outcome).toBe('unverified');
+    });
+  });
+
+  describe('a schedule', () => {
+    it('skips a tick whose input does not return within a minute', async (open) => {
+      const [clock, asked, skipped] = [manualClock(), gate(), gate()];
+      let timeOut;
+      clock.after = (ms, ring) =>
+        ms === 60_000 ? ((timeOut = ring), () => {}) : systemClock.after(ms, ring);
+      const input = () => new Promise(asked.open);
+      const workflow = flow({ a: work() }, { schedule: { cron: '0 0 * * *', timezone: 'UTC', input } });
+      const api = await open(workflow, { clock, worker: 'none' });
+      await api.pauseSchedule('flow');
+      await api.resumeSchedule('flow');
+      clock.jump(86_400_000);
+      const opening = open(workflow, { clock, logger: { ...silentLogger, warn: skipped.open } });
+      await asked.opened;
+      timeOut();
+      expect((await skipped.opened).reason).toContain('did not return within a minute');
+      expect((await (await opening).schedules())[0].recent).toHaveLength(1);
     });
   });
 
