@@ -60,6 +60,7 @@ function interrupted(workflow: Workflow, { state, message }: Hang): Searched {
     },
     transitions: { covered: 0, total: missed.length, missed },
     findings: [{ rule: 'chart-throws', severity: 'error', state, message, path: [], basis: 'samples' }],
+    observed: [],
     cut: message,
     runaway: null,
   };
