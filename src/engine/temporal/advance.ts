@@ -55,9 +55,7 @@ export function advanceRun(host: Host, base: Base, inbox: readonly RunMessage[],
     builder.apply({ type: 'halt', failure }) ?? applyMessage(builder, first, idle),
   ]);
   if (fits(candidate)) return candidate;
-  return tryBuild((builder) => [
-    halt(builder, failure, 'task' in first && first.type !== 'launched' ? first.task : undefined),
-  ]);
+  return tryBuild((builder) => [halt(builder, failure, 'task' in first ? first.task : undefined)]);
 }
 
 function applyMessages(builder: RevisionBuilder, inbox: readonly RunMessage[], idle: boolean): Refusals {
@@ -72,7 +70,7 @@ function applyMessages(builder: RevisionBuilder, inbox: readonly RunMessage[], i
   // Last, because a launch moves the run's time past that of the results beside it.
   const tasks = inbox
     .slice(0, refusals.length)
-    .flatMap((each) => (each.type === 'launched' ? each.task : []));
+    .flatMap((each) => (each.type === 'launched' ? each.tasks : []));
   if (tasks.length > 0) builder.apply({ type: 'launched', tasks });
   return refusals;
 }

@@ -86,8 +86,8 @@ export type InputRequest = {
 export type RunMessage =
   | (TaskReport & { readonly task: number })
   | InputRequest
-  /** A worker has a slot for this queued task, and waits for the commit. */
-  | { readonly type: 'launched'; readonly task: number }
+  /** A worker has slots for these queued tasks, and waits for the commit. */
+  | { readonly type: 'launched'; readonly tasks: readonly number[] }
   | { readonly type: 'tick' }
   /** The execution was cancelled through Temporal itself. */
   | { readonly type: 'cancelled' }

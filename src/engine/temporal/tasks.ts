@@ -8,7 +8,7 @@ import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
 import { Queue } from '../queue.ts';
 import type { Host } from './host.ts';
-import { commitLaunch } from './launch.ts';
+import { Launcher } from './launch.ts';
 import { bytesOf } from './payloads.ts';
 import { MAX_BYTES, MESSAGE_SIGNAL, type TaskCall, type TaskReport } from './protocol.ts';
 import { type TaskPayload, taskPayload } from './revision-builder.ts';
@@ -42,11 +42,13 @@ export async function withHeartbeat<Value>(work: () => Promise<Value>): Promise<
 export class TaskRunner {
   readonly #host: Host;
   readonly #queue: Queue<() => void>;
+  readonly #launcher: Launcher;
   /** The function that interrupts each attempt in flight. */
   readonly #interrupts = new Map<() => void, Task>();
 
   constructor(host: Host) {
     this.#host = host;
+    this.#launcher = new Launcher(host);
     this.#queue = new Queue(toConcurrency(host.options));
   }
 
@@ -110,7 +112,7 @@ export class TaskRunner {
     try {
       await Promise.race([acquired, aborted]);
       const unwanted = (): boolean => controller.signal.aborted || context.cancellationSignal.aborted;
-      const launched = task.queued && !unwanted() ? await commitLaunch(host, payload, unwanted) : payload;
+      const launched = task.queued && !unwanted() ? await this.#launcher.launch(payload, unwanted) : payload;
       if (!launched || unwanted() || (launched.invocation.deadline ?? Infinity) <= host.now())
         return NOT_STARTED;
       const began = Date.now();
