@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Queue } from '../../src/engine/queue.ts';
 import { ask, flow, heldCalls, pause, until, work, write } from '../support/engine-flows.ts';
 import { cluster, outage } from './cluster.ts';
 
@@ -71,7 +72,7 @@ describe('leases', () => {
     expect(held.calls).toEqual([]);
   });
 
-  test('a step that kills its process runs alone the third time, and only its run fails', async () => {
+  test('a step that kills its process runs apart from other suspects the third time, and only its run fails', async () => {
     const { open, advance } = cluster();
     const [killer, bystander] = [heldCalls(), heldCalls()];
     const workflows = [flow({ kill: work(killer.run) }), flow({ ok: work(bystander.run) }, { name: 'ok' })];
@@ -91,6 +92,43 @@ describe('leases', () => {
     bystander.calls[2].end('fine');
     expect((await engine.wait(good.id)).output).toBe('fine');
     expect((await engine.wait(bad.id)).error).toMatchObject({ code: 'step_failed', details: { crashes: 3 } });
+  });
+
+  test('a step that two crashes have hit does not hold up its worker', async () => {
+    const { open, advance } = cluster();
+    const suspect = heldCalls();
+    const workflows = [flow({ slow: work(suspect.run) }), flow({ ok: work() }, { name: 'ok' })];
+    let engine = await open(workflows);
+    await engine.start('flow');
+    for (const _crash of [1, 2]) {
+      engine.kill();
+      engine = await open(workflows);
+      await advance('7s');
+    }
+    const { id } = await engine.start('ok');
+    await advance(0);
+    expect([suspect.calls.length, (await engine.get(id)).status]).toEqual([3, 'done']);
+  });
+
+  test('a last attempt waits for second attempts, which may yet kill the process', () => {
+    const queue = new Queue({ tasks: 10, calls: () => 1 });
+    const task = (crashes, command = { type: 'function' }) => ({ crashes, command });
+    const call = { type: 'model', request: { model: 'a' } };
+    const [second, fresh, lastCall] = [task(1), task(0, call), task(2, call)];
+    const startAll = () => {
+      const started = [];
+      for (let run; (run = queue.peek()) && queue.take(run);) started.push(run);
+      return started;
+    };
+    for (const [run, each] of Object.entries({ lastCall, second, fresh })) queue.set(run, [each]);
+    expect(startAll()).toEqual(['second', 'fresh']);
+    queue.set('later', [task(0, call)]);
+    queue.release(second);
+    expect(startAll()).toEqual([]);
+    queue.release(fresh);
+    expect(startAll()).toEqual(['lastCall']);
+    queue.release(lastCall);
+    expect(startAll()).toEqual(['later']);
   });
 
   test('time without a worker is not charged, but an expiry still wins', async () => {
