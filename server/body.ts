@@ -1,7 +1,7 @@
 import type { HonoRequest } from 'hono';
 import { KeelsonError, messageOf } from '../src/core/errors.ts';
 import { decodeText } from '../src/core/text.ts';
-import { LIMITS } from './limits.ts';
+import { type LimitName, LIMITS } from './limits.ts';
 import { HttpError, overLimit } from './problem.ts';
 
 const JSON_TYPE = /^application\/([\w.-]+\+)?json\s*(;|$)/i;
@@ -14,7 +14,7 @@ export async function readJson(request: HonoRequest): Promise<unknown> {
     throw new HttpError(415, 'invalid_request', 'Send JSON, with the header Content-Type: application/json.');
   }
   const text = decode(bytes);
-  checkDepth(text);
+  checkShape(text);
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -67,17 +67,26 @@ function decode(bytes: Uint8Array): string {
   }
 }
 
-/** Counts brackets before parsing, so that megabytes of `[` are never built. */
-function checkDepth(text: string): void {
-  let depth = 0;
+/** Counts brackets and colons before parsing, so that megabytes of `[` or `{}` are never built. */
+function checkShape(text: string): void {
+  // The fields so far of each open object or array but the innermost.
+  const outer: number[] = [];
+  let [objects, fields] = [0, 0];
   for (let at = 0; at < text.length; at++) {
     const char = text[at];
     if (char === '"') {
       for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
     } else if (char === ']' || char === '}') {
-      depth--;
-    } else if ((char === '[' || char === '{') && ++depth > LIMITS.jsonDepth) {
-      throw overLimit(400, 'jsonDepth', `The JSON is over the limit of ${LIMITS.jsonDepth} levels deep.`);
-    }
+      fields = outer.pop() ?? 0;
+    } else if (char === '[' || char === '{') {
+      checkCount(outer.push(fields), 'jsonDepth', 'levels deep');
+      checkCount(++objects, 'jsonObjects', 'objects and arrays');
+      fields = 0;
+    } else if (char === ':') checkCount(++fields, 'jsonFields', 'fields in one object');
   }
+}
+
+function checkCount(count: number, limit: LimitName, what: string): void {
+  if (count > LIMITS[limit])
+    throw overLimit(400, limit, `The JSON is over the limit of ${LIMITS[limit]} ${what}.`);
 }

@@ -2,6 +2,10 @@
 export const LIMITS = {
   bodyBytes: 32 * 1024 * 1024,
   jsonDepth: 100,
+  /** Arrays count too. Each takes many times its two bytes once it is parsed. */
+  jsonObjects: 500_000,
+  /** Of one object. */
+  jsonFields: 100_000,
   pageSize: 1000,
   logPageSize: 10_000,
   waitSeconds: 300,

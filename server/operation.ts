@@ -3,7 +3,8 @@ import type { ClientErrorStatusCode, ServerErrorStatusCode } from 'hono/utils/ht
 import type { z } from 'zod';
 import { formatPath } from '../src/core/data.ts';
 import { KeelsonError } from '../src/core/errors.ts';
-import { invalid } from '../src/core/schema.ts';
+import { firstIssues, hasManyMembers } from '../src/core/issues.ts';
+import { type Invalid, invalid, toIssue } from '../src/core/schema.ts';
 import { readJson } from './body.ts';
 import { type LimitName, LIMITS } from './limits.ts';
 import { overLimit, type Problem } from './problem.ts';
@@ -97,6 +98,8 @@ async function checkRequest(c: Context, { query, header, json }: Operation): Pro
 }
 
 function check(what: string, schema: z.ZodType, value: unknown): object {
+  const first = hasManyMembers(value) && firstIssues(schema, value);
+  if (first) throw notValid(what, invalid(first.map(toIssue), true));
   const result = schema.safeParse(value);
   if (result.success) return Object(result.data);
   const { issues } = result.error;
@@ -105,8 +108,9 @@ function check(what: string, schema: z.ZodType, value: unknown): object {
     if (limit)
       throw overLimit(400, limit, `${formatPath(issue.path)} is over its limit of ${LIMITS[limit]}.`);
   }
-  const found = invalid(issues.map(({ path, message }) => ({ path: formatPath(path), message })));
-  throw new KeelsonError('invalid_request', `${what} is not valid: ${found.message}`, {
-    details: { issues: found.issues },
-  });
+  throw notValid(what, invalid(issues.map(toIssue)));
+}
+
+function notValid(what: string, { message, issues }: Invalid): KeelsonError {
+  return new KeelsonError('invalid_request', `${what} is not valid: ${message}`, { details: { issues } });
 }

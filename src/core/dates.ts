@@ -1,5 +1,6 @@
 import { type core, safeParse, z } from 'zod';
 import { isRecord, own } from './data.ts';
+import { firstIssues, hasManyMembers } from './issues.ts';
 
 const IsoTime = z.union([
   z.iso.datetime({ offset: true }),
@@ -64,7 +65,7 @@ function inUnion(options: readonly core.$ZodType[], value: unknown): unknown {
 
 function takes(schema: core.$ZodType, value: unknown): boolean {
   try {
-    return safeParse(schema, value).success;
+    return !(hasManyMembers(value) && firstIssues(schema, value)) && safeParse(schema, value).success;
   } catch {
     // A transform threw. The engine parses the value again, and reports that.
     return false;

@@ -1,6 +1,7 @@
 import type { core, ZodType } from 'zod';
 import { type Data, formatPath, toData } from './data.ts';
 import { messageOf } from './errors.ts';
+import { firstIssues, hasManyMembers, ISSUES_KEPT, type RawIssue } from './issues.ts';
 
 export type Schema = ZodType;
 export type JsonSchema = { readonly [keyword: string]: Data };
@@ -23,8 +24,12 @@ const WORDING: core.ParseContext<core.$ZodIssue> = {
       : undefined,
 };
 
+/** For the parts of a large value that `firstIssues` cannot look into. A Zod that lacks the option ignores it. */
+const HASTY = { ...WORDING, abortEarly: true };
+
 const ISSUES_SHOWN = 5;
-const ISSUES_KEPT = 100;
+/** An issue may quote the value, such as all of its unknown keys. */
+const LONGEST_ISSUE = 10_000;
 
 /**
  * Passes `value` through `schema`, if there is one, and then through `keep`, which makes it storable.
@@ -37,18 +42,29 @@ export function parse(
 ): Parsed {
   try {
     if (!schema) return { ok: true, value: keep(value) };
-    const result = schema.safeParse(value, WORDING);
+    const large = hasManyMembers(value);
+    const first = large ? firstIssues(schema, value, WORDING) : undefined;
+    if (first) return invalid(first.map(toIssue), true);
+    const result = schema.safeParse(value, large ? HASTY : WORDING);
     if (result.success) return { ok: true, value: keep(result.data) };
-    return invalid(result.error.issues.map(({ path, message }) => ({ path: formatPath(path), message })));
+    return invalid(result.error.issues.map(toIssue));
   } catch (error) {
     return invalid([{ path: '', message: messageOf(error) }]);
   }
 }
 
-export function invalid(issues: readonly Issue[]): Invalid {
+export function toIssue({ path, message }: RawIssue): Issue {
+  const cut = (text: string): string =>
+    text.length > LONGEST_ISSUE ? `${text.slice(0, LONGEST_ISSUE)}…` : text;
+  return { path: cut(formatPath(path)), message: cut(message) };
+}
+
+/** With `partial`, the value may have more issues than these. */
+export function invalid(issues: readonly Issue[], partial = false): Invalid {
   const lines = issues
     .slice(0, ISSUES_SHOWN)
     .map(({ path, message }) => (path ? `${path}: ${message}` : message));
-  if (issues.length > ISSUES_SHOWN) lines.push(`and ${issues.length - ISSUES_SHOWN} more`);
+  if (issues.length > ISSUES_SHOWN)
+    lines.push(`and ${partial ? 'at least ' : ''}${issues.length - ISSUES_SHOWN} more`);
   return { ok: false, message: lines.join('; '), issues: issues.slice(0, ISSUES_KEPT) };
 }

@@ -67,6 +67,12 @@ describe('a limit names itself', () => {
     expect(await post(START, nested(101))).toMatchObject(over(400, 'jsonDepth'));
   });
 
+  it('for objects and fields, which take far more memory than text', async () => {
+    const { post } = await testApp();
+    expect(await post(START, `[${'{},'.repeat(500_000)}1]`)).toMatchObject(over(400, 'jsonObjects'));
+    expect(await post(START, `{${'"a":[],'.repeat(100_000)}"b":1}`)).toMatchObject(over(400, 'jsonFields'));
+  });
+
   it('for pages, waits and keys', async () => {
     const { get, post } = await testApp();
     expect(await get('/v1/runs?limit=1001')).toMatchObject(over(400, 'pageSize'));
