@@ -3,6 +3,7 @@ import { approvalClosed, closingIn } from '../core/closed-approval.ts';
 import { digest } from '../core/digest.ts';
 import type { Decision } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { withEntry } from '../core/growing.ts';
 import { type Approval, waitId } from '../core/run.ts';
 import { failed, succeeded } from '../core/step.ts';
 import { applyEdits } from './edits.ts';
@@ -80,8 +81,8 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   const invocation = tx.invocations.get(task.owner);
   const { traits } = stepOf(tx.workflow, invocation);
   const value = decision === 'approve' ? applyEdits(traits, invocation.input, given.value) : invocation.input;
-  tx.run.decisions = { ...tx.run.decisions, [taskId]: fingerprint(given) };
-  tx.run.deciders = { ...tx.run.deciders, [taskId]: [digest([by, comment])] };
+  tx.run.decisions = withEntry(tx.run.decisions, String(taskId), fingerprint(given));
+  tx.run.deciders = withEntry(tx.run.deciders ?? {}, String(taskId), [digest([by, comment])]);
   tx.logStep(invocation, {
     type: 'approval.decided',
     id: waitId(tx.run.id, taskId),

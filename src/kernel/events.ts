@@ -2,6 +2,7 @@ import { isRecord, own } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type { SendOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { withEntry } from '../core/growing.ts';
 import type { OutsideEvent } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import { isReservedEvent, matchesEvent, type Workflow } from '../core/workflow.ts';
@@ -33,7 +34,7 @@ export function takeOutsideEvent(tx: Transaction, given: OutsideEvent, { key, by
       : `It takes ${accepts.join(', ') || 'no events'} now.`;
     throw notAccepted(`Run ${run.id} cannot take "${event.type}" in state "${stateOf(root)}". ${why}`);
   }
-  if (key !== undefined) run.eventKeys = { ...run.eventKeys, [key]: digest(given) };
+  if (key !== undefined) run.eventKeys = withEntry(run.eventKeys, key, digest(given));
   tx.log({ type: 'event.received', event, by });
   sendToFrame(tx, 0, event, tx.label('event'));
 }

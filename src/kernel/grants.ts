@@ -4,16 +4,9 @@ import { fieldsOf } from '../core/fields.ts';
 import type { Traits } from '../core/step.ts';
 import { agree, isApproved, isPresent, recordOf } from './approved-values.ts';
 import { editedFields } from './evidence.ts';
+import { appendGrants, type Narrow, NO_GRANTS, replaceGrant } from './grant-index.ts';
 import { workflowAt } from './lookup.ts';
-import {
-  type Candidate,
-  candidatesFor,
-  consume,
-  findUnused,
-  isFrom,
-  type Portion,
-  replaceGrant,
-} from './portions.ts';
+import { type Candidate, candidatesFor, consume, findUnused, isFrom, type Portion } from './portions.ts';
 import type { Grant, Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -41,18 +34,21 @@ export function addGrants(tx: Transaction, approval: Invocation, traits: Traits,
     asked,
     replaced,
   });
-  tx.run.grants = [...tx.run.grants, ...[...new Set(names)].map(grantFor)];
+  appendGrants(tx, [...new Set(names)].map(grantFor));
 }
 
 /** No earlier approval allows the value that a person has just replaced. */
 function markReplaced(tx: Transaction, approval: Invocation, names: readonly string[]): void {
   const isAsked = isSameRequest(tx, approval, names);
   // What the same state asked before is another payment, even if it is an equal one.
-  for (const candidate of ofSameEffects(tx, approval, names, (grant) => !isFrom(grant, approval.route))) {
+  const isOther = (grant: Grant): boolean => !isFrom(grant, approval.route);
+  const narrow: Narrow = (group) =>
+    isOther(group.sample) ? group.agreeingWith(paidPart(tx, approval, names)) : NO_GRANTS;
+  for (const candidate of ofSameEffects(tx, approval, names, isOther, narrow)) {
     const { grant } = candidate;
     const { replaced = [] } = grant;
     const found = findUnused(candidate, (value, index) => isAsked(value) && !replaced.includes(index));
-    if (found) replaceGrant(tx, grant, [{ ...grant, replaced: [...replaced, found.index] }]);
+    if (found) replaceGrant(tx, grant, { ...grant, replaced: [...replaced, found.index] });
   }
 }
 
@@ -90,7 +86,9 @@ function undoesEdit(tx: Transaction, approval: Invocation, names: readonly strin
       (field) => isPresent(value, field) && equal(own(recordOf(value), field), own(asked, field)),
     );
   const applies = (grant: Grant): boolean => isUndone(grant) && !isFrom(grant, approval.route);
-  return !ofSameEffects(tx, approval, names, applies).next().done;
+  const narrow: Narrow = ({ sample, all }) =>
+    sample.asked === undefined || isFrom(sample, approval.route) ? NO_GRANTS : all;
+  return !ofSameEffects(tx, approval, names, applies, narrow).next().done;
 }
 
 /** The grants for the effects that an approval covers, or for a child that it is in. */
@@ -99,6 +97,7 @@ function ofSameEffects(
   approval: Invocation,
   names: readonly string[],
   applies: (grant: Grant) => boolean,
+  narrow: Narrow,
 ): Generator<Candidate> {
   return candidatesFor(
     tx,
@@ -107,24 +106,36 @@ function ofSameEffects(
       applies(grant) &&
       (names.includes(grant.covers) ||
         (grant.frame !== approval.frame && around.some(({ step }) => step === grant.covers))),
+    narrow,
   );
 }
 
 /** What is approved and unused of the effects that an approval covers: in its own chart or item, or with its very value. */
-export function earlierGrants(tx: Transaction, approval: Invocation, { approval: asks }: Traits): Portion[] {
-  const { frame, route, parent } = approval;
-  if (tx.run.grants.length === 0 || !asks?.covers.length) return [];
+export function* earlierGrants(
+  tx: Transaction,
+  approval: Invocation,
+  { approval: asks }: Traits,
+): Generator<Portion> {
+  const { frame, route, parent, item } = approval;
+  if (tx.run.grants.length === 0 || !asks?.covers.length) return;
   const isAsked = isSameRequest(tx, approval, asks.covers);
   const isOwn = (grant: Grant): boolean => !isOfOtherItem(grant, approval);
-  return [...ofSameEffects(tx, approval, asks.covers, isOwn)].flatMap((candidate) => {
+  const isOfOwnChart = (grant: Grant): boolean => grant.frame === frame && !parent;
+  const narrow: Narrow = (group) => {
+    if (isFrom(group.sample, route)) return group.ofItem(item);
+    return isOfOwnChart(group.sample) ? group.all : group.agreeingWith(paidPart(tx, approval, asks.covers));
+  };
+  for (const candidate of ofSameEffects(tx, approval, asks.covers, isOwn, narrow)) {
     const { grant } = candidate;
     const whole = { grant, index: 0, count: 1 };
-    if (grant.frame === frame && !parent)
-      return isOtherRegionsOwn(tx, approval, grant, asks.covers) ? [] : whole;
-    if (isFrom(grant, route)) return whole;
+    if (isOfOwnChart(grant)) {
+      if (!isOtherRegionsOwn(tx, approval, grant, asks.covers)) yield whole;
+      continue;
+    }
     // Another fan-out may have had its items in another order, so the value says which is the same.
-    return findUnused(candidate, isAsked) ?? [];
-  });
+    const portion = isFrom(grant, route) ? whole : findUnused(candidate, isAsked);
+    if (portion) yield portion;
+  }
 }
 
 /** Parallel regions may each have a payment of their own. They are asked about the same one if the values agree. */
@@ -146,5 +157,6 @@ function isOtherRegionsOwn(
 
 /** A rejection takes back what was approved before. An item's takes only its own element out of an approved list. */
 export function voidGrants(tx: Transaction, approval: Invocation, traits: Traits): void {
-  for (const portion of earlierGrants(tx, approval, traits)) consume(tx, portion);
+  const portions = [...earlierGrants(tx, approval, traits)];
+  for (const portion of portions) consume(tx, portion);
 }

@@ -2,6 +2,7 @@ import { type Data, equal, isList } from '../core/data.ts';
 import type { Schema } from '../core/schema.ts';
 import { elementSchema } from '../core/transforms.ts';
 import { elements } from './approved-values.ts';
+import { type Narrow, replaceGrant, selectGrants } from './grant-index.ts';
 import { findStep, invocationsAround } from './lookup.ts';
 import type { Grant, Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
@@ -20,14 +21,18 @@ export type Candidate = {
   readonly first: number;
 };
 
-/** The grants of an invocation's chart and of the charts around it that `applies` takes, newest first. */
+/**
+ * The grants of an invocation's chart and of the charts around it that `applies` takes, newest first.
+ * `narrow` may leave out those that could make no difference to the caller.
+ */
 export function* candidatesFor(
   tx: Transaction,
   invocation: Invocation,
   applies: (grant: Grant, around: readonly Invocation[]) => boolean,
+  narrow: Narrow = ({ all }) => all,
 ): Generator<Candidate> {
-  const { grants } = tx.run;
   const { lineage } = tx.frames.get(invocation.frame);
+  const grants = selectGrants(tx, lineage, narrow);
   const around = invocationsAround(tx, invocation);
   for (let index = grants.length - 1; index >= 0; index--) {
     const grant = grants[index];
@@ -66,9 +71,5 @@ export function consume(tx: Transaction, { grant, index, count }: Portion): void
   const spent = new Set([...grant.used, index]);
   let { usedBelow } = grant;
   while (spent.delete(usedBelow)) usedBelow++;
-  replaceGrant(tx, grant, usedBelow < count ? [{ ...grant, usedBelow, used: [...spent] }] : []);
-}
-
-export function replaceGrant({ run }: Transaction, grant: Grant, others: readonly Grant[]): void {
-  run.grants = run.grants.toSpliced(run.grants.indexOf(grant), 1, ...others);
+  replaceGrant(tx, grant, usedBelow < count ? { ...grant, usedBelow, used: [...spent] } : undefined);
 }

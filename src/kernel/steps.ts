@@ -102,7 +102,7 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
   const { value } = parsed;
   const taints = invocation.taint && { taint: inputTaint(tx, invocation, schema, value) };
   tx.invocations.update(invocation.id, { input: value, admitted: true, ...taints });
-  if (traits.approval && earlierGrants(tx, invocation, traits).length > 0)
+  if (traits.approval && !earlierGrants(tx, invocation, traits).next().done)
     tx.invocations.update(invocation.id, { followsGrant: true });
   return undefined;
 }

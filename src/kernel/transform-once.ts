@@ -7,6 +7,7 @@ import { shapeOf, transforms, transformsIn, withParsedFields } from '../core/tra
 import type { Workflow } from '../core/workflow.ts';
 import { statesAfter } from '../workflow/reach.ts';
 import { isPresent, recordOf } from './approved-values.ts';
+import type { Narrow } from './grant-index.ts';
 import { approvalSchema, candidatesFor, findUnused } from './portions.ts';
 import type { Invocation } from './state.ts';
 import type { Transaction } from './transaction.ts';
@@ -28,7 +29,11 @@ export function readingOf(tx: Transaction, invocation: Invocation, traits: Trait
   const plain = parse(schema, input);
   if (plain.ok && isGranted(tx, { ...invocation, input: plain.value })) return { schema };
 
-  for (const candidate of candidatesFor(tx, invocation, coversEffect)) {
+  // `keeping` needs a transformed field to be as approved, or else the whole.
+  const shape = isRecord(input) ? shapeOf(schema) : undefined;
+  const fields = Object.entries(shape ?? {}).flatMap(([field, inner]) => (transforms(inner) ? [field] : []));
+  const narrow: Narrow = (group) => (shape ? group.sharing(input, fields) : group.agreeingWith(input));
+  for (const candidate of candidatesFor(tx, invocation, coversEffect, narrow)) {
     const readAs = (value: Data): Kept | undefined =>
       keeping(schema, approvalSchema(tx, candidate), value, input);
     const found = findUnused(

@@ -1,4 +1,4 @@
-import { type Data, equal, isRecord, own } from '../core/data.ts';
+import { type Data, equal, isList, isRecord, own } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
 import { hasField } from '../core/fields.ts';
 import {
@@ -10,6 +10,7 @@ import {
   isPresent,
   recordOf,
 } from './approved-values.ts';
+import { type Narrow, NO_GRANTS } from './grant-index.ts';
 import { findStep } from './lookup.ts';
 import {
   approvalSchema,
@@ -25,7 +26,7 @@ import type { Transaction } from './transaction.ts';
 
 /** Consumes the grants for an irreversible effect, or says why it has none. */
 export function useGrant(tx: Transaction, effect: Invocation): Failure | undefined {
-  const found = findGrants(tx, effect);
+  const found = findGrants(tx, effect) ?? whyNone(tx, effect);
   if (typeof found === 'string')
     return { code: 'not_approved', message: `"${effect.step}" is irreversible and did not run: ${found}.` };
   for (const portion of found) consume(tx, portion);
@@ -33,39 +34,43 @@ export function useGrant(tx: Transaction, effect: Invocation): Failure | undefin
 }
 
 export function isGranted(tx: Transaction, effect: Invocation): boolean {
-  return typeof findGrants(tx, effect) !== 'string';
+  return Array.isArray(findGrants(tx, effect));
 }
 
 export function coversEffect(grant: Grant, around: readonly Invocation[]): boolean {
   return around.some(({ step, frame }) => step === grant.covers && frame >= grant.frame);
 }
 
-function findGrants(tx: Transaction, effect: Invocation): Portion[] | string {
+/** Undefined if no grant is for this value. A string says why the one that is does not suffice. */
+function findGrants(tx: Transaction, effect: Invocation): Portion[] | string | undefined {
   const { input } = effect;
-  const schema = findStep(tx.workflow, effect)?.traits.input;
-  const boundBy =
-    (candidate: Candidate): IsBound =>
-    (field) =>
-      wasShown(tx, candidate, field) && (hasField(schema, field) || isPresent(input, field));
-  let mismatch: string | undefined;
-  for (const candidate of candidatesFor(tx, effect, coversEffect)) {
+  for (const candidate of candidatesFor(tx, effect, coversEffect, (group) => group.agreeingWith(input))) {
     const { grant, values } = candidate;
-    const isBound = boundBy(candidate);
+    const isBound = boundBy(tx, effect, candidate);
     const found = findUnused(
       candidate,
       (value, index) => isApproved(value, input, isBound) && !grant.replaced?.includes(index),
     );
-    if (found)
-      return withOtherFields(tx, effect, found, grant.asked ?? values[found.index], isBound, boundBy);
-    mismatch ??=
-      values.length === 1
-        ? (difference(values[0], input, isBound) ?? (grant.replaced && 'a person replaced this value'))
-        : 'no unused element of the approved list equals this one';
+    if (found) return withOtherFields(tx, effect, found, grant.asked ?? values[found.index], isBound);
   }
-  return (
-    mismatch ??
-    `no approval that covers "${effect.step}" was given, or it is used up or was taken back by a rejection`
-  );
+  return undefined;
+}
+
+function whyNone(tx: Transaction, effect: Invocation): string {
+  for (const candidate of candidatesFor(tx, effect, coversEffect)) {
+    const { grant, values } = candidate;
+    if (values.length !== 1) return 'no unused element of the approved list equals this one';
+    const mismatch = difference(values[0], effect.input, boundBy(tx, effect, candidate));
+    if (mismatch !== undefined) return mismatch;
+    if (grant.replaced) return 'a person replaced this value';
+  }
+  return `no approval that covers "${effect.step}" was given, or it is used up or was taken back by a rejection`;
+}
+
+function boundBy(tx: Transaction, effect: Invocation, candidate: Candidate): IsBound {
+  const schema = findStep(tx.workflow, effect)?.traits.input;
+  return (field) =>
+    wasShown(tx, candidate, field) && (hasField(schema, field) || isPresent(effect.input, field));
 }
 
 /** Whether the approval had a place for a field. If a deploy has moved it, and it did not name its fields, it had. */
@@ -83,7 +88,6 @@ function withOtherFields(
   main: Portion,
   asked: Data,
   isBound: IsBound,
-  boundBy: (candidate: Candidate) => IsBound,
 ): Portion[] | string {
   const { input } = effect;
   const portions = [main];
@@ -95,11 +99,20 @@ function withOtherFields(
   const changedSinceDraft = new Set<string>();
   const isOtherApproval = (grant: Grant, around: readonly Invocation[]): boolean =>
     !isFrom(grant, main.grant.by?.route) && coversEffect(grant, around);
-  for (const candidate of candidatesFor(tx, effect, isOtherApproval)) {
-    const isBoundToo = boundBy(candidate);
-    const free = Object.keys({ ...input, ...recordOf(candidate.values[0]) }).filter(
+  const freeIn = (candidate: Candidate): string[] => {
+    const isBoundToo = boundBy(tx, effect, candidate);
+    return Object.keys({ ...input, ...recordOf(candidate.values[0]) }).filter(
       (field) => !isBound(field) && !isPresent(asked, field) && !settled.has(field) && isBoundToo(field),
     );
+  };
+  const narrow: Narrow = ({ sample: grant, all }) => {
+    if (isFrom(grant, main.grant.by?.route)) return NO_GRANTS;
+    return isList(grant.value) || freeIn({ grant, values: [grant.value], first: 0 }).length > 0
+      ? all
+      : NO_GRANTS;
+  };
+  for (const candidate of candidatesFor(tx, effect, isOtherApproval, narrow)) {
+    const free = freeIn(candidate);
     if (free.length === 0) continue;
     const changesIn = (value: Data): string[] =>
       free.filter((field) => !equal(own(recordOf(value), field), own(input, field)));

@@ -1,5 +1,6 @@
 import { type Data, type DataRecord, freezeDate, isList, own, put } from '../core/data.ts';
 import { KeelsonError, messageOf } from '../core/errors.ts';
+import { isGrowing, withEntry } from '../core/growing.ts';
 import { hasKeys, isOperation, isShareable } from './format.ts';
 
 /** Applies what `diff` wrote. The result is frozen and shares its unchanged parts with `before`. */
@@ -86,6 +87,8 @@ class Reader {
 
   #edit(operation: readonly Data[], base: Data): Data {
     if (!hasKeys(base)) throw new Error('it changes a record that is not there');
+    const grown = isGrowing(base) && this.#grow(operation, base);
+    if (grown) return this.#count(grown);
     const record = { ...base };
     for (let at = 1; at < operation.length; at += 2) {
       const key = operation[at];
@@ -96,6 +99,17 @@ class Reader {
       else throw new Error('it removes a missing key');
     }
     return this.#count(Object.freeze(record));
+  }
+
+  /** Undefined unless the edit only adds keys. */
+  #grow([, ...changes]: readonly Data[], base: DataRecord): DataRecord | undefined {
+    const keys = changes.filter((_, at) => at % 2 === 0);
+    const isNew = (key: Data): key is string => typeof key === 'string' && !Object.hasOwn(base, key);
+    if (changes.length % 2 !== 0 || !keys.every(isNew)) return undefined;
+    return keys.reduce(
+      (record, key, at) => withEntry(record, key, this.read(changes[2 * at + 1], undefined)),
+      base,
+    );
   }
 
   #list(parts: readonly Data[], base: Data): Data {

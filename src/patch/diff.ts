@@ -1,4 +1,5 @@
 import { type Data, type DataRecord, freeze, isList, isRecord, own, put } from '../core/data.ts';
+import { addedKeys } from '../core/growing.ts';
 import { compareKeys, overlap } from './compare.ts';
 import { hasKeys, isOperation, isShareable } from './format.ts';
 import { continues, type Location, LocationIndex, pathTo, WIDE } from './locations.ts';
@@ -20,18 +21,33 @@ const NEGATIVE_ZERO = ['z'];
  * neither value may ever be changed in place. `diff(undefined, value)` stands alone.
  */
 export function diff(before: Data, after: Data): string {
+  return JSON.stringify(toParts(before, after));
+}
+
+/** Long strings that the earlier document lists under `key`. `onWritten` gets each other one that is written out. */
+export type Pool = {
+  readonly key: string;
+  readonly values: readonly string[];
+  readonly minLength: number;
+  readonly onWritten: (text: string) => unknown;
+};
+
+/** A patch, before it is made text. */
+export function toParts(before: Data, after: Data, pool?: Pool): Data {
   const root = { value: before };
-  return JSON.stringify(new Writer(root).write(after, root));
+  return new Writer(root, pool).write(after, root);
 }
 
 /** Gives the parts of a patch. A value that JSON already says rightly is its own part, and is not copied. */
 class Writer {
   readonly #locations: LocationIndex;
   readonly #written = new Map<Data, number>();
+  readonly #pool: Pool | undefined;
   #count = 0;
 
-  constructor(root: Location) {
-    this.#locations = new LocationIndex(root);
+  constructor(root: Location, pool: Pool | undefined) {
+    this.#locations = new LocationIndex(root, pool?.values);
+    this.#pool = pool;
   }
 
   write(value: Data, base: Location | undefined): Data {
@@ -49,6 +65,12 @@ class Writer {
     }
     if (!isRecord(value)) return writeSpecial(value);
     if (value === base?.value) return SAME;
+    const added = addedKeys(base?.value, value);
+    if (added)
+      return this.#complete(value, false, [
+        'o',
+        ...added.flatMap((key) => [key, this.write(value[key], undefined)]),
+      ]);
     const keys = Object.keys(value);
     const moves = mayMove(value, keys.length);
     const known = moves ? this.#repeat(value, keys.length) : undefined;
@@ -70,6 +92,15 @@ class Writer {
   }
 
   #writeText(text: string, base: Location | undefined): Data {
+    const pool = this.#pool && text.length >= this.#pool.minLength ? this.#pool : undefined;
+    const place = pool ? pool.values.indexOf(text) : -1;
+    if (pool && place >= 0) return ['@', pool.key, place];
+    const part = this.#continueText(text, base);
+    if (typeof part === 'string') pool?.onWritten(text);
+    return part;
+  }
+
+  #continueText(text: string, base: Location | undefined): Data {
     const start = base?.value;
     if (continues(text, start)) return ['+', this.write(text.slice(start.length), undefined)];
     const source = this.#locations.findPrefix(text);

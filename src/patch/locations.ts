@@ -1,4 +1,5 @@
 import { type Data, isList } from '../core/data.ts';
+import { isGrowing } from '../core/growing.ts';
 import { hasKeys, isShareable } from './format.ts';
 
 /** A value in the earlier document, and the way to it. */
@@ -28,11 +29,14 @@ export class LocationIndex {
   readonly #queue: Location[] = [];
   readonly #wide: { readonly location: Location; readonly catalog: Catalog }[] = [];
   readonly #strings: Location[] = [];
+  readonly #skipped: Data;
   #next = 0;
   #effort = BASE_EFFORT;
   #earned = BASE_EFFORT;
 
-  constructor(root: Location) {
+  /** `skipped` is a list that the caller searches itself. */
+  constructor(root: Location, skipped?: Data) {
+    this.#skipped = skipped;
     this.add(root.value, undefined, undefined);
   }
 
@@ -72,6 +76,7 @@ export class LocationIndex {
 
   #open(location: Location): void {
     const { value } = location;
+    if (value === this.#skipped) return;
     if (isList(value)) {
       const wide = value.length > WIDE;
       if (wide) {
@@ -82,7 +87,7 @@ export class LocationIndex {
         this.add(value[index], location, index);
         this.#effort--;
       }
-    } else if (hasKeys(value)) {
+    } else if (hasKeys(value) && !isGrowing(value)) {
       const known = catalogs.get(value);
       if (known) return this.#defer(location, value, known.size);
       const keys = Object.keys(value);
