@@ -36,6 +36,7 @@ export type {
   DecidedRun,
   Decision,
   Engine,
+  LogOptions,
   Page,
   RetryOptions,
   RunFilter,

@@ -1,8 +1,9 @@
 import { Hono } from 'hono';
 import type { Engine, Page } from '../../src/core/engine.ts';
 import type { Entry } from '../../src/core/log.ts';
-import { LIMITS } from '../limits.ts';
+import { jsonBytes, PAGE_BYTES } from '../../src/core/size.ts';
 import { type Env, operation } from '../operation.ts';
+import { entriesOf } from '../pages.ts';
 import { LogPage } from '../schemas/replies.ts';
 import { reply, replyStream, replyStreamOver, type ServerEvent, wantsStream } from '../reply.ts';
 import { LogQuery, ResumeHeader } from '../schemas/requests.ts';
@@ -35,15 +36,15 @@ export const logRoutes = new Hono<Env>().get(
 
 /** Ends early when its entries are large: each may hold a step's whole input. */
 async function logPage(engine: Engine, id: string, after: number, limit = 1000): Promise<Page<Entry>> {
-  const entries = await engine.log(id, { after, limit: limit + 1 });
   const items: Entry[] = [];
-  let size = 0;
-  for (const entry of entries) {
-    size += JSON.stringify(entry).length;
-    if (items.length === limit || (items.length > 0 && size > LIMITS.bodyBytes)) break;
+  let room = PAGE_BYTES;
+  for await (const entry of entriesOf(engine, id, after, limit + 1)) {
+    room -= jsonBytes(entry, room) + 1;
+    if (items.length === limit || (items.length > 0 && room < 0))
+      return { items, next: String(items.at(-1)?.seq) };
     items.push(entry);
   }
-  return { items, next: items.length < entries.length ? String(items.at(-1)?.seq) : null };
+  return { items, next: null };
 }
 
 /** Only entries carry an id, so a reconnection resumes from the last entry, whatever text came after it. */

@@ -48,6 +48,11 @@ export const RunsQuery = z.strictObject({
 export const ApprovalsQuery = z.strictObject({
   workflow: z.string().optional(),
   runId: z.string().optional(),
+  omit: z
+    .enum(['true', 'false'])
+    .transform((text) => text === 'true')
+    .optional()
+    .describe('With true, each large value is `{ "omitted": <bytes> }`.'),
   ...paging,
 });
 

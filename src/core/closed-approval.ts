@@ -2,6 +2,7 @@ import type { Data } from './data.ts';
 import { KeelsonError } from './errors.ts';
 import type { Entry } from './log.ts';
 import { parseWaitId } from './run.ts';
+import { PAGE_BYTES } from './size.ts';
 
 /** How an approval closed. It is in the reply to a decision, and is the `details` of `approval_closed`. */
 export type ClosedApproval = { readonly id: string; readonly runId: string } & (
@@ -27,7 +28,12 @@ export type ClosedApproval = { readonly id: string; readonly runId: string } & (
 type Request = Pick<Extract<Entry, { type: 'approval.requested' }>, 'id' | 'invocation' | 'expiresAt'>;
 
 /** The part of an `Engine` that is needed here. */
-type LogReader = { log(id: string, options: { readonly after?: number }): Promise<readonly Entry[]> };
+type LogReader = {
+  log(
+    id: string,
+    options: { readonly after?: number; readonly maxBytes?: number },
+  ): Promise<readonly Entry[]>;
+};
 
 const LONGEST_QUOTE = 200;
 
@@ -75,14 +81,14 @@ function withdrawn(id: string, reason: keyof typeof WITHDRAWN, at: string | null
 export async function readClosing(engine: LogReader, id: string): Promise<ClosedApproval | undefined> {
   const { runId } = idsOf(id);
   let request: Request | undefined;
-  for (let page = await engine.log(runId, {}); page.length > 0;) {
+  for (let page = await engine.log(runId, { maxBytes: PAGE_BYTES }); page.length > 0;) {
     const start = page.findIndex((entry) => entry.type === 'approval.requested' && entry.id === id);
     const asked = page[start];
     if (asked?.type === 'approval.requested') request = asked;
     // On Temporal, the request may be past retention while the decision is not.
     const closed = request ? closingIn(page.slice(start + 1), request) : decisionAmong(page, id);
     if (closed) return closed;
-    page = await engine.log(runId, { after: page.at(-1)?.seq });
+    page = await engine.log(runId, { after: page.at(-1)?.seq, maxBytes: PAGE_BYTES });
   }
   return request && withdrawn(id, 'stopped', null);
 }

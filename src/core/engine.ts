@@ -9,7 +9,7 @@ import type { Entry, LiveText } from './log.ts';
 import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } from './run.ts';
 import type { Workflow } from './workflow.ts';
 
-/** `next` is the cursor of the following page, or null on the last. */
+/** `next` is the cursor of the following page, or null on the last. A page of large items ends before its `limit`. */
 export type Page<Item> = { readonly items: readonly Item[]; readonly next: string | null };
 
 /** `limit` defaults to 50. */
@@ -31,7 +31,22 @@ export type RunFilter = Paging & {
 };
 
 /** Approvals are listed oldest first. */
-export type ApprovalFilter = Paging & { readonly workflow?: string; readonly runId?: string };
+export type ApprovalFilter = Paging & {
+  readonly workflow?: string;
+  readonly runId?: string;
+  /** Gives `{ omitted: <bytes> }` in place of each large value. `Engine.approval` gives one whole. */
+  readonly omit?: boolean;
+};
+
+/** Which entries `Engine.log` gives. */
+export type LogOptions = {
+  /** Only those whose `seq` is above this. */
+  readonly after?: number;
+  /** Default 1,000. */
+  readonly limit?: number;
+  /** Ends with the entry that takes their JSON past this size. Only an empty answer then means that none is left. */
+  readonly maxBytes?: number;
+};
 
 /** Who acted, for the log. */
 type Actor = { readonly by?: string };
@@ -120,7 +135,7 @@ export interface Engine {
   ): Promise<Run<Output, Context, Event>>;
   wait(id: string, options?: WaitOptions): Promise<Run>;
   /** The entries whose `seq` is above `after`, at most `limit` (default 1,000). */
-  log(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<readonly Entry[]>;
+  log(id: string, options?: LogOptions): Promise<readonly Entry[]>;
   /**
    * Every entry above `after`, once and in order, until the run is done or `signal` aborts. Between them
    * comes the text of model calls made by this process; a reader that falls behind loses only text.
@@ -145,6 +160,8 @@ export interface Engine {
     options?: SendOptions,
   ): Promise<Run<Output, Context, Event>>;
   approvals(filter?: ApprovalFilter): Promise<Page<Approval>>;
+  /** One open approval, whole. Any other is `approval_closed` or `approval_not_found`. */
+  approval(id: string): Promise<Approval>;
   /** The first decision counts. Repeating it succeeds, and any other is `approval_closed`. */
   decide(approvalId: string, decision: Decision): Promise<DecidedRun>;
   settle(id: string, settlement: Settlement): Promise<Run>;

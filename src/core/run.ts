@@ -59,7 +59,7 @@ export type Usage = {
   readonly usd: number;
 };
 
-/** A run as lists show it: without the parts that can grow large. */
+/** A run as lists show it: without the parts that can grow large, and with a long error cut short. */
 export type RunSummary = {
   readonly id: string;
   readonly workflow: string;

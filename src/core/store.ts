@@ -40,6 +40,9 @@ export type StoreFilter = RunFilter & {
   readonly outdatedBy?: string;
 };
 
+/** A store may ignore `id`, which comes with `runId`: the engine then looks through that run's approvals. */
+export type StoreApprovalFilter = Omit<ApprovalFilter, 'omit'> & { readonly id?: string };
+
 export type DueQuery = {
   readonly worker: string;
   /** Runs of other workflows, or of a higher version, are left for other workers. */
@@ -68,12 +71,16 @@ export interface Store {
     id: string,
     options: { readonly now: number; readonly after?: number },
   ): Promise<StoredRun | undefined>;
-  /** Up to `limit` revisions above `after`, for reading the log. */
-  history(id: string, after: number, limit: number): Promise<readonly Revision[]>;
+  /** Up to `limit` revisions above `after`. It may end with the one that takes their patches past `maxBytes`. */
+  history(id: string, after: number, limit: number, maxBytes?: number): Promise<readonly Revision[]>;
+  /** Each run's latest revision, or 0 if it is gone. Without it, every reader that waits polls by itself. */
+  revisions?(ids: readonly string[]): Promise<readonly number[]>;
+  /** How many bytes `read` would give for each run. Without it, a worker takes due runs a few at a time. */
+  sizes?(ids: readonly string[]): Promise<readonly number[]>;
   /** The id of the run with this key. */
   find(workflow: string, key: string): Promise<string | undefined>;
   runs(filter: StoreFilter): Promise<Page<RunSummary>>;
-  approvals(filter: ApprovalFilter): Promise<Page<Approval>>;
+  approvals(filter: StoreApprovalFilter): Promise<Page<Approval>>;
   /** Removes runs that were done before `time` and have neither owner nor `wakeAt`. Gives how many. */
   prune(time: number): Promise<number>;
 
@@ -84,8 +91,12 @@ export interface Store {
    * whose `wakeAt` has come and that no other worker owns. `next` is the earliest `wakeAt` still to come.
    */
   due(query: DueQuery): Promise<{ readonly ids: readonly string[]; readonly next: number | null }>;
+  /** The worker has no room for these runs, which `due` gave it. A store that held them back from others stops. */
+  decline?(worker: string, ids: readonly string[]): Promise<void>;
   /** Calls `changed` soon after another process commits, where the database can tell. Polling backs it up. */
   listen?(changed: (runIds: readonly string[]) => void): () => void;
+  /** Whether `listen` is known to work now. While it is not, the engine polls as often as it would without it. */
+  hears?(): boolean;
 
   item(name: string): Promise<Item | undefined>;
   /** Applies only on top of `item.revision - 1`. */

@@ -6,6 +6,7 @@ import type {
   CancelOptions,
   DecidedRun,
   Decision,
+  LogOptions,
   RetryOptions,
   ScheduleStatus,
   SendOptions,
@@ -13,7 +14,8 @@ import type {
 } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
-import { type OutsideEvent, type Run, waitId } from '../core/run.ts';
+import { type Approval, type OutsideEvent, type Run, waitId } from '../core/run.ts';
+import { toCurrentApproval } from '../core/stored-approval.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
@@ -49,7 +51,8 @@ export abstract class BaseEngine {
 
   /** The run's kernel state. */
   abstract state(id: string): Promise<RunState>;
-  abstract log(id: string, options?: { readonly after?: number }): Promise<readonly Entry[]>;
+  abstract log(id: string, options?: LogOptions): Promise<readonly Entry[]>;
+  protected abstract openApproval(runId: string, id: string): Promise<Approval | undefined>;
   /** Resolves once the input is durable, and rejects if the run refuses it. */
   protected abstract apply(id: string, input: Input): Promise<Applied>;
   protected abstract storedChart(hash: string): Promise<Chart | undefined>;
@@ -76,6 +79,19 @@ export abstract class BaseEngine {
     const { key, by } = options;
     checkKey(key);
     return this.#act(id, { type: 'event', event: snapshot(event), key, by });
+  }
+
+  async approval(approvalId: string): Promise<Approval> {
+    const { runId, task } = approvalAddress(approvalId);
+    const id = waitId(runId, task);
+    try {
+      const open = await this.openApproval(runId, id);
+      if (open) return toCurrentApproval(open);
+      const closed = await readClosing(this, id);
+      throw closed ? approvalClosed(closed) : approvalNotFound(id);
+    } catch (error) {
+      throw await this.#explainRefusal(id, error);
+    }
   }
 
   async decide(approvalId: string, decision: Decision): Promise<DecidedRun> {

@@ -1,6 +1,7 @@
 import { toData } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type {
+  ApprovalFilter,
   CancelOptions,
   Decision,
   RetryOptions,
@@ -64,6 +65,11 @@ export function checkKey(key: unknown): void {
 export function checkCount(name: string, value: number, min: number): number {
   if (Number.isSafeInteger(value) && value >= min) return value;
   throw new KeelsonError('invalid_request', `${name} must be a whole number, ${min} or more, not ${value}.`);
+}
+
+export function checkOmit({ omit = false }: ApprovalFilter): boolean {
+  if (typeof omit === 'boolean') return omit;
+  throw new KeelsonError('invalid_request', `omit must be true or false, not ${JSON.stringify(omit)}.`);
 }
 
 /** Throws `key_reused` unless `run` was started with this same input. */

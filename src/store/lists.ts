@@ -1,7 +1,10 @@
-import type { ApprovalFilter, Page, Paging } from '../core/engine.ts';
+import type { Data } from '../core/data.ts';
+import type { Page, Paging } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { listedRun } from '../core/omit.ts';
 import type { Approval, RunSummary } from '../core/run.ts';
-import type { StoreFilter } from '../core/store.ts';
+import { countFitting, DEFAULT_LIMIT, PAGE_BYTES } from '../core/size.ts';
+import type { StoreApprovalFilter, StoreFilter } from '../core/store.ts';
 import {
   type ApprovalRow,
   escaped,
@@ -11,8 +14,6 @@ import {
   readSummary,
   stateMark,
 } from './rows.ts';
-
-const DEFAULT_LIMIT = 50;
 
 /** What differs between the databases' list queries. */
 export type Dialect = {
@@ -31,7 +32,33 @@ export type Listing<Row, Item> = {
 };
 
 /** A row's place in a list. Neither part ever changes, which keeps cursors stable. */
-export type Position = { readonly created_at: number; readonly n: number };
+export type Position = {
+  readonly created_at: number;
+  readonly n: number;
+  /** 0 if the rows before it fill the page. Its large column is then not read. */
+  readonly fits: number;
+};
+
+/** `large` is the column that can be of any size. */
+type Table = {
+  readonly name: string;
+  readonly columns: string;
+  readonly large: string;
+  readonly order: string;
+};
+
+const RUNS: Table = {
+  name: 'runs',
+  columns: 'n, created_at, id, workflow, status, outcome',
+  large: 'summary',
+  order: 'created_at DESC, n DESC',
+};
+const APPROVALS: Table = {
+  name: 'approvals',
+  columns: 'n, created_at, id, workflow',
+  large: 'body',
+  order: 'created_at, n',
+};
 
 type Condition = readonly [sql: string, ...values: (string | number)[]];
 
@@ -48,52 +75,64 @@ export function listRuns(filter: StoreFilter, dialect: Dialect): Listing<ListedR
   if (until !== undefined) where.push(['created_at < ?', timeOf(until, 'until')]);
   if (outdatedBy !== undefined) where.push(["status <> 'done' AND chart <> ?", escaped(outdatedBy)]);
   if (cursor !== undefined) where.push(['(created_at, n) < (?, ?)', ...readCursor('runs', cursor)]);
-  const select = `SELECT n, created_at, id, workflow, status, outcome, summary FROM ${dialect.prefix}runs`;
   return {
-    ...query(select, where, 'created_at DESC, n DESC', filter, dialect),
-    page: (rows) => toPage('runs', rows, filter, readSummary),
+    ...query(RUNS, where, filter, dialect),
+    // An earlier release stored errors whole.
+    page: (rows) => toPage('runs', rows, filter, (row) => listedRun(readSummary(row))),
   };
 }
 
-export function listApprovals(filter: ApprovalFilter, dialect: Dialect): Listing<ApprovalRow, Approval> {
-  const { workflow, runId, cursor } = filter;
+export function listApprovals(filter: StoreApprovalFilter, dialect: Dialect): Listing<ApprovalRow, Approval> {
+  const { workflow, runId, id, cursor } = filter;
   const where: Condition[] = [];
   if (workflow !== undefined) where.push(['workflow = ?', escaped(workflow)]);
   if (runId !== undefined) {
     where.push([`run = (SELECT n FROM ${dialect.prefix}runs WHERE id = ?)`, escaped(runId)]);
   }
+  if (id !== undefined) where.push(['id = ?', escaped(id)]);
   if (cursor !== undefined) where.push(['(created_at, n) > (?, ?)', ...readCursor('approvals', cursor)]);
-  const select = `SELECT n, created_at, id, workflow, body FROM ${dialect.prefix}approvals`;
   return {
-    ...query(select, where, 'created_at, n', filter, dialect),
+    ...query(APPROVALS, where, filter, dialect),
     page: (rows) => toPage('approvals', rows, filter, readApproval),
   };
 }
 
+/** Both databases know a value's length without reading it, so only the rows that fit the page are read whole. */
 function query(
-  select: string,
+  { name, columns, large, order }: Table,
   where: readonly Condition[],
-  order: string,
   paging: Paging,
   dialect: Dialect,
 ): { sql: string; values: (string | number)[] } {
+  const table = dialect.prefix + name;
   const conditions = where.length > 0 ? ` WHERE ${where.map(([sql]) => sql).join(' AND ')}` : '';
   let number = 0;
   const tail = `${conditions} ORDER BY ${order} LIMIT ?`.replaceAll('?', () => dialect.placeholder(++number));
+  const sql = `
+    SELECT ${columns}, fits, CASE WHEN fits = 1 THEN (
+      SELECT ${large} FROM ${table} WHERE created_at = page.created_at AND n = page.n
+    ) END AS ${large}
+    FROM (
+      SELECT *, CASE WHEN row_number() OVER earlier = 1 OR sum(size) OVER earlier <= ${PAGE_BYTES} THEN 1 ELSE 0 END AS fits
+      FROM (SELECT ${columns}, octet_length(${large}) AS size FROM ${table}${tail}) sized
+      WINDOW earlier AS (ORDER BY ${order})
+    ) page ORDER BY ${order}`;
   // One row more than the page tells whether another follows.
-  return { sql: select + tail, values: [...where.flatMap(([, ...values]) => values), limitOf(paging) + 1] };
+  return { sql, values: [...where.flatMap(([, ...values]) => values), limitOf(paging) + 1] };
 }
 
-function toPage<Row, Item>(
+function toPage<Row, Item extends Data>(
   list: string,
   rows: readonly (Row & Position)[],
   paging: Paging,
   read: (row: Row) => Item | undefined,
 ): Page<Item> {
-  const shown = rows.slice(0, limitOf(paging));
-  const last = rows.length > shown.length ? shown.at(-1) : undefined;
+  const items = rows.slice(0, limitOf(paging)).flatMap((row) => (row.fits ? [read(row)] : []));
+  // A value that a row holds once may be in its item many times.
+  const count = countFitting(items);
+  const last = rows.length > count ? rows[count - 1] : undefined;
   return {
-    items: shown.map(read).filter((item) => item !== undefined),
+    items: items.slice(0, count).filter((item) => item !== undefined),
     next: last ? writeCursor(list, last.created_at, last.n) : null,
   };
 }

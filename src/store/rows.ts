@@ -26,6 +26,16 @@ export function stateMark(path: string): string {
   return `\n${escaped(path).replaceAll('/', './')}.`;
 }
 
+/** SQL for the bytes of a run's checkpoint and of its later patches, in a query of `runs`. It reads neither. */
+export function storedSize(prefix: string): string {
+  const saved = (column: string): string =>
+    `coalesce((SELECT ${column} FROM ${prefix}checkpoints WHERE run = n), 0)`;
+  return `${saved('octet_length(state)')} + (
+    SELECT coalesce(sum(octet_length(patch)), 0) FROM ${prefix}journal
+    WHERE run = n AND revision > ${saved('revision')}
+  )`;
+}
+
 /** The bits of the `needs` column. */
 export const NEEDS = { settlement: 1, migration: 2 } as const;
 

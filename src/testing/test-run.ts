@@ -97,7 +97,7 @@ export async function testRun(
     decision: Decision['decision'],
     { at, by = PERSON, ...rest }: TestDecision = {},
   ): Promise<Run> => {
-    const { items } = await rig.engine.approvals({ runId: id, limit: 200 });
+    const { items } = await rig.engine.approvals({ runId: id, limit: 200, omit: true });
     const approval = pick(items, at, 'open approval', rig.run);
     return after(rig.engine.decide(approval.id, { ...rest, decision, by }));
   };

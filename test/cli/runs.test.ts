@@ -22,7 +22,10 @@ describe('a run that waits for approval', () => {
       status: 4,
       json: { state: 'reviewing', input: { id: '007' }, offline: true },
     });
-    expect((await keelson('approvals --json')).json.items).toMatchObject([{ runId: started.json.id }]);
+    const { items } = (await keelson('approvals --omit --json')).json;
+    expect(items).toMatchObject([{ runId: started.json.id }]);
+    expect((await keelson(`approvals ${items[0].id} --json`)).json).toEqual(items[0]);
+    expect((await keelson(`approvals ${items[0].id}`)).stdout).toMatch(/^Approval .*\nValue /s);
 
     const approved = await keelson(
       "approve refund:T-1 -F amount=40 --comment 'Less postage' --by ann --json",

@@ -34,16 +34,19 @@ export function cluster(start?) {
     logged,
     settle,
     advance: (duration) => clock.advance(duration, settle),
-    open: async (workflows, options = {}) => {
+    open: async (workflows, options = {}, internals = {}) => {
       const own = { ...store, close: async () => {} };
       const logger = { info: note, warn: note, error: note };
-      const engine = await createLocalEngine({
-        workflows: [workflows].flat(),
-        store: own,
-        clock,
-        logger,
-        ...options,
-      });
+      const engine = await createLocalEngine(
+        {
+          workflows: [workflows].flat(),
+          store: own,
+          clock,
+          logger,
+          ...options,
+        },
+        internals,
+      );
       engines.push(engine);
       await settle();
       return Object.assign(engine, { store: own });

@@ -26,6 +26,16 @@ it('shows an approval with its schema and what it allows', async () => {
   });
 });
 
+it('omits large values from the list when asked to', async () => {
+  const { start, get } = await testApp({}, { workflows: [oneStep('large', approval({ input: z.any() }))] });
+  const input = { amount: 5, pdf: 'x'.repeat(20_000) };
+  await start('large', input);
+  const [listed] = (await get('/v1/approvals?omit=true')).body.items;
+  expect(listed.input).toEqual({ amount: 5, pdf: { omitted: 20_002 } });
+  expect((await get('/v1/approvals?omit=false')).body.items[0].input).toEqual(input);
+  expect((await get(`/v1/approvals/${listed.id}`)).body.input).toEqual(input);
+});
+
 it('finds the schema inside a child and a fan-out', async () => {
   const each = fanOut({ each: approval({ input: z.object({ size: z.number() }) }), max: 5 });
   const { start, get } = await testApp({}, { workflows: [oneStep('parent', payout), oneStep('many', each)] });

@@ -284,6 +284,39 @@ function conforms(newDatabase) {
     }
   });
 
+  test('a page ends before 32 MB, whatever its rows take, and holds at least one item', async () => {
+    const store = await newStore();
+    // The first two take little room, because a row holds a repeated value once.
+    const inputs = [range(33, () => 'x'.repeat(1e6)), range(20, () => 'y'.repeat(1e6)), 'z'.repeat(12e6), 1];
+    await store.commit([
+      commitOf('a', 1, { opened: inputs.map((input, n) => approvalOf('a', n, { input })) }),
+    ]);
+    const pages = [];
+    for (let cursor; cursor !== null;) {
+      const { items, next } = await store.approvals({ cursor });
+      pages.push(items.map(({ id }) => id));
+      cursor = next;
+    }
+    expect(pages).toEqual([['a.0'], ['a.1'], ['a.2', 'a.3']]);
+    expect(await idsOf(store.approvals({ runId: 'a', id: 'a.3' }))).toEqual(['a.3']);
+  });
+
+  test('it gives sizes and revisions without the runs, and history in bytes', async () => {
+    const store = await newStore();
+    const patch = 'é'.repeat(50);
+    for (const revision of [1, 2, 3, 4])
+      await store.commit([
+        commitOf('a', revision, { patch, checkpoint: revision === 2 ? 'state' : undefined }),
+      ]);
+    await store.commit([commitOf('b', 1, { patch })]);
+    expect(await store.sizes(['b', ODD, 'a'])).toEqual([100, 0, 205]);
+    expect(await store.revisions(['b', ODD, 'a'])).toEqual([1, 0, 4]);
+    const lengths = await Promise.all(
+      [1, 100, 199, undefined].map(async (max) => (await store.history('a', 0, 9, max)).length),
+    );
+    expect(lengths).toEqual([1, 2, 2, 4]);
+  });
+
   test('a newer format is refused, also by a store that was already open', async () => {
     const { connect, raw, upgrade } = newDatabase();
     const store = await opened(connect());

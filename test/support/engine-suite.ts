@@ -463,6 +463,32 @@ export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOp
       expect((await engine.start('flow', 2, { key: 'k' })).id).not.toBe(id);
     });
 
+    it('omits large values from lists, and gives one approval whole', async (open) => {
+      const input = { amount: 5, pages: [{ n: 1, pdf: 'é'.repeat(20_000) }] };
+      const engine = await open(
+        flow({ review: ask(), fail: work(() => Promise.reject(new Error('e'.repeat(50_000)))) }),
+      );
+      const { id: runId } = await engine.start('flow', input);
+      const [listed] = (await engine.approvals({ runId, omit: true })).items;
+      expect(listed.input).toEqual({ amount: 5, pages: [{ n: 1, pdf: { omitted: 40_002 } }] });
+      expect(await engine.approval(listed.id)).toEqual({ ...listed, input });
+      expect((await engine.approvals({ runId })).items).toEqual([{ ...listed, input }]);
+      expect(await refusal(engine.approvals({ omit: 'yes' }))).toBe('invalid_request');
+
+      await engine.decide(listed.id, APPROVE);
+      expect(await errorOf(engine.approval(listed.id))).toMatchObject({
+        code: 'approval_closed',
+        details: APPROVE,
+      });
+      for (const id of [`${runId}.999`, 'nothing.1', 'nothing'])
+        expect(await refusal(engine.approval(id))).toBe('approval_not_found');
+      expect((await engine.wait(runId)).error.message).toHaveLength(50_000);
+      await expect.poll(async () => (await engine.runs()).items[0]?.error?.message.length).toBe(2000);
+      const log = await engine.log(runId);
+      const second = log.filter((entry) => entry.input)[1];
+      expect(await engine.log(runId, { maxBytes: 60_000 })).toEqual(log.slice(0, second.seq));
+    });
+
     it('calls the hooks', async (open) => {
       const [asked, ended] = [gate(), gate()];
       const engine = await open(flow({ review: ask() }), { onApproval: asked.open, onEnd: ended.open });

@@ -11,7 +11,7 @@ import { Request } from './request.tsx';
 import { TimeLeft } from './time-left.tsx';
 
 export function Inbox({ id }: { id?: string }): VNode {
-  const { data: approvals, error, more } = usePages<Approval>('approvals');
+  const { data: approvals, error, more } = usePages<Approval>('approvals', { omit: 'true' });
   useTitle('Approvals');
   const next = approvals?.find((approval) => approval.id !== id);
   return (

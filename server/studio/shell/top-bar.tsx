@@ -79,7 +79,9 @@ function signOut(): void {
 }
 
 function OpenApprovals(): VNode | null {
-  const { data } = useResource<Page<Approval>>(api(['approvals'], { limit: 9 }), { everyMs: 5000 });
+  const { data } = useResource<Page<Approval>>(api(['approvals'], { limit: 9, omit: 'true' }), {
+    everyMs: 5000,
+  });
   if (!data?.items.length) return null;
   return <span class="count">{`${data.items.length}${data.next ? '+' : ''}`}</span>;
 }

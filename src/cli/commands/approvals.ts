@@ -2,7 +2,8 @@ import type { ApprovalFilter } from '../../core/engine.ts';
 import type { Approval } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
-import { dbExists, withReader } from '../open-engine.ts';
+import { dbExists, withReader, withRunReader } from '../open-engine.ts';
+import { approvalLines } from '../print/run.ts';
 import { pageLines } from '../print/table.ts';
 import { count, type Line, styled } from '../print/text.ts';
 import { fromNow, valueLines } from '../print/value.ts';
@@ -10,9 +11,17 @@ import type { Terminal } from '../terminal.ts';
 
 export async function approvals(
   terminal: Terminal,
+  id: string | undefined,
   { db, ...filter }: ApprovalFilter & { db: string },
 ): Promise<number> {
-  const page = await withReader(db, (engine) => engine.approvals(filter));
+  if (id !== undefined) {
+    const approval = await withRunReader(db, (engine) => engine.approval(id));
+    terminal.result(approval, () => approvalLines(approval, true, terminal.width, true).slice(1));
+    return EXIT.ok;
+  }
+  // The table has room for only the start of a value.
+  const omit = filter.omit ?? !terminal.json;
+  const page = await withReader(db, (engine) => engine.approvals({ ...filter, omit }));
   const columns: Record<string, (approval: Approval) => Line> = {
     APPROVAL: (approval) => approval.id,
     WORKFLOW: (approval) => approval.workflow,

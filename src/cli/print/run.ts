@@ -108,7 +108,7 @@ function failureText(failure: RunFailure): string {
 const OVERRULES = 'Approving overrules the failed gates among these, except a rejection at another approval.';
 const CUT_SHORT = 'Approving vouches for all of this value. keelson show --verbose prints the rest.';
 
-function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
+export function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
   const { id, why, input, covers, editable, modelWritten } = approval;
   const failures = approval.failures.map(failureText);
   const written = modelWritten.map((name) => name || 'the value').join(', ');

@@ -38,10 +38,16 @@ export const reading = (): Definition[] => [
     load: async () => (await import('../commands/show.ts')).show,
   },
   {
-    usage: 'approvals',
-    summary: 'list the open approvals, oldest first',
-    options: [flag.workflowFilter(), flag.limit(), flag.cursor(), flag.db()],
-    examples: ['approvals --workflow refund'],
+    usage: 'approvals [approval]',
+    summary: 'list the open approvals, oldest first, or show one',
+    options: [
+      flag.workflowFilter(),
+      flag.option('--omit', 'list the size of each large value in its place'),
+      flag.limit(),
+      flag.cursor(),
+      flag.db(),
+    ],
+    examples: ['approvals --workflow refund', 'approvals --omit --json'],
     load: async () => (await import('../commands/approvals.ts')).approvals,
   },
   {

@@ -3,6 +3,7 @@ import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
   Engine,
+  LogOptions,
   Page,
   RunFilter,
   StartOptions,
@@ -11,7 +12,6 @@ import type {
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
-import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -19,9 +19,11 @@ import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { newId } from '../ids.ts';
+import { LogPage } from '../log-page.ts';
 import type { WithDefaults } from '../options.ts';
 import { checkCall, checkCount, checkKey, checkSameInput, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
+import { findApproval, listApprovals } from './approvals.ts';
 import type { WriteRequest } from './cached-run.ts';
 import type { Stored } from './document.ts';
 import { Feed } from './feed.ts';
@@ -159,9 +161,9 @@ export class LocalEngine extends BaseEngine implements Engine {
     return view(await this.#reader.wait(runId, options));
   }
 
-  async log(id: string, { after = 0, limit = 1000 } = {}): Promise<readonly Entry[]> {
+  async log(id: string, options: LogOptions = {}): Promise<readonly Entry[]> {
     const runId = await this.#reader.resolve(id);
-    return this.#reader.log(runId, checkCount('after', after, 0), checkCount('limit', limit, 1));
+    return this.#reader.log(runId, new LogPage(options));
   }
 
   async *watch(
@@ -179,8 +181,12 @@ export class LocalEngine extends BaseEngine implements Engine {
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
     this.checkReadable();
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
-    const page = await this.#host.store.approvals({ ...filter, runId });
-    return { ...page, items: page.items.map(toCurrentApproval) };
+    return listApprovals(this.#host.store, { ...filter, runId });
+  }
+
+  protected async openApproval(runId: string, id: string): Promise<Approval | undefined> {
+    this.checkReadable();
+    return findApproval(this.#host.store, runId, id);
   }
 
   protected async apply(id: string, input: Input): Promise<Applied> {

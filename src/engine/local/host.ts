@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import { checkOptions } from '../../core/options.ts';
 import type { Store } from '../../core/store.ts';
@@ -6,6 +7,8 @@ import { detached } from '../detached.ts';
 import { BaseHost } from '../host.ts';
 import { newId } from '../ids.ts';
 import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
+import { Loader } from './loader.ts';
+import { MemoryBudget } from './memory.ts';
 import { WaitGroup } from './wait-group.ts';
 
 export type LocalOptions = CommonOptions & {
@@ -29,6 +32,8 @@ export type Internals = {
   readonly proofs?: boolean;
   /** With `false`, a chart's custom actions are not run. */
   readonly actions?: boolean;
+  /** In place of the share of the heap that runs at work may take. */
+  readonly memoryBytes?: number;
   readonly workerId?: string;
   readonly newId?: (now: number) => string;
 };
@@ -54,6 +59,9 @@ export const OPTIONS = {
 const POLL_MS = 100;
 const POLL_WITH_LISTEN_MS = 1000;
 const MIN_LEASE_MS = 100;
+/** A state takes up to several times its stored size once it is decoded, and again while it is written. */
+const HEAP_SHARE = 1 / 16;
+const MAX_CACHE_BYTES = 64e6;
 
 /** Adds the store, the alarms and the lifecycle of a local engine. */
 export class Host extends BaseHost<LocalOptions> {
@@ -62,7 +70,8 @@ export class Host extends BaseHost<LocalOptions> {
   readonly runsActions: boolean;
   readonly maxBacklog: number;
   readonly leaseMs: number;
-  readonly pollMs: number;
+  readonly memory: MemoryBudget;
+  readonly loader: Loader;
   /** The engine's own I/O in flight: reads, commits and polls. */
   readonly io = new WaitGroup();
   /** Tasks and hooks in flight, except those that were aborted. */
@@ -85,7 +94,14 @@ export class Host extends BaseHost<LocalOptions> {
     this.maxBacklog = limitOption('maxBacklog', maxBacklog, 0);
     this.leaseMs = milliseconds(lease, 'createEngine(): lease', 'invalid_config');
     if (this.leaseMs < MIN_LEASE_MS) throw badOption(`lease must be at least ${MIN_LEASE_MS} ms.`);
-    this.pollMs = store.listen ? POLL_WITH_LISTEN_MS : POLL_MS;
+    const memoryBytes = internals.memoryBytes ?? getHeapStatistics().heap_size_limit * HEAP_SHARE;
+    this.memory = new MemoryBudget(memoryBytes);
+    this.loader = new Loader(store, () => this.now(), Math.min(memoryBytes, MAX_CACHE_BYTES));
+  }
+
+  get pollMs(): number {
+    const { store } = this;
+    return store.listen && (store.hears?.() ?? true) ? POLL_WITH_LISTEN_MS : POLL_MS;
   }
 
   get store(): Store {

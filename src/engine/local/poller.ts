@@ -1,12 +1,19 @@
 import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
+import { jsonBytes } from '../../core/size.ts';
 import { wakeAt } from '../../kernel/time.ts';
-import type { Stored } from './document.ts';
+import { sizeOf, type Stored } from './document.ts';
 import type { Host } from './host.ts';
 import type { Lease } from './lease.ts';
+import { storedSizes } from './memory.ts';
+import type { RevisionBuilder } from './revision-builder.ts';
 
 export type Refresh = (id: string) => Promise<Stored | KeelsonError>;
 
 const BATCH = 250;
+/** How many runs without room a poll looks past, for others that have it. */
+const MAX_DEFERRED = 1000;
+/** A new run is measured by its input, up to this size, until its first commit gives the real one. */
+const MAX_MEASURED = 1_000_000;
 const QUARANTINE_MS = 60_000;
 const MAX_BACKOFF_MS = 5000;
 const MAX_OWNED_BACKOFF_MS = 500;
@@ -20,6 +27,8 @@ export class Poller {
   readonly #followed = new Set<string>();
   /** Runs that stay due because this process cannot advance them, and when to try each again. */
   readonly #backoffs = new Map<string, { readonly until: number; readonly pause: number }>();
+  /** The sizes of the due runs that the last poll had no room for. */
+  #deferred = new Map<string, number>();
   /** Each run's revision after the last poll, to detect a lack of progress. */
   #seen = new Map<string, number>();
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
@@ -37,9 +46,16 @@ export class Poller {
     if (this.#host.phase === 'open') this.#host.after(this.#host.pollMs, () => this.start(), true);
   }
 
-  /** Whether this worker may execute the run's tasks. */
-  handles(id: string): boolean {
-    return this.#host.mode === 'all' || this.#followed.has(id);
+  /** Whether this worker may execute the run's tasks. One that it has no room for stays due, for a later poll. */
+  handles({ cached: { id }, base, run, started }: RevisionBuilder): boolean {
+    const { mode, memory } = this.#host;
+    if (mode !== 'all') return this.#followed.has(id);
+    if (memory.has(id)) return started.length > 0 || !memory.isCrowded(id);
+    return memory.admit(id, base ? sizeOf(base) : jsonBytes(run?.input, MAX_MEASURED));
+  }
+
+  takeDeferred(): void {
+    if (this.#deferred.size > 0) this.poll();
   }
 
   follows(id: string): boolean {
@@ -87,7 +103,7 @@ export class Poller {
   async #pollStore(): Promise<void> {
     const { store, catalog, workerId: worker } = this.#host;
     const now = this.#host.now();
-    const limit = BATCH + this.#backoffs.size;
+    const limit = BATCH + this.#backoffs.size + Math.min(this.#deferred.size, MAX_DEFERRED);
     const workflows = catalog.workflows.map(({ name, version }) => ({ name, version }));
     const { ids, next } = await store.due({ worker, workflows, now, limit });
     this.pollAt(next);
@@ -95,15 +111,37 @@ export class Poller {
       const due = new Set(ids);
       for (const id of this.#backoffs.keys()) if (!due.has(id)) this.#backoffs.delete(id);
     }
-    const ready = ids.filter((id) => (this.#backoffs.get(id)?.until ?? now) <= now);
+    const deferredBefore = this.#deferred.size;
+    const ready = await this.#admit(ids.filter((id) => (this.#backoffs.get(id)?.until ?? now) <= now));
     if (this.#host.phase !== 'open') return;
     const before = this.#seen;
     this.#seen = new Map();
     for (const id of ids) if (this.#backoffs.has(id)) this.#seen.set(id, before.get(id) ?? 0);
-    const outcomes = await Promise.all(ready.map((id) => this.#visit(id, before.get(id))));
+    const [outcomes] = await Promise.all([
+      Promise.all(ready.map((id) => this.#visit(id, before.get(id)))),
+      this.#deferred.size > 0 ? store.decline?.(worker, [...this.#deferred.keys()]) : undefined,
+    ]);
     const failure = outcomes.filter(isKeelsonError).find(({ code }) => code === 'store_unavailable');
     if (failure) throw failure;
-    if (ids.length === limit && ready.length > 0) this.#again = true;
+    if (ids.length === limit && (ready.length > 0 || this.#deferred.size > deferredBefore))
+      this.#again = true;
+  }
+
+  /** The runs that the memory budget has room for, before any is read. The others are deferred. */
+  async #admit(ids: readonly string[]): Promise<string[]> {
+    const { store, memory } = this.#host;
+    const known = this.#deferred;
+    const sizes = await storedSizes(
+      store,
+      ids.filter((id) => !known.has(id)),
+    );
+    this.#deferred = new Map();
+    return ids.filter((id) => {
+      const size = known.get(id) ?? sizes.get(id) ?? 0;
+      if (memory.admit(id, size)) return true;
+      this.#deferred.set(id, size);
+      return false;
+    });
   }
 
   /** Backs off exponentially from a run that is due again but unchanged. */

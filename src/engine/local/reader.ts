@@ -4,14 +4,14 @@ import type { Entry, LiveText } from '../../core/log.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
 import { parseKeyedId } from '../ids.ts';
+import type { LogPage } from '../log-page.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
 import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
-import { type Cursor, forward, fromCheckpoint, load, type Stored } from './document.ts';
-import type { Feed } from './feed.ts';
+import type { Cursor, Stored } from './document.ts';
+import type { Feed, Position } from './feed.ts';
 import type { Host } from './host.ts';
 import type { Worker } from './worker.ts';
 
-const REVISIONS_AT_ONCE = 100;
 // How long `wait` gives another worker to pick up a run that this one cannot execute.
 const PICK_UP_MS = 1000;
 
@@ -40,7 +40,7 @@ export class Reader {
   }
 
   read(id: string, known = this.#worker.writer.cache.get(id)?.stored): Promise<Stored> {
-    return load(this.#host.store, id, this.#host.now(), known);
+    return this.#host.loader.load(id, known);
   }
 
   async wait(id: string, { until = 'rest', timeout, signal }: WaitOptions): Promise<RunState> {
@@ -55,9 +55,10 @@ export class Reader {
       timeout === undefined
         ? undefined
         : host.after(milliseconds(timeout, 'timeout', 'invalid_request'), giveUp);
-    const unsubscribe = this.#subscribe(id, subscription, signal);
+    let known: Stored | undefined;
+    const unsubscribe = this.#subscribe(id, subscription, () => known, signal);
     try {
-      for (let known: Stored | undefined; ; await subscription.notified()) {
+      for (; ; await subscription.notified()) {
         signal?.throwIfAborted();
         known = await this.#current(id, subscription, known);
         const { run } = known.doc;
@@ -100,23 +101,23 @@ export class Reader {
     }
   }
 
-  async log(id: string, after: number, limit: number): Promise<Entry[]> {
-    const entries: Entry[] = [];
-    for await (const cursor of this.#replay(id, await this.#seek(id, after), true)) {
-      for (const entry of cursor.doc.log) if (entry.seq > after) entries.push(entry);
-      if (entries.length < limit) continue;
-      this.#bookmark = cursor;
-      break;
+  async log(id: string, page: LogPage): Promise<Entry[]> {
+    let last: Cursor | undefined;
+    for await (last of this.#replay(id, await this.#seek(id, page.after), true)) {
+      page.add(last.doc.log);
+      if (page.isFull) break;
     }
-    return entries.slice(0, limit);
+    if (page.entries.length > 0) this.#bookmark = last;
+    return page.entries;
   }
 
   async *watch(id: string, after: number, signal?: AbortSignal): AsyncGenerator<Entry | LiveText> {
     const subscription = new Subscription<Stored>(true);
     const watcher = new Watcher(subscription, after, signal);
-    const unsubscribe = this.#subscribe(id, subscription, signal);
+    let cursor: Cursor | undefined;
+    const unsubscribe = this.#subscribe(id, subscription, () => cursor, signal);
     try {
-      let cursor = await this.#seek(id, after);
+      cursor = await this.#seek(id, after);
       for (let first = true; !signal?.aborted; first = false) {
         if (this.#host.phase === 'stopped') throw engineClosed();
         if (subscription.stale || (subscription.latest?.revision ?? 0) > (cursor?.revision ?? 0)) {
@@ -139,8 +140,13 @@ export class Reader {
     }
   }
 
-  #subscribe(id: string, subscription: Subscription<Stored>, signal: AbortSignal | undefined): () => void {
-    const unsubscribe = this.#feed.subscribe(id, subscription);
+  #subscribe(
+    id: string,
+    subscription: Subscription<Stored>,
+    position: Position,
+    signal: AbortSignal | undefined,
+  ): () => void {
+    const unsubscribe = this.#feed.subscribe(id, subscription, position);
     signal?.addEventListener('abort', subscription.notify);
     return () => {
       unsubscribe();
@@ -150,19 +156,18 @@ export class Reader {
 
   /** The latest known revision from which a replay yields every entry above `after`. Undefined is the first. */
   async #seek(id: string, after: number): Promise<Cursor | undefined> {
-    const row = await this.#host.store.read(id, { now: this.#host.now() });
-    if (!row) throw runNotFound(id);
-    if (row.checkpoint && row.checkpoint.seq <= after) return fromCheckpoint(id, row.checkpoint);
+    const { loader } = this.#host;
     const doc = this.#bookmark?.doc;
-    return doc?.run.id === id && doc.run.seq - doc.log.length <= after ? this.#bookmark : undefined;
+    const bookmark = doc?.run.id === id && doc.run.seq - doc.log.length <= after ? this.#bookmark : undefined;
+    const isNearest = after === 0 || (bookmark !== undefined && after <= bookmark.doc.run.seq);
+    if (!isNearest) return (await loader.checkpoint(id, after)) ?? bookmark;
+    const head = await loader.head(id);
+    if (head === 0) throw runNotFound(id);
+    return bookmark && bookmark.revision <= head ? bookmark : undefined;
   }
 
   async *#replay(id: string, from: Cursor | undefined, inclusive: boolean): AsyncGenerator<Cursor> {
     if (from && inclusive) yield from;
-    for (let cursor = from, more = true; more;) {
-      const revisions = await this.#host.store.history(id, cursor?.revision ?? 0, REVISIONS_AT_ONCE);
-      for (const revision of revisions) yield (cursor = forward(id, cursor, revision));
-      more = revisions.length === REVISIONS_AT_ONCE;
-    }
+    yield* this.#host.loader.replay(id, from);
   }
 }

@@ -1,5 +1,6 @@
 import type { KeelsonError } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
+import { listedRun } from '../../core/omit.ts';
 import type { Approval } from '../../core/run.ts';
 import type { Commit } from '../../core/store.ts';
 import { advance } from '../../kernel/advance.ts';
@@ -190,7 +191,7 @@ export class RevisionBuilder {
       patch,
       checkpoint,
       seq: run.seq,
-      summary: summary(run),
+      summary: listedRun(summary(run)),
       version: run.version,
       chart: run.chart,
       owner,

@@ -2,8 +2,9 @@ import { isKeelsonError } from '../../core/errors.ts';
 import type { StoreFilter } from '../../core/store.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { fit } from '../../kernel/upgrade.ts';
-import { load } from './document.ts';
+import { BATCH_BYTES } from './batch.ts';
 import type { Host } from './host.ts';
+import { storedSizes } from './memory.ts';
 import type { Worker } from './worker.ts';
 
 const PAGE = 100;
@@ -23,7 +24,19 @@ export function startUpgrades(host: Host, worker: Worker): void {
     while (cursor !== null && host.phase === 'open') {
       const page = await host.store.runs({ ...filter, workflow: workflow.name, limit: PAGE, cursor });
       const runs = page.items.filter(({ id, updatedAt }) => unfixable.get(id) !== updatedAt);
-      await Promise.all(runs.map(({ id, updatedAt }) => upgrade(workflow, id, updatedAt)));
+      const sizes = await storedSizes(
+        host.store,
+        runs.map(({ id }) => id),
+      );
+      while (runs.length > 0 && host.phase === 'open') {
+        let bytes = 0;
+        const over = runs.findIndex(
+          ({ id }, index) => (bytes += sizes.get(id) ?? 0) > BATCH_BYTES && index > 0,
+        );
+        const batch = runs.splice(0, over < 0 ? runs.length : over);
+        await Promise.all(batch.map(({ id, updatedAt }) => upgrade(workflow, id, updatedAt)));
+        await new Promise((resolve) => setImmediate(resolve));
+      }
       cursor = page.next;
       await new Promise((resolve) => setImmediate(resolve));
     }
@@ -31,7 +44,7 @@ export function startUpgrades(host: Host, worker: Worker): void {
 
   async function upgrade(workflow: Workflow, id: string, updatedAt: string): Promise<void> {
     try {
-      const { run } = (await load(host.store, id, host.now())).doc;
+      const { run } = (await host.loader.load(id)).doc;
       const { verdict, reason } = fit(workflow, run);
       if (verdict === 'newer' || (verdict === 'stranded' && run.stranded !== undefined)) {
         unfixable.set(id, updatedAt);

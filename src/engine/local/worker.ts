@@ -109,7 +109,7 @@ export class Worker implements WriterDelegate {
     if (!run || this.#belongsElsewhere(builder) || !host.catalog.find(run.workflow))
       return this.dequeue(cached);
     if (builder.ownedHere ? builder.lost.length > 0 : builder.owner !== null) builder.recover(host.now());
-    const accepting = host.phase === 'open' && this.poller.handles(cached.id);
+    const accepting = host.phase === 'open' && this.poller.handles(builder);
     let tasks = accepting ? this.#startable(builder) : [];
     if (tasks.length > 0 && !builder.ownedHere && builder.recover(host.now()))
       tasks = this.#startable(builder);
@@ -193,6 +193,10 @@ export class Worker implements WriterDelegate {
 
   keepsCached({ id, stored }: CachedRun): boolean {
     return stored !== undefined && (stored.owner === this.#host.workerId || this.poller.follows(id));
+  }
+
+  onRoom(): void {
+    this.poller.takeDeferred();
   }
 
   /** Aborts the attempts that the stored run no longer lists, or drops them all if another worker took the run over. */

@@ -1,8 +1,9 @@
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
+import { BatchSender, type CommitOutcome, type Outgoing } from './batch.ts';
 import { CachedRun, type QueuedRequest, type WriteRequest } from './cached-run.ts';
-import { load, type Stored } from './document.ts';
+import { sizeOf, type Stored } from './document.ts';
 import { backoff, type Host } from './host.ts';
 import type { BuiltRevision, RevisionBuilder } from './revision-builder.ts';
 import { WaitGroup } from './wait-group.ts';
@@ -29,6 +30,8 @@ export interface WriterDelegate {
   onBroken(cached: CachedRun, error: KeelsonError): void;
   /** Whether the run stays cached when it has no requests. */
   keepsCached(cached: CachedRun): boolean;
+  /** The memory budget was used up, and has room again. */
+  onRoom(): void;
 }
 
 /** One run's share of a flush. */
@@ -38,7 +41,9 @@ type Update = {
   readonly refusals: (KeelsonError | undefined)[];
 };
 
-/** Applies requests to runs in order, with group commit: all runs that changed in one turn share one store commit. */
+const REPLAN: WriteRequest = { retryOnOutage: true, apply: () => undefined };
+
+/** Applies requests to runs in order, with group commit: the runs that changed in one turn share their store commits. */
 export class Writer {
   readonly cache = new Map<string, CachedRun>();
   /** Runs that are backing off after a store failure. */
@@ -113,8 +118,7 @@ export class Writer {
     if (cached.busy) return;
     if (cached.pending.length === 0) {
       // Its tasks were dequeued, and only `plan` queues them again: an empty request triggers that.
-      if (cached.stale && this.#owns(cached))
-        this.#add(cached, { retryOnOutage: true, apply: () => undefined });
+      if (cached.stale && this.#owns(cached)) this.#add(cached, REPLAN);
       else if (!this.#worker.keepsCached(cached)) this.#evict(cached);
     } else if (cached.stale) void this.#host.io.track(this.#load(cached));
     else {
@@ -130,7 +134,8 @@ export class Writer {
     cached.stale = false;
     cached.readAt = this.#serial;
     try {
-      cached.stored = await load(this.#host.store, cached.id, this.#host.now(), cached.stored);
+      cached.stored = await this.#host.loader.load(cached.id, cached.stored);
+      this.#host.memory.resize(cached.id, sizeOf(cached.stored));
       this.#worker.onLoaded(cached, cached.stored);
     } catch (thrown) {
       const error = storeError(thrown);
@@ -151,29 +156,22 @@ export class Writer {
     }
     if (this.#host.phase === 'stopped') return;
 
-    const batch: { readonly update: Update; readonly built: BuiltRevision }[] = [];
-    for (const update of this.#buildUpdates()) {
+    await new BatchSender(this.#host).sendAll(this.#encode(this.#buildUpdates().reverse()));
+  }
+
+  /** Takes the updates from the end of the list, so that each is let go once it is committed. */
+  *#encode(updates: Update[]): Generator<Outgoing> {
+    for (let next = updates.pop(); next; next = updates.pop()) {
+      const update = next;
+      let built: BuiltRevision | undefined;
       try {
-        const built = update.builder.build();
-        if (built) batch.push({ update, built });
-        else this.#skipCommit(update);
+        built = update.builder.build();
+        if (!built) this.#skipCommit(update);
       } catch (thrown) {
         this.#failUpdate(update, thrown);
       }
+      if (built) yield { commit: built.commit, done: (outcome) => this.#finish(update, built, outcome) };
     }
-    if (batch.length === 0) return;
-
-    let applied: readonly boolean[];
-    try {
-      applied = await this.#host.store.commit(batch.map(({ built }) => built.commit));
-    } catch (thrown) {
-      for (const { update } of batch) {
-        this.#requeue(update, true);
-        this.#retry(update.builder.cached, storeError(thrown));
-      }
-      throw thrown;
-    }
-    for (const [index, { update, built }] of batch.entries()) this.#finish(update, applied[index] && built);
   }
 
   #takeDirty(): CachedRun[] {
@@ -183,7 +181,7 @@ export class Writer {
   }
 
   /** Applies the queued requests, then starts as many queued tasks as the concurrency limits allow. */
-  #buildUpdates(): Iterable<Update> {
+  #buildUpdates(): Update[] {
     const updates = new Map<CachedRun, Update>();
     const work = (cached: CachedRun): void => {
       const existing = updates.get(cached);
@@ -206,7 +204,7 @@ export class Writer {
     };
     for (const cached of this.#takeDirty()) work(cached);
     for (let cached = this.#worker.nextRun(); cached; cached = this.#worker.nextRun()) work(cached);
-    return updates.values();
+    return [...updates.values()];
   }
 
   #apply(builder: RevisionBuilder, { request, at }: QueuedRequest): KeelsonError | undefined {
@@ -230,16 +228,24 @@ export class Writer {
     this.#respond(cached, early, refusals);
   }
 
-  #finish(update: Update, built: BuiltRevision | false | undefined): void {
+  #finish(update: Update, built: BuiltRevision, outcome: CommitOutcome): void {
     const { builder, pending, refusals } = update;
     const { cached } = builder;
-    if (!built || this.#host.phase === 'stopped') {
+    if (typeof outcome === 'object') {
+      this.#requeue(update, true);
+      return this.#retry(cached, storeError(outcome.error));
+    }
+    if (!outcome || this.#host.phase === 'stopped') {
       this.#requeue(update, false);
       cached.busy = false;
       return this.#schedule(cached);
     }
     cached.stored = built.stored;
+    this.#host.memory.resize(cached.id, sizeOf(built.stored));
     this.#worker.onCommitted(builder, built);
+    // Only now is its size known. If it is just waiting in line, the next `plan` lets go of it.
+    if (this.#owns(cached) && builder.started.length === 0 && this.#host.memory.isCrowded(cached.id))
+      this.#add(cached, REPLAN);
     this.#respond(cached, pending, refusals);
   }
 
@@ -298,7 +304,11 @@ export class Writer {
   }
 
   #evict(cached: CachedRun): void {
-    if (this.cache.get(cached.id) === cached) this.cache.delete(cached.id);
+    if (this.cache.get(cached.id) === cached) {
+      this.cache.delete(cached.id);
+      if (cached.stored) this.#host.loader.keep(cached.stored);
+      if (this.#host.memory.release(cached.id)) this.#worker.onRoom();
+    }
     cached.trace?.close();
     cached.trace = undefined;
   }
@@ -310,5 +320,9 @@ function storeError(thrown: unknown): KeelsonError {
 }
 
 function internalError({ id }: CachedRun, cause: unknown): KeelsonError {
+  if (cause instanceof RangeError && cause.message === 'Invalid string length') {
+    const message = `The state of run ${id} would be over 512 MB, which Node cannot write. Keep large values in files or a database, and pass their names.`;
+    return new KeelsonError('state_too_large', message, { cause });
+  }
   return new KeelsonError('internal', `Run ${id} could not be advanced: ${messageOf(cause)}`, { cause });
 }

@@ -3,6 +3,7 @@ import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
   Engine,
+  LogOptions,
   Page,
   RunFilter,
   StartOptions,
@@ -10,7 +11,6 @@ import type {
 } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
-import { toCurrentApproval } from '../../core/stored-approval.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -18,6 +18,7 @@ import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
 import { detached } from '../detached.ts';
+import { LogPage } from '../log-page.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
@@ -128,9 +129,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
     return view(await waitFor(this.#host, this.#target(id), options, alone));
   }
 
-  async log(id: string, { after = 0, limit = 1000 } = {}): Promise<readonly Entry[]> {
-    const target = this.#target(id);
-    return readLog(this.#host, target, checkCount('after', after, 0), checkCount('limit', limit, 1));
+  async log(id: string, options: LogOptions = {}): Promise<readonly Entry[]> {
+    return readLog(this.#host, this.#target(id), new LogPage(options));
   }
 
   async *watch(
@@ -145,8 +145,12 @@ export class TemporalEngine extends BaseEngine implements Engine {
   }
 
   async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
-    const page = await listApprovals(this.checkReadable(), filter);
-    return { ...page, items: page.items.map(toCurrentApproval) };
+    return listApprovals(this.checkReadable(), filter);
+  }
+
+  protected async openApproval(runId: string, id: string): Promise<Approval | undefined> {
+    const { doc } = await this.#host.history.latest(this.#target(runId));
+    return doc.approvals.find((approval) => approval.id === id);
   }
 
   protected async apply(id: string, input: Input): Promise<Applied> {

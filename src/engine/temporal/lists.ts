@@ -1,15 +1,17 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ApprovalFilter, Page, RunFilter } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
+import { listedRun, omittedApproval } from '../../core/omit.ts';
 import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
+import { countFitting, DEFAULT_LIMIT } from '../../core/size.ts';
+import { toCurrentApproval } from '../../core/stored-approval.ts';
 import { summary } from '../../kernel/view.ts';
-import { checkCount } from '../requests.ts';
+import { checkCount, checkOmit } from '../requests.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
 import { ATTRIBUTES } from './protocol.ts';
 import { MANY_STATES, SEVERAL_APPROVALS, statesWithAncestors, summaryIn, tag } from './visibility.ts';
 
-const DEFAULT_LIMIT = 50;
 const WINDOW = 200;
 const READS_AT_ONCE = 20;
 const END_OF_TIME = 8.64e15;
@@ -74,7 +76,8 @@ export function latestOf(host: Host, { workflowId }: WorkflowExecutionInfo): Pro
 export async function summaryOf(host: Host, info: WorkflowExecutionInfo): Promise<RunSummary | undefined> {
   const listed = ['RUNNING', 'COMPLETED'].includes(info.status.name) ? summaryIn(info.memo) : undefined;
   const cursor = listed ? undefined : await latestOf(host, info);
-  return cursor ? summary(cursor.doc.run) : listed;
+  const run = cursor ? summary(cursor.doc.run) : listed;
+  return run && listedRun(run);
 }
 
 export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunSummary>> {
@@ -110,8 +113,13 @@ export async function listApprovals(host: Host, filter: ApprovalFilter): Promise
     Date.parse(approval.createdAt),
     `${approval.runId}.${String(parseWaitId(approval.id)?.task).padStart(15, '0')}`,
   ]);
-  const add = (cursor: Cursor | undefined): void =>
-    page.add(cursor?.doc.approvals.filter((each) => (workflow ?? each.workflow) === each.workflow) ?? []);
+  const omit = checkOmit(filter);
+  const add = (cursor: Cursor | undefined): void => {
+    const open = (cursor?.doc.approvals ?? [])
+      .filter((each) => (workflow ?? each.workflow) === each.workflow)
+      .map(toCurrentApproval);
+    page.add(omit ? open.map(omittedApproval) : open);
+  };
   if (runId !== undefined) {
     add(await host.history.latest(host.target(runId)));
     return page.result();
@@ -139,13 +147,15 @@ function timeOf(date: Date | undefined, name: string): number | undefined {
 }
 
 /** Collects the items that follow a cursor, and keeps the first few in order. */
-class Pager<Item extends { readonly id: string }> {
+class Pager<Item extends RunSummary | Approval> {
   readonly after: Position | undefined;
   readonly #list: string;
   readonly #limit: number;
   readonly #direction: 1 | -1;
   readonly #positionOf: (item: Item) => Position;
   #items: Item[] = [];
+  /** How many of them fit on the page. */
+  #count = 0;
 
   constructor(list: string, paging: RunFilter, direction: 1 | -1, positionOf: (item: Item) => Position) {
     this.#list = list;
@@ -157,7 +167,7 @@ class Pager<Item extends { readonly id: string }> {
 
   /** The position of the first item that does not fit on the page, once there is one. */
   get overflow(): Position | undefined {
-    const item = this.#items[this.#limit];
+    const item = this.#items[this.#count];
     return item && this.#positionOf(item);
   }
 
@@ -166,13 +176,15 @@ class Pager<Item extends { readonly id: string }> {
     const later = items.filter((item) => !after || this.#compare(this.#positionOf(item), after) > 0);
     // During continue-as-new, Temporal may list both executions.
     const unique = new Map([...this.#items, ...later].map((item) => [item.id, item]));
-    this.#items = [...unique.values()]
-      .sort((a, b) => this.#compare(this.#positionOf(a), this.#positionOf(b)))
-      .slice(0, this.#limit + 1);
+    const sorted = [...unique.values()].sort((a, b) =>
+      this.#compare(this.#positionOf(a), this.#positionOf(b)),
+    );
+    this.#count = countFitting(sorted.slice(0, this.#limit));
+    this.#items = sorted.slice(0, this.#count + 1);
   }
 
   result(): Page<Item> {
-    const items = this.#items.slice(0, this.#limit);
+    const items = this.#items.slice(0, this.#count);
     const last = this.overflow && items.at(-1);
     const text = last && [this.#list, ...this.#positionOf(last)].join(' ');
     return { items, next: text ? Buffer.from(text).toString('base64url') : null };

@@ -4,6 +4,7 @@ import type { WaitOptions } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
+import type { LogPage } from '../log-page.ts';
 import { engineClosed, runNotFound } from '../requests.ts';
 import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
 import type { Cursor } from './history.ts';
@@ -45,18 +46,18 @@ export async function waitFor(
   }
 }
 
-export async function readLog(host: Host, target: Target, after: number, limit: number): Promise<Entry[]> {
+export async function readLog(host: Host, target: Target, page: LogPage): Promise<Entry[]> {
   const { history } = host;
   const latest = await history.latest(target);
-  const from = await history.seek(target.workflowId, latest, after);
-  const entries = from.doc.log.filter(({ seq }) => seq > after);
+  const from = await history.seek(target.workflowId, latest, page.after);
+  page.add(from.doc.log);
   if (from.revision < latest.revision) {
     for await (const { doc } of history.after(target.workflowId, from)) {
-      for (const entry of doc.log) if (entry.seq > after) entries.push(entry);
-      if (entries.length >= limit) break;
+      page.add(doc.log);
+      if (page.isFull) break;
     }
   }
-  return entries.slice(0, limit);
+  return page.entries;
 }
 
 export async function* watchLog(

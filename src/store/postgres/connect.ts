@@ -1,9 +1,10 @@
-import type { ClientConfig, Pool, PoolClient } from 'pg';
+import type { ClientConfig, PoolClient } from 'pg';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import { pendingMigrations } from '../format.ts';
 import { noTables, type OpenMode } from '../lifetime.ts';
 import type { PostgresOptions } from './options.ts';
+import { Connections } from './pool.ts';
 import { migrations } from './schema.ts';
 
 export type Settings = Required<PostgresOptions> & {
@@ -17,14 +18,33 @@ export type Driver = typeof import('pg').default;
 
 const BIGINT = 20;
 
-const FIXES: readonly (readonly [code: RegExp, fix: string])[] = [
+/** Each pattern is tried on the error's code, a space and its message. */
+const FIXES: readonly (readonly [pattern: RegExp, fix: string])[] = [
+  [
+    /^(\w*SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER))/,
+    "Its certificate is from an authority that Node does not know. Add sslrootcert=<that authority's PEM file> to the URL.",
+  ],
+  [/^ERR_TLS_CERT_ALTNAME_INVALID/, "Use a host name in the URL that the server's certificate lists."],
+  [/^CERT_(HAS_EXPIRED|NOT_YET_VALID)/, "Renew the server's certificate, or check this machine's clock."],
+  [
+    /^E(NOENT|ACCES|ISDIR) .*, (open|read)/,
+    'Check the files that sslrootcert, sslcert and sslkey name in the URL.',
+  ],
+  [/does not support SSL/, 'Turn TLS on at the server, or take sslmode out of the URL.'],
+  [
+    /^28000 .*(no encryption|SSL off)|SSL required/,
+    'If the server takes only TLS, add sslmode=verify-full to the URL.',
+  ],
   [/^28/, 'Check the user and the password in the URL.'],
   [/^3D000/, 'Create the database, or correct its name in the URL.'],
   [/^42501/, 'Grant this user CREATE on the database, or make it the owner of the schema.'],
   [/^42(P07|723)/, "The schema holds another program's tables. Give Keelson its own with the schema option."],
   [/^25006/, 'Connect to the primary, not to a read-only replica.'],
   [/^53100/, 'Free some disk space on the server; what was committed is safe.'],
-  [/^53300/, "Lower the connections option, or raise the server's max_connections."],
+  [
+    /^53300|no more connections allowed/,
+    'Lower the connections option of the processes that hold them all, or raise the limit.',
+  ],
 ];
 
 export function readSettings(given: string | PostgresOptions): Settings {
@@ -66,7 +86,8 @@ export function unavailable({ where }: Settings, error: unknown): KeelsonError {
   if (isKeelsonError(error)) return error;
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
   const fix =
-    FIXES.find(([pattern]) => pattern.test(code))?.[1] ?? 'Check that the server is up and can be reached.';
+    FIXES.find(([pattern]) => pattern.test(`${code} ${messageOf(error)}`))?.[1] ??
+    'Check that the server is up and can be reached.';
   return new KeelsonError(
     'store_unavailable',
     `${where} cannot be used: ${messageOf(error) || code}. ${fix}`,
@@ -102,7 +123,12 @@ export function clientConfig({ url, timeout }: Settings): ClientConfig {
 }
 
 /** A pool on a schema of the newest format. */
-export async function connect(pg: Driver, settings: Settings, mode: OpenMode): Promise<Pool> {
+export async function connect(
+  pg: Driver,
+  settings: Settings,
+  mode: OpenMode,
+  onNoConnection: () => void,
+): Promise<Connections> {
   const pool = new pg.Pool({ ...clientConfig(settings), max: settings.connections });
   // A broken connection fails its query, and the pool replaces it. Unheard, the event would end the process.
   pool.on('error', () => {});
@@ -110,13 +136,12 @@ export async function connect(pg: Driver, settings: Settings, mode: OpenMode): P
     client.on('error', () => {});
     client.setTypeParser(BIGINT, Number);
   });
+  const connections = new Connections(pool, settings.timeout, onNoConnection);
   try {
-    const client = await pool.connect();
-    await migrate(client, settings, mode).finally(() => client.release());
-    return pool;
+    await connections.use((client) => migrate(client, settings, mode));
+    return connections;
   } catch (error) {
-    // This also rolls back a migration that failed.
-    await pool.end();
+    await connections.end();
     throw error;
   }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { Pool, QueryResultRow } from 'pg';
+import type { QueryResultRow } from 'pg';
 import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { clientConfig, connect, loadDriver, readSettings, unavailable } from './connect.ts';
-import { listenTo } from './listener.ts';
+import { type Listener, listenTo } from './listener.ts';
 import type { PostgresOptions } from './options.ts';
+import type { Connections } from './pool.ts';
 import { queries } from './queries.ts';
 
 export type { PostgresOptions };
@@ -16,8 +17,8 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
   // Tells this store's own notifications from those of others.
   const self = randomUUID();
   const listeners = new Set<Changed>();
-  let connection: { readonly pool: Pool; readonly listen: () => () => Promise<void> } | undefined;
-  let stopListening: (() => Promise<void>) | undefined;
+  let connection: { readonly pool: Connections; readonly listen: () => Listener } | undefined;
+  let listener: Listener | undefined;
 
   function heard(payload: string): void {
     const [sender, ...runIds] = payload.split(' ');
@@ -25,31 +26,36 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
   }
 
   function listenIfWanted(): void {
-    if (listeners.size > 0) stopListening ??= connection?.listen();
+    if (listeners.size > 0) listener ??= connection?.listen();
   }
 
   async function open(mode: OpenMode): Promise<void> {
     const pg = await loadDriver();
-    const pool = await connect(pg, settings, mode).catch((error: unknown) => {
+    const pool = await connect(pg, settings, mode, () => listener?.stepAside()).catch((error: unknown) => {
       throw unavailable(settings, error);
     });
     connection = {
       pool,
-      listen: () => listenTo(settings.quoted, () => new pg.Client(clientConfig(settings)), heard),
+      listen: () =>
+        listenTo(settings.quoted, {
+          newClient: () => new pg.Client(clientConfig(settings)),
+          notify: (...values) => query('SELECT pg_notify($1, $2)', values),
+          heard,
+        }),
     };
     listenIfWanted();
   }
 
   async function close(): Promise<void> {
-    const ending = [connection?.pool.end(), stopListening?.()];
-    connection = stopListening = undefined;
+    const ending = [connection?.pool.end(), listener?.stop()];
+    connection = listener = undefined;
     await Promise.all(ending.filter((promise) => promise !== undefined));
   }
 
   async function query<Row extends QueryResultRow>(sql: string, values: readonly unknown[]): Promise<Row[]> {
     if (!connection) throw notOpen(settings.where);
     try {
-      return (await connection.pool.query<Row>(sql, [...values])).rows;
+      return (await connection.pool.use((client) => client.query<Row>(sql, [...values]))).rows;
     } catch (error) {
       throw unavailable(settings, error);
     }
@@ -63,6 +69,7 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
       listenIfWanted();
       return () => void listeners.delete(changed);
     },
+    hears: () => listener?.hears() ?? false,
     async fsyncs() {
       const sql = `SELECT 1 WHERE current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'`;
       return (await query(sql, [])).length === 1;

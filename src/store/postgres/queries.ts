@@ -2,7 +2,7 @@ import type { QueryResultRow } from 'pg';
 import type { Commit, Item, Revision, Store, StoredRun } from '../../core/store.ts';
 import { pendingMigrations } from '../format.ts';
 import { type Dialect, listApprovals, type Listing, listRuns, type Position } from '../lists.ts';
-import { approvalRow, escaped, lookupKey, PRUNE_BATCH, runRow, unescaped } from '../rows.ts';
+import { approvalRow, escaped, lookupKey, PRUNE_BATCH, runRow, storedSize, unescaped } from '../rows.ts';
 import type { Page } from '../../core/engine.ts';
 import type { Settings } from './connect.ts';
 import { migrations } from './schema.ts';
@@ -16,7 +16,7 @@ export function queries(
   query: Query,
   settings: Settings,
   sender: string,
-): Omit<Store, 'open' | 'close' | 'listen'> {
+): Omit<Store, 'open' | 'close' | 'listen' | 'hears'> {
   const { quoted: schema, where } = settings;
   const known = migrations(schema);
   const dialect: Dialect = {
@@ -27,6 +27,15 @@ export function queries(
 
   async function list<Row, Listed>({ sql, values, page }: Listing<Row, Listed>): Promise<Page<Listed>> {
     return page(await query<Row & Position>(sql, values));
+  }
+
+  async function forEachRun(column: string, ids: readonly string[]): Promise<number[]> {
+    const rows = await query<{ value: number }>(
+      `SELECT coalesce((SELECT ${column} FROM ${schema}.runs WHERE id = given.id), 0) AS value
+       FROM unnest($1::text[]) WITH ORDINALITY AS given (id, place) ORDER BY place`,
+      [ids.map(escaped)],
+    );
+    return rows.map(({ value }) => value);
   }
 
   return {
@@ -62,13 +71,20 @@ export function queries(
       return checkpoint ? { ...run, checkpoint } : run;
     },
 
-    history: (id, after, limit) =>
+    history: (id, after, limit, maxBytes = Number.MAX_SAFE_INTEGER) =>
       query<Revision>(
-        `SELECT revision, seq, patch FROM ${schema}.journal
-         WHERE run = (SELECT n FROM ${schema}.runs WHERE id = $1) AND revision > $2::bigint
-         ORDER BY revision LIMIT $3`,
-        [escaped(id), after, limit],
+        `SELECT revision, seq, patch FROM (
+           SELECT *, sum(octet_length(patch)) OVER (ORDER BY revision) - octet_length(patch) AS earlier FROM (
+             SELECT revision, seq, patch FROM ${schema}.journal
+             WHERE run = (SELECT n FROM ${schema}.runs WHERE id = $1) AND revision > $2::bigint
+             ORDER BY revision LIMIT $3
+           ) later
+         ) sized WHERE earlier <= $4::bigint ORDER BY revision`,
+        [escaped(id), after, limit, maxBytes],
       ),
+
+    revisions: (ids) => forEachRun('revision', ids),
+    sizes: (ids) => forEachRun(storedSize(dialect.prefix), ids),
 
     async find(workflow, key) {
       const sql = `SELECT id FROM ${schema}.runs WHERE workflow = $1 AND key = $2`;
@@ -120,6 +136,15 @@ export function queries(
         [worker, workflows.map(({ name }) => name), workflows.map(({ version }) => version), now, limit],
       );
       return due ?? { ids: [], next: null };
+    },
+
+    async decline(worker, ids) {
+      await query(
+        `UPDATE ${schema}.runs SET offered_to = NULL, offered_until = NULL WHERE n = ANY (ARRAY(
+           SELECT n FROM ${schema}.runs WHERE id = ANY ($2) AND offered_to = $1 FOR UPDATE SKIP LOCKED
+         ))`,
+        [worker, ids.map(escaped)],
+      );
     },
 
     async item(name) {

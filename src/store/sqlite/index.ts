@@ -67,7 +67,10 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
     }),
     commit: (commits) => use(({ commit }) => commit(commits)),
     read: (id, { now, after }) => use(({ read }) => read(id, now, after)),
-    history: (id, after, limit) => use(({ history }) => history(id, after, limit)),
+    history: (id, after, limit, maxBytes = Infinity) =>
+      use(({ history }) => history(id, after, limit, maxBytes)),
+    revisions: (ids) => use(({ revisions }) => revisions(ids)),
+    sizes: (ids) => use(({ sizes }) => sizes(ids)),
     find: (workflow, key) => use(({ find }) => find(workflow, key)),
     runs: (filter) => use(({ list }) => list(listRuns(filter, DIALECT))),
     approvals: (filter) => use(({ list }) => list(listApprovals(filter, DIALECT))),

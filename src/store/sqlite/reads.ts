@@ -2,13 +2,15 @@ import type { Database, Statement } from 'better-sqlite3';
 import type { Page } from '../../core/engine.ts';
 import type { Item, Revision, StoredRun } from '../../core/store.ts';
 import type { Dialect, Listing, Position } from '../lists.ts';
-import { lookupKey, unescaped } from '../rows.ts';
+import { lookupKey, storedSize, unescaped } from '../rows.ts';
 
 export const DIALECT: Dialect = { prefix: '', position: 'instr', placeholder: () => '?' };
 
 export type Reads = {
   readonly read: (id: string, now: number, after: number | undefined) => StoredRun | undefined;
-  readonly history: (id: string, after: number, limit: number) => Revision[];
+  readonly history: (id: string, after: number, limit: number, maxBytes: number) => Revision[];
+  readonly revisions: (ids: readonly string[]) => number[];
+  readonly sizes: (ids: readonly string[]) => number[];
   readonly find: (workflow: string, key: string) => string | undefined;
   readonly list: <Row, Listed>(listing: Listing<Row, Listed>) => Page<Listed>;
   readonly item: (name: string) => Item | undefined;
@@ -36,6 +38,14 @@ export function prepareReads(db: Database): Reads {
     `SELECT revision, seq, patch FROM journal
      WHERE run = (SELECT n FROM runs WHERE id = ?) AND revision > ? ORDER BY revision LIMIT ?`,
   );
+  const forEachRun = (column: string): ((ids: readonly string[]) => number[]) => {
+    const statement = db
+      .prepare<[string], number>(
+        `SELECT coalesce((SELECT ${column} FROM runs WHERE id = given.value), 0) FROM json_each(?) given`,
+      )
+      .pluck();
+    return (ids) => statement.all(JSON.stringify(ids));
+  };
   const find = db
     .prepare<[string, string], string>('SELECT id FROM runs WHERE workflow = ? AND key = ?')
     .pluck();
@@ -57,7 +67,17 @@ export function prepareReads(db: Database): Reads {
         patches: patchesOf.all(run.n, after ?? checkpoint?.revision ?? 0),
       };
     }),
-    history: (id, after, limit) => history.all(id, after, limit),
+    history(id, after, limit, maxBytes) {
+      const revisions: Revision[] = [];
+      let bytes = 0;
+      for (const revision of history.iterate(id, after, limit)) {
+        revisions.push(revision);
+        if ((bytes += Buffer.byteLength(revision.patch)) > maxBytes) break;
+      }
+      return revisions;
+    },
+    revisions: forEachRun('revision'),
+    sizes: forEachRun(storedSize(DIALECT.prefix)),
     find: (workflow, key) => find.get(workflow, lookupKey(key)),
     list<Row, Listed>({ sql, values, page }: Listing<Row, Listed>) {
       const statement = lists.get(sql) ?? db.prepare(sql);
