@@ -35,7 +35,7 @@ export async function inFolder(work) {
   }
 }
 
-async function inDatabase(server, work) {
+export async function inDatabase(server, work) {
   const { default: pg } = await import('pg');
   const name = `bench_${randomUUID().replaceAll('-', '')}`;
   const client = new pg.Client(server);

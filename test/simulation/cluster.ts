@@ -49,7 +49,12 @@ export class Cluster {
       },
     };
     try {
-      const internals = { proofs: false, workerId: process.name, newId: () => `run${++this.#runs}` };
+      const internals = {
+        ...simulation.internals,
+        proofs: false,
+        workerId: process.name,
+        newId: () => `run${++this.#runs}`,
+      };
       process.engine = await createLocalEngine(options, internals);
     } catch (error) {
       complain({ error: error.message }, 'The engine did not open');

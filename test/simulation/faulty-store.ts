@@ -44,6 +44,9 @@ export function faultyStore(process, simulation) {
     });
   }
 
-  const queries = QUERIES.map((name) => [name, (...values) => query(() => store[name](...values))]);
+  const queries = [...QUERIES, ...(simulation.moreQueries ?? [])].map((name) => [
+    name,
+    (...values) => query(() => store[name](...values)),
+  ]);
   return { ...Object.fromEntries(queries), commit, open: async () => {}, close: async () => {} };
 }
