@@ -34,3 +34,7 @@ export function namesIn(write: Write): readonly string[] {
   if (write.type === 'copy') return write.copy.fields;
   return write.type === 'fields' ? Object.keys(write.values) : [];
 }
+
+export function mayWrite(write: Write, name: string): boolean {
+  return write.type === 'opaque' || namesIn(write).includes(name);
+}

@@ -17,6 +17,7 @@ const Email = z.object({ order: z.string(), text: z.string() });
 const Refund = z.object({ order: z.string(), cents: z.int() });
 const email = { order: 'A-1', text: 'Please' };
 const done = { type: 'final' };
+const stay = { actions: [] };
 
 const writer = (output, options = {}) =>
   llm({ why: 'Prose', input: Email, output, model: 'claude-haiku-5-5', prompt: () => '', ...options });
@@ -143,7 +144,7 @@ describe('the defaults', () => {
       note: z.object({ memo: z.string() }),
     };
     const scenario = await run(
-      chart({ input: Email, events }).createMachine({ on: { 'bank.*': {}, note: {} } }),
+      chart({ input: Email, events }).createMachine({ on: { 'bank.*': stay, note: stay } }),
     );
     await scenario.send({ type: 'bank.paid', receipt: 'R' });
     await scenario.send({ type: 'bank.late', days: 2 });
@@ -156,6 +157,19 @@ describe('the defaults', () => {
     await expect(scenario.send({ type: 'bank.paid', receipt: 1 })).rejects.toMatchObject({
       code: 'invalid_input',
     });
+  });
+
+  test('leave a forbidden event forbidden', async () => {
+    const machine = chart({ input: Email, events: { amend: z.object({ cents: z.int() }) } }).createMachine({
+      initial: 'locked',
+      on: { amend: stay },
+      states: { locked: { on: { amend: {} }, after: { '1h': 'open' } }, open: {} },
+    });
+    const scenario = await run(machine);
+    await expect(scenario.send({ type: 'amend', cents: 9 })).rejects.toMatchObject({
+      code: 'event_not_accepted',
+    });
+    expect(scenario.run.context).toEqual(email);
   });
 
   test('begin each run with the defaults of `context`', async () => {
@@ -285,7 +299,7 @@ describe('is refused when it is built', () => {
     ],
     [
       'an event that does',
-      () => inOrder({ read }, { events: { moved: Refund } }, { on: { '*': {} } }),
+      () => inOrder({ read }, { events: { moved: Refund } }, { on: { '*': stay } }),
       /the event "moved" would overwrite "order"/,
     ],
     [
@@ -349,6 +363,11 @@ describe('is refused when it is built', () => {
       /not in actors. Did you mean read\?/,
     ],
     ['an unknown option', () => chart({ input: Email, types: {} }), /"types" is not an option/],
+    [
+      'an event that is no object',
+      () => chart({ input: Email, events: { go: z.void() } }),
+      /give z.object\(\{\}\)/,
+    ],
     ['no input', () => chart({}), /input is required/],
     [
       'an event with no schema',
@@ -367,7 +386,7 @@ describe('is refused when it is built', () => {
       inOrder({ tidy: giving(Email, email) }),
       inParallel(region('read'), region('read', own)),
       inParallel(region('read', own), region('read', own)),
-      inParallel({ on: { go: {} } }, { on: { go: {} } }),
+      inParallel({ on: { go: stay } }, { on: { go: stay } }),
     ]).not.toThrow();
   });
 });

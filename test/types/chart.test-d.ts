@@ -216,3 +216,11 @@ test('it mixes with setup() machines, as parent and as child', () => {
     },
   });
 });
+
+test('a field that a later result may erase can be undefined', () => {
+  const Cents = z.object({ cents: z.int() });
+  const find = code({ input: z.object({}), output: Cents.nullable(), run: () => null });
+  chart({ input: Cents, actors: { find } }).createMachine({
+    entry: ({ context }) => void expectTypeOf(context.cents).toEqualTypeOf<number | undefined>(),
+  });
+});

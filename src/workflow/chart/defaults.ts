@@ -156,15 +156,18 @@ function writtenFields(schema: Schema, what: string): readonly string[] {
 }
 
 function fillEvent(branches: Branches, descriptor: string, place: Place): Branches {
-  return withWrites(branches, place, () =>
-    Object.entries(place.declared.events ?? {})
-      .filter(([type]) => matchesEvent(descriptor, type))
-      .map(([event, schema]) => {
-        const fields = writtenFields(schema, `in ${place.name}, the event "${event}"`);
-        const copy = { from: ['event'], fields: fields.filter((name) => name !== 'type'), event };
-        protectInput(copy, place, `the event "${event}"`);
-        return copy;
-      }),
+  return withWrites(branches, place, (branch) =>
+    // With no target and no actions, it is how XState forbids an event.
+    branch.target === undefined && branch.actions === undefined
+      ? []
+      : Object.entries(place.declared.events ?? {})
+          .filter(([type]) => matchesEvent(descriptor, type))
+          .map(([event, schema]) => {
+            const fields = writtenFields(schema, `in ${place.name}, the event "${event}"`);
+            const copy = { from: ['event'], fields: fields.filter((name) => name !== 'type'), event };
+            protectInput(copy, place, `the event "${event}"`);
+            return copy;
+          }),
   );
 }
 
@@ -178,11 +181,15 @@ function protectInput({ fields }: Copy, { given, name }: Place, writer: string):
 }
 
 /** Puts the copies first in each branch that writes nothing itself, so that its other actions see them. */
-function withWrites(branches: Branches, { declared }: Place, copies: () => readonly Copy[]): Branches {
+function withWrites(
+  branches: Branches,
+  { declared }: Place,
+  copies: (branch: Branch) => readonly Copy[],
+): Branches {
   const fill = (given: string | Branch | undefined): typeof given => {
     const branch = typeof given === 'string' ? { target: given } : given;
     if (!branch || writesIn(branch.actions, declared.actions ?? {}).length > 0) return given;
-    const writes = copies().flatMap((copy) => (copy.fields.length > 0 ? assign(copying(copy)) : []));
+    const writes = copies(branch).flatMap((copy) => (copy.fields.length > 0 ? assign(copying(copy)) : []));
     return writes.length > 0 ? { ...branch, actions: [...writes, ...[branch.actions ?? []].flat()] } : given;
   };
   return isList(branches) ? branches.map(fill) : fill(branches);

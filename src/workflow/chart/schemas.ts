@@ -1,5 +1,6 @@
 import type { AnyStateMachine } from 'xstate';
 import { KeelsonError } from '../../core/errors.ts';
+import { kindsOf } from '../../core/fields.ts';
 import { isSchema, type Schema } from '../../core/schema.ts';
 import { isReservedEvent, type Workflow } from '../../core/workflow.ts';
 
@@ -17,6 +18,9 @@ export function declare({ input, output, context, events }: ChartSchemas): objec
   const schemas = { input, output, context, events };
   const problem = input ? problemWith(schemas) : 'input is required. For none, give z.void().';
   if (problem) throw badChart(problem);
+  const [empty] =
+    Object.entries(events ?? {}).find(([, schema]) => kindsOf(schema, 'in').includes('void')) ?? [];
+  if (empty) throw badChart(`events.${empty} is the schema of an object. For no fields, give z.object({}).`);
   return { [DECLARED]: schemas };
 }
 

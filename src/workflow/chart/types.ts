@@ -56,7 +56,11 @@ type InputOfActor<Actor> = [FieldIn<Declared<Actor>, 'input'>] extends [never]
   : FieldIn<Declared<Actor>, 'input'>;
 type WritesOf<Actor> = '~unmerged' extends keyof Actor
   ? Edited<FieldIn<OutputFrom<Actor>, 'value'>, keyof Actor>
-  : Records<FieldIn<Declared<Actor>, 'output'>>;
+  : Overwriting<FieldIn<Declared<Actor>, 'output'>>;
+/** Each member of a union, `null` too, erases the fields that only the others have. */
+type Overwriting<Value, All = Records<Value>> = Value extends unknown
+  ? { [Key in KeysIn<All>]: Key extends keyof Value ? Value[Key] : undefined }
+  : never;
 type Edited<Value, Marks> = {
   [Key in keyof Value & string as `~edits ${Key}` extends Marks ? Key : never]: Value[Key];
 };
@@ -83,7 +87,7 @@ type Given<P extends Parts> = OneRecord<Records<SchemaOutput<P['input']>>> &
   OneRecord<Records<SchemaOutput<P['context']>>>;
 type Written<P extends Parts, Names extends keyof P['actors']> =
   | { [Name in Names]: WritesOf<P['actors'][Name]> }[Names]
-  | { [Type in keyof P['events']]: Records<SchemaOutput<P['events'][Type]>> }[keyof P['events']];
+  | { [Type in keyof P['events']]: Overwriting<SchemaOutput<P['events'][Type]>> }[keyof P['events']];
 
 type ChartContext<P extends Parts> = Flat<Merged<Given<P>, Written<P, keyof P['actors']>>>;
 type ChartEvent<P extends Parts> = ChartEvents<P['events']> | CancelEvent;
@@ -91,9 +95,13 @@ type ChartEvent<P extends Parts> = ChartEvents<P['events']> | CancelEvent;
 /** The writers that give a field this type. One is enough, because which of them came last depends on the route. */
 type Fitting<Writer, Key, Type> = Writer extends unknown
   ? Key extends keyof Writer
-    ? Exclude<Writer[Key], undefined> extends Type
-      ? Writer
-      : never
+    ? [Writer[Key]] extends [undefined]
+      ? undefined extends Type
+        ? Writer
+        : never
+      : Exclude<Writer[Key], undefined> extends Type
+        ? Writer
+        : never
     : never
   : never;
 
