@@ -25,6 +25,15 @@ test('what init writes runs with no key, has no findings, and is covered by its 
   expect((await keelson('paths --list')).stdout.match(/^ {2}✓/gm)).toHaveLength(json.workflows[0].paths);
 });
 
+test('check prints who writes each field, and a narrow terminal cuts none of it', async () => {
+  project();
+  await keelson('init');
+  expect((await keelson('check')).stdout).toMatch(/paying +cents +model, person +not always +graph/);
+  expect((await keelson('check', { columns: 40 })).stdout.replaceAll(/\s+/g, ' ')).toContain(
+    'cents: by model, person; shown to a gate: not always (graph)',
+  );
+});
+
 test('init never overwrites', async () => {
   project({ 'machines/refund.ts': 'mine', 'package.json': '{"name":"mine"}' });
   expect((await keelson('init --json')).json.kept).toEqual(['machines/refund.ts', 'package.json']);

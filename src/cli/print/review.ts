@@ -6,7 +6,7 @@ import type { Finding } from '../../core/finding.ts';
 import type { Review } from '../../explore/review.ts';
 import type { RunFit } from '../stored-runs.ts';
 import { field, table } from './table.ts';
-import { count, indented, type Line, styled } from './text.ts';
+import { count, indented, type Line, styled, widthOf } from './text.ts';
 import { dollars } from './value.ts';
 
 /** A workflow's findings, and unless `quiet` its summary for a reviewer. */
@@ -79,24 +79,25 @@ function summaryLines(
 }
 
 function valueLines(values: readonly ValueSummary[], width: number): Line[] {
+  if (values.length === 0) return [];
   const rows = values.map(({ state, field: name, sources, seen, basis }) => [
     state ?? '(output)',
     name || '(all of it)',
-    // A narrow terminal cuts the end, and must not hide the model.
-    sources.toSorted((a, b) => Number(b === 'model') - Number(a === 'model')).join(', ') || 'nobody',
+    sources.join(', ') || 'nobody',
     seen,
     basis,
   ]);
-  const note = 'A row whose basis is samples is not proved: it is what the runs that were tried did.';
-  return [
-    ...(rows.length > 0
-      ? table(['LEAVES AT', 'FIELD', 'WRITTEN BY', 'SHOWN TO A GATE', 'BASIS'], rows, width, 0)
-      : []),
-    ...(values.some(({ basis }) => basis === 'samples')
-      ? indented(note, 0, width).map((text) => styled('dim', text))
-      : []),
-    ...(rows.length > 0 ? [''] : []),
-  ];
+  const whole = table(['LEAVES AT', 'FIELD', 'WRITTEN BY', 'SHOWN TO A GATE', 'BASIS'], rows, Infinity);
+  // A cut cell could hide the model, so a table that does not fit becomes sentences.
+  const lines = whole.every((line) => widthOf(line) <= width)
+    ? whole
+    : rows.flatMap(([state = '', name, sources, seen, basis], index) => [
+        ...(state === rows[index - 1]?.[0] ? [] : indented(`Leaves at ${state}`, 0, width)),
+        ...indented(`${name}: by ${sources}; shown to a gate: ${seen} (${basis})`, 2, width),
+      ]);
+  const note = 'A row from samples is not proved: it is what the runs that were tried did.';
+  const notes = values.some(({ basis }) => basis === 'samples') ? indented(note, 0, width) : [];
+  return [...lines, ...notes.map((text) => styled('dim', text)), ''];
 }
 
 function doneBy({ autonomy, model, tools, effect }: StepSummary): string {
