@@ -1,4 +1,5 @@
 import { modelFamily } from '../core/cost.ts';
+import type { FailureCode } from '../core/failure.ts';
 import type { Step, Traits } from '../core/step.ts';
 import type { Move, Node } from './graph/graph.ts';
 import { allMoves, movesOf, reach, type Trail } from './graph/search.ts';
@@ -38,14 +39,22 @@ export function onward(
 }
 
 /** Whether the site's step runs there. */
-export function isAt({ scope, node }: Arrival, site: Site): boolean {
+export function isAt({ scope, node }: Omit<Arrival, 'path'>, site: Site): boolean {
   return (
     scope === site.scope && liesIn(node.leaf, site.state) && !(node.transient && node.leaf === site.state)
   );
 }
 
-export function sitesAt(arrival: Arrival): Site[] {
+export function sitesAt(arrival: Omit<Arrival, 'path'>): Site[] {
   return arrival.scope.sites.filter((site) => isAt(arrival, site));
+}
+
+/** Whether a guard of the step's `onError` names this code, which shows that the chart means it to fail so. */
+export function catches({ scope, invoke }: Site, code: FailureCode): boolean {
+  return scope.workflow.chart.transitions.some(
+    ({ trigger, guard }) =>
+      trigger.type === 'error' && trigger.invoke === invoke.key && JSON.stringify(guard ?? '').includes(code),
+  );
 }
 
 export function endsWell(node: Node): boolean {

@@ -3,7 +3,7 @@ import type { Workflow } from '../core/workflow.ts';
 import { ERROR_RULES, type GraphRule } from './refusals.ts';
 import { type Proof, toFinding } from './report.ts';
 import { selfJudging, uncheckedAgents } from './rules/evidence.ts';
-import { repeatedTransforms, unusedOutputs } from './rules/fields.ts';
+import { unusedOutputs } from './rules/fields.ts';
 import { ignoredEdits } from './rules/ignored-edit.ts';
 import { interruptibleEffects } from './rules/interruptible-effect.ts';
 import { mistypedTags } from './rules/mistyped-tag.ts';
@@ -13,16 +13,17 @@ import { staleChecks } from './rules/stale-check.ts';
 import { largeCharts, missingWhys, mostlyAgents, tangledPrompts } from './rules/style.ts';
 import { swallowedFailures } from './rules/swallowed-failure.ts';
 import { unreviewedFields } from './rules/unreviewed-field.ts';
+import { unseenValues } from './rules/unseen-value.ts';
 import { rootScope, scopesIn } from './scope.ts';
 import { withoutSilenced } from './silence.ts';
 
 const RULES: readonly GraphRule[] = [
   ...ERROR_RULES,
+  unseenValues,
   skippedApprovals,
   staleChecks,
   missingDefaults,
   unusedOutputs,
-  repeatedTransforms,
   uncheckedAgents,
   selfJudging,
   swallowedFailures,

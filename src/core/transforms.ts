@@ -66,10 +66,15 @@ const altering = new WeakMap<core.$ZodType, boolean>();
 
 /** Whether a schema may change a value or add one, at any depth. Dropping a field does not count. */
 export function alters(schema: core.$ZodType): boolean {
+  // `z.url()` trims. A `check` or a `superRefine`, which unlike a `refine` has no `fn`, is handed the value to change.
+  const isAlteringCheck = (def: unknown): boolean =>
+    field(def, 'format') === 'url' ||
+    field(def, 'check') === 'overwrite' ||
+    (field(def, 'check') === 'custom' && !field(def, 'fn'));
   const isAltering = ({ _zod: { def } }: core.$ZodType): boolean =>
-    ['pipe', 'transform', 'catch', 'default', 'prefault'].includes(def.type) ||
+    ['pipe', 'transform', 'catch', 'default', 'prefault', 'success'].includes(def.type) ||
     field(def, 'coerce') === true ||
-    !!def.checks?.some((check) => check._zod.def.check === 'overwrite');
+    [def, ...(def.checks ?? []).map((check) => check._zod.def)].some(isAlteringCheck);
   return memoize(altering, schema, () => [...schemasIn(schema)].some(isAltering));
 }
 

@@ -1,4 +1,5 @@
 import { memoize } from '../../core/memoize.ts';
+import { copyOf } from '../../workflow/copy.ts';
 import { pathOf, stateNodes, transitionsOf } from '../../workflow/state-nodes.ts';
 import { type Write, writesIn } from '../../workflow/writes.ts';
 import type { Move, Node } from '../graph/graph.ts';
@@ -40,6 +41,25 @@ const known = new WeakMap<Scope, Edges>();
 
 export function edgesOf(scope: Scope): Edges {
   return memoize(known, scope, () => readEdges(scope));
+}
+
+/** Says whether a default may still read a field after a node. Facts need go no further. */
+export function whereRead(scope: Scope): (field: string, node: Node) => boolean {
+  const edges = [...edgesOf(scope).from.values()].flat();
+  const sources = new Map<Node, Node[]>();
+  const readers = new Map<string, Set<Node>>();
+  const read = (code: unknown, node: Node): void => {
+    for (const field of copyOf(code)?.fields ?? []) memoize(readers, field, () => new Set()).add(node);
+  };
+  for (const { move, to, operations } of edges) {
+    if (!move) continue;
+    memoize(sources, to, () => []).push(move.from);
+    for (const each of operations) if (each.type === 'start') read(each.site.input, move.from);
+  }
+  for (const node of scope.graph.nodes) if (node.ends) read(scope.workflow.machine.config.output, node);
+  for (const nodes of readers.values())
+    for (const node of nodes) for (const source of sources.get(node) ?? []) nodes.add(source);
+  return (field, node) => readers.get(field)?.has(node) ?? false;
 }
 
 /** How many parallel states a state is, or lies in. */

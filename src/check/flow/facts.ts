@@ -18,14 +18,15 @@ export type Claim =
   | { readonly type: 'absent' }
   /** The step gave it, and its branch's own `assign` did not keep it. */
   | { readonly type: 'dropped'; readonly by: Site }
-  /** It has been through this schema's transform. Without `by`, that is in the chart's input or an event. */
-  | { readonly type: 'transformed'; readonly by?: Site; readonly schema: Schema };
+  /** It has been through this schema's transform, in `by` or else in the chart's input or an event. A step of code may have changed it `since`. */
+  | { readonly type: 'transformed'; readonly schema: Schema; readonly by?: Site; readonly since?: true };
 
 /** What is at `path` in the field comes from the model of `by`, and no gate has been shown it. */
 export type Unseen = {
   readonly type: 'unseen';
   readonly by: Site;
-  readonly model: string;
+  /** The families of the models that it was made from. A judge on any of them does not see it. */
+  readonly models: readonly string[];
   readonly path: Path;
 };
 
@@ -42,6 +43,17 @@ export type Routed = Fact & { readonly route: Route };
  */
 export type Mode = 'possible' | 'certain';
 
+/** What one pass follows. An engine that loads a workflow needs only the cheapest. */
+export type Question = { readonly mode: Mode; readonly claims: readonly Claim['type'][] };
+
+export const WHAT_MAY_BE: Question = {
+  mode: 'possible',
+  claims: ['source', 'opaque', 'unseen', 'unwritten', 'absent'],
+};
+export const WHAT_IS_OPAQUE: Question = { mode: 'possible', claims: ['opaque'] };
+export const WHAT_IS_UNSEEN: Question = { mode: 'certain', claims: ['unseen'] };
+export const WHAT_IS_AMISS: Question = { mode: 'certain', claims: ['unwritten', 'dropped', 'transformed'] };
+
 export const OPAQUE: Claim = { type: 'opaque' };
 export const UNWRITTEN: Claim = { type: 'unwritten' };
 export const ABSENT: Claim = { type: 'absent' };
@@ -56,8 +68,8 @@ let nextId = 0;
 /** Equal for equal facts. */
 export function keyOf({ field, claim }: Fact): string {
   const idOf = (part: object): number => ids.get(part) ?? (ids.set(part, nextId), nextId++);
-  const parts = Object.entries(claim).map(([name, part]) =>
-    typeof part === 'object' && name !== 'path' ? idOf(part) : part,
+  const parts = Object.values(claim).map((part: unknown) =>
+    typeof part === 'object' && part !== null && !Array.isArray(part) ? idOf(part) : part,
   );
   return JSON.stringify([field, parts]);
 }

@@ -6,8 +6,8 @@ import type { Node } from '../graph/graph.ts';
 import { liesIn } from '../graph/states.ts';
 import { endsWell } from '../onward.ts';
 import { rootOf, rootScope, type Scope, type Site } from '../scope.ts';
-import type { Edge } from './edges.ts';
-import { type Mode, OPAQUE, type Route, type Routed, writtenBy } from './facts.ts';
+import { type Edge, whereRead } from './edges.ts';
+import { OPAQUE, type Question, type Route, type Routed, WHAT_IS_OPAQUE, writtenBy } from './facts.ts';
 import { Propagation } from './propagate.ts';
 import { type Settings, transferIn } from './transfer.ts';
 import { declaredBy, fieldNames, parsedFacts, type Result } from './values.ts';
@@ -31,28 +31,28 @@ export type Flow = {
   readonly children: ReadonlyMap<Site, readonly Flow[]>;
 };
 
-const known = new WeakMap<Workflow, Map<Mode, Flow[]>>();
+const known = new WeakMap<Workflow, Map<Question, Flow[]>>();
 
 /** The flow of the workflow's own chart, and then those of its children. */
-export function flowsOf(workflow: Workflow, mode: Mode): readonly Flow[] {
-  const byMode = memoize(known, workflow, () => new Map<Mode, Flow[]>());
-  return memoize(byMode, mode, () => {
+export function flowsOf(workflow: Workflow, question: Question): readonly Flow[] {
+  const byQuestion = memoize(known, workflow, () => new Map<Question, Flow[]>());
+  return memoize(byQuestion, question, () => {
     const scope = rootScope(workflow);
     const route = { scope, trail: undefined };
     const input = fieldNames(workflow.input).flatMap((field) =>
       [writtenBy('input'), ...declaredBy(workflow.input, field)].map((claim) => ({ field, claim, route })),
     );
     const isGivenOpaque = (site: Site): boolean =>
-      !!flowOf(site.scope, 'possible')
+      !!flowOf(site.scope, WHAT_IS_OPAQUE)
         ?.inputs.get(site)
         ?.value.some(({ claim }) => claim === OPAQUE);
-    return withChildren(follow(scope, input, { mode, isGivenOpaque }));
+    return withChildren(follow(scope, input, { ...question, isGivenOpaque }));
   });
 }
 
 /** Undefined for a child that is never started. */
-export function flowOf(scope: Scope, mode: Mode): Flow | undefined {
-  return flowsOf(rootOf(scope).workflow, mode).find((flow) => flow.scope === scope);
+export function flowOf(scope: Scope, question: Question): Flow | undefined {
+  return flowsOf(rootOf(scope).workflow, question).find((flow) => flow.scope === scope);
 }
 
 function withChildren(flow: Flow): Flow[] {
@@ -65,7 +65,7 @@ function follow(scope: Scope, input: readonly Routed[], settings: Settings, oute
   const { output } = workflow.machine.config;
   const readers = [output, ...sites.map((site) => site.input)];
   const fields = new Set(readers.flatMap((code) => copyOf(code)?.fields ?? []));
-  const facts = new Propagation(scope, mode, transferIn(scope, settings));
+  const facts = new Propagation(scope, settings, transferIn(scope, settings), whereRead(scope));
   const routeTo = (node?: Node): Route => ({ scope, outer, trail: node && facts.reached.get(node) });
   const routeBy = ({ move }: Edge): Route =>
     move ? { scope, outer, trail: { move, before: facts.reached.get(move.from) } } : routeTo();

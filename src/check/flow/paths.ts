@@ -22,10 +22,12 @@ export function fieldSchemas(schema: unknown, side: Side, name: string): (Schema
   });
 }
 
-/** Whether a value with this field absent can pass the schema, or come out of it. */
+/** Whether a value with this field absent can pass the schema, as any may a `catch` or a `preprocess`, or come out of it. */
 export function mayLack(schema: unknown, side: Side, name: string): boolean {
   const isNothing = (kind: unknown): boolean =>
     ['any', 'unknown', 'undefined', 'void'].includes(String(kind));
+  if (side === 'in' && ['catch', 'transform'].includes(String(kindOf(field(defOf(schema), 'in') ?? schema))))
+    return true;
   return fieldSchemas(schema, side, name).some(
     (each) =>
       !each ||
@@ -90,11 +92,25 @@ export function keptBy(schema: Schema | undefined, path: Path, depth = 0): Kept 
   return arms.every((each) => each === first) ? first : 'part';
 }
 
-/** The functions with which a schema converts values. That of `z.preprocess` is meant to take its own result too. */
-export function conversionsIn(schema: Schema): unknown[] {
+/**
+ * The source of the functions with which a schema converts a field, or the whole object around it. Two schemas from one
+ * factory have the same. That of `z.preprocess` is left out, because it is meant to take its own result too.
+ */
+export function conversionsOf(schema: Schema, name: string): string[] {
+  const fields = (['in', 'out'] as const).flatMap((side) =>
+    armsOf(schema, side).flatMap((arm) =>
+      isSchema(arm) && shapeOf(arm) ? Object.entries(shapeOf(arm) ?? {}) : [],
+    ),
+  );
+  const inFields = (isOwn: boolean): unknown[] =>
+    fields.flatMap(([key, each]) => ((key === name) === isOwn ? [...transformsIn(each)] : []));
+  const [own, others] = [inFields(true), inFields(false)];
   return [...transformsIn(schema)].flatMap((each) => {
     const def = defOf(each);
     if (kindOf(each) !== 'pipe' || kindOf(field(def, 'in')) === 'transform') return [];
-    return field(def, 'transform') ?? field(defOf(field(def, 'out')), 'transform') ?? [];
+    const convert = field(def, 'transform') ?? field(defOf(field(def, 'out')), 'transform');
+    return typeof convert === 'function' && (own.includes(each) || !others.includes(each))
+      ? String(convert)
+      : [];
   });
 }

@@ -4,7 +4,7 @@ import { movesOf, type Trail } from '../graph/search.ts';
 import { areConcurrent, completedBy, liesIn, type State } from '../graph/states.ts';
 import type { Scope, Site } from '../scope.ts';
 import { depthOf, type Edge, edgesOf, type Operation } from './edges.ts';
-import { type Fact, keyOf, type Mode, type Route, type Routed } from './facts.ts';
+import { type Fact, keyOf, type Question, type Route, type Routed } from './facts.ts';
 
 /*
  * Carries facts along the edges of one chart, each by itself, so the work is facts times edges.
@@ -19,11 +19,15 @@ type Placed = Fact & { readonly depth: number; readonly foreign: boolean };
 /** What an operation leaves of a fact. `foreign` is true if another region may have written it just now. */
 export type Transfer = (fact: Fact, operation: Operation, edge: Edge, foreign: boolean) => Fact | undefined;
 
+type IsRead = (field: string, node: Node) => boolean;
+
 export class Propagation {
   /** The nodes that a run gets to, nearest first. */
   readonly reached = new Map<Node, Trail>();
   readonly #scope: Scope;
+  readonly #claims: Question['claims'];
   readonly #transfer: Transfer;
+  readonly #isRead: IsRead;
   readonly #placed = new Map<string, Placed>();
   readonly #at = new Map<Node, Map<Placed, Route>>();
   readonly #atFinal = new Map<State, Map<Placed, Route>>();
@@ -33,7 +37,9 @@ export class Propagation {
   /** What waits at a join for the other regions to end with the same fact. */
   readonly #joining = new Map<Placed, (() => void)[]>();
 
-  constructor(scope: Scope, mode: Mode, transfer: Transfer) {
+  constructor(scope: Scope, { mode, claims }: Question, transfer: Transfer, isRead: IsRead = () => true) {
+    this.#claims = claims;
+    this.#isRead = isRead;
     this.#scope = scope;
     this.#transfer = transfer;
     const { origins, start } = scope.graph;
@@ -60,6 +66,7 @@ export class Propagation {
 
   /** Adds a fact of the initial context. */
   begin({ route, ...fact }: Routed): void {
+    if (!this.#claims.includes(fact.claim.type)) return;
     for (const edge of edgesOf(this.#scope).starts) this.#carry(this.#place(fact, 0), route, edge, 0);
   }
 
@@ -71,6 +78,7 @@ export class Propagation {
 
   /** Adds a fact that `state` makes with the edge's operation at `index`, or by default just before the exits are over. */
   write({ route, ...fact }: Routed, edge: Edge, state: State, index?: number): void {
+    if (!this.#claims.includes(fact.claim.type)) return;
     const leave = edge.operations.findIndex(({ type }) => type === 'leave');
     const next = index === undefined ? leave : index + 1;
     const depth = state.chain[1] ? depthOf(state.chain[1]) : 0;
@@ -118,6 +126,7 @@ export class Propagation {
   }
 
   #arrive(fact: Placed, route: Route, node: Node): void {
+    if (!this.#isRead(fact.field, node)) return;
     const facts = memoize(this.#at, node, () => new Map<Placed, Route>());
     if (facts.has(fact)) return;
     facts.set(fact, route);

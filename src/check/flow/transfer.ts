@@ -1,23 +1,23 @@
 import { stepsIn } from '../../core/chart.ts';
 import { modelFamily } from '../../core/cost.ts';
 import { memoize } from '../../core/memoize.ts';
+import { matchesEvent } from '../../core/workflow.ts';
 import { copyOf } from '../../workflow/copy.ts';
-import { namesIn } from '../../workflow/writes.ts';
+import { mayWrite, namesIn } from '../../workflow/writes.ts';
 import type { Move } from '../graph/graph.ts';
-import { liesIn } from '../graph/states.ts';
+import { areConcurrent, isInRegion, liesIn } from '../graph/states.ts';
 import { wordsIn } from '../guards/words.ts';
 import { endsWell } from '../onward.ts';
 import type { Scope, Site } from '../scope.ts';
 import { type Edge, edgesOf, type WriteOperation } from './edges.ts';
-import { type Fact, keyOf, type Mode, type Unseen } from './facts.ts';
+import { type Fact, keyOf, type Question, type Unseen } from './facts.ts';
 import { keptBy, mayLack } from './paths.ts';
 import { Propagation, type Transfer } from './propagate.ts';
 import { mayCopy } from './written.ts';
 
 /* What ends a fact. In doubt, a possible fact lasts and a certain one does not. */
 
-export type Settings = {
-  readonly mode: Mode;
+export type Settings = Question & {
   /** Whether a step may be given what a user's function made, which could be any value under another name. */
   readonly isGivenOpaque: (site: Site) => boolean;
 };
@@ -43,7 +43,10 @@ export function transferIn(scope: Scope, settings: Settings, isParents = false):
         if (!overwrites(operation, field, edge, isCertain || isParents)) return fact;
         return isParents && !isCertain ? { field: OUT_OF_REACH, claim } : undefined;
       case 'leave':
-        return isUnset && isCertain && edge.move && mayRuleOut(edge.move, [field, ...assigned])
+        return isUnset &&
+          isCertain &&
+          edge.move &&
+          (mayRuleOut(edge.move, [field, ...assigned]) || isWrittenBeside(scope, edge.move, field))
           ? undefined
           : fact;
       default: {
@@ -84,6 +87,19 @@ function mayRuleOut({ from, signal, certainty }: Move, fields: readonly string[]
   return branches.some(({ transition }) => fields.some((field) => wordsIn(transition.guard).has(field)));
 }
 
+/** Another region may take the same event, and write the field with it. */
+function isWrittenBeside(scope: Scope, { from, signal }: Move, field: string): boolean {
+  return (
+    signal.type === 'outside' &&
+    edgesOf(scope).writes.some(
+      ({ write, state }) =>
+        areConcurrent(state, from.leaf) &&
+        mayWrite(write, field) &&
+        [...state.handlers.keys()].some((key) => matchesEvent(key, signal.event)),
+    )
+  );
+}
+
 const gated = new WeakMap<Site, boolean>();
 
 function hasGate(site: Site): boolean {
@@ -94,7 +110,7 @@ function hasGate(site: Site): boolean {
 function sees(site: Site, field: string, claim: Unseen, settings: Settings): boolean {
   const { input, gate, approval, model, child } = site.invoke.step.traits;
   const isCertain = settings.mode === 'certain';
-  if (approval?.auto || (gate && model && modelFamily(model.name) === claim.model)) return false;
+  if (approval?.auto || (gate && model && claim.models.includes(modelFamily(model.name)))) return false;
   if (isCertain && settings.isGivenOpaque(site)) return true;
   if (!isCertain && mayChangeMeanwhile(site, field)) return false;
   const kept = takes(site, field) ? keptBy(input, [field, ...claim.path]) : 'nothing';
@@ -103,7 +119,14 @@ function sees(site: Site, field: string, claim: Unseen, settings: Settings): boo
   if (gate) return kept === 'whole' && !approval?.editable.includes(field);
   const [inner] = site.children;
   if (!child || !inner) return false;
-  const isPassedOn = kept === 'whole' && copyOf(child.machine.config.context)?.fields.includes(field);
+  // Once a region has replaced it, the gates of the others are shown the new value.
+  const isReplacedBeside = edgesOf(inner).writes.some(
+    ({ write, state }) => isInRegion(state) && mayWrite(write, field),
+  );
+  const isPassedOn =
+    kept === 'whole' &&
+    copyOf(child.machine.config.context)?.fields.includes(field) &&
+    (isCertain || !isReplacedBeside);
   return !outlasts(inner, { field: isPassedOn ? field : OUT_OF_REACH, claim }, settings);
 }
 
@@ -120,7 +143,7 @@ function mayChangeMeanwhile({ scope, state }: Site, field: string): boolean {
 
 /** Whether a child can succeed with a value of its parent's still unseen. */
 function outlasts(child: Scope, fact: Fact, settings: Settings): boolean {
-  const facts = new Propagation(child, settings.mode, transferIn(child, settings, true));
+  const facts = new Propagation(child, settings, transferIn(child, settings, true));
   facts.begin({ ...fact, route: { scope: child, trail: undefined } });
   facts.run();
   return child.graph.nodes.some((node) => endsWell(node) && facts.at(node).length > 0);

@@ -17,7 +17,7 @@ import {
   UNWRITTEN,
   writtenBy,
 } from './facts.ts';
-import { conversionsIn, fieldSchemas, fillsIn, keptBy, mayLack, pathsIn } from './paths.ts';
+import { conversionsOf, fillsIn, keptBy, mayLack, pathsIn } from './paths.ts';
 
 /* What is known of the values that go into a step, and of those that come out of it. */
 
@@ -78,11 +78,9 @@ function throughSchema(schema: Schema, { field, claim }: Fact): Claim[] {
 
 /** The claim that a field has been through this schema's transform, if it has one. */
 export function transformedBy(schema: Schema | undefined, field: string, by?: Site): Claim[] {
-  return fieldSchemas(schema, 'out', field).flatMap((each) =>
-    each && conversionsIn(each).length > 0
-      ? ({ type: 'transformed', schema: each, ...(by && { by }) } as const)
-      : [],
-  );
+  return schema && conversionsOf(schema, field).length > 0
+    ? [{ type: 'transformed', schema, ...(by && { by }) }]
+    : [];
 }
 
 /** What a schema alone says of a field of its result. */
@@ -119,29 +117,44 @@ export function outputFacts(
   const { site, input, route, mode } = result;
   const { model, finishes, fallback } = traits;
   const { output } = site.invoke.step.traits;
-  const unseen = (by: Site, name: string): Claim[] =>
-    pathsIn(output, field).map((path) => ({ type: 'unseen', by, model: name, path }));
+  const unseen = (by: Site, models: readonly string[]): Claim[] =>
+    pathsIn(output, field).map((path) => ({ type: 'unseen', by, models, path }));
+  const own = model && !model.until ? [modelFamily(model.name)] : [];
   const made = [
     writtenBy(model ? 'model' : 'code'),
-    ...(model && !model.until ? unseen(site, modelFamily(model.name)) : []),
+    ...(own.length > 0 ? unseen(site, own) : []),
     ...declaredBy(output, field, site),
   ];
 
   // Code may hand back a field that it was given, or compute it from any of them.
-  const mayBeCopy = !model && input.some((fact) => fact.field === field);
-  const isComputed = !model || (finishes && !model.until);
-  const computed = (isComputed ? input : []).flatMap((fact): Routed[] => {
-    const { claim } = fact;
-    const here = { ...after(fact, route), field };
-    if (claim.type === 'opaque') return [here];
-    if (claim.type !== 'unseen')
-      return mayBeCopy && claim.type === 'source' && fact.field === field ? [here] : [];
-    if (mode === 'certain' && mayBeCopy && fact.field !== field) return [];
-    return [writtenBy('model'), ...unseen(claim.by, claim.model)].map((each) => ({ ...here, claim: each }));
-  });
+  const given = !model || (finishes && !model.until) ? input : [];
+  const same = model ? [] : input.filter((fact) => fact.field === field);
+  const mayBeCopy = !model && fieldNames(traits.input).includes(field);
+  const tainting = (mode === 'certain' && mayBeCopy ? same : given).flatMap(({ claim, route: way }) =>
+    claim.type === 'unseen' ? { ...claim, route: way } : [],
+  );
+  const all = [...new Set([...own, ...tainting.flatMap(({ models }) => models)])].sort();
+  // One model step stands for the others of its models, or a long chart would carry each step's name in each field.
+  const witnesses = new Map(
+    tainting.toReversed().map((each) => [mode === 'certain' ? each.models.join() : '', each]),
+  );
+  const computed: Routed[] = [
+    ...given.filter(({ claim }) => claim.type === 'opaque').slice(0, 1),
+    ...same.filter(({ claim }) => claim.type === 'source'),
+    ...same.flatMap((fact) =>
+      fact.claim.type === 'transformed' ? { ...fact, claim: { ...fact.claim, since: true as const } } : [],
+    ),
+    ...[...witnesses.values()].flatMap(({ by, models, route: way }) =>
+      [writtenBy('model'), ...unseen(by, mode === 'certain' ? models : all)].map((claim) => ({
+        field,
+        claim,
+        route: way,
+      })),
+    ),
+  ];
   return [
     ...made.map((claim) => ({ field, claim, route })),
-    ...computed,
+    ...computed.map((fact) => ({ ...after(fact, route), field })),
     ...(fallback ? outputFacts(result, field, fallback) : []),
   ];
 }

@@ -111,14 +111,14 @@ export function droppedFacts(
   const protectedFields = (model && listedFields(input, 'out')) || [];
   return given
     .filter((field) => fields.has(field) && !protectedFields.includes(field))
-    .filter((field) => !writes.some((write) => mayWrite(write, field)))
+    .filter((field) => !writes.some((write) => mayKeep(write, field)))
     .map((field) => ({ field, claim: { type: 'dropped', by: site }, route }));
 }
 
 /** A function that returns an object literal, with no spread and no computed key, writes only what it names. */
 const NAMES_ITS_FIELDS = /^[^]*?=>\s*\(\{(?![^]*(\.\.\.|\]\s*:))/;
 
-function mayWrite(write: Write, field: string): boolean {
+function mayKeep(write: Write, field: string): boolean {
   if (write.type !== 'opaque') return namesIn(write).includes(field);
   const source = String(write.code);
   return !NAMES_ITS_FIELDS.test(source) || source.includes(field);

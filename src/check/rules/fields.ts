@@ -1,14 +1,16 @@
 import { stepsIn } from '../../core/chart.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Schema } from '../../core/schema.ts';
-import { describeRoute, movesOn, type Routed } from '../flow/facts.ts';
+import { mayWrite } from '../../workflow/writes.ts';
+import { edgesOf } from '../flow/edges.ts';
+import { describeRoute, movesOn, type Routed, WHAT_IS_AMISS } from '../flow/facts.ts';
 import { flowOf } from '../flow/flow.ts';
-import { conversionsIn, fieldSchemas, mayLack } from '../flow/paths.ts';
+import { conversionsOf, mayLack } from '../flow/paths.ts';
 import { takes } from '../flow/transfer.ts';
 import type { Move } from '../graph/graph.ts';
-import { isBad, type State } from '../graph/states.ts';
+import { areConcurrent, isBad, type State } from '../graph/states.ts';
 import { wordsIn } from '../guards/words.ts';
-import { endsWell } from '../onward.ts';
+import { catches, endsWell } from '../onward.ts';
 import { error, type Problem, warning } from '../report.ts';
 import { allSites, type Scope, type Site } from '../scope.ts';
 
@@ -18,7 +20,7 @@ import { allSites, type Scope, type Site } from '../scope.ts';
 type Read = Routed & { readonly state: State; readonly schema: Schema | undefined; readonly site?: Site };
 
 function readsIn(scope: Scope): Read[] {
-  const { inputs = [], outputs = [] } = flowOf(scope, 'certain') ?? {};
+  const { inputs = [], outputs = [] } = flowOf(scope, WHAT_IS_AMISS) ?? {};
   return [
     ...[...inputs].flatMap(([site, { context }]) =>
       context.map((fact) => ({ ...fact, site, state: site.state, schema: site.invoke.step.traits.input })),
@@ -46,7 +48,11 @@ function problem(scope: Scope, { state, route }: Read, message: string): Problem
 export function missingInputs(scope: Scope): Finding[] {
   return readsIn(scope).flatMap((read) => {
     const { claim, field, schema, site } = read;
-    if (claim.type !== 'unwritten' || mayLack(schema, 'in', field) || (site && expectsInvalid(site)))
+    if (
+      claim.type !== 'unwritten' ||
+      mayLack(schema, 'in', field) ||
+      (site && catches(site, 'invalid_input'))
+    )
       return [];
     const isFree = canBeTaken(scope, read);
     const message = `${readerOf(read)} needs \`${field}\`, and on this route nothing has written it${isFree ? '' : ', unless a guard or a check rules the route out'}. Write it first, make it optional, or give it a default.`;
@@ -54,7 +60,7 @@ export function missingInputs(scope: Scope): Finding[] {
   });
 }
 
-/** Guards that depend on the context, on each other or on a step that had the field may never let a run go this way. */
+/** Guards that depend on the context, on each other or on a step that had the field may close a route, as may another region. */
 function canBeTaken(scope: Scope, { field, route }: Read): boolean {
   const moves = movesOn(route);
   const guarded = moves.filter(({ certainty }) => certainty !== 'sure');
@@ -67,17 +73,14 @@ function canBeTaken(scope: Scope, { field, route }: Read): boolean {
   );
   if (told.some(({ invoke }) => guarded.length > 0 || stepsIn(invoke.step).some(({ traits }) => traits.gate)))
     return false;
+  if (
+    edgesOf(scope).writes.some(
+      ({ write, state: writer }) =>
+        mayWrite(write, field) && moves.some(({ from }) => areConcurrent(writer, from.leaf)),
+    )
+  )
+    return false;
   return guarded.length <= 1 && !guarded.some(readsContext);
-}
-
-/** A guard that names invalid_input shows that the schema is meant to reject some inputs. */
-function expectsInvalid({ scope, invoke }: Site): boolean {
-  return scope.workflow.chart.transitions.some(
-    ({ trigger, guard }) =>
-      trigger.type === 'error' &&
-      trigger.invoke === invoke.key &&
-      JSON.stringify(guard ?? '').includes('invalid_input'),
-  );
 }
 
 /** Fields of a step's output that its branch's own `assign` leaves behind, though something after it reads them. */
@@ -100,16 +103,17 @@ export function repeatedTransforms(scope: Scope): Finding[] {
   return readsIn(scope).flatMap((read) => {
     const { claim, field, schema, site } = read;
     if (claim.type !== 'transformed') return [];
-    const applied = conversionsIn(claim.schema);
-    const again = fieldSchemas(schema, 'in', field).some(
-      (each) => each && conversionsIn(each).some((one) => applied.includes(one)),
-    );
+    const applied = conversionsOf(claim.schema, field);
+    const again = schema && conversionsOf(schema, field).some((each) => applied.includes(each));
+    const isApproved = claim.by?.invoke.step.traits.approval !== undefined;
     // An irreversible effect takes what was approved as it is.
     const { effect } = site?.invoke.step.traits ?? {};
-    if (!again || (claim.by?.invoke.step.traits.approval && effect?.irreversible && !effect.unattended))
-      return [];
+    if (!again || (isApproved && effect?.irreversible && !effect.unattended)) return [];
     const first = claim.by ? `"${claim.by.invoke.name}"` : 'the input or event that brought it';
     const message = `${readerOf(read)} transforms \`${field}\`, which the same transform has already changed in ${first}. Give it a schema for the result, without the transform.`;
-    return [warning('repeated-transform', problem(scope, read, message))];
+    // What a person confirmed must not change on its way to the next one, or to the effect.
+    return [
+      (isApproved && !claim.since ? error : warning)('repeated-transform', problem(scope, read, message)),
+    ];
   });
 }

@@ -5,7 +5,9 @@ import type { Schema } from '../../core/schema.ts';
 import type { Step } from '../../core/step.ts';
 import { pathsIn } from '../flow/paths.ts';
 import type { Move } from '../graph/graph.ts';
-import { isAt, isGoodEnd, onward, resultMoves, sitesAt } from '../onward.ts';
+import { reach } from '../graph/search.ts';
+import { areConcurrent } from '../graph/states.ts';
+import { type Arrival, isAt, isGoodEnd, onward, resultMoves, sitesAt } from '../onward.ts';
 import { list, pathTo, warning } from '../report.ts';
 import { allSites, partsOf, type Scope, type Site, sitesAround } from '../scope.ts';
 
@@ -16,7 +18,7 @@ export function staleChecks(scope: Scope): Finding[] {
       partsOf(site.invoke.step).find(({ traits }) => traits.approval)?.traits.approval ?? {};
     const stale = editable.flatMap((field) => {
       const check = allSites(scope).find((each) => isLastCheck(each, field, site));
-      const path = check && uncheckedUse(site, field, covers);
+      const path = check && uncheckedUse(site, [field], covers, new Set());
       return path ? { field, check, path } : [];
     });
     const [first] = stale;
@@ -30,44 +32,67 @@ export function staleChecks(scope: Scope): Finding[] {
   });
 }
 
-/** Whether a schema has a field of this name, at any depth. */
-function mentions(schema: Schema | undefined, field: string): boolean {
-  const inside = (name: string): boolean => pathsIn(schema, name).some((path) => path.includes(field));
-  return hasField(schema, field) || (listedFields(schema, 'out') ?? []).some(inside);
+/** Whether a schema has one of these fields, at any depth. */
+function mentions(schema: Schema | undefined, fields: readonly string[]): boolean {
+  const inside = (listedFields(schema, 'out') ?? []).flatMap((name) => pathsIn(schema, name).flat());
+  return fields.some((field) => hasField(schema, field) || inside.includes(field));
 }
 
-function checks({ traits }: Step, field: string): boolean {
-  return traits.gate === 'check' && mentions(traits.input, field);
+function checks({ traits }: Step, fields: readonly string[]): boolean {
+  return traits.gate === 'check' && mentions(traits.input, fields);
 }
 
-const passesBy =
-  (field: string) =>
-  ({ signal }: Move): boolean =>
-    signal.type !== 'done' || !stepsIn(signal.invoke.step).some((step) => checks(step, field));
+/** Allows the moves that pass no check of the fields. The children that `start` is in have had theirs. */
+function pastNoCheck(fields: readonly string[], start?: Site): (move: Move) => boolean {
+  const around = start ? sitesAround(start).map(({ invoke }) => invoke) : [];
+  return ({ signal }) =>
+    signal.type !== 'done' ||
+    around.includes(signal.invoke) ||
+    !stepsIn(signal.invoke.step).some((step) => checks(step, fields));
+}
+
+function after(site: Site, fields: readonly string[]): Arrival[] {
+  return onward(site.scope, resultMoves(site, 'done'), pastNoCheck(fields, site));
+}
 
 function isLastCheck(check: Site, field: string, approval: Site): boolean {
-  if (!partsOf(check.invoke.step).some((step) => checks(step, field))) return false;
-  const around = sitesAround(check).map(({ invoke }) => invoke);
-  const allowed = (move: Move): boolean =>
-    passesBy(field)(move) || (move.signal.type === 'done' && around.includes(move.signal.invoke));
-  return onward(check.scope, resultMoves(check, 'done'), allowed).some((arrival) =>
-    sitesAround(approval).some((site) => isAt(arrival, site)),
+  if (!partsOf(check.invoke.step).some((step) => checks(step, [field]))) return false;
+  const asking = sitesAround(approval);
+  const isBeside = ({ scope, state }: Site): boolean =>
+    asking.some((each) => each.scope === scope && areConcurrent(each.state, state));
+  return (
+    sitesAround(check).some(isBeside) ||
+    after(check, [field]).some((arrival) => asking.some((site) => isAt(arrival, site)))
   );
 }
 
-/** A way from the approval to an effect or an output with the field, past no check of it. */
-function uncheckedUse(approval: Site, field: string, covers: readonly string[]): string[] | undefined {
-  const around = sitesAround(approval).map(({ invoke }) => invoke);
-  const allowed = (move: Move): boolean =>
-    passesBy(field)(move) || (move.signal.type === 'done' && around.includes(move.signal.invoke));
-  const uses = ({ invoke: { name, step } }: Site): boolean =>
-    !stepsIn(step).some((each) => checks(each, field)) &&
-    (covers.includes(name) ||
-      stepsIn(step).some(({ traits }) => traits.effect && mentions(traits.input, field)));
-  return onward(approval.scope, resultMoves(approval, 'done'), allowed)
+/** A way on from `start`, past no check, to an effect or an output with the field or with what code makes of it. */
+function uncheckedUse(
+  start: Site,
+  fields: readonly string[],
+  covers: readonly string[],
+  met: Set<Site>,
+): string[] | undefined {
+  const uses = (site: Site): boolean => {
+    const { name, step } = site.invoke;
+    const { input, output, gate } = step.traits;
+    const isEffect = partsOf(step).some(
+      ({ traits }) => traits.effect && (covers.includes(name) || mentions(traits.input, fields)),
+    );
+    if (isEffect || site.children.some(usesInside)) return true;
+    if (gate || met.has(site) || !mentions(input, fields)) return false;
+    met.add(site);
+    return uncheckedUse(site, [...fields, ...(listedFields(output, 'out') ?? [])], covers, met) !== undefined;
+  };
+  const usesInside = (scope: Scope): boolean =>
+    [...reach(scope.graph.start.to, pastNoCheck(fields)).keys()].some((node) =>
+      sitesAt({ scope, node }).some(uses),
+    );
+  return after(start, fields)
     .find(
       (arrival) =>
-        sitesAt(arrival).some(uses) || (isGoodEnd(arrival) && mentions(arrival.scope.workflow.output, field)),
+        sitesAt(arrival).some(uses) ||
+        (isGoodEnd(arrival) && mentions(arrival.scope.workflow.output, fields)),
     )
     ?.path();
 }

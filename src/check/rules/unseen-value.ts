@@ -2,10 +2,10 @@ import { itemStep, stepsIn } from '../../core/chart.ts';
 import type { Finding } from '../../core/finding.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Traits } from '../../core/step.ts';
-import { describeRoute, type Routed } from '../flow/facts.ts';
+import { describeRoute, type Routed, WHAT_IS_UNSEEN } from '../flow/facts.ts';
 import { flowOf } from '../flow/flow.ts';
 import type { State } from '../graph/states.ts';
-import { endsWell, isSameModel, onward, resultMoves, sitesAt } from '../onward.ts';
+import { catches, endsWell, isSameModel, onward, resultMoves, sitesAt } from '../onward.ts';
 import { error, list, nameOf, warning } from '../report.ts';
 import type { Scope, Site } from '../scope.ts';
 import { goesWell } from './fields.ts';
@@ -15,7 +15,7 @@ export type Leak = { readonly field: string; readonly from: Site };
 
 /** Effects and ends that a model's value can reach unseen, though the chart has a gate for that model or demands one. */
 export function unseenValues(scope: Scope): Finding[] {
-  const { inputs = [], outputs = [] } = flowOf(scope, 'certain') ?? {};
+  const { inputs = [], outputs = [] } = flowOf(scope, WHAT_IS_UNSEEN) ?? {};
   const report = (state: State, value: readonly Routed[], site?: Site): Finding[] => {
     const leaks = value
       .flatMap(({ field, claim, route }) => (claim.type === 'unseen' ? { field, from: claim.by, route } : []))
@@ -55,15 +55,19 @@ export function isUnexpected({ field, from }: Leak, effect?: Site): boolean {
     onward(from.scope, resultMoves(from, 'done'), () => true).some((arrival) =>
       sitesAt(arrival).some(isGate),
     );
-  return requiresSeen(effect, field) || memoize(gated, from, hasGateAfter);
+  // Such an effect does not start, and a chart that catches that has a way to go on.
+  if (effect && requiresSeen(effect, field)) return !catches(effect, 'not_seen');
+  return memoize(gated, from, hasGateAfter);
 }
 
 export function explain(leaks: readonly Leak[], effect?: Site): string {
   const fields = [...new Set(leaks.map(({ field }) => field))];
   const what = list(fields.map((field) => (field ? `\`${field}\`` : 'a value')));
   const writers = list([...new Set(leaks.map(({ from }) => `"${nameOf(from.scope, from.state)}"`))]);
-  const result = fields.some((field) => requiresSeen(effect, field))
-    ? 'it fails with not_seen'
-    : 'the run ends unverified';
-  return `${effect ? `"${effect.invoke.name}" can get` : 'The output can have'} ${what} from the model in ${writers} with no gate shown that value first, and then ${result}. Put ${fields.length > 1 ? 'them' : 'it'} in the input of a check, a judge on another model or an approval on this route. An \`auto\` rule sees nothing: where that is meant, allow this warning.`;
+  const isRefused = fields.some((field) => requiresSeen(effect, field));
+  const result = isRefused ? 'it fails with not_seen' : 'the run ends unverified';
+  const orElse = isRefused
+    ? "Or catch failedWith('not_seen'), and ask a person."
+    : 'An `auto` rule sees nothing: where that is meant, allow this warning.';
+  return `${effect ? `"${effect.invoke.name}" can get` : 'The output can have'} ${what} from the model in ${writers} with no gate shown that value first, and then ${result}. Put ${fields.length > 1 ? 'them' : 'it'} in the input of a check, a judge on another model or an approval on this route. ${orElse}`;
 }

@@ -4,7 +4,7 @@ import { memoize } from '../../core/memoize.ts';
 import { type Source, SOURCES } from '../../core/provenance.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import type { Routed } from '../flow/facts.ts';
+import { type Routed, WHAT_IS_UNSEEN, WHAT_MAY_BE } from '../flow/facts.ts';
 import { type Flow, flowOf, flowsOf, type Reading } from '../flow/flow.ts';
 import { mayLack } from '../flow/paths.ts';
 import { fieldNames } from '../flow/values.ts';
@@ -40,7 +40,7 @@ type Exit = {
 
 /** A row for each field of each effect and of the output. Where the graph cannot say, it goes by `observed`. */
 export function summarizeValues(workflow: Workflow, observed: readonly Observed[] = []): ValueSummary[] {
-  const flows = flowsOf(workflow, 'possible');
+  const flows = flowsOf(workflow, WHAT_MAY_BE);
   const isComplete = flows.every(({ scope }) => scope.graph.complete);
   const hasModel = [...workflow.invokes.values()].some(({ step }) =>
     stepsIn(step).some(({ traits }) => traits.model),
@@ -86,7 +86,7 @@ function rowsFor(schema: Schema | undefined, samples: readonly Observed[]): stri
 
 /** A chart's effects in document order, each child's in its place, and last the run's output. */
 function exitsOf({ scope, inputs, outputs, children }: Flow): Exit[] {
-  const certain = flowOf(scope, 'certain');
+  const certain = flowOf(scope, WHAT_IS_UNSEEN);
   const effects = scope.sites.flatMap((site): Exit[] => {
     const possible = inputs.get(site)?.value;
     if (!possible || !effectOf(site)) return (children.get(site) ?? []).flatMap(exitsOf);

@@ -85,6 +85,16 @@ describe('unseen-value', () => {
     await load(inOrder({ read, cap: checks(Cents), pay: strict(['cents']) }));
     expect(on(plain({ read, pay: strict(true) }))).toEqual(['warning pay samples']);
   });
+  test('leaves a chart that catches not_seen, and then asks a person', async () => {
+    const states = {
+      read: at('read', 'pay'),
+      pay: at('pay', 'done', { guard: failedWith('not_seen'), target: 'ask' }),
+      ask: at('ask', 'pay'),
+    };
+    const given = machine({ read, ask: asks(), pay: sends(Payment, { requireSeen: true }) }, states);
+    expect(on(given)).toEqual([]);
+    await load(given);
+  });
   test('goes by samples in a setup() machine', () => {
     expect(on(plain({ read, cap: checks(Cents), pay }))).toEqual(['warning pay samples']);
     expect(on(plain({ read, cap, pay }))).toEqual([]);
@@ -146,6 +156,20 @@ describe('missing-input', () => {
     };
     expect(on(looping, {}, { read: writes(Read, { maxVisits: 2 }), cap })).toEqual([]);
   });
+  test('is left to the samples where another region may have written the field', () => {
+    const regions = {
+      a: nest({ read: at('read', 'end'), end: final }),
+      b: nest({ wait: { on: { go: 'send' } }, send: at('pay', 'end'), end: final }),
+    };
+    const states = { both: parallel(regions, { onDone: 'pay' }) };
+    expect(on(states, { events: { go: z.object({}) } })).toEqual(['error both.b.send samples']);
+  });
+  test.each([
+    ['catch', Cents.catch({ cents: 0 })],
+    ['preprocess', z.preprocess((value) => ({ cents: value.cents ?? 0 }), Cents)],
+  ])('leaves a schema that takes anything: %s', (_, input) =>
+    expect(found('missing-input', inOrder({ pay: sends(input), read }))).toEqual([]),
+  );
   test('follows regions to their join, and the output', () => {
     const region = (src) => nest({ at: at(src, 'end'), end: final });
     const actors = { cents: writes(Cents), iban: writes(Read.omit({ cents: true })) };
@@ -172,6 +196,24 @@ describe('stale-check', () => {
     ]);
     expect(found('stale-check', build({ read, cap, review, again: cap, pay: irreversible }))).toEqual([]);
     expect(found('stale-check', build({ read, cap: checks(Order), review, pay: irreversible }))).toEqual([]);
+  });
+  test('follows the edit into what code makes of it', () => {
+    const Fee = z.object({ fee: z.int() });
+    const edit = asks(Payment, { editable: ['cents'] });
+    const actors = { read, cap, edit, price: computes(Cents, Fee) };
+    expect(found('stale-check', inOrder({ ...actors, send: sends(Fee) }))).toEqual(['warning edit graph']);
+    expect(found('stale-check', inOrder({ ...actors, again: checks(Fee), send: sends(Fee) }))).toEqual([]);
+  });
+  test('finds a check that runs beside the approval', () => {
+    const region = (src) => nest({ at: at(src, 'end'), end: final });
+    const states = {
+      read: at('read', 'both'),
+      both: parallel({ a: region('cap'), b: region('review') }, { onDone: 'pay' }),
+      pay: at('pay', 'done'),
+    };
+    expect(found('stale-check', machine({ read, cap, review, pay: irreversible }, states))).toEqual([
+      'warning both.b.at graph',
+    ]);
   });
   test('looks into children', () => {
     const child = (actors) => inOrder(actors, { input: Payment, output: Cents });
@@ -280,7 +322,7 @@ describe('no-default-branch', () => {
       );
     expect([beside(({ context }) => context.ok), beside(stateIn('#looked'))]).toEqual([[], []]);
     expect(beside(({ context }) => !blocked.has(context.order))).toEqual(['warning both.a.wait graph']);
-    const options = { events: { paid: Cents }, root: { on: { paid: {} } } };
+    const options = { events: { paid: Cents }, root: { on: { paid: { actions: [] } } } };
     expect(
       found(
         'no-default-branch',
@@ -318,15 +360,29 @@ describe('unused-output', () => {
   });
 });
 
-test('repeated-transform finds dollars that would become cents twice, but not at the approved effect', () => {
-  const Dollars = z.object({ cents: z.number().transform((dollars) => dollars * 100) });
-  const actors = { read, review: asks(Dollars, { covers: ['pay'], editable: ['cents'] }) };
-  const paying = { pay: sends(Dollars, { irreversible: true }) };
-  expect(found('repeated-transform', inOrder({ ...actors, ...paying }))).toEqual([]);
-  expect(found('repeated-transform', inOrder({ ...actors, cap: checks(Dollars), ...paying }))).toEqual([
-    'warning cap graph',
-  ]);
-  expect(
-    found('repeated-transform', inOrder({ read: writes(Dollars), pay: sends(Dollars.partial()) })),
-  ).toEqual(['warning pay graph']);
+describe('repeated-transform', () => {
+  const dollars = () => z.object({ cents: z.number().transform((amount) => amount * 100) });
+  const Dollars = dollars();
+  const on = (actors) => found('repeated-transform', inOrder(actors));
+  const review = asks(Dollars, { covers: ['pay'], editable: ['cents'] });
+  const irreversible = sends(Dollars, { irreversible: true });
+
+  test('finds dollars that would become cents twice', () => {
+    const Whole = Cents.transform(({ cents }) => ({ cents: cents * 100 })).pipe(Cents);
+    expect([
+      on({ read: writes(Dollars), pay: sends(Dollars.partial()) }),
+      on({ read: writes(dollars()), pay: sends(dollars()) }),
+      on({ read: writes(Whole), pay: sends(Whole) }),
+      on({ read: writes(Dollars), tidy: computes(Cents, Cents), pay: sends(Dollars) }),
+    ]).toEqual(Array(4).fill(['warning pay graph']));
+  });
+  test('leaves the effect that takes an approved value as it is', () => {
+    expect(on({ read, review, pay: irreversible })).toEqual([]);
+  });
+  test('is an error where it would change what a person confirmed', async () => {
+    expect(on({ read, review, cap: checks(Dollars), pay: irreversible })).toEqual(['error cap graph']);
+    await expect(load(inOrder({ read, review, second: review, pay: irreversible }))).rejects.toThrow(
+      /repeated-transform in "second"/,
+    );
+  });
 });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { assign, createMachine, raise, stateIn } from 'xstate';
 import { z } from 'zod';
 import { agent, fanOut, workflow } from '../../../src/index.ts';
-import { final, HAIKU, nest, parallel, step } from '../charts.ts';
+import { final, HAIKU, nest, OPUS, parallel, step } from '../charts.ts';
 import {
   asks,
   at,
@@ -37,7 +37,7 @@ test('has a row for each field of each effect and of the output', () => {
     output,
     context: z.object({ tries: z.int().default(0) }),
     events: { noted: z.object({ memo: z.string() }) },
-    root: { on: { noted: {} } },
+    root: { on: { noted: { actions: [] } } },
   };
   expect(table(inOrder({ read, review, pay }, options))).toEqual({
     'pay order': 'input: not needed',
@@ -62,8 +62,29 @@ test.each([
     asks(Payment, { auto: () => true, editable: ['iban'] }),
     'model,person: not always',
   ],
-  ['a check that trims it', checks(z.object({ iban: z.string().trim() })), expect.stringMatching(/\?$/)],
 ])('after %s', (_, gate, row) => expect(ibanAfter(gate)).toEqual(row));
+
+test.each([
+  ['trim', z.string().trim()],
+  ['url', z.url()],
+  ['success', z.success(z.string())],
+  ['check', z.string().check((payload) => void (payload.value = 'DE00'))],
+  ['superRefine', z.string().superRefine((_, payload) => void (payload.value = 'DE00'))],
+])('a gate whose schema may change the value proves nothing: %s', (_, iban) =>
+  expect(ibanAfter(checks(z.object({ iban })))).toMatch(/\?$/),
+);
+
+test("what is computed from two models' values needs a judge on a third", () => {
+  const Fee = z.object({ fee: z.int() });
+  const actors = {
+    cents: writes(Cents),
+    iban: writes(Read.omit({ cents: true }), { model: OPUS }),
+    price: computes(Read, Fee),
+  };
+  const row = (gates) => table(inOrder({ ...actors, ...gates, send: sends(Fee) }))['send fee'];
+  expect(row({ first: judges(Fee, HAIKU), second: judges(Fee, OPUS) })).toMatch(/not always/);
+  expect(row({ third: judges(Fee, 'claude-sonnet-5-5') })).toBe('code,model: always');
+});
 
 test("an agent's until sees its output, but not its fallback's", () => {
   const options = {
@@ -178,6 +199,22 @@ describe('with children', () => {
     expect(ibanAfter(child({ cap }))).toBe('model: always');
     expect(ibanAfter(child({ cap: checks(Cents) }))).toBe('model: not always');
     expect(ibanAfter(child({ review: asks(Payment, { editable: ['iban'] }) }))).toMatch(/not always/);
+  });
+  test("a child's region may replace the value before another region's gate is shown it", () => {
+    const child = machine(
+      { cap, look: computes(Order, z.object({})), clean: computes(Order, Read) },
+      {
+        both: parallel(
+          {
+            a: nest({ clean: at('clean', 'end'), end: final }),
+            b: nest({ look: at('look', 'cap'), cap: at('cap', 'end'), end: final }),
+          },
+          { onDone: 'done' },
+        ),
+      },
+      { input: Payment },
+    );
+    expect(ibanAfter(child)).toMatch(/not always/);
   });
   test("a fan-out's items are proved as far as their own steps write them", () => {
     const all = fanOut({ each: inOrder({ read, cap: checks(Cents), pay }), max: 3 });
