@@ -1,69 +1,106 @@
-import { createMachine } from 'xstate';
+import { assign } from 'xstate';
 import { attachedStep, toActor } from '../../dist/src/core/step.js';
-import { fanOut, workflow } from '../../dist/src/index.js';
+import { fanOut } from '../../dist/src/index.js';
+import { droppedFields, takenFields } from './fields.mjs';
+import { isDefault, rebuild } from './rebuild.mjs';
 
-/** Every mutant of a workflow and of its children: `{ kind, name, workflow }`, each with one defect. */
+/** Every mutant of a workflow and of its children: `{ kind, name, build }`, each with one defect. */
 export function mutantsOf(original) {
   const { config, implementations } = original.machine;
-  const { name, input, output, events, samples } = original;
-  const rebuild = (changed, actors = {}) =>
-    workflow({
-      name,
-      input,
-      output,
-      events,
-      samples,
-      budget: Object.fromEntries(
-        Object.entries(original.limits).map(([name, most]) => [name, most ?? Infinity]),
-      ),
-      machine: createMachine(changed, {
-        ...implementations,
-        actors: { ...implementations.actors, ...actors },
-      }),
-    });
+  const { actors } = implementations;
+  const trusted = trustedFields(original);
   return [
-    ...chartDefects(config, implementations.actors).map(({ config: changed, ...defect }) => ({
+    ...[...chartDefects(config, actors), ...movedGates(config, actors)].map((defect) => ({
       ...defect,
-      workflow: rebuild(changed),
+      build: () => rebuild(original, { config: defect.config }),
     })),
-    ...Object.entries(implementations.actors).flatMap(([name, actor]) =>
-      actorDefects(actor).map((defect) => ({
+    ...Object.entries(actors).flatMap(([name, actor]) =>
+      actorDefects(actor, trusted).map((defect) => ({
         kind: defect.kind,
         name: `${name}: ${defect.name}`,
-        workflow: rebuild(config, { [name]: defect.actor }),
+        build: () => rebuild(original, { actors: { [name]: defect.build() } }),
       })),
     ),
   ];
 }
 
-function actorDefects(actor) {
-  if (actor.chart)
-    return mutantsOf(actor).map(({ workflow: child, ...defect }) => ({ ...defect, actor: child }));
+/** The fields of the run's input and of what code steps give, with their schemas. */
+function trustedFields({ input, invokes }) {
+  const outputs = [...invokes.values()].flatMap(({ step: { traits } }) =>
+    traits.kind === 'code' ? traits.output : [],
+  );
+  return Object.assign({}, ...[input, ...outputs].map(({ shape }) => shape));
+}
+
+function actorDefects(actor, trusted) {
+  if (actor.chart) return mutantsOf(actor);
   const step = attachedStep(actor);
-  if (!step) return [];
   const { traits } = step;
-  const unbound = (name, change) => ({
-    kind: 'removed bound',
-    name: `no ${name}`,
-    actor: toActor({ ...step, traits: { ...traits, ...change } }),
-  });
+  const unbound = { kind: 'removed bound', name: 'no maxVisits', traits: { maxVisits: undefined } };
   const items = traits.fanOut?.each.traits.child;
   return [
-    ...(traits.maxVisits === undefined ? [] : [unbound('maxVisits', { maxVisits: undefined })]),
-    ...(items ? actorDefects(items) : []).map((defect) => ({
+    ...[
+      ...(traits.maxVisits === undefined ? [] : [unbound]),
+      ...droppedFields(traits),
+      ...takenFields(traits, trusted),
+    ].map((defect) => ({
       ...defect,
-      actor: fanOut({ ...traits.fanOut, why: traits.why, maxVisits: traits.maxVisits, each: defect.actor }),
+      build: () => toActor({ ...step, traits: { ...traits, ...defect.traits } }),
+    })),
+    ...(items ? mutantsOf(items) : []).map((defect) => ({
+      ...defect,
+      build: () =>
+        fanOut({ ...traits.fanOut, why: traits.why, maxVisits: traits.maxVisits, each: defect.build() }),
     })),
   ];
+}
+
+/** Each gate, taken out of its place and put behind each effect that follows it among its siblings. */
+function movedGates(root, actors) {
+  const triggers = triggersIn(root);
+  const traitsOf = ({ state }) => attachedStep(actors[state.invoke.src])?.traits ?? {};
+  const dones = triggers.filter(({ keys }) => keys.slice(-2).join() === 'invoke,onDone');
+  const nameOf = ({ keys }) => keys.at(-3);
+  const nextOf = ({ state }) => branchesOf(state.invoke.onDone).at(-1).target;
+  const redirect = (config, { keys }, from, to) =>
+    setIn(
+      config,
+      keys,
+      branchesOf(getIn(config, keys)).map((branch) =>
+        branch.target === from ? { ...branch, target: to } : branch,
+      ),
+    );
+  return dones
+    .filter((gate) => traitsOf(gate).gate)
+    .flatMap((gate) => {
+      const isSibling = ({ siblings }) => siblings === gate.siblings;
+      const later = new Set([gate]);
+      for (const each of later) {
+        const next = dones.find((done) => isSibling(done) && nameOf(done) === nextOf(each));
+        if (next) later.add(next);
+      }
+      const without = triggers
+        .filter(isSibling)
+        .reduce((config, trigger) => redirect(config, trigger, nameOf(gate), nextOf(gate)), root);
+      return [...later]
+        .filter((effect) => traitsOf(effect).effect)
+        .map((effect) => ({
+          kind: 'gate moved after its effect',
+          name: `${nameOf(gate)} after ${nameOf(effect)}`,
+          config: redirect(
+            redirect(without, effect, nextOf(effect), nameOf(gate)),
+            gate,
+            nextOf(gate),
+            nextOf(effect),
+          ),
+        }));
+    });
 }
 
 function chartDefects(root, actors) {
   const isApproval = (state) => state.invoke && attachedStep(actors[state.invoke.src])?.traits.approval;
   return triggersIn(root).flatMap(({ keys, label, state, siblings }) => {
-    const given = keys.reduce((value, key) => value[key], root);
-    const branches = [given]
-      .flat()
-      .map((branch) => (typeof branch === 'string' ? { target: branch } : branch));
+    const branches = branchesOf(getIn(root, keys));
     const defect = (kind, name, changed) => ({
       kind,
       name: `${label} ${name}`,
@@ -87,14 +124,13 @@ function chartDefects(root, actors) {
           );
         });
       const actions = [branch.actions ?? []].flat();
+      // `chart()` would put a default back. An author loses it by giving the branch another `assign`.
+      const without = (action) =>
+        actions.flatMap((each) => (each !== action ? each : isDefault(each) ? assign({}) : []));
       const dropped = actions
         .filter((action) => action.type === 'xstate.assign')
         .map((action) =>
-          defect(
-            'dropped assign',
-            `${index} without assign`,
-            alter({ actions: actions.filter((each) => each !== action) }),
-          ),
+          defect('dropped assign', `${index} without assign`, alter({ actions: without(action) })),
         );
       return [...retargeted, ...dropped];
     });
@@ -119,7 +155,7 @@ function triggersIn(parent, above = [], names = []) {
       ['invoke', 'onError'],
       ...['on', 'after'].flatMap((group) => Object.keys(state[group] ?? {}).map((event) => [group, event])),
     ]
-      .filter((keys) => keys.reduce((value, each) => value?.[each], state))
+      .filter((keys) => getIn(state, keys))
       .map((keys) => ({
         keys: [...here, ...keys],
         label: `${path.join('.')} ${keys.at(-1)}`,
@@ -128,6 +164,14 @@ function triggersIn(parent, above = [], names = []) {
       }));
     return [...own, ...triggersIn(state, here, path)];
   });
+}
+
+function branchesOf(given) {
+  return [given].flat().map((branch) => (typeof branch === 'string' ? { target: branch } : branch));
+}
+
+function getIn(root, keys) {
+  return keys.reduce((value, key) => value?.[key], root);
 }
 
 function setIn(value, [key, ...rest], replacement) {

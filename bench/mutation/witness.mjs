@@ -6,6 +6,7 @@ import { advance } from '../../dist/src/kernel/advance.js';
 import { stepOf } from '../../dist/src/kernel/lookup.js';
 import { wakeAt } from '../../dist/src/kernel/time.js';
 import { isWork } from '../../dist/src/kernel/view.js';
+import { follower } from './flows.mjs';
 import { validValues } from './values.mjs';
 
 const MOST_MOVES = 150;
@@ -20,7 +21,7 @@ const RULES = {
   not_approved: 'unapproved-effect',
 };
 
-/** The rules that some run broke, and the states that some run entered. */
+/** The rules that some run broke, the states that some run entered, and where values went: see `follower`. */
 export function witness(workflow, runs) {
   const steps = new WeakMap();
   const substitute = (step) => steps.get(step) ?? steps.set(step, standIn(step)).get(step);
@@ -29,8 +30,9 @@ export function witness(workflow, runs) {
   const broken = new Set();
   const entries = new Map();
   const finishing = new Set();
+  const { flows, follow } = follower(workflow);
   for (let seed = 1; seed <= runs; seed++) {
-    const { rule, states } = play(playable, seed);
+    const { rule, states } = play(playable, seed, follow());
     if (rule) broken.add(rule);
     // A run that was cut short by a fault says nothing about whether it could have finished.
     const finished = rule !== undefined || [...states].some((state) => finals.has(state));
@@ -40,7 +42,7 @@ export function witness(workflow, runs) {
     }
   }
   if ([...entries].some(([state, count]) => count >= OFTEN && !finishing.has(state))) broken.add('dead-end');
-  return { broken, entered: new Set(entries.keys()) };
+  return { broken, entered: new Set(entries.keys()), ...flows };
 }
 
 function finalsOf({ chart }) {
@@ -51,10 +53,12 @@ function finalsOf({ chart }) {
 function standIn(step) {
   const { traits } = step;
   if (traits.approval || traits.fanOut || traits.child) return step;
-  return functionStep({ ...traits, retries: 0, timeout: undefined, fallback: undefined }, () => {});
+  const task = functionStep({ ...traits, retries: 0, timeout: undefined, fallback: undefined }, () => {});
+  // A check or a judge reads all that it is shown.
+  return { ...task, resume: (_state, _slot, result) => ({ ...result, read: true }) };
 }
 
-function play(workflow, seed) {
+function play(workflow, seed, observe) {
   let draws = 0;
   const below = (count) => createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() % count;
   const pick = (list) => list[below(list.length)];
@@ -70,6 +74,7 @@ function play(workflow, seed) {
     const change = advance(workflow, run, input, { now, prices: {} });
     if (change.refused) throw change.refused;
     run = change.run;
+    observe(change);
     for (const entry of change.log.filter(({ type }) => type === 'transition')) {
       for (const state of enteredBy(workflow, entry)) states.add(state);
     }
