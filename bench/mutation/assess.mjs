@@ -20,7 +20,8 @@ export function baselineOf(original, runs) {
     ...findings.map(({ rule }) => rule),
   ];
   if (faults.length > 0) throw new Error(`${original.name} breaks ${faults.join(', ')} as it is.`);
-  return { ...seen, values: summary.values };
+  // More runs, so that a rare exit of the original is not taken for a mutant's.
+  return { entered: seen.entered, exits: witness(original, runs * 3).exits, values: summary.values };
 }
 
 export function assess({ build }, baseline, runs) {
@@ -44,7 +45,7 @@ export function assess({ build }, baseline, runs) {
 
   // The samples cannot take back what the graph proves, so they are tried only when that is not enough.
   const proved = prove(workflow);
-  const isSettled = proved.filter(isError).some(matches) && fresh.length + placed.length === 0;
+  const isSettled = proved.filter(isError).some(matches);
   const { findings, summary } = isSettled ? { findings: proved } : review(workflow, { prices: PRICES });
   const rowOf = (values, { state, field }) =>
     values.find((row) => row.state === state && row.field === field);
@@ -68,12 +69,12 @@ export function assess({ build }, baseline, runs) {
     ),
     found: [...new Set(findings.map(({ rule, severity, state }) => `${severity} ${rule} ${state}`))],
     fails,
+    leaksWhenLoaded: !isSettled && placed.some(({ rule }) => rule === 'unseen-value'),
     refused: findings.some((finding) => isError(finding) && finding.basis === 'graph'),
     remarks: [
-      verdict === 'missed' && 'to trace',
       fails && faults.length === 0 && 'error with no witness',
-      placed.some(isUnnamed) && 'unnamed leak',
-      !fresh.every(isInTable) && 'wrong row',
+      !isSettled && placed.some(isUnnamed) && 'unnamed leak',
+      !isSettled && !fresh.every(isInTable) && 'wrong row',
     ].filter(Boolean),
   };
 }

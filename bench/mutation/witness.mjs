@@ -12,6 +12,7 @@ import { validValues } from './values.mjs';
 const MOST_MOVES = 150;
 const ENDLESS = 15;
 const OFTEN = 20;
+const ENOUGH_FAULTS = 5;
 const INJECTED = 'Injected.';
 const RULES = {
   stuck: 'dead-end',
@@ -31,9 +32,14 @@ export function witness(workflow, runs) {
   const entries = new Map();
   const finishing = new Set();
   const { flows, follow } = follower(workflow);
-  for (let seed = 1; seed <= runs; seed++) {
+  let faults = 0;
+  // Further runs could only add rules for a finding to name, and most of the time would go to them.
+  for (let seed = 1; seed <= runs && faults < ENOUGH_FAULTS; seed++) {
     const { rule, states } = play(playable, seed, follow());
-    if (rule) broken.add(rule);
+    if (rule) {
+      broken.add(rule);
+      faults++;
+    }
     // A run that was cut short by a fault says nothing about whether it could have finished.
     const finished = rule !== undefined || [...states].some((state) => finals.has(state));
     for (const state of states) {
@@ -92,7 +98,8 @@ function play(workflow, seed, observe) {
       const task = pick(work);
       const invocation = run.invocations[task.owner];
       const { traits } = stepOf(workflow, invocation);
-      const place = `${invocation.frame} ${invocation.state} ${invocation.item}`;
+      // Not by frame: a loop around a child starts a new one in each round.
+      const place = `${invocation.state} ${invocation.item}`;
       if (traits.model || traits.effect) starts.set(place, (starts.get(place) ?? 0) + 1);
       if (starts.get(place) >= ENDLESS && habits) return { rule: 'unbounded-loop', states };
       // An approval's rule is asked afresh, so that a loop through it comes to wait for the person.
