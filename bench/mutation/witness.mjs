@@ -6,11 +6,13 @@ import { advance } from '../../dist/src/kernel/advance.js';
 import { stepOf } from '../../dist/src/kernel/lookup.js';
 import { wakeAt } from '../../dist/src/kernel/time.js';
 import { isWork } from '../../dist/src/kernel/view.js';
+import { follower } from './flows.mjs';
 import { validValues } from './values.mjs';
 
 const MOST_MOVES = 150;
 const ENDLESS = 15;
 const OFTEN = 20;
+const ENOUGH_FAULTS = 5;
 const INJECTED = 'Injected.';
 const RULES = {
   stuck: 'dead-end',
@@ -20,7 +22,7 @@ const RULES = {
   not_approved: 'unapproved-effect',
 };
 
-/** The rules that some run broke, and the states that some run entered. */
+/** The rules that some run broke, the states that some run entered, and where values went: see `follower`. */
 export function witness(workflow, runs) {
   const steps = new WeakMap();
   const substitute = (step) => steps.get(step) ?? steps.set(step, standIn(step)).get(step);
@@ -29,9 +31,15 @@ export function witness(workflow, runs) {
   const broken = new Set();
   const entries = new Map();
   const finishing = new Set();
-  for (let seed = 1; seed <= runs; seed++) {
-    const { rule, states } = play(playable, seed);
-    if (rule) broken.add(rule);
+  const { flows, follow } = follower(workflow);
+  let faults = 0;
+  // Further runs could only add rules for a finding to name, and most of the time would go to them.
+  for (let seed = 1; seed <= runs && faults < ENOUGH_FAULTS; seed++) {
+    const { rule, states } = play(playable, seed, follow());
+    if (rule) {
+      broken.add(rule);
+      faults++;
+    }
     // A run that was cut short by a fault says nothing about whether it could have finished.
     const finished = rule !== undefined || [...states].some((state) => finals.has(state));
     for (const state of states) {
@@ -40,7 +48,7 @@ export function witness(workflow, runs) {
     }
   }
   if ([...entries].some(([state, count]) => count >= OFTEN && !finishing.has(state))) broken.add('dead-end');
-  return { broken, entered: new Set(entries.keys()) };
+  return { broken, entered: new Set(entries.keys()), ...flows };
 }
 
 function finalsOf({ chart }) {
@@ -51,10 +59,12 @@ function finalsOf({ chart }) {
 function standIn(step) {
   const { traits } = step;
   if (traits.approval || traits.fanOut || traits.child) return step;
-  return functionStep({ ...traits, retries: 0, timeout: undefined, fallback: undefined }, () => {});
+  const task = functionStep({ ...traits, retries: 0, timeout: undefined, fallback: undefined }, () => {});
+  // A check or a judge reads all that it is shown.
+  return { ...task, resume: (_state, _slot, result) => ({ ...result, read: true }) };
 }
 
-function play(workflow, seed) {
+function play(workflow, seed, observe) {
   let draws = 0;
   const below = (count) => createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() % count;
   const pick = (list) => list[below(list.length)];
@@ -70,6 +80,7 @@ function play(workflow, seed) {
     const change = advance(workflow, run, input, { now, prices: {} });
     if (change.refused) throw change.refused;
     run = change.run;
+    observe(change);
     for (const entry of change.log.filter(({ type }) => type === 'transition')) {
       for (const state of enteredBy(workflow, entry)) states.add(state);
     }
@@ -87,7 +98,8 @@ function play(workflow, seed) {
       const task = pick(work);
       const invocation = run.invocations[task.owner];
       const { traits } = stepOf(workflow, invocation);
-      const place = `${invocation.frame} ${invocation.state} ${invocation.item}`;
+      // Not by frame: a loop around a child starts a new one in each round.
+      const place = `${invocation.state} ${invocation.item}`;
       if (traits.model || traits.effect) starts.set(place, (starts.get(place) ?? 0) + 1);
       if (starts.get(place) >= ENDLESS && habits) return { rule: 'unbounded-loop', states };
       // An approval's rule is asked afresh, so that a loop through it comes to wait for the person.
