@@ -28,9 +28,9 @@ test('what init writes runs with no key, has no findings, and is covered by its 
 test('check prints who writes each field, and a narrow terminal cuts none of it', async () => {
   project();
   await keelson('init');
-  expect((await keelson('check')).stdout).toMatch(/paying +cents +model, person +not always +graph/);
+  expect((await keelson('check')).stdout).toMatch(/paying +amount +model, person +not always +graph/);
   expect((await keelson('check', { columns: 40 })).stdout.replaceAll(/\s+/g, ' ')).toContain(
-    'cents: by model, person; shown to a gate: not always (graph)',
+    'amount: by model, person; shown to a gate: not always (graph)',
   );
 });
 
