@@ -26,7 +26,7 @@ export function compareOnSeeds(first, count) {
     for (const [key, { sources, seen, basis }] of table) {
       tally[basis === 'graph' ? seen : basis]++;
       const real = truth.fields.get(key) ?? { sources: new Set(), unseen: false };
-      const text = `seed ${seed}, ${key}: ${sources} ${seen}, but ${[...real.sources]} ${real.unseen ? 'unseen' : 'seen'}`;
+      const text = `seed ${seed}, ${key}: ${sources.join()} ${seen}, but ${[...real.sources].join()} ${real.unseen ? 'unseen' : 'seen'}`;
       if (basis !== 'graph') continue;
       if ((real.unseen && seen !== 'not always') || [...real.sources].some((each) => !sources.includes(each)))
         missed.push(text);
@@ -38,7 +38,8 @@ export function compareOnSeeds(first, count) {
     const found = prove(workflow).filter(({ rule }) => rule === 'missing-input');
     tally.lacking += truth.lacking.size;
     for (const state of truth.lacking)
-      if (!found.some((each) => each.state === state)) missed.push(`seed ${seed}, ${state}: lacks an input`);
+      if (!found.some((each) => each.state === state))
+        missed.push(`seed ${seed}, ${String(state)}: lacks an input`);
     if (found.length > 0 && truth.lacking.size === 0) overstated.push(`seed ${seed}: lacks no input`);
   }
   return { tally, missed, overstated };
