@@ -25,6 +25,13 @@ it('describes workflows, and reviews one only when asked, once', async () => {
   const { paths, transitions } = (await get('/v1/workflows/payout/paths')).body;
   expect(reviewing).toHaveBeenCalledTimes(1);
   expect(review(payout, { prices: PRICES })).toMatchObject({ findings, summary });
+  expect(summary.values).toContainEqual({
+    state: 'paying',
+    field: 'amount',
+    sources: ['input', 'person'],
+    seen: 'not needed',
+    basis: 'samples',
+  });
   expect(transitions).toMatchObject({ covered: 3, total: 3 });
   expect(paths.map(({ end }) => end.state)).toEqual(expect.arrayContaining(['paid', 'declined']));
 });

@@ -104,6 +104,7 @@ describeInBrowser('the studio', (browser) => {
       reducedMotion: 'no-preference',
     });
 
+    await page.getByText('the input, a person (on samples, not proved)').waitFor();
     await page.locator('.pin[data-state="explaining"]').click();
     await heading('Prompt').waitFor();
     await page.getByText('Warning: missing-why').first().waitFor();

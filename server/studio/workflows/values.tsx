@@ -40,8 +40,8 @@ function Writers({ row: { sources, seen, basis } }: { row: ValueSummary }): VNod
     <>
       {sources.map((source) => WRITERS[source]).join(', ') || 'nobody'}
       {seen === 'always' && '; always shown to a gate'}
-      {seen === 'not always' && <span class="warn">; not always shown to a gate</span>}
-      <span class="muted">{basis === 'graph' ? ' (proved)' : ' (on samples, not proved)'}</span>
+      <span class="muted">{basis === 'graph' ? ' (proved)' : ' (on samples, not proved)'}</span>{' '}
+      {seen === 'not always' && <span class="chip warn">Not always shown to a gate</span>}
     </>
   );
 }
