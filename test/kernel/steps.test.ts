@@ -220,8 +220,8 @@ describe('a chart', () => {
     ['not_durable', 'callback', { invoke: { src: fromCallback(() => {}) } }],
     ['not_durable', 'spawnChild', { entry: spawnChild('x') }],
     ['not_durable', 'context.tags is a Set', { context: { tags: new Set() } }],
-    ['invalid_workflow', 'setup({ actors })', { invoke: { src: 'missing' } }],
-    ['invalid_workflow', 'setup({ guards })', { on: { X: { guard: 'missing', actions: 'a' } } }],
+    ['invalid_workflow', 'actors of chart() or setup()', { invoke: { src: 'missing' } }],
+    ['invalid_workflow', 'guards of chart() or setup()', { on: { X: { guard: 'missing', actions: 'a' } } }],
     ['invalid_workflow', 'no duration', { after: { '2 days': { actions: 'a' } } }],
   ])('is refused as %s: %s', (expected, text, config) => {
     expect(() => workflow({ name: 'bad', machine: machine(config) })).toThrow(refusal(expected, text));
