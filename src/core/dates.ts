@@ -1,6 +1,8 @@
 import { type core, safeParse, z } from 'zod';
 import { isRecord, own } from './data.ts';
 import { firstIssues, hasManyMembers } from './issues.ts';
+import { memoize } from './memoize.ts';
+import { schemasIn } from './transforms.ts';
 
 const IsoTime = z.union([
   z.iso.datetime({ offset: true }),
@@ -28,7 +30,8 @@ export function withDates(schema: core.$ZodType | undefined, value: unknown): un
     case 'record':
       return inFields(value, () => def.valueType);
     case 'array':
-      return inItems(value, () => def.element);
+      // A request may hold millions of elements.
+      return holdsDate(def.element) ? inItems(value, () => def.element) : value;
     case 'tuple':
       return inItems(value, (index) => def.items[index] ?? def.rest ?? undefined);
     case 'union':
@@ -42,6 +45,12 @@ export function withDates(schema: core.$ZodType | undefined, value: unknown): un
     default:
       return 'innerType' in def ? withDates(def.innerType, value) : value;
   }
+}
+
+const dated = new WeakMap<core.$ZodType, boolean>();
+
+function holdsDate(schema: core.$ZodType): boolean {
+  return memoize(dated, schema, () => [...schemasIn(schema)].some(({ _zod }) => _zod.def.type === 'date'));
 }
 
 function inFields(value: unknown, schemaOf: (key: string) => core.$ZodType | undefined): unknown {

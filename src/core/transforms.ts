@@ -82,7 +82,8 @@ export function alters(schema: core.$ZodType): boolean {
 const MAX_SCHEMAS = 10_000;
 const MAX_DEPTH = 64;
 
-function schemasIn(schema: core.$ZodType): Iterable<core.$ZodType> {
+/** A schema, and those in it. */
+export function schemasIn(schema: core.$ZodType): Iterable<core.$ZodType> {
   const depths = new Map([[schema, 0]]);
   for (const [{ _zod }, depth] of depths) {
     if (depth === MAX_DEPTH || depths.size > MAX_SCHEMAS) break;

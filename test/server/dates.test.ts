@@ -10,6 +10,7 @@ it.each([
   ['a wrapped date', z.date().nullable().optional().readonly(), text, date],
   ['a day', z.date(), '2030-01-02', new Date('2030-01-02T00:00:00Z')],
   ['a record', z.record(z.string(), z.date()), { a: text }, { a: date }],
+  ['a list of lazy dates', z.array(z.lazy(() => z.tuple([z.date()]))), [[text]], [[date]]],
   ['a tuple', z.tuple([z.string()], z.date()), [text, text], [text, date]],
   [
     'a recursive schema',
