@@ -114,7 +114,7 @@ const BUGS = [
   [
     'a commit that failed is acknowledged',
     'nothing lost',
-    10,
+    54,
     inStore((store, commits) =>
       store.commit(commits).catch((error) => {
         if (commits.some(({ owner }) => owner)) throw error;
