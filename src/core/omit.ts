@@ -1,11 +1,11 @@
 import { type Data, isList, isRecord } from './data.ts';
 import type { Failure } from './failure.ts';
+import { LARGE_BYTES } from './omitted.ts';
 import type { Approval, RunSummary } from './run.ts';
 import { jsonBytes } from './size.ts';
 
 /* What lists show in place of large values. */
 
-const LARGE_BYTES = 16_384;
 const LONGEST_MESSAGE = 2000;
 
 /** A run as lists give it. `get` has its whole error. */

@@ -1,4 +1,5 @@
 import type { ApprovalFilter } from '../../core/engine.ts';
+import { omittedBytes } from '../../core/omitted.ts';
 import type { Approval } from '../../core/run.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
@@ -29,7 +30,7 @@ export async function approvals(
     EXPIRES: ({ expiresAt }) => (expiresAt ? fromNow(expiresAt) : 'never'),
     ...(page.items.some(({ modelWritten }) => modelWritten.length > 0) && { 'BY A MODEL': byModel }),
     ...(page.items.some(({ failures }) => failures.length > 0) && { DESPITE: despite }),
-    VALUE: (approval) => valueLines(approval.input).join(', '),
+    VALUE: ({ input }) => (omittedBytes(input) ? '(too large to list)' : valueLines(input).join(', ')),
   };
   terminal.result(page, () => pageLines(page, columns, terminal.width));
   if (page.items.length === 0 && !terminal.json) {

@@ -1,0 +1,10 @@
+import { type Data, isRecord } from './data.ts';
+
+/** With `omit`, a list leaves out each value whose JSON is larger. */
+export const LARGE_BYTES = 16_384;
+
+/** The size of the value that a list left out here, if it did. */
+export function omittedBytes(value: Data): number | undefined {
+  if (!isRecord(value) || Object.keys(value).length !== 1) return undefined;
+  return typeof value.omitted === 'number' && value.omitted > LARGE_BYTES ? value.omitted : undefined;
+}
