@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { summarizeValues } from '../check/summary/values.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
@@ -36,6 +37,9 @@ export function explore(given: Workflow | AnyStateMachine, options: ExploreOptio
 export function* exploring(given: Workflow | AnyStateMachine, options: ExploreOptions): Pausable<Searched> {
   validateOptions(options);
   const workflow = toWorkflow(given);
+  yield;
+  // The search needs this proof, which is remembered. On a large chart it takes long enough to pass for a hang.
+  summarizeValues(workflow);
   yield;
   try {
     const scale = (options.limit ?? DEFAULT_MOVES) / DEFAULT_MOVES;

@@ -43,8 +43,8 @@ export function attempting<Value>(where: Attempt, move: () => Value): Value {
 /** The workflow's own code did not return. */
 export class Hang extends KeelsonError {
   readonly state: string;
-  /** The process had the processor for little of that time, so the work may only have been slow. */
-  readonly starved: boolean;
+  /** The work may only have been slow: it was in no move, or the process had the processor for little of that time. */
+  readonly doubtful: boolean;
 
   constructor(ms: number, where: Attempt | undefined, starved: boolean) {
     super(
@@ -53,7 +53,7 @@ export class Hang extends KeelsonError {
         'Look for an endless loop, or a pattern with a nested quantifier, such as /^(\\w+)*$/.',
     );
     this.state = where?.state ?? '';
-    this.starved = starved;
+    this.doubtful = starved || !where;
   }
 }
 
@@ -68,14 +68,14 @@ export function orHang<Value>(work: () => Value, ms = LIMIT_MS): Value {
 
 /**
  * Throws a `Hang` if the work does not get from one pause to the next. `scale` allows a larger search longer.
- * Interrupted work cannot be resumed, so after a stall of the machine it begins again, once.
+ * Interrupted work cannot be resumed, so after a doubtful hang it begins again, once.
  */
 export function* interruptible<Result>(begin: () => Pausable<Result>, scale: number): Pausable<Result> {
   const ms = LIMIT_MS * Math.min(Math.max(scale, 1), MAX_SCALE);
   try {
     return yield* slices(begin(), ms);
   } catch (error) {
-    if (!(error instanceof Hang && error.starved)) throw error;
+    if (!(error instanceof Hang && error.doubtful)) throw error;
     yield;
     return yield* slices(begin(), 2 * ms);
   }

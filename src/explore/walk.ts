@@ -43,29 +43,28 @@ export type WalkRequest = {
 /** Replays moves, which may have been through JSON, from the start. The input defaults to a sample. */
 export function walk(given: Workflow | AnyStateMachine, request: WalkRequest = {}): Walk {
   const real = toWorkflow(given);
-  return orHang(() => replay(real, request));
-}
-
-function replay(real: Workflow, request: WalkRequest): Walk {
   const workflow = withInertSteps(real);
   const choices = new Choices(real, readClues(real));
-  const inputs = choices.inputs().map(({ label, input }) => ({ label, input }));
+  const inputs = orHang(() => choices.inputs()).map(({ label, input }) => ({ label, input }));
   const input =
-    request.input === undefined ? inputs[0]?.input : revived(real.input, toData(request.input, 'input'));
+    request.input === undefined
+      ? inputs[0]?.input
+      : orHang(() => revived(real.input, toData(request.input, 'input')));
 
-  let change = accepted(startRun(workflow, input), '');
+  // Each move has the time limit to itself, or a long walk would be taken for a hang.
+  let change = orHang(() => accepted(startRun(workflow, input), ''));
   const start = progressOf(change);
   const log = [...change.log];
   const moves = (request.moves ?? []).map((asked, index): Move => {
     const where = `Move ${index + 1}: `;
-    const act = validAct(real, change.run, asked, where);
-    change = accepted(applyMove(workflow, change.run, act), where);
+    const act = orHang(() => validAct(real, change.run, asked, where));
+    change = orHang(() => accepted(applyMove(workflow, change.run, act), where));
     log.push(...change.log);
     return { ...act, label: asked.label ?? act.type, ...progressOf(change) };
   });
 
   const { run } = change;
-  const open = choices.at(run).map(({ choice }) => choice);
+  const open = orHang(() => choices.at(run)).map(({ choice }) => choice);
   return {
     input,
     inputs,
@@ -77,7 +76,7 @@ function replay(real: Workflow, request: WalkRequest): Walk {
     end: endOf(run),
     run: view(run),
     log,
-    choices: open.filter((choice) => !('refused' in applyMove(workflow, run, choice))),
+    choices: open.filter((choice) => !('refused' in orHang(() => applyMove(workflow, run, choice)))),
   };
 }
 

@@ -4,6 +4,7 @@ import { createApp } from 'keelson/server';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { setup } from 'xstate';
 import { z } from 'zod';
+import * as values from '../../src/check/summary/values.ts';
 import { explore } from '../../src/explore/explore.ts';
 import { walk } from '../../src/explore/walk.ts';
 import { testEngine } from '../server/harness.ts';
@@ -59,6 +60,19 @@ test('a search that the machine held up begins again, with the same result', () 
   });
   onTestFinished(() => stalled.mockRestore());
   expect(explore(mailing(z.boolean())).transitions).toEqual(expected);
+});
+
+test('the proof of data flow is not on the clock, since a large chart makes it slow', () => {
+  const flow = mailing(z.boolean());
+  const timed = vi.spyOn(Script.prototype, 'runInContext');
+  const timedBefore = [];
+  const proving = vi.spyOn(values, 'summarizeValues').mockImplementationOnce(() => {
+    timedBefore.push(timed.mock.calls.length);
+    return [];
+  });
+  onTestFinished(() => [timed, proving].forEach((spy) => spy.mockRestore()));
+  explore(flow);
+  expect(timedBefore).toEqual([0]);
 });
 
 test('a walk is refused if a guard never ends', () => {
