@@ -1,3 +1,4 @@
+import type { ChartGuard } from '../core/chart.ts';
 import { modelFamily } from '../core/cost.ts';
 import type { FailureCode } from '../core/failure.ts';
 import type { Step, Traits } from '../core/step.ts';
@@ -5,7 +6,7 @@ import type { Move, Node } from './graph/graph.ts';
 import { allMoves, movesOf, reach, type Trail } from './graph/search.ts';
 import { isBad, liesIn } from './graph/states.ts';
 import { describe } from './report.ts';
-import type { Scope, Site } from './scope.ts';
+import { type Scope, type Site, sitesAround } from './scope.ts';
 
 /** A place that a run can get to after some move, and how. */
 export type Arrival = { readonly scope: Scope; readonly node: Node; readonly path: () => string[] };
@@ -49,11 +50,17 @@ export function sitesAt(arrival: Omit<Arrival, 'path'>): Site[] {
   return arrival.scope.sites.filter((site) => isAt(arrival, site));
 }
 
-/** Whether a guard of the step's `onError` names this code, which shows that the chart means it to fail so. */
-export function catches({ scope, invoke }: Site, code: FailureCode): boolean {
-  return scope.workflow.chart.transitions.some(
-    ({ trigger, guard }) =>
-      trigger.type === 'error' && trigger.invoke === invoke.key && JSON.stringify(guard ?? '').includes(code),
+/** Whether a guard of the step's `onError`, or of a parent's, names this code, which shows that it is meant to fail so. */
+export function catches(site: Site, code: FailureCode): boolean {
+  const names = (guard: ChartGuard): boolean =>
+    guard.operands
+      ? guard.name !== 'not' && guard.operands.some(names)
+      : JSON.stringify(guard).includes(code);
+  return sitesAround(site).some(({ scope, invoke }) =>
+    scope.workflow.chart.transitions.some(
+      ({ trigger, guard }) =>
+        trigger.type === 'error' && trigger.invoke === invoke.key && guard && names(guard),
+    ),
   );
 }
 

@@ -1,7 +1,7 @@
 import { field, own } from '../../core/data.ts';
 import { armsOf, kindOf, listedFields, type Side } from '../../core/fields.ts';
 import { isSchema, type Schema } from '../../core/schema.ts';
-import { alters, independentFields, shapeOf, transformsIn } from '../../core/transforms.ts';
+import { alters, independentFields, shapeOf } from '../../core/transforms.ts';
 
 /* What schemas say of the parts of a value. A gate that takes `invoice` may still drop `invoice.iban`. */
 
@@ -12,7 +12,7 @@ const MAX_DEPTH = 6;
 const MAX_PATHS = 64;
 const OPEN: readonly unknown[] = ['object', 'record', 'tuple', 'any', 'unknown', 'custom', 'transform'];
 
-const defOf = (schema: unknown): unknown => field(field(schema, '_zod'), 'def');
+export const defOf = (schema: unknown): unknown => field(field(schema, '_zod'), 'def');
 
 /** A field's schema in each object that a schema may be. Undefined stands for an object without it. */
 export function fieldSchemas(schema: unknown, side: Side, name: string): (Schema | undefined)[] {
@@ -90,27 +90,4 @@ export function keptBy(schema: Schema | undefined, path: Path, depth = 0): Kept 
   });
   const [first = 'whole'] = arms;
   return arms.every((each) => each === first) ? first : 'part';
-}
-
-/**
- * The source of the functions with which a schema converts a field, or the whole object around it. Two schemas from one
- * factory have the same. That of `z.preprocess` is left out, because it is meant to take its own result too.
- */
-export function conversionsOf(schema: Schema, name: string): string[] {
-  const fields = (['in', 'out'] as const).flatMap((side) =>
-    armsOf(schema, side).flatMap((arm) =>
-      isSchema(arm) && shapeOf(arm) ? Object.entries(shapeOf(arm) ?? {}) : [],
-    ),
-  );
-  const inFields = (isOwn: boolean): unknown[] =>
-    fields.flatMap(([key, each]) => ((key === name) === isOwn ? [...transformsIn(each)] : []));
-  const [own, others] = [inFields(true), inFields(false)];
-  return [...transformsIn(schema)].flatMap((each) => {
-    const def = defOf(each);
-    if (kindOf(each) !== 'pipe' || kindOf(field(def, 'in')) === 'transform') return [];
-    const convert = field(def, 'transform') ?? field(defOf(field(def, 'out')), 'transform');
-    return typeof convert === 'function' && (own.includes(each) || !others.includes(each))
-      ? String(convert)
-      : [];
-  });
 }

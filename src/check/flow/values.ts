@@ -6,6 +6,7 @@ import type { Step } from '../../core/step.ts';
 import { alters, independentFields } from '../../core/transforms.ts';
 import { copyOf } from '../../workflow/copy.ts';
 import type { Site } from '../scope.ts';
+import { conversionsOf } from './conversions.ts';
 import {
   ABSENT,
   type Claim,
@@ -17,7 +18,7 @@ import {
   UNWRITTEN,
   writtenBy,
 } from './facts.ts';
-import { conversionsOf, fillsIn, keptBy, mayLack, pathsIn } from './paths.ts';
+import { fillsIn, keptBy, mayLack, pathsIn } from './paths.ts';
 
 /* What is known of the values that go into a step, and of those that come out of it. */
 

@@ -13,3 +13,12 @@ export function wordsIn(guard: ChartGuard | undefined): ReadonlySet<string> {
     return new Set([...own, ...operands.flatMap((operand) => [...wordsIn(operand)])]);
   });
 }
+
+/** A function that takes only `{ event }` cannot hand the context to another. */
+const TAKES_ONLY_EVENT = /^[^(=]*\(\s*(\{\s*event\s*(:\s*(\w+|\{[^{}]*\}))?\s*,?\s*\}\s*)?[,)]/;
+
+export function mayReadContext(guard: ChartGuard | undefined): boolean {
+  if (!guard || guard.failedWith) return false;
+  const { source, operands } = guard;
+  return operands ? operands.some(mayReadContext) : !TAKES_ONLY_EVENT.test(source ?? '');
+}

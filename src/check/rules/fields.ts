@@ -1,18 +1,20 @@
 import { stepsIn } from '../../core/chart.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Schema } from '../../core/schema.ts';
+import { transforms } from '../../core/transforms.ts';
 import { mayWrite } from '../../workflow/writes.ts';
+import { repeatOf } from '../flow/conversions.ts';
 import { edgesOf } from '../flow/edges.ts';
 import { describeRoute, movesOn, type Routed, WHAT_IS_AMISS } from '../flow/facts.ts';
 import { flowOf } from '../flow/flow.ts';
-import { conversionsOf, mayLack } from '../flow/paths.ts';
+import { fieldSchemas, mayLack } from '../flow/paths.ts';
 import { takes } from '../flow/transfer.ts';
 import type { Move } from '../graph/graph.ts';
 import { areConcurrent, isBad, type State } from '../graph/states.ts';
-import { wordsIn } from '../guards/words.ts';
+import { mayReadContext } from '../guards/words.ts';
 import { catches, endsWell } from '../onward.ts';
 import { error, type Problem, warning } from '../report.ts';
-import { allSites, type Scope, type Site } from '../scope.ts';
+import { allSites, type Scope, type Site, sitesAround } from '../scope.ts';
 
 /* Rules about the fields that `chart()`'s defaults take from the context. */
 
@@ -65,7 +67,7 @@ function canBeTaken(scope: Scope, { field, route }: Read): boolean {
   const moves = movesOn(route);
   const guarded = moves.filter(({ certainty }) => certainty !== 'sure');
   const readsContext = ({ from, signal }: Move): boolean =>
-    from.moves.some((each) => each.signal === signal && wordsIn(each.transition.guard).has('context'));
+    from.moves.some((each) => each.signal === signal && mayReadContext(each.transition.guard));
   const told = allSites(scope).filter(
     (site) =>
       takes(site, field) &&
@@ -102,18 +104,29 @@ export function unusedOutputs(scope: Scope): Finding[] {
 export function repeatedTransforms(scope: Scope): Finding[] {
   return readsIn(scope).flatMap((read) => {
     const { claim, field, schema, site } = read;
-    if (claim.type !== 'transformed') return [];
-    const applied = conversionsOf(claim.schema, field);
-    const again = schema && conversionsOf(schema, field).some((each) => applied.includes(each));
-    const isApproved = claim.by?.invoke.step.traits.approval !== undefined;
-    // An irreversible effect takes what was approved as it is.
-    const { effect } = site?.invoke.step.traits ?? {};
-    if (!again || (isApproved && effect?.irreversible && !effect.unattended)) return [];
+    if (claim.type !== 'transformed' || !schema) return [];
+    const repeat = repeatOf(claim.schema, schema, field);
+    const approval = claim.by?.invoke.step.traits.approval;
+    if (!repeat || (repeat === 'other' && !approval)) return [];
+    if (approval && takesAsApproved(read, claim.schema, approval.covers)) return [];
     const first = claim.by ? `"${claim.by.invoke.name}"` : 'the input or event that brought it';
-    const message = `${readerOf(read)} transforms \`${field}\`, which the same transform has already changed in ${first}. Give it a schema for the result, without the transform.`;
-    // What a person confirmed must not change on its way to the next one, or to the effect.
-    return [
-      (isApproved && !claim.since ? error : warning)('repeated-transform', problem(scope, read, message)),
-    ];
+    const message = `${readerOf(read)} transforms \`${field}\`, which ${repeat === 'other' ? 'another' : 'the same'} transform has already changed in ${first}. Give it a schema for the result, without the transform.`;
+    // An amount that a person confirmed must not change on its way to the next one, or to the effect.
+    return approval && repeat === 'same' && !claim.since
+      ? error('repeated-transform', problem(scope, read, message))
+      : warning(
+          'repeated-transform',
+          problem(scope, read, `${message} If twice is right, allow this warning.`),
+        );
   });
+}
+
+/** As in the kernel's `readingOf`: an effect skips a transform whose very schema it shares with an approval that covers it. */
+function takesAsApproved({ site, schema, field }: Read, shown: Schema, covers: readonly string[]): boolean {
+  const [own] = fieldSchemas(schema, 'in', field);
+  return (
+    site?.invoke.step.traits.effect !== undefined &&
+    sitesAround(site).some(({ invoke }) => covers.includes(invoke.name)) &&
+    (schema === shown || (!!own && transforms(own) && own === fieldSchemas(shown, 'in', field)[0]))
+  );
 }

@@ -17,9 +17,12 @@ export function staleChecks(scope: Scope): Finding[] {
     const { editable = [], covers = [] } =
       partsOf(site.invoke.step).find(({ traits }) => traits.approval)?.traits.approval ?? {};
     const stale = editable.flatMap((field) => {
-      const check = allSites(scope).find((each) => isLastCheck(each, field, site));
-      const path = check && uncheckedUse(site, [field], covers, new Set());
-      return path ? { field, check, path } : [];
+      for (const fields of [[field], ...madeFrom(scope, field, site)]) {
+        const check = allSites(scope).find((each) => isLastCheck(each, fields, site));
+        const path = check && uncheckedUse(site, fields, covers, new Set());
+        if (path) return { field, check, path };
+      }
+      return [];
     });
     const [first] = stale;
     if (!first) return [];
@@ -55,14 +58,30 @@ function after(site: Site, fields: readonly string[]): Arrival[] {
   return onward(site.scope, resultMoves(site, 'done'), pastNoCheck(fields, site));
 }
 
-function isLastCheck(check: Site, field: string, approval: Site): boolean {
-  if (!partsOf(check.invoke.step).some((step) => checks(step, [field]))) return false;
+/** For each code step that can come before the approval: the field, and what that step computes from it. */
+function madeFrom(scope: Scope, field: string, approval: Site): string[][] {
+  const made = [[field]];
+  const left = new Set(allSites(scope).filter(({ invoke }) => invoke.step.traits.kind === 'code'));
+  for (const fields of made) {
+    for (const site of left) {
+      const { input, output } = site.invoke.step.traits;
+      if (!mentions(input, fields)) continue;
+      left.delete(site);
+      if (after(site, []).some((arrival) => isAt(arrival, approval)))
+        made.push([...fields, ...(listedFields(output, 'out') ?? [])]);
+    }
+  }
+  return made.slice(1);
+}
+
+function isLastCheck(check: Site, fields: readonly string[], approval: Site): boolean {
+  if (!partsOf(check.invoke.step).some((step) => checks(step, fields))) return false;
   const asking = sitesAround(approval);
   const isBeside = ({ scope, state }: Site): boolean =>
     asking.some((each) => each.scope === scope && areConcurrent(each.state, state));
   return (
     sitesAround(check).some(isBeside) ||
-    after(check, [field]).some((arrival) => asking.some((site) => isAt(arrival, site)))
+    after(check, fields).some((arrival) => asking.some((site) => isAt(arrival, site)))
   );
 }
 

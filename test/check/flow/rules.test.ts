@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { assign, createMachine, not, stateIn } from 'xstate';
 import { z } from 'zod';
+import { prove } from '../../../src/check/prove.ts';
 import { createEngine, failedWith, sqlite, workflow } from '../../../src/index.ts';
 import { final, nest, parallel, step } from '../charts.ts';
 import {
@@ -95,6 +96,22 @@ describe('unseen-value', () => {
     expect(on(given)).toEqual([]);
     await load(given);
   });
+  test('counts a parent that catches not_seen, and no guard that catches all else', () => {
+    const strict = sends(Payment, { requireSeen: true });
+    const around = (inner, guard) =>
+      on(
+        machine(
+          { read, ask: asks(), inner },
+          {
+            read: at('read', 'pay'),
+            pay: at('inner', 'done', { guard, target: 'ask' }),
+            ask: at('ask', 'pay'),
+          },
+        ),
+      );
+    expect(around(inOrder({ strict }, { input: Payment }), failedWith('not_seen'))).toEqual([]);
+    expect(around(strict, not(failedWith('not_seen')))).toEqual(['error pay graph']);
+  });
   test('goes by samples in a setup() machine', () => {
     expect(on(plain({ read, cap: checks(Cents), pay }))).toEqual(['warning pay samples']);
     expect(on(plain({ read, cap, pay }))).toEqual([]);
@@ -121,9 +138,15 @@ describe('missing-input', () => {
     expect(on(states)).toEqual(['error pay graph', 'error pay graph']);
     await expect(load(inOrder({ pay, read }))).rejects.toThrow(/missing-input in "pay": "pay" needs `cents`/);
   });
-  test('is a warning behind a guard on the context', () => {
+  const hasRareOrder = ({ context }) => isRare(context.order);
+  test.each([
+    hasRareOrder,
+    (args) => hasRareOrder(args),
+    ({ event, ...rest }) => !!event && hasRareOrder(rest),
+    not((...args) => !hasRareOrder(...args)),
+  ])('is a warning behind a guard that may read the context (%#)', (guard) => {
     const states = {
-      route: { always: [{ guard: ({ context }) => isRare(context.order), target: 'pay' }, 'read'] },
+      route: { always: [{ guard, target: 'pay' }, 'read'] },
       read: at('read', 'pay'),
     };
     expect(on(states)).toEqual(['warning pay graph', 'warning pay graph']);
@@ -203,6 +226,19 @@ describe('stale-check', () => {
     const actors = { read, cap, edit, price: computes(Cents, Fee) };
     expect(found('stale-check', inOrder({ ...actors, send: sends(Fee) }))).toEqual(['warning edit graph']);
     expect(found('stale-check', inOrder({ ...actors, again: checks(Fee), send: sends(Fee) }))).toEqual([]);
+  });
+  test('finds an edit of what a checked total was computed from', () => {
+    const Count = z.object({ count: z.int() });
+    const total = computes(Count, Cents);
+    const actors = {
+      read: writes(Count),
+      total,
+      cap: checks(Cents),
+      edit: asks(Count, { editable: ['count'] }),
+      anew: total,
+    };
+    expect(found('stale-check', inOrder({ ...actors, pay: sends(Cents) }))).toEqual(['warning edit graph']);
+    expect(found('stale-check', inOrder({ ...actors, again: checks(Cents), pay: sends(Cents) }))).toEqual([]);
   });
   test('finds a check that runs beside the approval', () => {
     const region = (src) => nest({ at: at(src, 'end'), end: final });
@@ -376,9 +412,39 @@ describe('repeated-transform', () => {
       on({ read: writes(Dollars), tidy: computes(Cents, Cents), pay: sends(Dollars) }),
     ]).toEqual(Array(4).fill(['warning pay graph']));
   });
-  test('leaves the effect that takes an approved value as it is', () => {
+  test('leaves only the effect that takes an approved value as it is', () => {
     expect(on({ read, review, pay: irreversible })).toEqual([]);
+    const price = asks(Dollars, { editable: ['cents'] });
+    expect([
+      on({ read, price, release: asks(Order, { covers: ['pay'] }), pay: irreversible }),
+      on({ read, review, pay: sends(dollars(), { irreversible: true }) }),
+    ]).toEqual([['error pay graph'], ['error pay graph']]);
   });
+  const after = (first, second) => {
+    const [shown, taken] = [z.object({ cents: first }), z.object({ cents: second })];
+    const actors = { review: asks(shown, { editable: ['cents'] }), pay: sends(taken) };
+    const findings = prove(
+      workflow({ name: 'm', machine: inOrder(actors, { input: z.object({ cents: z.any() }) }) }),
+    );
+    return findings
+      .filter(({ rule }) => rule === 'repeated-transform')
+      .map(({ severity }) => severity)
+      .join();
+  };
+  const times = (factor) => z.number().transform((amount) => amount * factor);
+  const tidy = z.string().transform((text) => text.trim());
+  const failing = z.number().transform(async () => Promise.reject(new Error('No rate')));
+  test.each([
+    ['one conversion in other words', times(100), z.number().transform((d) => 100 * d), 'error'],
+    ['one conversion in each element', z.array(times(100)), z.array(times(100)), 'error'],
+    ['two conversions', times(100), times(1.19), 'warning'],
+    ['a transform of text', tidy, tidy, 'warning'],
+    ['a transform that waits, and fails', failing, failing, 'warning'],
+    ['rounding', z.number().transform(Math.round), z.number().transform(Math.round), ''],
+    ['other parts', z.object({ a: times(2), b: z.int() }), z.object({ a: z.int(), b: times(2) }), ''],
+  ])('after an approval, judges %s', (_, first, second, severity) =>
+    expect(after(first, second)).toBe(severity),
+  );
   test('is an error where it would change what a person confirmed', async () => {
     expect(on({ read, review, cap: checks(Dollars), pay: irreversible })).toEqual(['error cap graph']);
     await expect(load(inOrder({ read, review, second: review, pay: irreversible }))).rejects.toThrow(
