@@ -1,6 +1,7 @@
 import { stepsIn } from '../../core/chart.ts';
 import { hasField, listedFields } from '../../core/fields.ts';
 import type { Finding } from '../../core/finding.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Step } from '../../core/step.ts';
 import { pathsIn } from '../flow/paths.ts';
@@ -17,7 +18,7 @@ export function staleChecks(scope: Scope): Finding[] {
     const { editable = [], covers = [] } =
       partsOf(site.invoke.step).find(({ traits }) => traits.approval)?.traits.approval ?? {};
     const stale = editable.flatMap((field) => {
-      for (const fields of [[field], ...madeFrom(scope, field, site)]) {
+      for (const fields of [[field], madeFrom(scope, field, site)]) {
         const check = allSites(scope).find((each) => isLastCheck(each, fields, site));
         const path = check && uncheckedUse(site, fields, covers, new Set());
         if (path) return { field, check, path };
@@ -35,10 +36,17 @@ export function staleChecks(scope: Scope): Finding[] {
   });
 }
 
+const inner = new WeakMap<Schema, ReadonlySet<string | null>>();
+
 /** Whether a schema has one of these fields, at any depth. */
 function mentions(schema: Schema | undefined, fields: readonly string[]): boolean {
-  const inside = (listedFields(schema, 'out') ?? []).flatMap((name) => pathsIn(schema, name).flat());
-  return fields.some((field) => hasField(schema, field) || inside.includes(field));
+  if (!schema) return false;
+  const inside = memoize(
+    inner,
+    schema,
+    () => new Set(listedFields(schema, 'out')?.flatMap((name) => pathsIn(schema, name).flat())),
+  );
+  return fields.some((field) => inside.has(field) || hasField(schema, field));
 }
 
 function checks({ traits }: Step, fields: readonly string[]): boolean {
@@ -58,20 +66,26 @@ function after(site: Site, fields: readonly string[]): Arrival[] {
   return onward(site.scope, resultMoves(site, 'done'), pastNoCheck(fields, site));
 }
 
-/** For each code step that can come before the approval: the field, and what that step computes from it. */
-function madeFrom(scope: Scope, field: string, approval: Site): string[][] {
-  const made = [[field]];
+const reached = new WeakMap<Site, Arrival[]>();
+
+function leadsTo(site: Site, later: Site): boolean {
+  const arrivals = memoize(reached, site, () => onward(site.scope, resultMoves(site, 'done'), () => true));
+  return arrivals.some((arrival) => isAt(arrival, later));
+}
+
+/** The field, and what code steps can compute from it before the approval. */
+function madeFrom(scope: Scope, field: string, approval: Site): string[] {
   const left = new Set(allSites(scope).filter(({ invoke }) => invoke.step.traits.kind === 'code'));
-  for (const fields of made) {
+  const made = new Set([field]);
+  for (const name of made) {
     for (const site of left) {
       const { input, output } = site.invoke.step.traits;
-      if (!mentions(input, fields)) continue;
+      if (!mentions(input, [name])) continue;
       left.delete(site);
-      if (after(site, []).some((arrival) => isAt(arrival, approval)))
-        made.push([...fields, ...(listedFields(output, 'out') ?? [])]);
+      if (leadsTo(site, approval)) for (const each of listedFields(output, 'out') ?? []) made.add(each);
     }
   }
-  return made.slice(1);
+  return [...made];
 }
 
 function isLastCheck(check: Site, fields: readonly string[], approval: Site): boolean {
