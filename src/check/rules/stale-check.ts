@@ -1,6 +1,7 @@
 import { stepsIn } from '../../core/chart.ts';
 import { hasField, listedFields } from '../../core/fields.ts';
 import type { Finding } from '../../core/finding.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Step } from '../../core/step.ts';
 import { pathsIn } from '../flow/paths.ts';
@@ -17,9 +18,12 @@ export function staleChecks(scope: Scope): Finding[] {
     const { editable = [], covers = [] } =
       partsOf(site.invoke.step).find(({ traits }) => traits.approval)?.traits.approval ?? {};
     const stale = editable.flatMap((field) => {
-      const check = allSites(scope).find((each) => isLastCheck(each, field, site));
-      const path = check && uncheckedUse(site, [field], covers, new Set());
-      return path ? { field, check, path } : [];
+      for (const fields of [[field], madeFrom(scope, field, site)]) {
+        const check = allSites(scope).find((each) => isLastCheck(each, fields, site));
+        const path = check && uncheckedUse(site, fields, covers, new Set());
+        if (path) return { field, check, path };
+      }
+      return [];
     });
     const [first] = stale;
     if (!first) return [];
@@ -32,10 +36,17 @@ export function staleChecks(scope: Scope): Finding[] {
   });
 }
 
+const inner = new WeakMap<Schema, ReadonlySet<string | null>>();
+
 /** Whether a schema has one of these fields, at any depth. */
 function mentions(schema: Schema | undefined, fields: readonly string[]): boolean {
-  const inside = (listedFields(schema, 'out') ?? []).flatMap((name) => pathsIn(schema, name).flat());
-  return fields.some((field) => hasField(schema, field) || inside.includes(field));
+  if (!schema) return false;
+  const inside = memoize(
+    inner,
+    schema,
+    () => new Set(listedFields(schema, 'out')?.flatMap((name) => pathsIn(schema, name).flat())),
+  );
+  return fields.some((field) => inside.has(field) || hasField(schema, field));
 }
 
 function checks({ traits }: Step, fields: readonly string[]): boolean {
@@ -55,14 +66,36 @@ function after(site: Site, fields: readonly string[]): Arrival[] {
   return onward(site.scope, resultMoves(site, 'done'), pastNoCheck(fields, site));
 }
 
-function isLastCheck(check: Site, field: string, approval: Site): boolean {
-  if (!partsOf(check.invoke.step).some((step) => checks(step, [field]))) return false;
+const reached = new WeakMap<Site, Arrival[]>();
+
+function leadsTo(site: Site, later: Site): boolean {
+  const arrivals = memoize(reached, site, () => onward(site.scope, resultMoves(site, 'done'), () => true));
+  return arrivals.some((arrival) => isAt(arrival, later));
+}
+
+/** The field, and what code steps can compute from it before the approval. */
+function madeFrom(scope: Scope, field: string, approval: Site): string[] {
+  const left = new Set(allSites(scope).filter(({ invoke }) => invoke.step.traits.kind === 'code'));
+  const made = new Set([field]);
+  for (const name of made) {
+    for (const site of left) {
+      const { input, output } = site.invoke.step.traits;
+      if (!mentions(input, [name])) continue;
+      left.delete(site);
+      if (leadsTo(site, approval)) for (const each of listedFields(output, 'out') ?? []) made.add(each);
+    }
+  }
+  return [...made];
+}
+
+function isLastCheck(check: Site, fields: readonly string[], approval: Site): boolean {
+  if (!partsOf(check.invoke.step).some((step) => checks(step, fields))) return false;
   const asking = sitesAround(approval);
   const isBeside = ({ scope, state }: Site): boolean =>
     asking.some((each) => each.scope === scope && areConcurrent(each.state, state));
   return (
     sitesAround(check).some(isBeside) ||
-    after(check, [field]).some((arrival) => asking.some((site) => isAt(arrival, site)))
+    after(check, fields).some((arrival) => asking.some((site) => isAt(arrival, site)))
   );
 }
 
