@@ -103,7 +103,7 @@ export function unusedOutputs(scope: Scope): Finding[] {
 /** Fields that go through one transform twice, as dollars would that are turned into cents again. */
 export function repeatedTransforms(scope: Scope): Finding[] {
   return readsIn(scope).flatMap((read) => {
-    const { claim, field, schema, site } = read;
+    const { claim, field, schema } = read;
     if (claim.type !== 'transformed' || !schema) return [];
     const repeat = repeatOf(claim.schema, schema, field);
     const approval = claim.by?.invoke.step.traits.approval;
