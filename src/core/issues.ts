@@ -40,7 +40,7 @@ export function firstIssues(
   return found.length >= ISSUES_KEPT ? found.slice(0, ISSUES_KEPT) : undefined;
 }
 
-/** Adds only issues that make the whole value invalid. A schema that may forgive one, as `catch` or an intersection does, adds none. */
+/** Adds only issues that make the whole value invalid. A schema that may forgive one, as `catch` does, adds none. */
 function collect(
   schema: core.$ZodType,
   value: unknown,
@@ -73,12 +73,19 @@ function collect(
       return isList(value)
         ? members(value.entries(), (index) => def.items[Number(index)] ?? def.rest)
         : undefined;
-    case 'object':
-      return members(fieldsOf(value), (key) => own(def.shape, key) ?? def.catchall);
+    case 'object': {
+      // The other side of an intersection may take a key that a strict object refuses.
+      const rest = def.catchall?._zod.def.type === 'never' ? undefined : def.catchall;
+      return members(fieldsOf(value), (key) => own(def.shape, key) ?? rest);
+    }
+    case 'intersection':
+      inner(def.left);
+      return inner(def.right);
     case 'record':
-      return 'mode' in def && def.mode === 'loose'
-        ? undefined
-        : members(fieldsOf(value), () => def.valueType);
+      // What a key that it refuses holds is not its concern, if it is loose or one side of an intersection.
+      return members(fieldsOf(value), (key) =>
+        [key, Number(key)].some((each) => safeParse(def.keyType, each).success) ? def.valueType : undefined,
+      );
     case 'union':
       return void found.push(
         ...unionIssues(def.options, value, context).map((issue) => ({
@@ -86,8 +93,13 @@ function collect(
           path: [...path, ...issue.path],
         })),
       );
-    case 'pipe':
-      return inner(def.in);
+    case 'pipe': {
+      inner(def.in);
+      // A codec converts between its two sides, and a transform has no issues to give.
+      if (found.length >= ISSUES_KEPT || def.transform || def.out._zod.def.type === 'transform') return;
+      const { success, data } = safeParse(def.in, value, context);
+      return success ? collect(def.out, data, path, found, context) : undefined;
+    }
     case 'lazy':
       return inner(def.getter());
     case 'optional':

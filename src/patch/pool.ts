@@ -10,6 +10,8 @@ type Pooled = DataRecord & { readonly pool?: readonly string[] };
 
 const MIN_LENGTH = 32_768;
 const MAX_TOTAL = 16 * 2 ** 20;
+/** Each load of the run reads them all, though a loop that fetches pages never needs one again. */
+const MAX_COUNT = 4;
 
 /** As `diff`, but it also gives `after` with its pool, which is what the patch leads to. `keep: false` empties it. */
 export function diffPooled<Doc extends Pooled>(
@@ -28,7 +30,7 @@ export function diffPooled<Doc extends Pooled>(
   let doc = keep && known.length > 0 ? { ...after, pool: known } : after;
   let parts = toParts(before, doc, pool);
   if (written.length > 0) {
-    doc = { ...after, pool: newest([...known, ...written]) };
+    doc = { ...after, pool: newest([...known, ...written].slice(-Math.max(MAX_COUNT, written.length))) };
     parts = toParts(before, doc, pool);
   }
   return { doc, text: JSON.stringify(parts) };

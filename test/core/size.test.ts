@@ -46,6 +46,16 @@ test('the pool of large strings drops the oldest, and references follow', () => 
   expect(diffPooled(doc, { end: true }, false).doc).toEqual({ end: true });
 });
 
+test('the pool keeps few strings, but all of one change', () => {
+  const page = (n) => String(n).padEnd(40_000, '.');
+  let doc;
+  for (const n of range(20, (each) => each)) ({ doc } = diffPooled(doc, { page: page(n) }, true));
+  expect(doc.pool).toEqual([16, 17, 18, 19].map(page));
+  const scan = range(10, (n) => page(`scan ${n}`));
+  for (const next of [{ scan }, {}]) ({ doc } = diffPooled(doc, next, true));
+  expect(diffPooled(doc, { scan }, true).text.length).toBeLessThan(1000);
+});
+
 describe('a value with many members', () => {
   const many = range(20_000, () => 'wrong');
   const record = Object.fromEntries(many.entries());
@@ -55,8 +65,12 @@ describe('a value with many members', () => {
   test.each([
     ['[0]', z.array(item), many],
     ['0', z.record(z.string(), item), record],
+    ['0', z.record(z.number(), item), record],
     ['0', z.object({}).catchall(item), record],
     ['[0]', z.tuple([], item), many],
+    ['[0]', z.preprocess((value) => [value].flat(), z.array(item)), many],
+    ['[0]', z.array(z.string()).pipe(z.array(item)), many],
+    ['a[0]', z.strictObject({ b: z.int() }).and(z.strictObject({ a: z.array(item) })), { a: many, b: 1 }],
     [
       'a.b[0]',
       z.object({ a: z.lazy(() => z.object({ b: z.array(item).optional() })).nullable() }),
@@ -68,6 +82,10 @@ describe('a value with many members', () => {
     const { issues, message } = parse(schema, value);
     expect([checked, issues.length, issues[0]]).toEqual([100, 100, { path, message: 'Not this' }]);
     expect(message).toContain('and at least 95 more');
+  });
+
+  test('passes an intersection whose one side takes the keys that the other refuses', () => {
+    expect(parse(z.strictObject({}).and(z.record(z.string(), z.string())), record).ok).toBe(true);
   });
 
   test.each([
