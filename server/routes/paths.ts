@@ -4,7 +4,7 @@ import { type Env, operation } from '../operation.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import * as requests from '../schemas/requests.ts';
-import { pathsOf, reviewOf } from '../reviews.ts';
+import { pathsOf, reviewOf, walkOf } from '../reviews.ts';
 import { workflowNamed } from '../workflows.ts';
 
 export const pathRoutes = new Hono<Env>()
@@ -35,9 +35,8 @@ export const pathRoutes = new Hono<Env>()
     async (c) => {
       const workflow = workflowNamed(c.get('keelson').engine, c.req.param('name'));
       const { input, moves } = c.req.valid('json');
-      const { walk } = await import('../../src/explore/walk.ts');
       // walk checks each move's fields itself.
       const request = { input, moves } as WalkRequest;
-      return reply(c, walk(workflow, request));
+      return reply(c, await walkOf(workflow, request));
     },
   );

@@ -32,6 +32,10 @@ test.each([
       .max(254)
       .refine((text) => EMAIL.test(text)),
   ],
+  [
+    'a refinement of the whole',
+    z.object({ address: z.string().max(254) }).refine(({ address }) => EMAIL.test(address) || true),
+  ],
 ])('a sample on which %s never ends is left out', (_, to) => {
   const { transitions, findings, cut } = explore(mailing(to));
   expect([transitions.missed, findings, cut]).toEqual([[], [], null]);
@@ -75,7 +79,7 @@ test('the proof of data flow is not on the clock, since a large chart makes it s
   expect(timedBefore).toEqual([0]);
 });
 
-test('a walk is refused if a guard never ends', () => {
+test('a walk is refused if a guard never ends, and for a minute the server tries no other', async () => {
   // oxlint-disable-next-line unbound-method
   const { runInContext } = Script.prototype;
   const sooner = vi.spyOn(Script.prototype, 'runInContext').mockImplementation(function (context) {
@@ -85,5 +89,22 @@ test('a walk is refused if a guard never ends', () => {
   const endless = () => {
     for (;;);
   };
-  expect(() => walk(mailing(z.boolean(), endless))).toThrow(/did not return/);
+  const stuck = mailing(z.boolean(), endless);
+  expect(() => walk(stuck)).toThrow(/did not return/);
+
+  const app = createApp((await testEngine({ workflows: [stuck] })).engine);
+  const post = async () => {
+    const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: '{}' };
+    return (await (await app.request('http://localhost/v1/workflows/mailing/walk', init)).json()).detail;
+  };
+  const hangs = () => sooner.mock.results.filter(({ type }) => type === 'throw').length;
+  sooner.mockClear();
+  expect(await Promise.all([post(), post(), post()])).toEqual(
+    Array(3).fill(expect.stringContaining('did not return')),
+  );
+  expect(hangs()).toBe(1);
+  const later = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 61_000);
+  onTestFinished(() => later.mockRestore());
+  await post();
+  expect(hangs()).toBe(2);
 });

@@ -1,5 +1,5 @@
 import type { core } from 'zod';
-import type { Data } from '../../core/data.ts';
+import { type Data, isList, isRecord } from '../../core/data.ts';
 import { parse, type Schema } from '../../core/schema.ts';
 import { within } from '../hangs.ts';
 import { checksOf } from './primitives.ts';
@@ -15,12 +15,19 @@ const tooLong = new WeakMap<core.$ZodType, number>();
 export function accepts(schema: core.$ZodType, value: Data): boolean {
   // Every schema that users write with `z` has safeParse.
   const passes = (): boolean => parse(schema as Schema, value, () => undefined).ok;
-  if (typeof value !== 'string' || value.length <= SAFE_LENGTH || !mayBacktrack(schema)) return passes();
-  if (value.length >= (tooLong.get(schema) ?? Infinity)) return false;
+  const length = mayBacktrack(schema) ? longestText(value) : 0;
+  if (length <= SAFE_LENGTH) return passes();
+  if (length >= (tooLong.get(schema) ?? Infinity)) return false;
   // Twice, so that a pause of the process changes no result.
   const result = within(LIMIT_MS, passes) ?? within(LIMIT_MS, passes);
-  if (!result) tooLong.set(schema, value.length);
+  if (!result) tooLong.set(schema, length);
   return result?.value ?? false;
+}
+
+function longestText(value: Data): number {
+  if (typeof value === 'string') return value.length;
+  const parts = isList(value) ? value : isRecord(value) ? Object.values(value) : [];
+  return parts.reduce((most: number, part) => Math.max(most, longestText(part)), 0);
 }
 
 /** Whether it may hand a text to a user's pattern that has not accepted it yet. */
