@@ -178,28 +178,28 @@ export function controlStateOf(run: RunState, isFinal: (state: string) => boolea
 /** A run's data, flattened. */
 function featuresOf(run: RunState, clues: Clues, isFinal: (state: string) => boolean): Feature[] {
   const features: Feature[] = [];
-  const add = (name: string, field: string, value: Data, depth = 0): void => {
+  const add = (name: string, field: string, value: Data, isContext = false, depth = 0): void => {
     if (isRecord(value)) {
       if (depth < DEEPEST)
-        for (const key of Object.keys(value)) add(`${name}.${key}`, key, value[key], depth + 1);
+        for (const key of Object.keys(value)) add(`${name}.${key}`, key, value[key], isContext, depth + 1);
       return;
     }
     const scalar = isList(value) ? value.length : value instanceof Date ? value.getTime() : value;
-    const literals = clues.about(field);
+    const literals = isContext ? clues.aboutContext(field) : clues.about(field);
     features.push({
       name,
       value: scalar,
       partition: literals && partitionOf(scalar, literals, clues.extraSamples),
     });
     if (!isList(value)) return;
-    for (const item of value.slice(-ELEMENTS_READ)) add(`${name}[]`, field, item, depth + 1);
+    for (const item of value.slice(-ELEMENTS_READ)) add(`${name}[]`, field, item, isContext, depth + 1);
   };
   const flag = (name: string, value: string): void => void features.push({ name, value, partition: value });
 
   for (const { route, item = [], position, visits, tagged } of Object.values(run.frames)) {
     const scope = scopeOf(route);
     const frame = `${scope}${item.join()}`;
-    add(`${frame} context`, 'context', position.context);
+    add(`${frame} context`, 'context', position.context, true);
     for (const [step, value] of Object.entries(visits))
       features.push({ name: `${frame} visits ${step}`, value, partition: '' });
     for (const [state, paths] of Object.entries(position.history))

@@ -1,4 +1,5 @@
 import { type Token, tokenizer, tokTypes } from 'acorn';
+import { mayReadContext } from '../../check/guards/words.ts';
 import type { ChartGuard } from '../../core/chart.ts';
 import { isRecord } from '../../core/data.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -12,6 +13,8 @@ export type Literals = { readonly numbers: readonly number[]; readonly strings: 
 export type Clues = {
   /** What guards compare a field of this name with. Undefined if no guard reads it. */
   about(field: string): Literals | undefined;
+  /** As `about`, but undefined also if the chart reads that name only in a step's new result. */
+  aboutContext(field: string): Literals | undefined;
   /** The source of every guard and of all other chart code. */
   readonly code: string;
   /** Array lengths at which a fan-out behaves differently. */
@@ -33,6 +36,29 @@ export function readClues(workflow: Workflow, extraSamples = false): Clues {
   );
   const code = [...clauses, ...others].join('\n');
 
+  const byField = literalsByField(clauses, others);
+  const inContext = literalsByField(
+    [...workflows.flatMap(clausesOnContext), ...others.filter((source) => source.includes('context'))],
+    others,
+  );
+  const everything = extraSamples ? merge(...[...clauses, ...others].map(scan)) : undefined;
+  const fanOuts = workflows.flatMap(({ invokes }) =>
+    [...invokes.values()].flatMap(({ step }) => step.traits.fanOut ?? []),
+  );
+  const lengths = fanOuts.flatMap(({ max, tolerate }) => [
+    ...(tolerate < max ? [tolerate + 1] : []),
+    ...(code.includes('too_many_items') || tolerate >= max ? [max + 1] : []),
+  ]);
+  return {
+    about: (field) => everything ?? byField.get(field),
+    aboutContext: (field) => everything ?? (inContext.has(field) ? byField.get(field) : undefined),
+    code,
+    lengths: lengths.filter((length) => length <= LONGEST_LIST),
+    extraSamples,
+  };
+}
+
+function literalsByField(clauses: readonly string[], others: readonly string[]): Map<string, Literals> {
   const byField = new Map<string, Literals>();
   const add = (field: string, literals: Literals): unknown =>
     byField.set(field, merge(byField.get(field), literals));
@@ -48,21 +74,16 @@ export function readClues(workflow: Workflow, extraSamples = false): Clues {
     for (const [, field = ''] of expression.matchAll(/\.(\w+)\b(?!\??\.(?!length)\w+\b(?!\())/g))
       add(field, literals);
   }
+  return byField;
+}
 
-  const everything = extraSamples ? merge(...[...clauses, ...others].map(scan)) : undefined;
-  const fanOuts = workflows.flatMap(({ invokes }) =>
-    [...invokes.values()].flatMap(({ step }) => step.traits.fanOut ?? []),
-  );
-  const lengths = fanOuts.flatMap(({ max, tolerate }) => [
-    ...(tolerate < max ? [tolerate + 1] : []),
-    ...(code.includes('too_many_items') || tolerate >= max ? [max + 1] : []),
-  ]);
-  return {
-    about: (field) => everything ?? byField.get(field),
-    code,
-    lengths: lengths.filter((length) => length <= LONGEST_LIST),
-    extraSamples,
-  };
+/** Those of the guards that a value of the context can get to. An approval, a fan-out or a child may hand it back. */
+function clausesOnContext({ chart, invokes }: Workflow): string[] {
+  return chart.transitions.flatMap(({ trigger, guard }) => {
+    const traits = trigger.type === 'done' ? invokes.get(trigger.invoke)?.step.traits : undefined;
+    const isNewResult = traits?.output && !traits.approval && !traits.fanOut && !traits.child;
+    return isNewResult && !mayReadContext(guard) ? [] : clausesOf(guard);
+  });
 }
 
 /** A guard's source, cut at `&&` and `||` so that each literal stays with the field beside it. */
