@@ -219,7 +219,7 @@ const BUGS = [
   [
     "a tick's key differs between workers",
     'schedule',
-    15,
+    55,
     () => {
       let calls = 0;
       planted.bugs.set('tickKey', (tickKey, at) => `${tickKey(at)} ${calls++}`);
