@@ -167,13 +167,16 @@ export class Rig<Result> {
   }
 
   #isBusy(): boolean {
-    const { status, waitingFor } = this.run;
+    const { status, waitingFor, error } = this.run;
     if (status !== 'running') return false;
     const resting = [
       ...this.held,
       ...waitingFor.flatMap((wait) => ('state' in wait && (wait.type !== 'timer' || wait.retry) ? wait : [])),
     ].map(placeLabel);
-    const open = [...this.#open.values()].filter(({ kind }) => !CONTAINERS.has(kind)).map(placeLabel);
+    // A run that an error has stopped keeps its other steps open for `retry`, but only its effects go on.
+    const open = [...this.#open.values()]
+      .filter(({ kind }) => (error ? kind === 'effect' : !CONTAINERS.has(kind)))
+      .map(placeLabel);
     return this.#held.size === 0 || open.some((place) => count(open, place) > count(resting, place));
   }
 

@@ -186,6 +186,25 @@ describe('stand-ins', () => {
     expect(await late.advance('30s')).toMatchObject({ error: { code: 'step_timeout' } });
   });
 
+  test('a pending effect outlasts a failure beside it, and an approval that the failure closed', async () => {
+    const given = { input: z.any(), output: z.any(), run: never };
+    const actors = { save: effect(given), look: code(given), ask: approval({ input: z.any() }) };
+    const regions = Object.keys(actors).map((src) => [
+      src,
+      { initial: 'at', states: { at: { invoke: { src, input: {}, onDone: 'end' } }, end: final } },
+    ]);
+    const states = {
+      all: { type: 'parallel', states: Object.fromEntries(regions), onDone: 'done' },
+      done: final,
+    };
+    const scenario = await testRun(flow({ states }, actors), { steps: { save: pending(), look: pending() } });
+    expect(await scenario.finish('look', fails('step_failed'))).toMatchObject({
+      status: 'running',
+      error: { code: 'step_failed' },
+    });
+    expect(await scenario.finish('save', {})).toMatchObject({ status: 'done', outcome: 'failed' });
+  });
+
   test('a pending one without a timeout has none inside a sequence', async () => {
     const subject = single(step(z.object({}), { timeout: '30s' }));
     const held = await testRun(subject, { steps: { s: sequence(pending({ timeout: false }), {}) } });
