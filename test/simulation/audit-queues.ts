@@ -1,7 +1,8 @@
 /** When a step or a call begins, its process is within its limits. An aborted one, or one of a lost run, has no slot. */
 export function auditSlots(ledger, process) {
   const running = ledger.executions.filter(
-    (each) => each.process === process && !each.ended && !each.signal.aborted && !each.stale,
+    (each) =>
+      each.process === process && !each.ended && !each.signal.aborted && !each.stale && !each.released,
   );
   const counts = {
     concurrency: running.length,

@@ -88,6 +88,9 @@ export class Ledger {
       this.broken('stale', `${process.name} wrote revision ${revision} of ${id} over ${before?.revision}`);
     }
     this.durable.set(id, { revision, seq, owner, summary });
+    // A worker that only reads that it has let the run go leaves such an effect to finish, as after a takeover.
+    if (before?.owner && owner === null)
+      for (const each of this.executions) if (each.runId === id && each.kind === 'once') each.released = true;
     if (before?.owner && before.owner !== process.name && before.owner !== owner) {
       this.note('takeover', id);
       for (const each of this.executions) {
