@@ -18,7 +18,8 @@ export function staleChecks(scope: Scope): Finding[] {
     const { editable = [], covers = [] } =
       partsOf(site.invoke.step).find(({ traits }) => traits.approval)?.traits.approval ?? {};
     const stale = editable.flatMap((field) => {
-      for (const fields of [[field], madeFrom(scope, field, site)]) {
+      const made = madeFrom(scope, field, site);
+      for (const fields of made.length > 1 ? [[field], made] : [made]) {
         const check = allSites(scope).find((each) => isLastCheck(each, fields, site));
         const path = check && uncheckedUse(site, fields, covers, new Set());
         if (path) return { field, check, path };
