@@ -1,8 +1,13 @@
 import { field } from './data.ts';
 
-/** The fields that a schema lets through, if it names them all. It reads Zod's definitions so as not to load Zod. */
+/** Zod's definition of a schema, read so as not to load Zod. */
+export function defOf(schema: unknown): unknown {
+  return field(field(schema, '_zod'), 'def');
+}
+
+/** The fields that a schema lets through, if it names them all. */
 export function fieldsOf(schema: unknown, ofElements: boolean): string[] | undefined {
-  const definition = field(field(schema, '_zod'), 'def');
+  const definition = defOf(schema);
   const part = (name: string): unknown => field(definition, name);
   const ofAll = (schemas: unknown): string[] | undefined => {
     const lists = [schemas].flat().map((each) => fieldsOf(each, ofElements));
@@ -10,7 +15,7 @@ export function fieldsOf(schema: unknown, ofElements: boolean): string[] | undef
   };
   switch (part('type')) {
     case 'object': {
-      const rest = field(field(field(part('catchall'), '_zod'), 'def'), 'type');
+      const rest = kindOf(part('catchall'));
       return rest === undefined || rest === 'never' ? Object.keys(part('shape') ?? {}) : undefined;
     }
     case 'array':
@@ -28,7 +33,7 @@ export function fieldsOf(schema: unknown, ofElements: boolean): string[] | undef
 
 /** Whether a schema has a place for this field. A record or a loose object has one for every field. */
 export function hasField(schema: unknown, name: string): boolean {
-  const definition = field(field(schema, '_zod'), 'def');
+  const definition = defOf(schema);
   const part = (key: string): unknown => field(definition, key);
   const inAny = (...schemas: unknown[]): boolean => schemas.flat().some((each) => hasField(each, name));
   switch (part('type')) {
@@ -51,12 +56,12 @@ export type Side = 'in' | 'out';
 
 /** Zod's word for a schema, such as `object` or `void`. */
 export function kindOf(schema: unknown): unknown {
-  return field(field(field(schema, '_zod'), 'def'), 'type');
+  return field(defOf(schema), 'type');
 }
 
 /** The schemas that a value may have to pass, without the unions, pipes and wrappers around them. */
 export function armsOf(schema: unknown, side: Side): unknown[] {
-  const part = (name: string): unknown => field(field(field(schema, '_zod'), 'def'), name);
+  const part = (name: string): unknown => field(defOf(schema), name);
   const inside = (...schemas: unknown[]): unknown[] => schemas.flat().flatMap((each) => armsOf(each, side));
   switch (part('type')) {
     case 'union':

@@ -1,9 +1,9 @@
 import { field } from '../../core/data.ts';
-import { kindOf, kindsOf, listedFields } from '../../core/fields.ts';
+import { defOf, kindOf, kindsOf, listedFields } from '../../core/fields.ts';
 import { memoize } from '../../core/memoize.ts';
 import { isSchema, type Schema } from '../../core/schema.ts';
 import { transforms } from '../../core/transforms.ts';
-import { defOf, fieldSchemas } from './paths.ts';
+import { fieldSchemas } from './paths.ts';
 
 /* The functions with which schemas convert values, and what one does to the result of another. */
 

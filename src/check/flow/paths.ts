@@ -1,5 +1,5 @@
 import { field, own } from '../../core/data.ts';
-import { armsOf, kindOf, listedFields, type Side } from '../../core/fields.ts';
+import { armsOf, defOf, kindOf, listedFields, type Side } from '../../core/fields.ts';
 import { isSchema, type Schema } from '../../core/schema.ts';
 import { alters, independentFields, shapeOf } from '../../core/transforms.ts';
 
@@ -11,8 +11,6 @@ export type Path = readonly (string | null)[];
 const MAX_DEPTH = 6;
 const MAX_PATHS = 64;
 const OPEN: readonly unknown[] = ['object', 'record', 'tuple', 'any', 'unknown', 'custom', 'transform'];
-
-export const defOf = (schema: unknown): unknown => field(field(schema, '_zod'), 'def');
 
 /** A field's schema in each object that a schema may be. Undefined stands for an object without it. */
 export function fieldSchemas(schema: unknown, side: Side, name: string): (Schema | undefined)[] {

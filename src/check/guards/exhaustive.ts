@@ -1,7 +1,7 @@
 import { z, ZodNumber } from 'zod';
 import type { ChartGuard } from '../../core/chart.ts';
 import { field } from '../../core/data.ts';
-import { armsOf, kindOf } from '../../core/fields.ts';
+import { armsOf, defOf, kindOf } from '../../core/fields.ts';
 import { memoize } from '../../core/memoize.ts';
 import { parse, type Schema } from '../../core/schema.ts';
 import { type Condition, conditionOf, type Literal, type Test } from './conditions.ts';
@@ -86,7 +86,7 @@ function valuesOf(subject: string, tests: readonly Test[], schema: Schema | unde
 }
 
 function isNullable(schema: unknown): boolean {
-  const inner = field(field(field(schema, '_zod'), 'def'), 'innerType');
+  const inner = field(defOf(schema), 'innerType');
   return kindOf(schema) === 'nullable' || (inner !== undefined && isNullable(inner));
 }
 
