@@ -14,6 +14,9 @@ export const alias = {
   keelson: source('src/index.ts'),
 };
 
+// Searches and simulations make much short-lived garbage, and the default nursery is small.
+export const execArgv = ['--max-semi-space-size=64'];
+
 // Test files share their workers, so the source is loaded once in each. One cannot if it replaces a module,
 // or runs Temporal's sandbox in its own thread, which hooks every promise and stack trace there.
 const isolated = readdirSync(source('test'), { recursive: true, encoding: 'utf8' })
@@ -41,8 +44,7 @@ const common = {
   testTimeout: 120_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 30_000 } },
-  // Searches and simulations make much short-lived garbage, and the default nursery is small.
-  execArgv: ['--max-semi-space-size=64'],
+  execArgv,
   experimental: { fsModuleCache: true },
 };
 
