@@ -19,6 +19,7 @@ export const STATUS = {
   exists: 6,
   denied: 7,
   exhausted: 8,
+  notReady: 9,
   unauthenticated: 16,
   /** Not a gRPC status. A server that is starting up reports this too, and it must not be read as a missing run. */
   noNamespace: -1,
@@ -151,6 +152,12 @@ export class Server {
       );
     }
     if (status === STATUS.exhausted) return as('overloaded', `is overloaded (${reason}). Try again later.`);
+    if (status === STATUS.notReady) {
+      return as(
+        'store_unavailable',
+        `cannot take the request now (${reason}). Try again, and if it lasts, read the workers' logs.`,
+      );
+    }
     if (status === STATUS.invalid) return as('invalid_request', `refused the request: ${reason}.`);
     return as(
       'store_unavailable',

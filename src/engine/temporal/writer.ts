@@ -16,6 +16,8 @@ import { CALL_MS, STATUS, statusOf } from './server.ts';
 
 // A worker refuses a request this close to its caller's deadline.
 const MARGIN_MS = 5000;
+const FIRST_PAUSE_MS = 25;
+const LAST_PAUSE_MS = 1600;
 
 /** The first revision is made here and is the workflow's argument, so a start needs no worker. */
 export async function startRun(
@@ -83,12 +85,7 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
   const request: InputRequest = { type: 'request', runId, input: text, expires };
   let answer: Reply | undefined;
   try {
-    const updateId = randomUUID();
-    answer = await host.server.unless(STATUS.notFound, ({ workflow }) =>
-      workflow
-        .getHandle(target.workflowId)
-        .executeUpdate<Reply, [InputRequest]>(INPUT_UPDATE, { args: [request], updateId }),
-    );
+    answer = await sendUpdate(host, target, request);
   } catch (cause) {
     const status = statusOf(cause);
     if (status === STATUS.deadline) {
@@ -107,6 +104,24 @@ export async function applyInput(host: Host, target: Target, input: Input): Prom
   const doc = await host.history.at(target.workflowId, answer.address);
   if (!doc) throw runNotFound(target.given);
   return doc;
+}
+
+/**
+ * Undefined if the workflow has closed. Temporal drops an update whose workflow task it rejects, as it does when a
+ * message arrives while that task closes the workflow. So it is sent again, under an id that cannot apply twice.
+ */
+async function sendUpdate(host: Host, target: Target, request: InputRequest): Promise<Reply | undefined> {
+  const options = { args: [request] satisfies [InputRequest], updateId: randomUUID() };
+  for (let pause = FIRST_PAUSE_MS; ; pause *= 2) {
+    try {
+      return await host.server.unless(STATUS.notFound, ({ workflow }) =>
+        workflow.getHandle(target.workflowId).executeUpdate<Reply, [InputRequest]>(INPUT_UPDATE, options),
+      );
+    } catch (error) {
+      if (statusOf(error) !== STATUS.notReady || pause > LAST_PAUSE_MS) throw error;
+    }
+    await host.sleep(pause);
+  }
 }
 
 /** A workflow closes only when nothing can change its run. The kernel still tells a repeat from a refusal. */

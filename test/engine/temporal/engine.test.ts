@@ -4,7 +4,7 @@ import { Host } from '../../../src/engine/temporal/host.ts';
 import { RevisionBuilder } from '../../../src/engine/temporal/revision-builder.ts';
 import { Server } from '../../../src/engine/temporal/server.ts';
 import { ask, flow, gate, work } from '../../support/engine-flows.ts';
-import { describeTemporal, freshQueue } from '../../support/temporal.ts';
+import { describeTemporal, fireTimer, freshQueue, temporalClient } from '../../support/temporal.ts';
 
 test.for([
   { options: { taskqueue: 'billing' }, message: /"taskqueue" is not an option.*taskQueue/ },
@@ -71,5 +71,60 @@ describeTemporal('opening an engine on Temporal', () => {
     onTestFinished(() => engine.close());
     await expect.poll(() => tries.mock.calls.length).toBe(2);
     expect((await engine.wait((await engine.start('flow', 7)).id)).output).toBe(7);
+  });
+});
+
+describeTemporal('a request whose workflow task Temporal rejects', () => {
+  async function open() {
+    const engine = await freshQueue()({ workflows: [flow({ asking: ask() })] });
+    const client = await temporalClient();
+    onTestFinished(() => Promise.all([engine.close(), client.connection.close(), vi.restoreAllMocks()]));
+    const { id } = await engine.start('flow', 1);
+    return { engine, client, id };
+  }
+
+  // Temporal does not let a workflow close over a message that arrived meanwhile.
+  test('is applied once, when a signal overtakes the cancel that would close the run', async () => {
+    const { Worker } = await import('@temporalio/worker');
+    const create = Worker.create.bind(Worker);
+    const [applying, signalled] = [gate(), gate()];
+    vi.spyOn(Worker, 'create').mockImplementationOnce((options) => {
+      async function advance(call) {
+        applying.open();
+        await signalled.opened;
+        return options.activities.advance(call);
+      }
+      return create({ ...options, activities: { ...options.activities, advance } });
+    });
+    const { engine, client, id } = await open();
+
+    const cancelling = engine.cancel(id);
+    await applying.opened;
+    await fireTimer(client, id);
+    signalled.open();
+    expect(await cancelling).toMatchObject({ status: 'done', error: { code: 'cancelled' } });
+    expect((await engine.log(id)).filter(({ type }) => type === 'run.ended')).toHaveLength(1);
+  });
+
+  test('points to the workers, if the task keeps failing', async () => {
+    const { WorkflowClient } = await import('@temporalio/client');
+    const { engine, id } = await open();
+    const notReady = Object.assign(new Error('9 FAILED_PRECONDITION'), {
+      code: 9,
+      details: '',
+      metadata: {},
+    });
+    const executeUpdate = vi.fn().mockRejectedValue(notReady);
+    vi.spyOn(WorkflowClient.prototype, 'getHandle').mockReturnValue({ executeUpdate });
+    const { sleep } = Host.prototype;
+    vi.spyOn(Host.prototype, 'sleep').mockImplementation(async function (ms) {
+      if (ms > 2000) await sleep.call(this, ms);
+    });
+    await expect(engine.cancel(id)).rejects.toMatchObject({
+      code: 'store_unavailable',
+      message: expect.stringMatching(/cannot take the request now.*workers' logs/),
+    });
+    const ids = executeUpdate.mock.calls.map(([, { updateId }]) => updateId);
+    expect(ids).toEqual(Array(8).fill(ids[0]));
   });
 });
