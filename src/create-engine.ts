@@ -5,7 +5,7 @@ import type { NeededDeps } from './core/step.ts';
 import { LocalEngine } from './engine/local/engine.ts';
 import type { Internals, LocalOptions } from './engine/local/host.ts';
 import type { CommonOptions, WithDefaults } from './engine/options.ts';
-import { anthropic } from './model/anthropic.ts';
+import { anthropic } from './model/anthropic/index.ts';
 import { PRICES } from './model/prices.ts';
 
 /** What `createEngine` takes. An engine that runs no steps needs no `deps`. */

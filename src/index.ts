@@ -70,6 +70,22 @@ export type { Chart } from './core/chart.ts';
 export { type ErrorCode, KeelsonError } from './core/errors.ts';
 export type { Clock } from './core/clock.ts';
 export type { Logger } from './core/logger.ts';
-export type { Model, ModelRequest, ModelResult, PromptPart } from './core/model.ts';
-export { anthropic, type AnthropicOptions } from './model/anthropic.ts';
+export type {
+  Message,
+  Model,
+  ModelAnswer,
+  ModelBatches,
+  ModelCall,
+  ModelCallOptions,
+  ModelFailure,
+  ModelRequest,
+  ModelResult,
+  ModelSettings,
+  Part,
+  PromptPart,
+  Tokens,
+} from './core/model.ts';
+export type { JsonSchema } from './core/schema.ts';
+export { aiSdk, type AiSdkOptions, type AiSdkProvider } from './model/ai-sdk/index.ts';
+export { anthropic, type AnthropicOptions } from './model/anthropic/index.ts';
 export type { Price } from './core/cost.ts';

@@ -1,4 +1,4 @@
-import { modelFamily } from '../../src/core/cost.ts';
+import { modelFamily } from '../../src/core/model-name.ts';
 import { type Data, isRecord, own } from '../../src/core/data.ts';
 import { eachLeaf, ELEMENTS } from '../../src/core/leaves.ts';
 import type { Entry } from '../../src/core/log.ts';

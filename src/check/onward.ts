@@ -1,5 +1,5 @@
 import type { ChartGuard } from '../core/chart.ts';
-import { modelFamily } from '../core/cost.ts';
+import { modelFamily } from '../core/model-name.ts';
 import type { FailureCode } from '../core/failure.ts';
 import type { Step, Traits } from '../core/step.ts';
 import type { Move, Node } from './graph/graph.ts';

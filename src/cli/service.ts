@@ -5,7 +5,7 @@ import type { Engine } from '../core/engine.ts';
 import { jsonLogger, type Logger } from '../core/logger.ts';
 import { loadConfig } from './load/config.ts';
 import { loadWorkflows } from './load/workflows.ts';
-import { missingKey, usesModel } from './model-key.ts';
+import { missingKey } from './model-key.ts';
 import { openEngine } from './open-engine.ts';
 import { lineLogger } from './print/logger.ts';
 import type { Terminal } from './terminal.ts';
@@ -33,8 +33,8 @@ export async function openWorker(
   terminal.host.stayUp?.(logger);
   const config = { ...given, logger, offline: options.offline ?? given.offline };
 
-  const needy = config.offline ? [] : workflows.filter(usesModel);
-  const missing = needy.length > 0 ? missingKey(config) : undefined;
+  const needy = config.offline ? [] : workflows.filter((workflow) => missingKey(workflow, config));
+  const missing = needy[0] && missingKey(needy[0], config);
   if (missing && needy.length === workflows.length) throw missing;
   if (missing) logger.warn({ code: missing.code, workflows: needy.map(({ name }) => name) }, missing.message);
   return { engine: await openEngine({ db: options.db, worker: 'all', workflows, config }), logger };

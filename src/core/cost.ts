@@ -1,5 +1,7 @@
 import { own } from './data.ts';
+import { modelFamily, onCloud, undated } from './model-name.ts';
 import type { Tokens } from './model.ts';
+import { REGIONAL_FACTOR } from './provider-options.ts';
 
 /** Dollars for a million tokens. The cache rates default to `input`. */
 export type Price = {
@@ -16,13 +18,32 @@ export type Prices = Readonly<Record<string, Price>>;
 /** The most that one call can use. `usd` is absent for a model with no price. */
 export type WorstCase = { readonly tokens: Tokens; readonly usd?: number };
 
-/** A dated name, such as `claude-haiku-4-5-20251001`, is the same model as the name without the date. */
-export function modelFamily(model: string): string {
-  return model.replace(/-\d{8}$/, '');
+/** A dated name has the price of the name without the date, and a cloud's name that of Anthropic's own. */
+export function priceOf(prices: Prices, model: string): Price | undefined {
+  const listed = own(prices, model) ?? own(prices, undated(model));
+  const cloud = listed ? undefined : onCloud(model.slice(model.lastIndexOf('/') + 1));
+  if (!cloud) return listed;
+  const price = priceOf(prices, cloud.name);
+  return price && scaled(price, cloud.global ? 1 : REGIONAL_FACTOR);
 }
 
-export function priceOf(prices: Prices, model: string): Price | undefined {
-  return own(prices, model) ?? own(prices, modelFamily(model));
+/** The price of a call. Another model's answer has that model's, but a cloud answers under Anthropic's name. */
+export function priceOfCall(prices: Prices, asked: string, answeredBy = asked): Price | undefined {
+  const same =
+    onCloud(asked.slice(asked.lastIndexOf('/') + 1)) && modelFamily(asked) === modelFamily(answeredBy);
+  return (same ? undefined : priceOf(prices, answeredBy)) ?? priceOf(prices, asked);
+}
+
+export function scaled(price: Price, factor: number): Price {
+  if (factor === 1) return price;
+  const { input, output, cacheRead = input, cacheWrite = input } = price;
+  return {
+    ...price,
+    input: input * factor,
+    output: output * factor,
+    cacheRead: cacheRead * factor,
+    cacheWrite: cacheWrite * factor,
+  };
 }
 
 export function inputTokens(tokens: Tokens): number {

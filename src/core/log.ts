@@ -74,9 +74,9 @@ export type StepEntry =
       readonly system?: string;
       readonly messages: readonly Message[];
     }
-  | ({ readonly type: 'model.answered' } & Charge & Omit<ModelAnswer, 'type'>)
+  | ({ readonly type: 'model.answered' } & Charge & Omit<ModelAnswer, 'type' | 'estimated' | 'priceFactor'>)
   | ({ readonly type: 'model.failed'; readonly reason: ModelFailure['type'] | 'abandoned' } & Charge &
-      Pick<ModelFailure, 'message' | 'status'>)
+      Pick<ModelFailure, 'message' | 'status' | 'code' | 'requestId'>)
   | {
       readonly type: 'approval.requested';
       readonly id: string;

@@ -2,7 +2,7 @@ import { fromPromise, type PromiseActorLogic } from 'xstate';
 import type { Data } from './data.ts';
 import { KeelsonError } from './errors.ts';
 import type { Failure, FailureCode } from './failure.ts';
-import type { ModelRequest, ModelResult } from './model.ts';
+import type { ModelRequest, ModelResult, ModelSettings } from './model.ts';
 import type { Schema } from './schema.ts';
 import type { Workflow } from './workflow.ts';
 
@@ -44,7 +44,7 @@ export type Traits = {
   readonly errors: readonly FailureCode[];
   /** The author's `finish` builds the output, and may put the step's input in it. */
   readonly finishes?: boolean;
-  readonly model?: {
+  readonly model?: ModelSettings & {
     readonly name: string;
     /** The most calls that one invocation makes, crashes aside. */
     readonly maxCalls: number;

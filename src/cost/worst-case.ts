@@ -1,5 +1,6 @@
-import { cost, priceOf, type Prices, type WorstCase } from '../core/cost.ts';
+import { cost, priceOf, type Prices, scaled, type WorstCase } from '../core/cost.ts';
 import type { ModelRequest, Part } from '../core/model.ts';
+import { priceFactorOf } from '../core/provider-options.ts';
 import { countPages } from './pdf-pages.ts';
 
 // What the provider adds around a request: roles, and its own instructions for tools and schemas.
@@ -25,14 +26,15 @@ export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
 
 /** The most that a call can use whose input has up to `bound` tokens. */
 export function worstCaseOf(
-  request: Pick<ModelRequest, 'model' | 'maxTokens'>,
+  request: Pick<ModelRequest, 'model' | 'maxTokens' | 'providerOptions'>,
   bound: number,
   prices: Prices,
 ): WorstCase {
   const input = Math.min(bound, LARGEST_CONTEXT);
   const tokens = { input, output: request.maxTokens, cacheRead: 0, cacheWrite: 0 };
-  const price = priceOf(prices, request.model);
-  if (!price) return { tokens };
+  const listed = priceOf(prices, request.model);
+  if (!listed) return { tokens };
+  const price = scaled(listed, priceFactorOf(request));
   return { tokens, usd: cost(tokens, { ...price, input: Math.max(price.input, price.cacheWrite ?? 0) }) };
 }
 

@@ -2,19 +2,26 @@ import { refusalsOf } from '../check/refusals.ts';
 import { stepsIn } from '../core/chart.ts';
 import { priceOf, type Prices } from '../core/cost.ts';
 import { KeelsonError } from '../core/errors.ts';
-import type { Model } from '../core/model.ts';
+import { unpricedOption } from '../core/provider-options.ts';
+import { type Providers, routeOf } from '../core/providers.ts';
+import type { Traits } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../workflow/define.ts';
 import { badOption, type CommonOptions, type WithDefaults } from './options.ts';
 import { loadTicks, type Ticks } from './ticks.ts';
 
-type Loaded = { readonly workflow: Workflow; readonly models: readonly string[]; readonly ticks?: Ticks };
+type ModelTraits = NonNullable<Traits['model']>;
+type Loaded = {
+  readonly workflow: Workflow;
+  readonly models: readonly ModelTraits[];
+  readonly ticks?: Ticks;
+};
 
 /** An engine's workflows by name. Validates them on load, and their models before a run starts. */
 export class Catalog {
   readonly workflows: readonly Workflow[];
   readonly #byName: ReadonlyMap<string, Loaded>;
-  readonly #model: Model;
+  readonly #providers: Providers;
   readonly #prices: Prices;
 
   static async load(options: WithDefaults<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
@@ -22,6 +29,7 @@ export class Catalog {
     if (typeof options.model !== 'object') {
       throw badOption("model is a client, such as anthropic(). A model's name is an option of each step.");
     }
+    checkProviders(options.providers);
     checkPrices(options.prices);
     const byName = new Map<string, Loaded>();
     for (const [index, given] of options.workflows.entries()) {
@@ -40,10 +48,13 @@ export class Catalog {
     return new Catalog(byName, options);
   }
 
-  private constructor(byName: ReadonlyMap<string, Loaded>, { model, prices }: WithDefaults<CommonOptions>) {
+  private constructor(
+    byName: ReadonlyMap<string, Loaded>,
+    { model, providers, prices }: WithDefaults<CommonOptions>,
+  ) {
     this.workflows = [...byName.values()].map(({ workflow }) => workflow);
     this.#byName = byName;
-    this.#model = model;
+    this.#providers = { model, providers };
     this.#prices = prices;
   }
 
@@ -67,20 +78,27 @@ export class Catalog {
   /** Throws if the workflow's models cannot be called or priced, so that no run starts only to fail. */
   checkModels({ name, limits }: Workflow): void {
     const models = this.#byName.get(name)?.models ?? [];
-    if (models.length === 0) return;
-    this.#model.ready?.();
-    const unpriced = limits.usd === null ? undefined : models.find((model) => !priceOf(this.#prices, model));
-    if (unpriced === undefined) return;
-    const message = `Workflow "${name}" has a budget in dollars, but its model "${unpriced}" has no price. Add prices: { '${unpriced}': { input, output } }, in dollars for a million tokens, or set budget.usd to Infinity.`;
-    throw new KeelsonError('unknown_price', message);
+    for (const client of new Set(models.map((model) => routeOf(this.#providers, model.name).client)))
+      client.ready?.();
+    if (limits.usd === null) return;
+    for (const model of models) {
+      const price = priceOf(this.#prices, model.name);
+      const option = price && unpricedOption(model, price);
+      if (price && !option) continue;
+      const problem = option
+        ? `${option} may cost more than a call reserves. Leave it out`
+        : `its model "${model.name}" has no price. Add prices: { '${model.name}': { input, output, cacheRead, cacheWrite } }, in dollars for a million tokens`;
+      const message = `Workflow "${name}" has a budget in dollars, but ${problem}, or set budget.usd to Infinity.`;
+      throw new KeelsonError('unknown_price', message);
+    }
   }
 }
 
-function modelsOf(workflow: Workflow): string[] {
+function modelsOf(workflow: Workflow): ModelTraits[] {
   const steps = [...workflow.invokes.values()].flatMap(({ step, name }) =>
     stepsIn(step).map((each) => workflow.substitute?.(each, name) ?? each),
   );
-  return [...new Set(steps.flatMap(({ traits }) => traits.model?.name ?? []))];
+  return steps.flatMap(({ traits }) => traits.model ?? []);
 }
 
 function checkProofs(workflow: Workflow): void {
@@ -90,6 +108,16 @@ function checkProofs(workflow: Workflow): void {
   throw new KeelsonError('invalid_workflow', `Workflow "${workflow.name}" cannot run. ${lines.join(' ')}`, {
     details: { findings: errors },
   });
+}
+
+function checkProviders(providers: Providers['providers'] = {}): void {
+  for (const [prefix, client] of Object.entries(providers)) {
+    if (prefix === '' || prefix.includes('/'))
+      throw badOption(`a key of providers is a prefix without its slash, such as 'openai', not '${prefix}'.`);
+    // Every function has a `call`, and so has the AI SDK's provider.
+    if (typeof client !== 'object' || typeof client?.call !== 'function')
+      throw badOption(`providers.${prefix} must be a Model. Wrap a provider of the AI SDK in aiSdk().`);
+  }
 }
 
 /** A rate that is not a number would make every comparison with a budget false. */

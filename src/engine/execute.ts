@@ -1,14 +1,14 @@
 import type { Clock } from '../core/clock.ts';
 import { withOwnDates } from '../core/data.ts';
-import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { LiveText } from '../core/log.ts';
-import type { Model, ModelRequest, ModelResult } from '../core/model.ts';
+import type { Providers } from '../core/providers.ts';
 import { toFailed } from '../core/step-error.ts';
 import type { Deps, Result, StepContext } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { stepOf } from '../kernel/lookup.ts';
 import type { Invocation, Task } from '../kernel/state.ts';
-import { idempotencyKey, placeOf } from '../kernel/view.ts';
+import { idempotencyKey } from '../kernel/view.ts';
+import { callModel } from './model-call.ts';
 
 /** A function or model task, with the workflow and invocation needed to execute it. */
 export type ResolvedTask = {
@@ -18,7 +18,7 @@ export type ResolvedTask = {
   readonly task: Task;
 };
 
-export type TaskDeps = { readonly deps?: Deps; readonly model: Model; readonly clock: Clock };
+export type TaskDeps = Providers & { readonly deps?: Deps; readonly clock: Clock };
 
 /** `signal` is read lazily: creating an `AbortController` costs as much as a small step. */
 export type TaskIO = { readonly signal: AbortSignal; readonly onText?: (text: LiveText) => void };
@@ -27,7 +27,7 @@ export type TaskIO = { readonly signal: AbortSignal; readonly onText?: (text: Li
 export async function executeTask(work: ResolvedTask, options: TaskDeps, io: TaskIO): Promise<Result> {
   const { workflow, runId, invocation, task } = work;
   const { command } = task;
-  if (command.type === 'model') return callModel(work, command.request, options.model, io);
+  if (command.type === 'model') return callModel(work, command.request, options, io);
   try {
     const run = command.type === 'function' && stepOf(workflow, invocation).functions[command.name];
     if (!run) throw new Error(`"${invocation.step}" no longer has the function that this run waits for.`);
@@ -44,27 +44,5 @@ export async function executeTask(work: ResolvedTask, options: TaskDeps, io: Tas
     return await run(withOwnDates(invocation.input), withOwnDates(command.args), ctx);
   } catch (thrown) {
     return toFailed(thrown);
-  }
-}
-
-async function callModel(
-  work: ResolvedTask,
-  request: ModelRequest,
-  model: Model,
-  io: TaskIO,
-): Promise<ModelResult> {
-  const { invocation, task } = work;
-  const where = {
-    ...placeOf(invocation),
-    step: invocation.step,
-    invocation: invocation.id,
-    task: task.id,
-  };
-  const onText = (text: string): void => io.onText?.({ type: 'text', ...where, text });
-  try {
-    return await model.call(request, { signal: io.signal, onText });
-  } catch (thrown) {
-    // A `Model` should not throw. A `KeelsonError` means bad configuration, which no retry would fix.
-    return { type: isKeelsonError(thrown) ? 'rejected' : 'unavailable', message: messageOf(thrown) };
   }
 }

@@ -1,4 +1,6 @@
 import { messageOf } from '../core/errors.ts';
+import { routeOf } from '../core/providers.ts';
+import type { Task } from '../kernel/state.ts';
 import type { Catalog } from './catalog.ts';
 import { detached } from './detached.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
@@ -20,6 +22,16 @@ export abstract class BaseHost<Options extends CommonOptions> {
 
   now(): number {
     return this.options.clock.now();
+  }
+
+  /** The error that keeps this process from running a task that another could, such as a missing API key. */
+  blocker({ command }: Task): unknown {
+    try {
+      if (command.type === 'model') routeOf(this.options, command.request.model).client.ready?.();
+      return undefined;
+    } catch (error) {
+      return error;
+    }
   }
 
   /** Logs a failure under `what`. Repeats of the same error are suppressed. */

@@ -17,6 +17,8 @@ export type CommonOptions = {
   readonly deps?: Deps;
   /** Default: `anthropic()`. */
   readonly model?: Model;
+  /** Clients by prefix: with `{ local }`, a step's `local/qwen3` is that client's `qwen3`. Other names go to `model`. */
+  readonly providers?: Readonly<Record<string, Model>>;
   /** Added to the built-in prices, by model name. */
   readonly prices?: Prices;
   readonly clock?: Clock;

@@ -111,7 +111,8 @@ export class RunTrace {
   #startCall({ model, maxTokens, schema }: ModelRequest, step: Api.Span): Api.Span {
     const attributes = {
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': model.startsWith('claude') ? 'anthropic' : '_OTHER',
+      'gen_ai.provider.name':
+        /^([^/]+)\//.exec(model)?.[1] ?? (model.startsWith('claude') ? 'anthropic' : '_OTHER'),
       'gen_ai.request.model': model,
       'gen_ai.request.max_tokens': maxTokens,
       'gen_ai.output.type': schema ? 'json' : 'text',
@@ -124,11 +125,17 @@ export class RunTrace {
       span.setAttributes({
         'gen_ai.response.model': result.model,
         'gen_ai.response.finish_reasons': [result.stop],
-        'gen_ai.usage.input_tokens': inputTokens(result.tokens),
-        'gen_ai.usage.output_tokens': result.tokens.output,
-        'gen_ai.usage.cache_read.input_tokens': result.tokens.cacheRead,
-        'gen_ai.usage.cache_creation.input_tokens': result.tokens.cacheWrite,
       });
+      if (!result.estimated) {
+        span.setAttributes({
+          'gen_ai.usage.input_tokens': inputTokens(result.tokens),
+          'gen_ai.usage.output_tokens': result.tokens.output,
+          'gen_ai.usage.cache_read.input_tokens': result.tokens.cacheRead,
+          'gen_ai.usage.cache_write.input_tokens': result.tokens.cacheWrite,
+          // The conventions' earlier name, which dashboards may still read.
+          'gen_ai.usage.cache_creation.input_tokens': result.tokens.cacheWrite,
+        });
+      }
     } else this.#fail(span, 'status' in result && result.status ? String(result.status) : result.type);
     span.end();
   }

@@ -1,6 +1,7 @@
-import { cost, inputTokens, priceOf, roundUsd, type WorstCase } from '../core/cost.ts';
+import { cost, inputTokens, priceOf, priceOfCall, roundUsd, scaled, type WorstCase } from '../core/cost.ts';
 import type { Failure } from '../core/failure.ts';
-import type { ModelRequest, ModelResult, Tokens } from '../core/model.ts';
+import { type ModelRequest, type ModelResult, NO_TOKENS, type Tokens } from '../core/model.ts';
+import { priceFactorOf, unpricedOption } from '../core/provider-options.ts';
 import { worstCase } from '../cost/worst-case.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
@@ -45,7 +46,7 @@ export function releaseCalls(
 }
 
 function doesNotFit(
-  { run: { limits, usage } }: Transaction,
+  { run: { limits, usage }, prices }: Transaction,
   request: ModelRequest,
   worst: WorstCase,
   reserved: { readonly usd: number; readonly tokens: number },
@@ -61,8 +62,12 @@ function doesNotFit(
     );
   }
   if (limits.usd === null) return undefined;
-  if (worst.usd === undefined) {
-    const message = `Model "${request.model}" has no price, so budget.usd cannot be kept. Add it to the engine's prices.`;
+  const price = priceOf(prices, request.model);
+  const option = price && unpricedOption(request, price);
+  if (worst.usd === undefined || option) {
+    const message = option
+      ? `${option} may cost more than a call reserves, so budget.usd cannot be kept. Set that to Infinity.`
+      : `Model "${request.model}" has no price, so budget.usd cannot be kept. Add it to the engine's prices.`;
     return { code: 'budget_exceeded', message, details: { limit: 'usd' } };
   }
   if (roundUsd(usage.usd + reserved.usd + worst.usd) <= limits.usd) return undefined;
@@ -92,24 +97,28 @@ export function logCall(tx: Transaction, { id, owner, command }: Task): void {
 /** Replaces a call's reservation with what it used. */
 export function charge(tx: Transaction, task: Task, result: ModelResult): void {
   const invocation = tx.invocations.get(task.owner);
+  const { requestId } = result;
+  const spent = { ...spend(tx, task, result), ...(requestId && { requestId }) };
   if (result.type !== 'answer') {
-    const { type: reason, message, status } = result;
+    const { type: reason, message, status, code } = result;
     tx.logStep(invocation, {
       type: 'model.failed',
       reason,
       message,
       status,
-      ...spend(tx, task, result.tokens),
+      ...(code && { code }),
+      ...spent,
     });
     return;
   }
-  const { model, content, stop } = result;
+  const { model, content, stop, refusal } = result;
   tx.logStep(invocation, {
     type: 'model.answered',
     model,
     content,
     stop,
-    ...spend(tx, task, result.tokens, model),
+    ...(refusal && { refusal }),
+    ...spent,
   });
   const { models = [] } = invocation;
   if (!models.includes(model)) tx.invocations.update(invocation.id, { models: [...models, model] });
@@ -122,7 +131,7 @@ export function dropCall(tx: Transaction, task: Task): void {
     return;
   }
   const message = 'The call was cut off before its usage was known.';
-  const spent = spend(tx, task, undefined);
+  const spent = spend(tx, task);
   tx.logStep(tx.invocations.get(task.owner), {
     type: 'model.failed',
     reason: 'abandoned',
@@ -133,13 +142,25 @@ export function dropCall(tx: Transaction, task: Task): void {
 
 type Spent = { task: number; tokens: Tokens; usd: number; estimated: boolean; ms: number };
 
-function spend(tx: Transaction, task: Task, used: Tokens | undefined, answeredBy?: string): Spent {
+/** Undefined if it is not known. A count that is no number would make every comparison with the budget false. */
+function usedBy(result: ModelResult | undefined): Tokens | undefined {
+  if (!result || result.estimated) return undefined;
+  const { tokens = result.type === 'rejected' ? NO_TOKENS : undefined } = result;
+  const counts = tokens && [tokens.input, tokens.output, tokens.cacheRead, tokens.cacheWrite];
+  return counts?.every((count) => Number.isFinite(count) && count >= 0) ? tokens : undefined;
+}
+
+function spend(tx: Transaction, task: Task, result?: ModelResult): Spent {
   if (task.command.type !== 'model' || !task.reserved)
     throw new TypeError(`Task ${task.id} is no model call.`);
-  const asked = task.command.request.model;
-  const price = priceOf(tx.prices, answeredBy ?? asked) ?? priceOf(tx.prices, asked);
+  const { request } = task.command;
+  const answer = result?.type === 'answer' ? result : undefined;
+  const price = priceOfCall(tx.prices, request.model, answer?.model);
+  const told = answer?.priceFactor ?? NaN;
+  const factor = told >= 0 && told < Infinity ? told : priceFactorOf(request);
+  const used = usedBy(result);
   const tokens = used ?? task.reserved.tokens;
-  const usd = used && price ? cost(used, price) : (task.reserved.usd ?? 0);
+  const usd = used && price ? cost(used, scaled(price, factor)) : (task.reserved.usd ?? 0);
   const { usage } = tx.run;
   tx.run.usage = {
     modelCalls: usage.modelCalls,

@@ -1,4 +1,4 @@
-import { modelFamily } from '../core/cost.ts';
+import { isAnyOf, modelFamily } from '../core/model-name.ts';
 import { type Data, type DataRecord, equal, isRecord, own } from '../core/data.ts';
 import { isWithinPath, keyPath, withLeaves } from '../core/leaves.ts';
 import type { Evidence } from '../core/run.ts';
@@ -71,7 +71,7 @@ function addEvidence(
 ): void {
   const { run } = tx;
   const covers = (work: ModelWork): boolean =>
-    cameAfter(invocation, work) && !work.models.some((each) => ownModels.includes(each));
+    cameAfter(invocation, work) && !isAnyOf(work.models, ownModels);
   if (run.uncovered.length > 0) run.uncovered = run.uncovered.filter((work) => !covers(work));
   const unseen = invocation.taint ? see(tx, invocation, isRead, ownModels) : [];
   // A judge had only what its prompt showed.

@@ -124,6 +124,8 @@ export type Task = {
   /** It repeats an attempt at an effect that was interrupted, and may have been applied. */
   readonly repeats?: true;
   readonly reserved?: WorstCase;
+  /** For a model call that replaces a lost or held one, the id of the first task that was this call. */
+  readonly first?: number;
   /** A model call, or a task of a step with a timeout, that no driver has launched yet. */
   readonly queued?: true;
   /** For an approval request, how many failures the run had when it was asked, if any. */

@@ -68,7 +68,8 @@ export function dropTask(tx: Transaction, task: Task): void {
 export function renewTask(tx: Transaction, task: Task, changes: Partial<Task> = {}): Task {
   dropTask(tx, task);
   const { owner, slot, command, crashes, effect } = task;
-  return addTask(tx, { owner, slot, command, crashes, ...(effect && { effect }), ...changes });
+  const first = command.type === 'model' && { first: task.first ?? task.id };
+  return addTask(tx, { owner, slot, command, crashes, ...(effect && { effect }), ...first, ...changes });
 }
 
 /** An effect that a driver may have started, and whose result is not known yet. */

@@ -5,7 +5,7 @@ import { attachedStep, type StepActor, type StepContext, toActor } from '../core
 import type { Verdict } from './check.ts';
 import { ANSWER_OPTIONS, type AnswerContext, type AnswerOptions, modelStep } from './model/model-step.ts';
 import { badOption, countOption, type Giving } from './options.ts';
-import type { Toolbox } from './tools/calls.ts';
+import { type Toolbox, wireName } from './tools/calls.ts';
 import type { ToolCall, ToolFunctions, Tools } from './tools/tool.ts';
 
 /** What `agent` takes. */
@@ -55,12 +55,15 @@ export function agent<
 function readTools(tools: unknown, allowWrites: boolean): Toolbox {
   if (!isRecord(tools)) throw badOption('agent', 'tools must be an object, such as { search: tool({ … }) }.');
   for (const [name, tool] of Object.entries(tools)) {
-    if (!/^[\w-]{1,64}$/.test(name)) {
+    if (!/^[\w-]{1,64}$/.test(wireName(name))) {
       throw badOption(
         'agent',
-        `a tool's name is up to 64 letters, digits, - and _, not ${JSON.stringify(name)}.`,
+        `a tool's name is up to 64 letters, digits and any of - _ . /, not ${JSON.stringify(name)}.`,
       );
     }
+    const twin = Object.keys(tools).find((other) => other !== name && wireName(other) === wireName(name));
+    if (twin)
+      throw badOption('agent', `a model would see both "${name}" and "${twin}" as "${wireName(name)}".`);
     if (isRecord(tool) && attachedStep(tool)) {
       throw badOption(
         'agent',

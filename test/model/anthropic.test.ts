@@ -1,7 +1,10 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { ModelRequest } from '../../src/core/model.ts';
-import { anthropic, type AnthropicOptions } from '../../src/model/anthropic.ts';
+import { anthropic, type AnthropicOptions } from '../../src/model/anthropic/index.ts';
+import { tempFolder } from '../faults/processes.ts';
 import { MOCK_KEY, mockAnthropic, type Reply } from '../support/mock-anthropic.ts';
 
 const ZERO = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
@@ -80,8 +83,8 @@ describe('a request', () => {
     expect(single!.system).toEqual([
       { type: 'text', text: 'Be brief', cache_control: { type: 'ephemeral' } },
     ]);
-    expect(single).not.toHaveProperty('cache_control');
-    expect(looping!.cache_control).toEqual({ type: 'ephemeral' });
+    expect(single!.messages[0]!.content).toEqual([{ type: 'text', text: 'Hello' }]);
+    expect(looping!.messages[0]!.content).toMatchObject([{ cache_control: { type: 'ephemeral' } }]);
   });
 });
 
@@ -90,7 +93,7 @@ describe('a failure', () => {
     [400, 'rejected'],
     [401, 'rejected'],
     [404, 'rejected'],
-    [409, 'rejected'],
+    [409, 'unavailable'],
     [413, 'rejected'],
     [429, 'unavailable'],
     [500, 'unavailable'],
@@ -193,5 +196,42 @@ describe('settings', () => {
     const model = anthropic({ client: new Anthropic({ ...mock.options, maxRetries: 5 }) });
     expect(await model.call(request, { signal })).toMatchObject({ type: 'unavailable', status: 529 });
     expect(mock.requests).toHaveLength(1);
+  });
+});
+
+describe('with no key', () => {
+  /** The tokens that a call was sent with, under these variables. */
+  async function tokensSent(variables, replies) {
+    const mock = await mockAnthropic(replies);
+    onTestFinished(mock.close);
+    const env = { API_KEY: '', AUTH_TOKEN: '', CONFIG_DIR: tempFolder(), BASE_URL: mock.url, ...variables };
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(`ANTHROPIC_${name}`, value);
+    const model = anthropic();
+    model.ready();
+    expect(await model.call(request, { signal })).toMatchObject({ type: 'answer' });
+    return mock.requests.map(({ headers }) => headers.authorization);
+  }
+
+  test("a profile's token is used", async () => {
+    const folder = tempFolder();
+    const files = {
+      configs: { authentication: { type: 'user_oauth' } },
+      credentials: { type: 'oauth_token', access_token: 'mine' },
+    };
+    for (const [kind, value] of Object.entries(files)) {
+      mkdirSync(join(folder, kind));
+      writeFileSync(join(folder, kind, 'work.json'), JSON.stringify(value), { mode: 0o600 });
+    }
+    expect(await tokensSent({ PROFILE: 'work', CONFIG_DIR: folder }, [{ text: 'Hi' }])).toEqual([
+      'Bearer mine',
+    ]);
+  });
+
+  test('a federated identity gets a token, and another after a 401', async () => {
+    const identity = { ORGANIZATION_ID: 'org', FEDERATION_RULE_ID: 'rule', IDENTITY_TOKEN: 'jwt' };
+    expect(await tokensSent(identity, [{ status: 401 }, { text: 'Hi' }])).toEqual([
+      'Bearer token-0',
+      'Bearer token-1',
+    ]);
   });
 });

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { cost, priceOf } from '../../src/core/cost.ts';
 import { worstCase } from '../../src/cost/worst-case.ts';
-import { toParams } from '../../src/model/messages.ts';
+import { toParams } from '../../src/model/anthropic/messages.ts';
 import { PRICES } from '../../src/model/prices.ts';
 
 const tokens = (given) => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ...given });

@@ -88,3 +88,43 @@ test('a tool that writes needs allowWrites, and a list of names is refused', () 
   expect(() => mcpTools({ server, allow: ['stock'] })).toThrow('allow must name each tool');
   expect(() => mcpTools({ allow: { stock: 'read' } })).toThrow('either client or server');
 });
+
+test('a dotted name, a union at the root and structured content all reach the model', async () => {
+  const by = (name) => ({ type: 'object', properties: { [name]: { type: 'string' } }, required: [name] });
+  const inputSchema = { anyOf: [by('id'), { $ref: '#/$defs/Mail' }], $defs: { Mail: by('mail') } };
+  const client = {
+    listTools: async () => ({ tools: [{ name: 'crm.find', inputSchema }] }),
+    callTool: vi.fn(async () => ({
+      content: [{ type: 'text', text: 'Found' }],
+      structuredContent: { owed: 7 },
+    })),
+  };
+  const script = [{ tools: [{ name: 'crm_find', input: { id: '1' } }] }, { json: {} }];
+  const { requests, notes } = await runStep(
+    clerk(mcpTools({ client, allow: { 'crm.find': 'read' } })),
+    {},
+    script,
+  );
+  expect(requests[0]!.body.tools).toMatchObject([
+    {
+      name: 'crm_find',
+      description: expect.stringContaining('anyOf'),
+      input_schema: { properties: { id: {}, mail: {} } },
+    },
+  ]);
+  expect(notes('tool')).toMatchObject([{ name: 'crm.find', output: 'Found\n{"owed":7}' }]);
+  const [call, { timeout }] = client.callTool.mock.calls[0];
+  expect([call.name, timeout > 86_400_000]).toEqual(['crm.find', true]);
+});
+
+test('a server that speaks only the current protocol is reached', async () => {
+  const handler = createMcpHandler(() => shop(), { legacy: 'reject' });
+  const server = serve({ fetch: handler.fetch, hostname: '127.0.0.1', port: 0 });
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(server, 'listening');
+  const tools = mcpTools({
+    server: { url: `http://127.0.0.1:${server.address().port}` },
+    allow: { stock: 'read' },
+  });
+  expect((await runStep(clerk(tools), {}, counting)).requests[1]!.last).toBe('7 of tea');
+});

@@ -98,7 +98,7 @@ test.each([
   [fields(25, z.string().optional()), 'output.f24 is one too many: the API takes 24 optional'],
   [fields(17, z.string().nullable()), 'output.f16 is one too many: the API takes 16 unions'],
 ])('what cannot be adapted is refused by name when the step is defined (%#)', (output, message) => {
-  expect(() => llm({ input: z.string(), output, model: 'm', prompt: String })).toThrow(
+  expect(() => llm({ input: z.string(), output, model: 'claude-haiku-5-5', prompt: String })).toThrow(
     expect.objectContaining({
       code: 'invalid_workflow',
       message: expect.stringContaining(`llm(): ${message}`),

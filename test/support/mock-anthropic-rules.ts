@@ -29,7 +29,7 @@ export type Memory = {
 };
 
 const FIELDS =
-  'model max_tokens messages system stream tools tool_choice output_config cache_control metadata stop_sequences thinking service_tier temperature top_p top_k'.split(
+  'model max_tokens messages system stream tools tool_choice output_config inference_geo metadata stop_sequences thinking service_tier temperature top_p top_k'.split(
     ' ',
   );
 const KEYWORDS =

@@ -30,6 +30,8 @@ export type Reply = {
   readonly tools?: readonly { readonly name: string; readonly input?: unknown }[];
   /** Default `tool_use` with tools, and otherwise `end_turn`. */
   readonly stop?: string;
+  /** The category of a refusal. */
+  readonly category?: string;
   /** The model that answers. Default: the one asked for. */
   readonly model?: string;
   /** Default: a token for every four bytes. */
@@ -42,6 +44,7 @@ export type Reply = {
   /** An HTTP error instead of an answer, such as 429 or 529. */
   readonly status?: number;
   readonly message?: string;
+  readonly errorCode?: string;
   readonly headers?: Readonly<Record<string, string>>;
   /** Milliseconds, or a promise, to wait for before any reply. */
   readonly delay?: number | Promise<unknown>;
@@ -111,6 +114,8 @@ export async function mockAnthropic(script: readonly Reply[] | Handler): Promise
     const closed = once(response, 'close').then(() => (open--, !response.writableEnded));
     const serve = async (): Promise<void> => {
       const { headers, method, url = '' } = incoming;
+      if (url === '/v1/oauth/token')
+        return sendJson(response, { access_token: `token-${requests.length}`, expires_in: 3600 });
       if (method !== 'POST' || url.split('?')[0] !== '/v1/messages')
         return sendError(response, { status: 404 });
       if (!headers.authorization && !headers['x-api-key']) return sendError(response, { status: 401 });
@@ -166,10 +171,19 @@ function summary({ system, messages }: Body): Pick<MockRequest, 'system' | 'prom
   };
 }
 
-function sendError(response: ServerResponse, { status = 400, message, headers }: Reply): void {
+function sendJson(response: ServerResponse, value: unknown): void {
+  response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}
+
+function sendError(response: ServerResponse, { status = 400, message, errorCode, headers }: Reply): void {
   const type = ERROR_TYPES[status] ?? 'invalid_request_error';
   response.writeHead(status, { 'content-type': 'application/json', ...headers });
-  response.end(JSON.stringify({ type: 'error', error: { type, message: message ?? type } }));
+  response.end(
+    JSON.stringify({
+      type: 'error',
+      error: { type, message: message ?? type, details: errorCode && { error_code: errorCode } },
+    }),
+  );
 }
 
 function compose({ body, index }: MockRequest, reply: Reply, memory: Memory): Block[] {
@@ -200,6 +214,7 @@ function sendAnswer(response: ServerResponse, request: MockRequest, reply: Reply
     output_tokens: reply.usage?.output ?? Math.min(tokens(content), body.max_tokens),
     cache_read_input_tokens: reply.usage?.cacheRead ?? 0,
     cache_creation_input_tokens: reply.usage?.cacheWrite ?? 0,
+    inference_geo: body.inference_geo ?? null,
   };
   const message = {
     id: `msg_${index}`,
@@ -210,6 +225,9 @@ function sendAnswer(response: ServerResponse, request: MockRequest, reply: Reply
   const stop = {
     stop_reason: reply.stop ?? (reply.tools?.length ? 'tool_use' : 'end_turn'),
     stop_sequence: null,
+    stop_details: reply.category
+      ? { type: 'refusal', category: reply.category, explanation: 'Not this.' }
+      : null,
   };
   response.writeHead(200, {
     'content-type': body.stream ? 'text/event-stream' : 'application/json',

@@ -1,5 +1,5 @@
 import { stepsIn } from '../../core/chart.ts';
-import { modelFamily } from '../../core/cost.ts';
+import { modelFamily } from '../../core/model-name.ts';
 import { memoize } from '../../core/memoize.ts';
 import { matchesEvent } from '../../core/workflow.ts';
 import { copyOf } from '../../workflow/copy.ts';

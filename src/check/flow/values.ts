@@ -1,4 +1,4 @@
-import { modelFamily } from '../../core/cost.ts';
+import { modelFamily } from '../../core/model-name.ts';
 import { isRecord, own } from '../../core/data.ts';
 import { kindsOf, listedFields } from '../../core/fields.ts';
 import type { Schema } from '../../core/schema.ts';

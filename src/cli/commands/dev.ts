@@ -7,7 +7,7 @@ import { loadConfig } from '../load/config.ts';
 import { workflowFiles } from '../load/files.ts';
 import { Sources } from '../load/reload.ts';
 import { type Loaded, loadWorkflows } from '../load/workflows.ts';
-import { missingKey, usesModel } from '../model-key.ts';
+import { missingKey } from '../model-key.ts';
 import { commandLine } from '../next.ts';
 import { openEngine } from '../open-engine.ts';
 import { lineLogger } from '../print/logger.ts';
@@ -89,7 +89,7 @@ async function open(terminal: Terminal, path: string, options: ServerOptions): P
   const workflows = loaded.map(({ workflow }) => workflow);
   const given = await loadConfig();
   const asked = options.offline ?? given.offline ?? false;
-  const keyless = !asked && workflows.some(usesModel) && missingKey(given) !== undefined;
+  const keyless = !asked && workflows.some((workflow) => missingKey(workflow, given));
   const config = { logger: lineLogger(terminal, 'info'), ...given, offline: asked || keyless };
   return { engine: await openEngine({ db: options.db, worker: 'all', workflows, config }), loaded, keyless };
 }

@@ -39,8 +39,8 @@ export async function replay(
   const alone = oneStep(workflow, started, before);
 
   // The hooks stay out: this is no run that anyone should hear of.
-  const { deps, model, prices } = await loadConfig();
-  const config = { deps, model, prices, offline: options.offline ?? run.offline };
+  const { deps, model, providers, prices } = await loadConfig();
+  const config = { deps, model, providers, prices, offline: options.offline ?? run.offline };
   const { after, usage } = await withEngine(
     { db: ':memory:', worker: 'own', workflows: [alone], config },
     async (engine) => {

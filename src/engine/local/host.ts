@@ -43,6 +43,7 @@ export const OPTIONS = {
   store: true,
   deps: true,
   model: true,
+  providers: true,
   prices: true,
   clock: true,
   logger: true,

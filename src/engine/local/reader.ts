@@ -77,7 +77,7 @@ export class Reader {
     if (this.#host.now() - doc.run.updatedAt < PICK_UP_MS) return;
     const blockers = Object.values(doc.run.tasks)
       .filter(isWork)
-      .map((task) => this.#worker.blocker(task));
+      .map((task) => this.#host.blocker(task));
     if (blockers.length > 0 && blockers.every(Boolean)) throw blockers[0];
   }
 

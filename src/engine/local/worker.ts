@@ -74,7 +74,7 @@ export class Worker implements WriterDelegate {
     const { run, started } = builder;
     if (!run || started.length > 0 || builder.ownedHere) return false;
     const unstarted = builder.unstarted();
-    if (unstarted.length === 0 || unstarted.some((task) => !this.blocker(task))) return false;
+    if (unstarted.length === 0 || unstarted.some((task) => !this.#host.blocker(task))) return false;
     const timers = wakeAt({ ...run, invocations: {}, limits: { ...run.limits, time: null } });
     return (timers ?? Infinity) > this.#host.now();
   }
@@ -82,16 +82,6 @@ export class Worker implements WriterDelegate {
   #currentWorkflow(run: RunState): Workflow | undefined {
     const workflow = this.#host.catalog.find(run.workflow);
     return workflow?.chart.hash === run.chart && run.stranded === undefined ? workflow : undefined;
-  }
-
-  /** The error that keeps this process from running a task that another could, such as a missing API key. */
-  blocker({ command }: Task): unknown {
-    try {
-      if (command.type === 'model') this.#host.options.model.ready?.();
-      return undefined;
-    } catch (error) {
-      return error;
-    }
   }
 
   ensureLease(): Promise<void> | undefined {
@@ -122,7 +112,7 @@ export class Worker implements WriterDelegate {
   #startable(builder: RevisionBuilder): Task[] {
     if (!builder.run || !this.#currentWorkflow(builder.run)) return [];
     return builder.unstarted().filter((task) => {
-      const error = this.blocker(task);
+      const error = this.#host.blocker(task);
       if (error) this.#host.report('Runs are waiting for a worker that can call their model', error);
       return !error;
     });

@@ -28,8 +28,8 @@ export async function waitFor(
     if (run.ended || (until === 'rest' && isAtRest(run, host.now()))) return true;
     // With no other worker, waiting for a model call that cannot be made here would hang.
     const work = alone() ? Object.values(run.tasks).filter(isWork) : [];
-    if (work.length > 0 && work.every(({ command }) => command.type === 'model'))
-      host.options.model.ready?.();
+    const blockers = work.map((task) => host.blocker(task));
+    if (blockers.length > 0 && blockers.every(Boolean)) throw blockers[0];
     return false;
   };
   const end = linkedAbort(host, signal);

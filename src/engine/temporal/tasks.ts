@@ -70,7 +70,7 @@ export class TaskRunner {
   }
 
   async #prepare({ launch, head }: TaskCall): Promise<Prepared | undefined> {
-    const { catalog, history, options } = this.#host;
+    const { catalog, history } = this.#host;
     const { workflowId, execution } = currentExecution();
     const doc = launch.job ? undefined : await history.at(workflowId, { ...head, execution });
     // `RevisionBuilder` wrote it from a `TaskPayload`.
@@ -79,7 +79,8 @@ export class TaskRunner {
       : doc && taskPayload(doc, launch.task);
     if (!payload) return undefined;
     const workflow = catalog.get(payload.run.workflow);
-    if (payload.task.command.type === 'model') options.model.ready?.();
+    const blocker = this.#host.blocker(payload.task);
+    if (blocker) throw blocker;
     return workflow.chart.hash === payload.run.chart ? { ...payload, workflow } : undefined;
   }
 

@@ -1,5 +1,6 @@
 import { isRecord } from '../../core/data.ts';
 import { digest } from '../../core/digest.ts';
+import { isAnyOf } from '../../core/model-name.ts';
 import type { Failure } from '../../core/failure.ts';
 import type { Traits } from '../../core/step.ts';
 import { invocationsAround } from '../lookup.ts';
@@ -41,7 +42,7 @@ export function see(
   const missed: string[] = [];
   for (const part of partsOf(gate.input, gate.taint)) {
     const { origin, path, at } = part;
-    const isOwnWork = origin.models.some((model) => models.includes(model));
+    const isOwnWork = isAnyOf(origin.models, models);
     const paths: string[] = [];
     for (const leaf of unseenLeaves(part)) {
       if (!isOwnWork && read(at + leaf)) paths.push(path + leaf);

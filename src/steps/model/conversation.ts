@@ -1,6 +1,6 @@
 import type { Data } from '../../core/data.ts';
 import { asEnded } from '../../core/function-step.ts';
-import type { Message, ModelAnswer, ModelFailure, ModelRequest } from '../../core/model.ts';
+import type { Message, ModelAnswer, ModelFailure, ModelRequest, ModelSettings } from '../../core/model.ts';
 import { type Invalid, invalid, type Schema } from '../../core/schema.ts';
 import { failed, type Next, type Note, type Result, type StepEnv, succeeded } from '../../core/step.ts';
 import { blankFields } from '../handoff.ts';
@@ -13,7 +13,8 @@ import {
   toolNote,
 } from '../tools/calls.ts';
 import { endCall, openRound, type Round, roundResults, startCalls } from '../tools/round.ts';
-import { readAnswer, withAnswer, withReply } from './transcript.ts';
+import { detailsOf, refused, truncated } from './failures.ts';
+import { hasThinking, readAnswer, withAnswer, withReply } from './transcript.ts';
 import type { Wire } from './wire-schema.ts';
 
 /*
@@ -30,6 +31,7 @@ export type Script = {
   readonly model: string;
   readonly system?: string;
   readonly maxTokens: number;
+  readonly settings: ModelSettings;
   readonly repairs: number;
   readonly retries: number;
   /** Absent unless the model owns a loop. */
@@ -37,8 +39,8 @@ export type Script = {
   readonly answer: Schema;
   readonly wire: Wire;
   readonly tools: Toolbox;
-  /** It is a judge, which has seen only what its prompt shows. */
-  readonly reportsReads: boolean;
+  /** A judge has seen only what its prompt shows, and its criteria are in `system`. */
+  readonly judges: boolean;
   readonly has: { readonly finish: boolean; readonly until: boolean; readonly offline: boolean };
 };
 
@@ -46,6 +48,8 @@ export type Script = {
 export type Conversation = {
   readonly messages: readonly Message[];
   readonly tools?: ModelRequest['tools'];
+  /** What the latest call was sent. */
+  readonly system?: string;
   readonly turns: number;
   readonly repairs: number;
   readonly retries: number;
@@ -90,7 +94,7 @@ export function resume(
 ): Move {
   if (result.type === 'answer') return answered(script, state, result, env);
   if (result.type === 'unavailable') return retry(script, state, result, env);
-  if (result.type === 'rejected') return failed('model_rejected', result.message, statusOf(result));
+  if (result.type === 'rejected') return failed('model_rejected', result.message, detailsOf(result));
   const ended = asEnded(result);
   if (ended.type === 'failure') {
     const { code, message } = ended.failure;
@@ -128,14 +132,24 @@ function run(state: Conversation, name: string, args?: Data): Move {
   return { type: 'continue', state, start: { [name]: { type: 'function', name, args } } };
 }
 
-function ask({ model, system, maxTokens, wire }: Script, state: Conversation): Move {
+function ask(script: Script, before: Conversation): Move {
+  const { model, maxTokens, settings, wire, system: deployed = '' } = script;
+  let state = before;
+  // Thinking is bound to the system prompt that it was written under, so a deploy must not change that midway.
+  if (state.system !== deployed) {
+    if (script.judges) state = { ...state, system: deployed, messages: state.messages.slice(0, 1) };
+    else if (state.system === undefined || !hasThinking(state.messages))
+      state = { ...state, system: deployed };
+  }
+  const { system, tools, messages } = state;
   const request = {
     model,
-    system,
+    system: system || undefined,
     maxTokens,
     schema: wire.schema,
-    tools: state.tools,
-    messages: state.messages,
+    tools,
+    messages,
+    ...settings,
   };
   return { type: 'continue', state, start: { model: { type: 'model', request } } };
 }
@@ -146,13 +160,11 @@ function noting(notes: readonly Note[], move: Move): Move {
 
 function answered(script: Script, before: Conversation, answer: ModelAnswer, env: StepEnv): Move {
   const { stop, content } = answer;
-  if (stop === 'refused') return failed('model_refused', `${answer.model} declined to answer.`);
-  if (stop === 'truncated') {
-    return failed(
-      'model_truncated',
-      `The answer was cut off by maxTokens (${script.maxTokens}) or the context window. Raise maxTokens, or send or ask for less.`,
-    );
-  }
+  // Its verdicts would be read against criteria that it was never shown.
+  if (script.judges && before.system !== undefined && before.system !== script.system)
+    return noting([{ note: 'criteria changed', data: { system: script.system } }], ask(script, before));
+  if (stop === 'refused') return refused(answer);
+  if (stop === 'truncated') return truncated(answer, script.maxTokens);
   const state = { ...before, messages: withAnswer(before.messages, answer) };
   const loops = script.maxTurns !== undefined;
   const calls = content.some((part) => part.type === 'toolCall');
@@ -188,7 +200,7 @@ function retry(script: Script, state: Conversation, failure: ModelFailure, { now
     const tried = state.retries
       ? ` Gave up after ${state.retries} ${state.retries > 1 ? 'retries' : 'retry'}.`
       : '';
-    return failed('model_unavailable', `${message}${tried}`, statusOf(failure));
+    return failed('model_unavailable', `${message}${tried}`, detailsOf(failure));
   }
   const backoff = Math.min(FIRST_PAUSE * 2 ** state.retries, LONGEST_PAUSE);
   const ms = Math.min(retryAfter ?? backoff, LONGEST_RETRY_AFTER);
@@ -199,10 +211,6 @@ function retry(script: Script, state: Conversation, failure: ModelFailure, { now
     start: { pause: { type: 'timer', at: now + ms } },
     notes: [{ note: 'retry', data: { attempt: retries, of: script.retries, message, ms } }],
   };
-}
-
-function statusOf({ status }: ModelFailure): Data {
-  return status === undefined ? undefined : { status };
 }
 
 function repair(script: Script, state: Conversation, { message, issues }: Invalid): Move {

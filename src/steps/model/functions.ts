@@ -4,7 +4,7 @@ import { parse, type Schema } from '../../core/schema.ts';
 import { failed, type StepContext, type StepFunction, succeeded } from '../../core/step.ts';
 import { readVerdict } from '../check.ts';
 import { watched } from '../reads.ts';
-import { admit, type Call, runTool, type Succeeded, type Toolbox } from '../tools/calls.ts';
+import { admit, type Call, runTool, type Succeeded, type Toolbox, wireName } from '../tools/calls.ts';
 import type { Returned, Script } from './conversation.ts';
 import { appearsIn, firstMessage } from './transcript.ts';
 
@@ -21,7 +21,7 @@ export type UserCode = {
 
 /** The functions that the reducer in conversation.ts asks for. Each cast is of arguments that it wrote. */
 export function modelFunctions(
-  { tools, answer, reportsReads }: Script,
+  { tools, answer, judges }: Script,
   user: UserCode,
 ): Record<string, StepFunction> {
   const review = (code: Given | undefined, input: Data, args: Data, ctx: StepContext): unknown => {
@@ -30,12 +30,12 @@ export function modelFunctions(
   };
   return {
     async prompt(input, _args, ctx) {
-      const shown = reportsReads ? watched(input) : undefined;
+      const shown = judges ? watched(input) : undefined;
       const message = firstMessage(await user.prompt(shown ? shown.view : input, ctx));
       const context = { ...ctx, input };
       const described = await Promise.all(
         Object.entries(tools).map(async ([name, tool]) => ({
-          name,
+          name: wireName(name),
           ...(await tool.describe(context)),
         })),
       );

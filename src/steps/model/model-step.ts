@@ -1,5 +1,6 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
-import type { PromptPart } from '../../core/model.ts';
+import { isClaude } from '../../core/model-name.ts';
+import type { ModelSettings, PromptPart } from '../../core/model.ts';
 import type { Step, StepActor, StepContext } from '../../core/step.ts';
 import {
   badOption,
@@ -16,14 +17,15 @@ import type { Toolbox } from '../tools/calls.ts';
 import { begin, type Conversation, resume, type Script } from './conversation.ts';
 import { readFallback } from './fallback.ts';
 import { modelFunctions } from './functions.ts';
+import { readSettings } from './settings.ts';
 import { answerWire } from './wire-schema.ts';
 
 /** What a model is sent: text, or text, images and PDFs. */
 export type Prompt = string | readonly PromptPart[];
 
 /** What `llm`, `agent` and `judge` share. */
-export type ModelOptions = {
-  /** The provider's name for it, such as `'claude-haiku-5-5'`. */
+export type ModelOptions = ModelSettings & {
+  /** The provider's name for it, such as `'claude-haiku-5-5'`, or `'local/qwen3'` for one of the engine's `providers`. */
   readonly model: string;
   /** Instructions that are the same for every run. They are cached. */
   readonly system?: string;
@@ -68,6 +70,9 @@ export const MODEL_OPTIONS = {
   model: true,
   system: true,
   maxTokens: true,
+  effort: true,
+  thinking: true,
+  providerOptions: true,
   repairs: true,
   prompt: true,
   offline: true,
@@ -88,7 +93,7 @@ type AnyOptions = ModelOptions &
     readonly output: ZodType;
     readonly answer?: ZodType;
     readonly plans?: boolean;
-    readonly reportsReads?: boolean;
+    readonly judges?: boolean;
   } & {
     readonly [name in 'prompt' | 'finish' | 'offline' | 'fallback']?: unknown;
   };
@@ -118,20 +123,22 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
     until: optional('until', loop?.until),
   };
   const answer = schemaOption(kind, 'answer', options.answer ?? user.output);
+  const maxTokens = countOption(kind, 'maxTokens', options.maxTokens ?? 8192, 1);
   const script: Script = {
     model,
     system,
-    maxTokens: countOption(kind, 'maxTokens', options.maxTokens ?? 8192, 1),
+    maxTokens,
+    settings: readSettings(kind, options, maxTokens),
     repairs: countOption(kind, 'repairs', options.repairs ?? 2, 0),
     retries: options.retries ?? 4,
     maxTurns: loop?.maxTurns,
     answer,
-    wire: answerWire(answer, `${kind}(): ${options.answer ? 'answer' : 'output'}`),
+    wire: answerWire(answer, `${kind}(): ${options.answer ? 'answer' : 'output'}`, isClaude(model)),
     tools: loop?.tools ?? {},
-    reportsReads: options.reportsReads === true,
+    judges: options.judges === true,
     has: { finish: !!user.finish, until: !!user.until, offline: !!user.offline },
   };
-  const { has, maxTokens } = script;
+  const { has } = script;
   return {
     traits: {
       ...traits,
@@ -150,6 +157,7 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
         name: model,
         maxCalls: (script.maxTurns ?? 1) + script.repairs + script.retries,
         maxTokens,
+        ...script.settings,
         loops: loop !== undefined,
         plans,
         until: has.until,

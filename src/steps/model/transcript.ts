@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Data } from '../../core/data.ts';
+import { messageOf } from '../../core/errors.ts';
 import type { Message, ModelAnswer, Part } from '../../core/model.ts';
-import { parse, type Parsed, type Schema } from '../../core/schema.ts';
+import { invalid, parse, type Parsed, type Schema } from '../../core/schema.ts';
 import type { Wire } from './wire-schema.ts';
 
 const Base64 = z.string().regex(/^[\w+/=-]+$/, 'must be base64, without a data: prefix or line breaks');
@@ -32,11 +33,15 @@ function saysSomething(part: Part): boolean {
   return part.type !== 'text' || part.text.trim() !== '';
 }
 
-/** Adds an answer, unless it holds nothing that could be sent back. */
+/** Adds an answer, unless it holds nothing that could be sent back. The API wants a malformed one left out. */
 export function withAnswer(messages: readonly Message[], { content, stop }: ModelAnswer): readonly Message[] {
   const kept = content.every(saysSomething) ? content : content.filter(saysSomething);
   const empty = stop === 'paused' ? kept.length === 0 : kept.every((part) => part.type === 'opaque');
-  return empty ? messages : [...messages, { role: 'assistant', content: kept }];
+  return empty || stop === 'malformed' ? messages : [...messages, { role: 'assistant', content: kept }];
+}
+
+export function hasThinking(messages: readonly Message[]): boolean {
+  return messages.some(({ content }) => content.some(({ type }) => type === 'opaque'));
 }
 
 /** Adds our reply. Any tool calls that it cuts short get a result, without which the API rejects the transcript. */
@@ -49,18 +54,35 @@ export function withReply(messages: readonly Message[], text: string): readonly 
 
 /** The value in an answer's text, as `schema` parses it. */
 export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema): Parsed {
-  const text = content
-    .map((part) => (part.type === 'text' ? part.text : ''))
-    .join('')
-    .trim();
-  // A gateway that drops the schema leaves the model free to fence its JSON.
-  const json = text.startsWith('```') && text.endsWith('```') ? text.slice(3, -3).replace(/^json/, '') : text;
-  try {
-    return parse(schema, wire.decode(JSON.parse(json)));
-  } catch {
-    const message = text === '' ? 'it is empty' : 'it is not JSON';
+  const texts = content.flatMap((part) => (part.type === 'text' ? part.text : []));
+  const whole = texts.join('').trim();
+  const found = jsonIn(whole) ?? jsonIn(texts.at(-1)?.trim() ?? '');
+  if (!found) {
+    const message = whole === '' ? 'it is empty' : 'it is not JSON';
     return { ok: false, message, issues: [{ path: '', message }] };
   }
+  try {
+    return parse(schema, wire.decode(found.value));
+  } catch (error) {
+    return invalid([{ path: '', message: messageOf(error) }]);
+  }
+}
+
+/**
+ * Where the schema is not enforced, prose or a fence may come before the JSON. The JSON begins at the first brace, so
+ * that no part of a broken answer passes for the whole. Words after it may take it back, so they are not skipped.
+ */
+function jsonIn(text: string): { readonly value: unknown } | undefined {
+  const unfenced = text.replace(/^```(json)?/, '').replace(/```$/, '');
+  const start = unfenced.search(/[{[]/);
+  for (const json of unfenced[start] === '{' ? [unfenced, unfenced.slice(start)] : [unfenced]) {
+    try {
+      return { value: JSON.parse(json) };
+    } catch {
+      // The next form may be JSON.
+    }
+  }
+  return undefined;
 }
 
 /** Whether a message holds the whole of a text, as it is or as JSON. Other values can be shown in too many ways to tell. */

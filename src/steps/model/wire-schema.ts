@@ -3,14 +3,19 @@ import { type Data, type DataRecord, isList, isRecord, own, toData } from '../..
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import type { JsonSchema } from '../../core/schema.ts';
 import { mustBeFilled } from '../handoff.ts';
+import { type Decode, decodeFields, fits, inOwnCase, list, node, type Resolve } from './decode.ts';
 
-/** A schema in the part of JSON Schema that the API takes, and the way back from a value that fits it. */
-export type Wire = { readonly schema: JsonSchema; readonly decode: (value: unknown) => unknown };
+/** A schema in the part of JSON Schema that providers take, and the way back. `decode` throws at a stray key. */
+export type Wire = { readonly schema: JsonSchema; readonly decode: Decode };
 
 type Walk = {
   readonly root: DataRecord;
   /** The definitions that are being read, to notice recursion. */
   readonly open: readonly string[];
+  /** The definitions that refer to themselves, in the order of their names on the wire. */
+  readonly recursive: Map<string, Wire | undefined>;
+  /** Anthropic compiles the schema of an answer, and takes less of JSON Schema for that. */
+  readonly limited: boolean;
   readonly path: string;
   readonly refuse: (path: string, problem: string) => never;
   /** The paths of the fields that the API's limits count. */
@@ -18,6 +23,7 @@ type Walk = {
   readonly unions: string[];
 };
 
+const DEFINITIONS = '#/$defs/d';
 const MOST = { optionals: 24, unions: 16 } as const;
 const FORMATS = new Set('date-time time date duration email hostname uri ipv4 ipv6 uuid'.split(' '));
 const BOUNDS = [
@@ -35,10 +41,11 @@ const BOUNDS = [
   'default',
 ];
 
-/** The schema of a model's answer. `where` names the option in an error. */
-export function answerWire(schema: ZodType, where: string): Wire {
-  const walk = startWalk(schema, where);
+/** The schema of a model's answer. `where` names the option in an error, and `limited` holds it to Anthropic's limits. */
+export function answerWire(schema: ZodType, where: string, limited = true): Wire {
+  const walk = startWalk(schema, where, limited);
   const wire = adaptRoot(walk);
+  if (!limited) return wire;
   const fixes = { optionals: 'optional fields', unions: 'unions or nullable fields' } as const;
   for (const kind of ['optionals', 'unions'] as const) {
     const first = walk[kind][MOST[kind]];
@@ -51,12 +58,12 @@ export function answerWire(schema: ZodType, where: string): Wire {
   return wire;
 }
 
-/** The schema of a tool's arguments, which the API does not compile, and so does not count. */
+/** The schema of a tool's arguments, which no provider compiles. */
 export function toolWire(schema: ZodType, where: string): Wire {
-  return adaptRoot(startWalk(schema, where));
+  return adaptRoot(startWalk(schema, where, false));
 }
 
-function startWalk(schema: ZodType, where: string): Walk {
+function startWalk(schema: ZodType, where: string, limited: boolean): Walk {
   const refuse = (path: string, problem: string): never => {
     throw new KeelsonError('invalid_workflow', `${where}${path} ${problem}`);
   };
@@ -68,12 +75,15 @@ function startWalk(schema: ZodType, where: string): Walk {
       override({ zodSchema, jsonSchema }) {
         if (zodSchema._zod.def.type === 'date')
           Object.assign(jsonSchema, { type: 'string', format: 'date-time', isDate: true });
+        if (['any', 'unknown'].includes(zodSchema._zod.def.type)) jsonSchema.isAny = true;
         if (mustBeFilled(zodSchema)) jsonSchema.mayBeUnknown = true;
       },
     });
     return {
       root: node(JSON.parse(JSON.stringify(json))),
       open: ['#'],
+      recursive: new Map(),
+      limited,
       path: '',
       refuse,
       optionals: [],
@@ -86,9 +96,14 @@ function startWalk(schema: ZodType, where: string): Walk {
 
 /** The API wants an object at the root, so anything else travels as `{ value }`. */
 function adaptRoot(walk: Walk): Wire {
-  const wire = adapt(walk.root, walk);
+  const wire = define('#', adapt(walk.root, walk), walk);
   const boxed = wire.schema.type !== 'object';
-  const schema = node(toData(boxed ? closedObject({ value: wire.schema }) : wire.schema, 'the schema'));
+  const $defs = [...walk.recursive.values()].map((each, index) => [`d${index}`, each?.schema]);
+  const whole = {
+    ...(boxed ? closedObject({ value: wire.schema }) : wire.schema),
+    ...($defs.length > 0 && { $defs: Object.fromEntries($defs) }),
+  };
+  const schema = node(toData(whole, 'the schema'));
   const unbox = (value: unknown): unknown =>
     boxed && isRecord(value) && Object.keys(value).join() === 'value' ? value.value : value;
   return { schema, decode: (value) => wire.decode(unbox(value)) };
@@ -97,17 +112,13 @@ function adaptRoot(walk: Walk): Wire {
 function adapt(source: DataRecord, walk: Walk): Wire {
   const { $ref, mayBeUnknown, description, ...rest } = source;
   if (typeof $ref === 'string') {
-    if (walk.open.includes($ref)) {
-      walk.refuse(
-        walk.path,
-        'is recursive, which the API cannot express. Use a flat list whose items name their parent.',
-      );
-    }
+    if (walk.open.includes($ref)) return refer($ref, walk);
     const name = decodeURIComponent($ref.slice('#/$defs/'.length))
       .replaceAll('~1', '/')
       .replaceAll('~0', '~');
     const target = node(own(node(walk.root.$defs), name));
-    return adapt({ ...target, ...source, $ref: target.$ref }, { ...walk, open: [...walk.open, $ref] });
+    const inner = { ...walk, open: [...walk.open, $ref] };
+    return define($ref, adapt({ ...target, ...source, $ref: target.$ref }, inner), walk);
   }
   if (mayBeUnknown) {
     // Decoding is constrained: unless null is allowed, the model has no way not to make a value up.
@@ -122,6 +133,28 @@ function adapt(source: DataRecord, walk: Walk): Wire {
     .join(' ')
     .trim();
   return { schema: text ? { ...schema, description: text } : schema, decode };
+}
+
+function refer(ref: string, { recursive, limited, path, refuse }: Walk): Wire {
+  if (limited)
+    refuse(
+      path,
+      'is recursive, which the API cannot express. Use a flat list whose items name their parent.',
+    );
+  if (!recursive.has(ref)) recursive.set(ref, undefined);
+  return {
+    schema: { $ref: `${DEFINITIONS}${[...recursive.keys()].indexOf(ref)}` },
+    decode: (value) => recursive.get(ref)?.decode(value),
+  };
+}
+
+function define(ref: string, wire: Wire, { recursive }: Walk): Wire {
+  if (recursive.has(ref) && !recursive.get(ref)) recursive.set(ref, wire);
+  return wire;
+}
+
+function resolver({ recursive }: Walk): Resolve {
+  return (ref) => [...recursive.values()][Number(ref.slice(DEFINITIONS.length))]?.schema ?? {};
 }
 
 /** Bounds cannot be enforced by the API, so the model is told of them, and the Zod schema checks. */
@@ -141,8 +174,8 @@ function describeBounds(source: DataRecord, sent: JsonSchema): string {
 function adaptShape(source: DataRecord, walk: Walk): Wire {
   const { type, format } = source;
   const typed = typeof type === 'string' ? { type } : {};
-  if (source.const !== undefined) return asIs({ ...typed, const: source.const });
-  if (source.enum) return asIs({ ...typed, enum: source.enum });
+  if (source.const !== undefined) return oneOf([source.const], { ...typed, const: source.const });
+  if (source.enum) return oneOf(list(source.enum), { ...typed, enum: source.enum });
   const options =
     source.anyOf ??
     source.oneOf ??
@@ -159,6 +192,7 @@ function adaptShape(source: DataRecord, walk: Walk): Wire {
   }
   if (type === 'string' && typeof format === 'string' && FORMATS.has(format)) return asIs({ type, format });
   if (typeof type === 'string') return asIs({ type });
+  if (source.isAny && !walk.limited) return asIs({});
   return walk.refuse(
     walk.path,
     'has no type that a model can write (such as z.any(), z.bigint() or z.map()). Give it a JSON type, or fill it in with `answer` and `finish`.',
@@ -168,9 +202,11 @@ function adaptShape(source: DataRecord, walk: Walk): Wire {
 function adaptUnion(options: readonly DataRecord[], walk: Walk): Wire {
   walk.unions.push(walk.path);
   const wires = options.map((option) => adapt(option, walk));
+  const optionFor = (value: unknown, slips: boolean): Wire | undefined =>
+    wires.find(({ schema }) => fits(schema, value, resolver(walk), slips));
   return {
     schema: { anyOf: wires.map(({ schema }) => schema) },
-    decode: (value) => (wires.find(({ schema }) => fits(schema, value)) ?? asIs({})).decode(value),
+    decode: (value) => (optionFor(value, false) ?? optionFor(value, true) ?? asIs({})).decode(value),
   };
 }
 
@@ -191,20 +227,17 @@ function adaptObject(source: DataRecord, walk: Walk): Wire {
       return adaptRecord(node(source.propertyNames ?? { type: 'string' }), values, walk);
     fields = required.filter((key) => typeof key === 'string').map((key) => [key, values]);
   }
-  const wires = new Map<string, Wire>();
-  for (const [key, field] of fields) {
-    const path = `${walk.path}.${key}`;
-    if (!required.includes(key)) walk.optionals.push(path);
-    wires.set(key, adapt(node(field), { ...walk, path }));
-  }
+  const wires = fields.map(([key, field]) => {
+    const [path, optional] = [`${walk.path}.${key}`, !required.includes(key)];
+    if (optional) walk.optionals.push(path);
+    const wire = adapt(node(field), { ...walk, path });
+    return [key, { ...wire, optional, takesNull: () => fits(wire.schema, null, resolver(walk)) }] as const;
+  });
+  // A model that is held to the order of the fields skips an optional one that comes before a required one.
+  const ordered = new Map(wires.sort(([, a], [, b]) => Number(a.optional) - Number(b.optional)));
   return {
-    schema: closedObject(Object.fromEntries([...wires].map(([key, { schema }]) => [key, schema])), required),
-    decode: (value) =>
-      isRecord(value)
-        ? Object.fromEntries(
-            Object.entries(value).map(([key, field]) => [key, (wires.get(key) ?? asIs({})).decode(field)]),
-          )
-        : value,
+    schema: closedObject(Object.fromEntries(wires.map(([key, { schema }]) => [key, schema])), required),
+    decode: (value) => (isRecord(value) ? decodeFields(ordered, value, !isRecord(values)) : value),
   };
 }
 
@@ -235,7 +268,11 @@ function adaptTuple(source: DataRecord, walk: Walk): Wire {
     { properties, required: Object.keys(properties).slice(0, least) },
     walk,
   );
-  return { schema, decode: (value) => (isRecord(value) ? Object.values(node(decode(value))) : value) };
+  const toList = (fields: DataRecord): Data[] => {
+    const keys = Object.keys(properties);
+    return keys.slice(0, keys.findLastIndex((key) => key in fields) + 1).map((key) => fields[key]);
+  };
+  return { schema, decode: (value) => (isRecord(value) ? toList(node(decode(value))) : value) };
 }
 
 function adaptArray(source: DataRecord, walk: Walk): Wire {
@@ -244,24 +281,6 @@ function adaptArray(source: DataRecord, walk: Walk): Wire {
     schema: { type: 'array', items: item.schema },
     decode: (value) => (isList(value) ? value.map(item.decode) : value),
   };
-}
-
-/** Tells which option of a union a value was written for. */
-function fits(schema: JsonSchema, value: unknown): boolean {
-  if (schema.const !== undefined) return schema.const === value;
-  if (isList(schema.enum)) return schema.enum.some((option) => option === value);
-  if (isList(schema.anyOf)) return schema.anyOf.some((option) => fits(node(option), value));
-  if (schema.type === 'array') return isList(value) && value.every((item) => fits(node(schema.items), item));
-  if (schema.type === 'object') {
-    return (
-      isRecord(value) &&
-      list(schema.required).every((key) => typeof key === 'string' && Object.hasOwn(value, key)) &&
-      Object.entries(value).every(([key, field]) => fits(node(own(node(schema.properties), key)), field))
-    );
-  }
-  if (schema.format === 'date-time') return typeof value === 'string' && /^\d{4}-\d\d-\d\d/.test(value);
-  if (schema.type === 'integer') return Number.isInteger(value);
-  return schema.type === (value === null ? 'null' : typeof value);
 }
 
 function closedObject(
@@ -275,10 +294,6 @@ function asIs(schema: JsonSchema): Wire {
   return { schema, decode: (value) => value };
 }
 
-function node(value: unknown): DataRecord {
-  return isRecord(value) ? value : {};
-}
-
-function list(value: Data): readonly Data[] {
-  return isList(value) ? value : [];
+function oneOf(options: readonly Data[], schema: JsonSchema): Wire {
+  return { schema, decode: (value) => inOwnCase(options, value) };
 }

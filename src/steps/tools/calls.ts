@@ -18,6 +18,11 @@ export type Progress =
 /** What `finish` and `until` see of a call. */
 export type Succeeded = { readonly name: string; readonly input: Data; readonly output: Data };
 
+/** MCP allows dots and slashes in a tool's name, and the providers do not. */
+export function wireName(name: string): string {
+  return name.replace(/[./]/g, '_');
+}
+
 /** Decides whether a call may run. `earlier` are the calls that count towards a `max`. */
 export function admit(
   tools: Toolbox,
@@ -28,7 +33,9 @@ export function admit(
   const refuse = (error: string): Call => ({ name, input: undefined, status: 'failed', error });
   const tool = own(tools, name);
   if (!tool)
-    return refuse(`There is no tool "${name}". The tools are: ${Object.keys(tools).join(', ') || 'none'}.`);
+    return refuse(
+      `There is no tool "${name}". The tools are: ${Object.keys(tools).map(wireName).join(', ') || 'none'}.`,
+    );
   const parsed = parse(tool.input, args);
   if (!parsed.ok) return refuse(`The arguments are not valid: ${parsed.message}`);
   if (tool.max !== Infinity && earlier.filter((call) => call.name === name).length >= tool.max) {

@@ -3,10 +3,14 @@ import { isRecord, toData } from '../../core/data.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import { badOption, countOption } from '../options.ts';
+import { withPlainRoot } from './plain-root.ts';
 import { readSetting, type Setting } from './setting.ts';
 import { MAX_RESULT, type Tool, type ToolContext } from './tool.ts';
 
-type Cancellable = { readonly signal: AbortSignal };
+type Cancellable = { readonly signal: AbortSignal; readonly timeout?: number };
+
+/** The client would end a request after a minute. The step's `timeout` and the time budget end it instead. */
+const until = (signal: AbortSignal): Cancellable => ({ signal, timeout: 2 ** 31 - 1 });
 
 /** What is used of the official `Client`. It is spelled out so that these types need no optional package. */
 export type McpClient = {
@@ -103,7 +107,7 @@ export function mcpTools<Name extends string, StepInput = unknown>(
       const { tools } = await listing;
       const found = tools.find((each) => each.name === name);
       const schema = toData(found?.inputSchema, `The schema of "${name}"`);
-      if (isRecord(schema)) return { description: found?.description || name, schema };
+      if (isRecord(schema)) return withPlainRoot({ description: found?.description || name, schema });
       throw badOption(
         'mcpTools',
         `the server has no tool "${name}". It has: ${tools.map((each) => each.name).join(', ') || 'none'}.`,
@@ -111,7 +115,7 @@ export function mcpTools<Name extends string, StepInput = unknown>(
     },
     async run(args: Record<string, unknown>, ctx) {
       const result = await using(ctx, (client) =>
-        client.callTool({ name, arguments: args }, { signal: ctx.signal }),
+        client.callTool({ name, arguments: args }, until(ctx.signal)),
       );
       if (result.isError) throw new Error(textOf(result));
       return textOf(result);
@@ -122,12 +126,15 @@ export function mcpTools<Name extends string, StepInput = unknown>(
 }
 
 function textOf({ content = [], structuredContent }: McpResult): string {
-  if (content.length === 0) return JSON.stringify(structuredContent) ?? '';
   const texts = content.map((block) => {
     if (block.type === 'resource_link') return JSON.stringify(block);
     const text = block.resource && 'text' in block.resource ? block.resource.text : block.text;
     return typeof text === 'string' ? text : `[${block.type} content is not shown]`;
   });
+  // Servers should repeat it as text, but some give only a summary there.
+  const json = JSON.stringify(structuredContent);
+  const squeezed = (text: string): string => text.replace(/\s+/g, '');
+  if (json && !texts.some((text) => squeezed(text) === squeezed(json))) texts.push(json);
   return texts.join('\n');
 }
 
@@ -145,7 +152,7 @@ async function connect(
       { cause },
     );
   });
-  const client = new mcp.Client({ name: 'keelson', version: '1' });
+  const client = new mcp.Client({ name: 'keelson', version: '1' }, { versionNegotiation: { mode: 'auto' } });
   try {
     const transport =
       'url' in server

@@ -1,7 +1,16 @@
-import { own } from '../../core/data.ts';
+import { type Data, own } from '../../core/data.ts';
+import { messageOf } from '../../core/errors.ts';
 import type { Part } from '../../core/model.ts';
 import type { Command } from '../../core/step.ts';
-import { admit, type Call, type Progress, resultText, type Succeeded, type Toolbox } from './calls.ts';
+import {
+  admit,
+  type Call,
+  type Progress,
+  resultText,
+  type Succeeded,
+  type Toolbox,
+  wireName,
+} from './calls.ts';
 
 /** The tool calls of one answer, in the model's order. A call's slot is `tool.<index>`. */
 export type Round = readonly (Call & { readonly id: string })[];
@@ -10,13 +19,21 @@ export function openRound(tools: Toolbox, content: readonly Part[], earlier: rea
   const counted: { readonly name: string }[] = [...earlier];
   return content
     .filter((part) => part.type === 'toolCall')
-    .map(({ id, name, input }) => {
-      const tool = own(tools, name);
-      const call = admit(tools, name, tool?.decode(input), counted);
+    .map(({ id, name: asked, input }) => {
+      const name = Object.keys(tools).find((each) => wireName(each) === asked) ?? asked;
+      const call = admitWritten(tools, name, input, counted);
       if (call.status === 'failed') return { ...call, id, input };
       counted.push(call);
       return { ...call, id };
     });
+}
+
+function admitWritten(tools: Toolbox, name: string, input: Data, counted: Parameters<typeof admit>[3]): Call {
+  try {
+    return admit(tools, name, own(tools, name)?.decode(input), counted);
+  } catch (error) {
+    return { name, input, status: 'failed', error: `The arguments are not valid: ${messageOf(error)}` };
+  }
 }
 
 /** Starts what may run now: reads side by side, but a write alone, after all that the model put before it. */

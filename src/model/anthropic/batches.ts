@@ -1,0 +1,69 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import { type ModelBatches, type ModelResult, NO_TOKENS } from '../../core/model.ts';
+import { failureType, fieldsOf, toFailure } from './failures.ts';
+import { toAnswer, toParams } from './messages.ts';
+
+/** A client, and what must not appear in its errors. */
+export type Connection = {
+  readonly client: Pick<Anthropic, 'messages'>;
+  readonly secrets: readonly string[];
+};
+
+/** Statuses at which a gateway may have given up on a batch that the API went on to make. */
+const UNSURE = (status: number): boolean => status === 408 || (status >= 500 && status !== 529);
+
+/** The Message Batches API. */
+export function messageBatches(connect: () => Promise<Connection>, stall: number): ModelBatches {
+  const limits = { maxRetries: 0, timeout: stall, streamIdleTimeout: stall };
+  return {
+    async submit(calls, signal) {
+      const { client, secrets } = await connect();
+      const requests = calls.map(({ id, request }) => ({ custom_id: id, params: toParams(request) }));
+      try {
+        const { id } = await client.messages.batches.create({ requests }, { signal, ...limits });
+        return { type: 'submitted', id };
+      } catch (error) {
+        const failure = toFailure(error, false, secrets);
+        const { status, message } = failure;
+        const unsure =
+          status === undefined ? !/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(message) : UNSURE(status);
+        return unsure && failure.type === 'unavailable' ? { ...failure, tokens: undefined } : failure;
+      }
+    },
+    async results(id, signal) {
+      const { batches } = (await connect()).client.messages;
+      const batch = await batches.retrieve(id, null, { signal, ...limits }).catch((error: unknown) => {
+        if (fieldsOf(error).status !== 404) throw error;
+      });
+      if (batch && batch.processing_status !== 'ended') return 'pending';
+      return (async function* () {
+        if (!batch?.results_url || batch.archived_at) return;
+        for await (const item of await batches.results(id, undefined, { signal, ...limits }))
+          yield { id: item.custom_id, result: toResult(item.result) };
+      })();
+    },
+    async *list(signal) {
+      const { batches } = (await connect()).client.messages;
+      for await (const batch of batches.list({ limit: 100 }, { signal, ...limits }))
+        yield { id: batch.id, createdAt: Date.parse(batch.created_at) };
+    },
+  };
+}
+
+/** Only an answer is billed. */
+function toResult(result: Anthropic.Messages.MessageBatchResult): ModelResult {
+  if (result.type === 'succeeded') return toAnswer(result.message);
+  const free = { code: result.type, tokens: NO_TOKENS };
+  if (result.type === 'expired')
+    return { type: 'unavailable', message: 'Its batch expired before it was answered.', ...free };
+  if (result.type !== 'errored')
+    return { type: 'rejected', message: 'Its batch was cancelled at the provider.', ...free };
+  const { error, request_id } = result.error;
+  return {
+    type: failureType(error.type),
+    message: `It failed in its batch: ${error.message}`,
+    ...free,
+    code: error.type,
+    requestId: request_id ?? undefined,
+  };
+}

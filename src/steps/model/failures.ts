@@ -1,0 +1,32 @@
+import type { Data } from '../../core/data.ts';
+import type { ModelAnswer, ModelFailure } from '../../core/model.ts';
+import { type Ended, failed } from '../../core/step.ts';
+
+export function refused({ model, refusal = {}, requestId }: ModelAnswer): Ended {
+  const { category, explanation } = refusal;
+  const message = `${model} declined to answer${category ? ` (${category})` : ''}. ${explanation ?? ''}`;
+  return failed('model_refused', message.trim(), defined({ category, explanation, requestId }));
+}
+
+export function truncated({ content }: ModelAnswer, maxTokens: number): Ended {
+  const wrote = content.some(
+    (part) => part.type === 'toolCall' || (part.type === 'text' && part.text !== ''),
+  );
+  const thought = content.some(({ type }) => type === 'opaque');
+  const fix = `Raise maxTokens${thought || !wrote ? ', lower effort' : ''}, or send or ask for less.`;
+  const cause =
+    thought && !wrote
+      ? `Thinking used up maxTokens (${maxTokens}) or the context window before any answer.`
+      : `The answer was cut off by maxTokens (${maxTokens}) or the context window.`;
+  return failed('model_truncated', `${cause} ${fix}`);
+}
+
+/** What the provider's support would ask for. */
+export function detailsOf({ status, code, requestId }: ModelFailure): Data {
+  return defined({ status, code, requestId });
+}
+
+function defined(fields: Readonly<Record<string, Data>>): Data {
+  const entries = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
