@@ -1,4 +1,7 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createLocalEngine } from '../../src/create-engine.ts';
+import { sqlite } from '../../src/index.ts';
+import { fakeClock } from '../../src/testing/index.ts';
 import { flow, until, work } from '../support/engine-flows.ts';
 import { cluster } from './cluster.ts';
 
@@ -28,6 +31,20 @@ test.each([
   const engine = await open(scheduled({ cron: '30 2 * * *', timezone: 'Europe/Paris' }));
   await advance('3d');
   expect(await ticks(engine)).toEqual(expected.toSorted());
+});
+
+test('a tick is not passed over when the clock is set back while it is being read', async () => {
+  const [real, store] = [fakeClock('2030-01-01T00:00Z'), sqlite(':memory:')];
+  let behind = 0;
+  const item = (name) => {
+    if (real.now() >= Date.parse('2030-01-01T01:00Z')) behind = 2000;
+    return store.item(name);
+  };
+  const clock = { ...real, now: () => real.now() - behind, elapsed: real.now };
+  const engine = await createLocalEngine({ workflows: [scheduled()], store: { ...store, item }, clock });
+  onTestFinished(() => engine.kill());
+  await real.advance('61m', () => engine.idle());
+  expect(await ticks(engine)).toEqual(['01T01:00']);
 });
 
 test('a restart inside the repeated hour does not tick again', async () => {

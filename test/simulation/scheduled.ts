@@ -1,6 +1,7 @@
 import { effect, fanOut, llm, workflow } from 'keelson';
 import { setup } from 'xstate';
 import { z } from 'zod';
+import { loadTicks } from '../../src/engine/ticks.ts';
 import { random } from '../support/generated-charts.ts';
 import { MAX_TOKENS, MODEL } from './charts.ts';
 import { EPOCH } from './timeline.ts';
@@ -9,6 +10,9 @@ import { EPOCH } from './timeline.ts';
 const CRON = '4-20/4 0 0 1 1 *';
 const TICKS = [4, 8, 12, 16, 20].map((seconds) => new Date(EPOCH + seconds * 1000).toISOString());
 const ITEM = 'schedule:scheduled';
+
+// The first import of the parser takes real time, and a seed must go the same way whether or not it comes first.
+await loadTicks('scheduled', { cron: CRON, timezone: 'UTC' });
 
 const Receipt = z.object({ receipt: z.string() });
 const ask = llm({

@@ -39,7 +39,8 @@ export function startSchedules(host: Host, scheduler: Scheduler): void {
       try {
         behind = await scheduler.catchUp(scheduled);
       } finally {
-        const next = scheduled.ticks.after(began) ?? Infinity;
+        // If the clock was set back meanwhile, the tick that woke it is still to come.
+        const next = scheduled.ticks.after(Math.min(began, host.now())) ?? Infinity;
         const pause = Math.min(next - host.now(), behind ? RECHECK_MS : Infinity);
         if (pause < Infinity) host.after(pause, () => tick(scheduled), behind && pause === RECHECK_MS);
       }
