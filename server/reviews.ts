@@ -1,3 +1,4 @@
+import type { EngineTerms } from '../src/check/summary/most.ts';
 import type { Prices } from '../src/core/cost.ts';
 import { memoize } from '../src/core/memoize.ts';
 import type { Workflow } from '../src/core/workflow.ts';
@@ -10,11 +11,11 @@ const reviews = new WeakMap<Prices, WeakMap<Workflow, Promise<Review>>>();
 const paths = new WeakMap<Review, Promise<Path[]>>();
 
 /** The search can take seconds, so it is made when first asked for, only once, and between other work. */
-export function reviewOf(workflow: Workflow, prices: Prices): Promise<Review> {
+export function reviewOf(workflow: Workflow, { prices, patience }: EngineTerms): Promise<Review> {
   const known = memoize(reviews, prices, () => new WeakMap<Workflow, Promise<Review>>());
   return memoize(known, workflow, async () => {
     const { reviewing } = await import('../src/explore/review.ts');
-    return runAsync(reviewing(workflow, { prices }));
+    return runAsync(reviewing(workflow, { prices, patience }));
   });
 }
 

@@ -18,7 +18,7 @@ export const pathRoutes = new Hono<Env>()
     }),
     async (c) => {
       const { engine } = c.get('keelson');
-      const review = await reviewOf(workflowNamed(engine, c.req.param('name')), engine.prices);
+      const review = await reviewOf(workflowNamed(engine, c.req.param('name')), engine);
       const { transitions, cut } = review.exploration;
       return reply(c, { paths: await pathsOf(review), transitions, cut });
     },

@@ -27,8 +27,13 @@ export const runRoutes = new Hono<Env>()
     async (c) => {
       const { engine } = c.get('keelson');
       const workflow = workflowNamed(engine, c.req.param('name'));
-      const input = withDates(workflow.input, c.req.valid('json').input);
-      const options = { key: c.req.valid('header')['Idempotency-Key'], by: c.get('keelsonCaller').name };
+      const { input: given, ...how } = c.req.valid('json');
+      const input = withDates(workflow.input, given);
+      const options = {
+        ...how,
+        key: c.req.valid('header')['Idempotency-Key'],
+        by: c.get('keelsonCaller').name,
+      };
       const run = await actAndWait(c, c.req.valid('query'), () =>
         engine.start(workflow.name, input, options),
       );

@@ -47,7 +47,7 @@ export const workflowRoutes = new Hono<Env>()
       const { engine } = c.get('keelson');
       const workflow = workflowNamed(engine, c.req.param('name'));
       const { samples, chart } = workflow;
-      const review = c.req.valid('query').review === 'false' ? null : await reviewOf(workflow, engine.prices);
+      const review = c.req.valid('query').review === 'false' ? null : await reviewOf(workflow, engine);
       return reply(c, {
         ...definitionOf(workflow),
         samples,

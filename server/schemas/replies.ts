@@ -51,7 +51,13 @@ const Wait = name(
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('approval'), ...place, id: z.string(), expiresAt: time.nullable() }),
     z.object({ type: z.literal('event'), event: z.string() }),
-    z.object({ type: z.literal('timer'), ...place, at: time, retry: z.boolean() }),
+    z.object({
+      type: z.literal('timer'),
+      ...place,
+      at: time,
+      retry: z.boolean(),
+      batch: z.literal(true).optional(),
+    }),
     z.object({
       type: z.literal('settlement'),
       ...place,

@@ -113,7 +113,7 @@ export const ResumeHeader = z.object({
 });
 
 export const Start = z.strictObject(
-  { input: z.unknown().optional() },
+  { input: z.unknown().optional(), batch: z.boolean().optional() },
   {
     error: (issue) =>
       issue.code === 'unrecognized_keys'

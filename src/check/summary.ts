@@ -1,10 +1,9 @@
 import type { Limits } from '../core/budget.ts';
-import type { Prices } from '../core/cost.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { nameOf } from './report.ts';
 import { partsOf, rootScope, type Site } from './scope.ts';
 import { type EndingSummary, summarizeEndings } from './summary/endings.ts';
-import { type Ceiling, mostModelCalls, mostUsd } from './summary/most.ts';
+import { type Ceiling, type EngineTerms, mostModelCalls, mostUsd } from './summary/most.ts';
 import { type Observed, summarizeValues, type ValueSummary } from './summary/values.ts';
 
 /** Who does a step's work: code, one model call, a model in a loop, or a person. */
@@ -36,7 +35,7 @@ export type Summary = {
   readonly budget: Limits;
 };
 
-export function summarize(workflow: Workflow, prices: Prices, observed?: readonly Observed[]): Summary {
+export function summarize(workflow: Workflow, engine: EngineTerms, observed?: readonly Observed[]): Summary {
   const root = rootScope(workflow);
   const withChildren = (site: Site): Site[] => [
     site,
@@ -54,8 +53,8 @@ export function summarize(workflow: Workflow, prices: Prices, observed?: readonl
           : [],
       ),
     ),
-    modelCalls: mostModelCalls(root),
-    usd: mostUsd(root, prices),
+    modelCalls: mostModelCalls(root, engine),
+    usd: mostUsd(root, engine),
     budget: workflow.limits,
   };
 }

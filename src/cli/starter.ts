@@ -15,6 +15,8 @@ const triage = llm({
   output: z.object({ wantsRefund: z.boolean(), amount: z.number().min(0) }),
   model: 'claude-haiku-5-5',
   maxTokens: 1024,
+  // In an outage the run waits for the provider, instead of failing.
+  patience: '30m',
   prompt: ({ text }) => \`Does this ticket ask for a refund, and of how many dollars?\\n\\n\${text}\`,
   // Answers in the model's place under --offline.
   offline: ({ text }) => ({

@@ -57,6 +57,8 @@ export type StartOptions = Actor & {
   readonly key?: string;
   /** Model steps answer with their `offline` function, for the whole life of the run. */
   readonly offline?: boolean;
+  /** Its calls go through their provider's batches, where it has them: at half price, and within a day each. */
+  readonly batch?: boolean;
 };
 /** An event is taken once for each `key`. */
 export type SendOptions = Actor & { readonly key?: string };
@@ -113,6 +115,8 @@ export type ScheduleStatus = {
 export interface Engine {
   readonly workflows: readonly Workflow[];
   readonly prices: Prices;
+  /** In milliseconds, for the model steps that have none of their own. */
+  readonly patience?: number;
   /** Whether new runs are offline unless `start` says otherwise. */
   readonly offline: boolean;
 

@@ -8,7 +8,13 @@ import type { Ending, Evidence, Outcome, Place, RunError } from './run.ts';
 export type StepPlace = Place & { readonly step: string; readonly invocation: number };
 
 type RunEntry =
-  | { readonly type: 'run.started'; readonly input: Data; readonly offline: boolean; readonly by?: string }
+  | {
+      readonly type: 'run.started';
+      readonly input: Data;
+      readonly offline: boolean;
+      readonly batch?: true;
+      readonly by?: string;
+    }
   | {
       readonly type: 'run.cancelled';
       readonly force: boolean;

@@ -41,8 +41,8 @@ export type Unseen = {
 export type Wait =
   | (Place & { readonly type: 'approval'; readonly id: string; readonly expiresAt: string | null })
   | { readonly type: 'event'; readonly event: string }
-  /** `retry` marks a step's pause before its next attempt. */
-  | (Place & { readonly type: 'timer'; readonly at: string; readonly retry: boolean })
+  /** `retry` marks a step's pause before its next attempt. With `batch`, a call is in one, and `at` is the next poll. */
+  | (Place & { readonly type: 'timer'; readonly at: string; readonly retry: boolean; readonly batch?: true })
   | (Place & {
       readonly type: 'settlement';
       readonly id: string;
@@ -145,7 +145,7 @@ export function atRest(run: Pick<RunSummary, 'status' | 'waitingFor'>, now: numb
   if (run.status !== 'waiting') return run.status === 'done';
   const soon = run.waitingFor
     .filter((wait) => wait.type === 'timer')
-    .filter(({ at }) => Date.parse(at) - now <= SOON);
+    .filter(({ at, batch }) => Date.parse(at) - now <= (batch ? 0 : SOON));
   if (soon.some(({ retry, at }) => retry || Date.parse(at) <= now)) return false;
   return soon.length === 0 || run.waitingFor.some((wait) => wait.type !== 'timer');
 }

@@ -46,8 +46,12 @@ export type Traits = {
   readonly finishes?: boolean;
   readonly model?: ModelSettings & {
     readonly name: string;
-    /** The most calls that one invocation makes, crashes aside. */
+    /** The most calls that one invocation makes, crashes and the probes of `patience` aside. */
     readonly maxCalls: number;
+    /** For an agent, the most answers. Each has retries and probes of its own. */
+    readonly maxAnswers?: number;
+    /** Milliseconds. Without it, the engine's. */
+    readonly patience?: number;
     readonly maxTokens: number;
     /** The model owns a loop. */
     readonly loops: boolean;
@@ -127,7 +131,9 @@ export type Result = Ended | ModelResult;
 export type Note = { readonly note: string; readonly data: Data };
 
 export type Next<State> = { readonly notes?: readonly Note[] } & (
-  | Ended
+  | Succeeded
+  /** If the failure stops the run, `retry` resumes the reducer with `resume`, and does not begin the step again. */
+  | (Failed & { readonly resume?: { readonly state: State; readonly slot: string } })
   | { readonly type: 'continue'; readonly state: State; readonly start?: Readonly<Record<string, Command>> }
 );
 
@@ -141,7 +147,21 @@ export type StepEnv = {
   readonly tainted: boolean;
   /** What is left of the budget's `steps`. */
   readonly stepsLeft: number;
+  /** For a model step. */
+  readonly model?: ModelEnv;
 };
+
+export type ModelEnv = {
+  /** Differs between invocations, and between runs. */
+  readonly seed: string;
+  /** For how many milliseconds the step may wait for its model. Undefined if something would catch this failure. */
+  readonly patience: (failure: Failure) => number | undefined;
+  /** Whether other calls show that a model which failed at `since` is still unavailable. */
+  readonly isDown: (model: string, since: number) => boolean;
+};
+
+/** The most calls that a step with `patience` makes for one answer, after its retries. */
+export const MAX_PROBES = 20;
 
 /** User code, wrapped. It validates what it returns, and a throw becomes `step_failed`. */
 export type StepFunction = (input: Data, args: Data, ctx: StepContext) => Ended | Promise<Ended>;

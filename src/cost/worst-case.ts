@@ -14,14 +14,14 @@ const LARGEST_CONTEXT = 1_000_000;
 const pdfTokens = new WeakMap<Part, number>();
 
 /** No tokeniser makes more than one token of a byte, so bytes bound the input without a call to count it. */
-export function worstCase(request: ModelRequest, prices: Prices): WorstCase {
+export function worstCase(request: ModelRequest, prices: Prices, discount = 1): WorstCase {
   let bound =
     FRAMING_TOKENS + Buffer.byteLength(JSON.stringify([request.system, request.schema, request.tools]));
   if (request.tools?.length) bound += TOOL_FRAMING_TOKENS;
   for (const message of request.messages) {
     for (const part of message.content) bound += PART_TOKENS + mostTokens(part);
   }
-  return worstCaseOf(request, bound, prices);
+  return worstCaseOf(request, bound, prices, discount);
 }
 
 /** The most that a call can use whose input has up to `bound` tokens. */
@@ -29,12 +29,13 @@ export function worstCaseOf(
   request: Pick<ModelRequest, 'model' | 'maxTokens' | 'providerOptions'>,
   bound: number,
   prices: Prices,
+  discount = 1,
 ): WorstCase {
   const input = Math.min(bound, LARGEST_CONTEXT);
   const tokens = { input, output: request.maxTokens, cacheRead: 0, cacheWrite: 0 };
   const listed = priceOf(prices, request.model);
   if (!listed) return { tokens };
-  const price = scaled(listed, priceFactorOf(request));
+  const price = scaled(listed, priceFactorOf(request) * discount);
   return { tokens, usd: cost(tokens, { ...price, input: Math.max(price.input, price.cacheWrite ?? 0) }) };
 }
 

@@ -21,6 +21,7 @@ import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
 import { view } from '../kernel/view.ts';
 import type { Catalog } from './catalog.ts';
+import { patienceOf } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
 import {
   approvalAddress,
@@ -39,13 +40,18 @@ export type Applied = { readonly run: RunState; readonly log: readonly Entry[] }
 export abstract class BaseEngine {
   readonly workflows: readonly Workflow[];
   readonly prices: Prices;
+  readonly patience: number | undefined;
   readonly offline: boolean;
   protected abstract readonly scheduler: Scheduler;
   #closed: Promise<void> | undefined;
 
-  protected constructor({ workflows }: Catalog, { prices, offline = false }: WithDefaults<CommonOptions>) {
+  protected constructor(
+    { workflows }: Catalog,
+    { prices, patience, offline = false }: WithDefaults<CommonOptions>,
+  ) {
     this.workflows = workflows;
     this.prices = prices;
+    this.patience = patienceOf({ patience });
     this.offline = offline;
   }
 

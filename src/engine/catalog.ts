@@ -76,10 +76,16 @@ export class Catalog {
   }
 
   /** Throws if the workflow's models cannot be called or priced, so that no run starts only to fail. */
-  checkModels({ name, limits }: Workflow): void {
+  checkModels({ name, limits }: Workflow, batch: unknown = false): void {
     const models = this.#byName.get(name)?.models ?? [];
-    for (const client of new Set(models.map((model) => routeOf(this.#providers, model.name).client)))
-      client.ready?.();
+    const clients = [...new Set(models.map((model) => routeOf(this.#providers, model.name).client))];
+    for (const client of clients) client.ready?.();
+    if (typeof batch !== 'boolean')
+      throw new KeelsonError('invalid_request', `batch must be true or false, not ${JSON.stringify(batch)}.`);
+    if (batch && clients.length > 0 && !clients.some((client) => client.batches)) {
+      const message = `No model of "${name}" has a client with batches, as anthropic() is. Start it without batch.`;
+      throw new KeelsonError('invalid_request', message);
+    }
     if (limits.usd === null) return;
     for (const model of models) {
       const price = priceOf(this.#prices, model.name);

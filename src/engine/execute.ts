@@ -1,14 +1,14 @@
 import type { Clock } from '../core/clock.ts';
 import { withOwnDates } from '../core/data.ts';
 import type { LiveText } from '../core/log.ts';
-import type { Providers } from '../core/providers.ts';
 import { toFailed } from '../core/step-error.ts';
-import type { Deps, Result, StepContext } from '../core/step.ts';
+import type { Deps, StepContext } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
+import type { Reported } from '../kernel/input.ts';
 import { stepOf } from '../kernel/lookup.ts';
 import type { Invocation, Task } from '../kernel/state.ts';
 import { idempotencyKey } from '../kernel/view.ts';
-import { callModel } from './model-call.ts';
+import type { Models } from './models/index.ts';
 
 /** A function or model task, with the workflow and invocation needed to execute it. */
 export type ResolvedTask = {
@@ -18,16 +18,23 @@ export type ResolvedTask = {
   readonly task: Task;
 };
 
-export type TaskDeps = Providers & { readonly deps?: Deps; readonly clock: Clock };
+export type TaskDeps = {
+  readonly options: { readonly deps?: Deps; readonly clock: Clock };
+  readonly models: Models;
+};
 
 /** `signal` is read lazily: creating an `AbortController` costs as much as a small step. */
 export type TaskIO = { readonly signal: AbortSignal; readonly onText?: (text: LiveText) => void };
 
 /** Executes a task. Never rejects: a thrown error becomes a failure result. */
-export async function executeTask(work: ResolvedTask, options: TaskDeps, io: TaskIO): Promise<Result> {
+export async function executeTask(
+  work: ResolvedTask,
+  { options, models }: TaskDeps,
+  io: TaskIO,
+): Promise<Reported> {
   const { workflow, runId, invocation, task } = work;
   const { command } = task;
-  if (command.type === 'model') return callModel(work, command.request, options, io);
+  if (command.type === 'model') return models.call(work, command.request, io);
   try {
     const run = command.type === 'function' && stepOf(workflow, invocation).functions[command.name];
     if (!run) throw new Error(`"${invocation.step}" no longer has the function that this run waits for.`);

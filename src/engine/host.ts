@@ -3,6 +3,7 @@ import { routeOf } from '../core/providers.ts';
 import type { Task } from '../kernel/state.ts';
 import type { Catalog } from './catalog.ts';
 import { detached } from './detached.ts';
+import { Models } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
 import { Telemetry } from './telemetry.ts';
 
@@ -10,6 +11,7 @@ import { Telemetry } from './telemetry.ts';
 export abstract class BaseHost<Options extends CommonOptions> {
   readonly options: WithDefaults<Options>;
   readonly catalog: Catalog;
+  readonly models: Models;
   readonly telemetry = new Telemetry();
   /** The last error logged under each message. Work that succeeds clears its entry. */
   protected readonly reported = new Map<string, string>();
@@ -18,6 +20,7 @@ export abstract class BaseHost<Options extends CommonOptions> {
   constructor(options: WithDefaults<Options>, catalog: Catalog) {
     this.options = options;
     this.catalog = catalog;
+    this.models = new Models(options, (what, error) => this.report(what, error));
   }
 
   now(): number {

@@ -2,6 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import type { Clock } from '../core/clock.ts';
 import type { Prices } from '../core/cost.ts';
 import { own } from '../core/data.ts';
+import type { Duration } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Model } from '../core/model.ts';
@@ -21,6 +22,8 @@ export type CommonOptions = {
   readonly providers?: Readonly<Record<string, Model>>;
   /** Added to the built-in prices, by model name. */
   readonly prices?: Prices;
+  /** How long model steps wait out an outage that would stop their run, such as `'30m'`. Default: not at all. */
+  readonly patience?: Duration;
   readonly clock?: Clock;
   /** Default: warnings and errors, as JSON on standard error. */
   readonly logger?: Logger;

@@ -6,6 +6,8 @@ import type { Concurrency } from './options.ts';
 type Lane<Run> = { readonly limit: number; running: number; readonly runs: Map<Run, Task[]> };
 
 const MAX_AFTER_CRASH = 32;
+/** Calls that are being gathered for a batch, or for its results. They share requests, so no other limit counts them. */
+const MAX_BATCHED = 10_000;
 
 /** Tasks under concurrency limits. It is fair: a run with a thousand tasks gets no more turns than a run with one. */
 export class Queue<Run> {
@@ -13,9 +15,10 @@ export class Queue<Run> {
   readonly #lastAttempts = lane<Run>(1);
   readonly #functions = lane<Run>(Infinity);
   readonly #afterCrash = lane<Run>(MAX_AFTER_CRASH);
+  readonly #batched = lane<Run>(MAX_BATCHED);
   readonly #models = new Map<string, Lane<Run>>();
   /** In round-robin order. `#lastAttempts` is not among them: it goes first when it can. */
-  readonly #lanes = [this.#functions, this.#afterCrash];
+  readonly #lanes = [this.#functions, this.#afterCrash, this.#batched];
   #running = 0;
 
   constructor(limits: Concurrency) {
@@ -61,7 +64,7 @@ export class Queue<Run> {
     const [own, model] = [this.#laneOf(task), this.#modelLane(task)];
     own.running += change;
     if (model && model !== own) model.running += change;
-    this.#running += change;
+    if (!task.batch) this.#running += change;
   }
 
   #eachLane(visit: (lane: Lane<Run>) => unknown): void {
@@ -85,13 +88,14 @@ export class Queue<Run> {
   }
 
   #laneOf(task: Task): Lane<Run> {
+    if (task.batch) return this.#batched;
     const isolation = isolationOf(task);
     if (isolation !== 'none') return isolation === 'last' ? this.#lastAttempts : this.#afterCrash;
     return this.#modelLane(task) ?? this.#functions;
   }
 
-  #modelLane({ command }: Task): Lane<Run> | undefined {
-    if (command.type !== 'model') return undefined;
+  #modelLane({ command, batch }: Task): Lane<Run> | undefined {
+    if (command.type !== 'model' || batch) return undefined;
     const { model } = command.request;
     const known = this.#models.get(model);
     if (known) return known;

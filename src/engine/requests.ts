@@ -44,7 +44,7 @@ export function approvalAddress(id: string): { readonly runId: string; readonly 
 }
 
 const CALL_OPTIONS = {
-  start: { key: true, offline: true, by: true } satisfies OptionNames<StartOptions>,
+  start: { key: true, offline: true, batch: true, by: true } satisfies OptionNames<StartOptions>,
   send: { key: true, by: true } satisfies OptionNames<SendOptions>,
   decide: { decision: true, comment: true, value: true, by: true } satisfies OptionNames<Decision>,
   settle: { applied: true, output: true, id: true, by: true } satisfies OptionNames<Settlement>,

@@ -2,7 +2,7 @@ import type * as Api from '@opentelemetry/api';
 import { inputTokens } from '../core/cost.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import type { ModelRequest } from '../core/model.ts';
-import type { Result } from '../core/step.ts';
+import type { Reported } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
 import type { ResolvedTask } from './execute.ts';
 
@@ -78,12 +78,14 @@ export class RunTrace {
   }
 
   /** Runs a task inside its step's span, so that what it calls is traced there too. */
-  async around({ invocation, task }: ResolvedTask, work: () => Promise<Result>): Promise<Result> {
+  async around({ invocation, task }: ResolvedTask, work: () => Promise<Reported>): Promise<Reported> {
     const { context, trace, ROOT_CONTEXT } = this.#api;
     const step = this.#step({ ...invocation, invocation: invocation.id });
-    const call = task.command.type === 'model' ? this.#startCall(task.command.request, step) : undefined;
+    const request = task.command.type === 'model' ? task.command.request : undefined;
+    const call = request && !task.batch ? this.#startCall(request, step) : undefined;
     const result = await context.with(trace.setSpan(ROOT_CONTEXT, call ?? step), work);
-    if (call) this.#endCall(call, result);
+    // A call in a batch gets one span, with its result, however often it was polled for.
+    if (request && result.type !== 'batched') this.#endCall(call ?? this.#startCall(request, step), result);
     return result;
   }
 
@@ -120,7 +122,7 @@ export class RunTrace {
     return this.#start(`chat ${model}`, step, { kind: this.#api.SpanKind.CLIENT, attributes });
   }
 
-  #endCall(span: Api.Span, result: Result): void {
+  #endCall(span: Api.Span, result: Reported): void {
     if (result.type === 'answer') {
       span.setAttributes({
         'gen_ai.response.model': result.model,

@@ -5,7 +5,7 @@ import { runawayLoop } from '../check/rules/unbounded-loop.ts';
 import { rootScope, scopesIn } from '../check/scope.ts';
 import { withoutSilenced } from '../check/silence.ts';
 import { summarize, type Summary } from '../check/summary.ts';
-import type { Prices } from '../core/cost.ts';
+import type { EngineTerms } from '../check/summary/most.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { exploring, type Searched } from './explore.ts';
@@ -13,7 +13,7 @@ import { observedIn, unseenOnSamples } from './findings/values.ts';
 import { type Pausable, runSync } from './pausable.ts';
 import type { ExploreOptions } from './types.ts';
 
-export type ReviewOptions = ExploreOptions & { readonly prices: Prices };
+export type ReviewOptions = ExploreOptions & EngineTerms;
 
 export type Review = {
   /** Errors first. */
@@ -28,7 +28,10 @@ export function review(workflow: Workflow, options: ReviewOptions): Review {
 }
 
 /** `review`, as a pausable computation. */
-export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOptions): Pausable<Review> {
+export function* reviewing(
+  workflow: Workflow,
+  { prices, patience, ...options }: ReviewOptions,
+): Pausable<Review> {
   const exploration = yield* exploring(workflow, options);
   yield;
   const proved = proofsOf(workflow);
@@ -44,7 +47,7 @@ export function* reviewing(workflow: Workflow, { prices, ...options }: ReviewOpt
     .map(toFinding);
   return {
     findings: errorsFirst([...proofsLeft, ...sampled]),
-    summary: summarize(workflow, prices, observedIn(exploration.departures)),
+    summary: summarize(workflow, { prices, patience }, observedIn(exploration.departures)),
     exploration,
   };
 }

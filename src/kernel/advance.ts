@@ -3,6 +3,7 @@ import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import { waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { decide, isRepeatedDecision, logRepeat, toApproval } from './approvals.ts';
+import { isInBatch } from './batch.ts';
 import { releaseCalls } from './budget.ts';
 import { cancel, halt } from './control.ts';
 import { interrupt } from './crashes.ts';
@@ -22,7 +23,7 @@ import { isEffectInFlight } from './tasks.ts';
 import { fireTimers } from './time.ts';
 import { Transaction } from './transaction.ts';
 import { restateReason, upgraded } from './upgrade.ts';
-import { isOpenAsk, isWork, isWorking, placeOf } from './view.ts';
+import { isOpenAsk, isWork, usesTime, placeOf } from './view.ts';
 
 /** Applies one input to a run. It does no I/O, reads no clock, and changes none of its arguments. */
 export function advance(
@@ -49,8 +50,8 @@ type UpdateInput = Exclude<Input, { type: 'start' | 'launched' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
   const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
-  const { input: value, offline } = tx.run;
-  tx.log({ type: 'run.started', input: value, offline, by: input.by });
+  const { input: value, offline, batch } = tx.run;
+  tx.log({ type: 'run.started', input: value, offline, ...(batch && { batch }), by: input.by });
   runToCompletion(tx, () => openFrame(tx, value));
   finalize(tx);
   return toChange(tx);
@@ -66,7 +67,7 @@ function repeat(tx: Transaction, input: Extract<Input, { type: 'decision' }>): C
 function launched(tx: Transaction, tasks: readonly number[]): Change {
   launch(tx, tasks);
   if (tx.tasks.touched.size === 0) return unchanged(tx.base);
-  if (isWorking(tx.base)) tx.run.time += tx.now - tx.base.updatedAt;
+  if (usesTime(tx.base)) tx.run.time += tx.now - tx.base.updatedAt;
   pauseDeadlines(tx);
   return toChange(tx);
 }
@@ -80,7 +81,7 @@ function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env)
   if (blocked && !needsNoChart(input)) throw needsMigration(tx);
 
   const interrupted = input.type === 'interrupted';
-  const working = isWorking(run);
+  const working = usesTime(run);
   if (working && !interrupted) tx.run.time += tx.now - run.updatedAt;
   // Lost tasks come first, because they were lost before any timer that has come due since.
   if (interrupted) runToCompletion(tx, () => interrupt(tx, input.tasks, input.crashed));
@@ -162,8 +163,8 @@ function finalize(tx: Transaction): void {
     else failIfStuck(tx);
   }
   pauseDeadlines(tx);
-  if (!run.stopped || run.ended || tx.tasks.all().some((task) => isWork(task) || isEffectInFlight(tx, task)))
-    return;
+  const isOpen = (task: Task): boolean => isWork(task) || isEffectInFlight(tx, task) || isInBatch(task);
+  if (!run.stopped || run.ended || tx.tasks.all().some(isOpen)) return;
   run.ended = outcomeOf(tx.toState());
   tx.log({ type: 'run.ended', ...run.ended, error: run.stopped.error, output: run.output ?? null });
 }

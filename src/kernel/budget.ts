@@ -3,8 +3,11 @@ import type { Failure } from '../core/failure.ts';
 import { type ModelRequest, type ModelResult, NO_TOKENS, type Tokens } from '../core/model.ts';
 import { priceFactorOf, unpricedOption } from '../core/provider-options.ts';
 import { worstCase } from '../cost/worst-case.ts';
+import { stopTimeout } from './batch.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
+
+const BATCH_FACTOR = 0.5;
 
 const total = (tokens: Tokens): number => inputTokens(tokens) + tokens.output;
 
@@ -36,11 +39,12 @@ export function releaseCalls(
   for (const task of calls) {
     if (task.status !== 'held' || task.command.type !== 'model') continue;
     const { request } = task.command;
-    const worst = worstCase(request, tx.prices);
+    const batched = tx.run.batch === true && tx.models?.takesBatches(request.model) === true;
+    const worst = worstCase(request, tx.prices, batched ? BATCH_FACTOR : 1);
     const failure = doesNotFit(tx, request, worst, reserved);
     if (failure) return reserved.calls === 0 ? { task, failure } : undefined;
     reserve(worst);
-    release(tx, task, worst);
+    release(tx, task, worst, batched);
   }
   return undefined;
 }
@@ -78,8 +82,14 @@ function doesNotFit(
 }
 
 /** A queued call is counted already, which reserves it under `modelCalls`. Users see it from its launch. */
-function release(tx: Transaction, { id }: Task, reserved: WorstCase): void {
-  const task = tx.tasks.update(id, { status: 'active', reserved, createdAt: tx.now });
+function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: boolean): void {
+  const task = tx.tasks.update(id, {
+    status: 'active',
+    reserved,
+    createdAt: tx.now,
+    ...(batched && { batch: {} }),
+  });
+  if (batched) stopTimeout(tx, task);
   tx.run.usage = { ...tx.run.usage, modelCalls: tx.run.usage.modelCalls + 1 };
   if (!task.queued) logCall(tx, task);
 }
@@ -160,7 +170,10 @@ function spend(tx: Transaction, task: Task, result?: ModelResult): Spent {
   const factor = told >= 0 && told < Infinity ? told : priceFactorOf(request);
   const used = usedBy(result);
   const tokens = used ?? task.reserved.tokens;
-  const usd = used && price ? cost(used, scaled(price, factor)) : (task.reserved.usd ?? 0);
+  const usd =
+    used && price
+      ? cost(used, scaled(price, factor * (task.batch ? BATCH_FACTOR : 1)))
+      : (task.reserved.usd ?? 0);
   const { usage } = tx.run;
   tx.run.usage = {
     modelCalls: usage.modelCalls,

@@ -1,3 +1,4 @@
+import { awaitBatch, isInBatch } from './batch.ts';
 import { dropCall } from './budget.ts';
 import { markUncertain } from './effects.ts';
 import { drain } from './jobs.ts';
@@ -25,9 +26,10 @@ export function interrupt(tx: Transaction, ids: readonly number[], crashed: bool
     const task = tx.tasks.find(id);
     if (!task || !isWork(task)) continue;
     const invocation = tx.invocations.get(task.owner);
-    tx.logStep(invocation, { type: 'step.interrupted', crashed });
+    if (!task.batch?.sent) tx.logStep(invocation, { type: 'step.interrupted', crashed });
     const crashes = task.crashes + (crashed && !task.queued ? 1 : 0);
     if (task.effect === 'once') markUncertain(tx, task, 'crash');
+    else if (isInBatch(task)) awaitBatch(tx, task);
     else if (crashes >= MAX_CRASHES) exhausted.push(id);
     else {
       // An effect that has started is run to its end, even in a stopped run. A stranded one has no code for it.

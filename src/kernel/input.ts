@@ -15,7 +15,18 @@ import type { Result } from '../core/step.ts';
 import type { Tainted } from './provenance/copies.ts';
 import type { RunState, Task } from './state.ts';
 
-export type TaskResult = { readonly task: number; readonly result: Result };
+/** How a task ended, or for a call in a batch, that it has no result yet. `id` names the batch, if it is known. */
+export type Reported = Result | { readonly type: 'batched'; readonly id?: string };
+
+export type TaskResult = { readonly task: number; readonly result: Reported };
+
+/** What a driver knows of the models that it calls. */
+export interface ModelsEnv {
+  /** For steps that have none of their own, in milliseconds. */
+  readonly patience: number | undefined;
+  isDown(model: string, since: number): boolean;
+  takesBatches(model: string): boolean;
+}
 
 /** Everything that can happen to a run. */
 export type Input =
@@ -51,6 +62,7 @@ export type Env = {
   /** The current time, if the input was queued. Delays count from it, as one may be `dueAt - Date.now()`. */
   readonly appliedAt?: number;
   readonly prices: Prices;
+  readonly models?: ModelsEnv;
   /** The tasks that may have begun, if the driver can tell. An effect that has not is dropped like any task. */
   readonly started?: readonly number[];
   /** For the explorer: values from the input, an event or a person get a taint that says so, and `departures` are kept. */

@@ -1,8 +1,10 @@
 import { KeelsonError } from '../core/errors.ts';
 import { asEnded } from '../core/function-step.ts';
 import type { Result } from '../core/step.ts';
+import { awaitBatch, isInBatch, restartTimeout } from './batch.ts';
 import { charge } from './budget.ts';
 import { logLateResult, recordEffectResult } from './effects.ts';
+import type { Reported } from './input.ts';
 import { drain } from './jobs.ts';
 import { isInLine, launch } from './launch.ts';
 import { findStep } from './lookup.ts';
@@ -13,10 +15,11 @@ import type { Transaction } from './transaction.ts';
 import { isWork } from './view.ts';
 
 /** Applies a task's result, at most once. */
-export function takeResult(tx: Transaction, id: number, result: Result): void {
+export function takeResult(tx: Transaction, id: number, result: Reported): void {
   // A worker of an earlier Keelson executes a queued task without saying so.
   launch(tx, [id]);
   const task = tx.tasks.find(id);
+  if (result.type === 'batched') return task && isInBatch(task) ? awaitBatch(tx, task, result.id) : undefined;
   const overdue = tx.run.overdue?.[id];
   if (overdue) {
     const { [id]: _answered, ...others } = tx.run.overdue ?? {};
@@ -34,6 +37,7 @@ export function takeResult(tx: Transaction, id: number, result: Result): void {
     throw new KeelsonError('stale_result', `Task ${id} of run ${tx.run.id} is over.`);
   }
   if (result.type !== 'value' && result.type !== 'failure') charge(tx, task, result);
+  if (task.batch) restartTimeout(tx, task);
   applyResult(tx, task, result);
 }
 
@@ -61,7 +65,8 @@ export function restartDeadlines(tx: Transaction, all = false): void {
   for (const invocation of tx.invocations.all()) {
     const tasks = invocation.tasks.map((id) => tx.tasks.get(id));
     const waits = tasks.some(
-      ({ command, status }) => status === 'uncertain' || (!all && command.type === 'ask'),
+      ({ command, status, batch }) =>
+        status === 'uncertain' || (batch && status === 'active') || (!all && command.type === 'ask'),
     );
     if (waits || !invocation.admitted || (!all && invocation.deadline === undefined)) continue;
     if (!all && isInLine(tx.base.invocations[invocation.id], tx.base.tasks)) continue;

@@ -10,7 +10,7 @@ import { deliverHeldResults, restartDeadlines } from './results.ts';
 import type { Job, Task } from './state.ts';
 import { releaseTasks } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { isWork } from './view.ts';
+import { isTimed, isWork } from './view.ts';
 
 /** Resumes a run that a step's error or the budget stopped. */
 export function retry(tx: Transaction, { budget, by }: RetryOptions): void {
@@ -60,7 +60,7 @@ export function refuseFutileRetry(tx: Transaction): void {
 function usedUp(tx: Transaction): Failure | undefined {
   const { limits, usage, time, offline } = tx.run;
   const work = tx.tasks.all().filter(isWork);
-  if (work.length > 0 && time >= (limits.time ?? Infinity))
+  if (work.some(isTimed) && time >= (limits.time ?? Infinity))
     return overBudget('time', `Steps have run for ${formatDuration(time)}.`);
   // The step's prompt function comes first, so its call has not met the budget yet.
   const willCall = ({ owner, command }: Task): boolean => {

@@ -46,6 +46,7 @@ export function initialRun(
     eventKeys: {},
     decisions: {},
     ...(key !== undefined && { fingerprint: digest(start.input) }),
+    ...(start.batch && { batch: true }),
     ...(scheduledAt !== undefined && { scheduledAt }),
   };
 }

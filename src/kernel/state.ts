@@ -126,6 +126,8 @@ export type Task = {
   readonly reserved?: WorstCase;
   /** For a model call that replaces a lost or held one, the id of the first task that was this call. */
   readonly first?: number;
+  /** A model call that goes through a batch. Once it may have been `sent`, it is polled for and never made again. */
+  readonly batch?: { readonly sent?: true; readonly id?: string; readonly pollAt?: number };
   /** A model call, or a task of a step with a timeout, that no driver has launched yet. */
   readonly queued?: true;
   /** For an approval request, how many failures the run had when it was asked, if any. */
@@ -188,6 +190,7 @@ export type RunState = {
   readonly chart: string;
   readonly input: Data;
   readonly offline: boolean;
+  readonly batch?: true;
   readonly scheduledAt?: number;
   readonly createdAt: number;
   readonly updatedAt: number;

@@ -6,7 +6,6 @@ import { validOutput } from '../core/function-step.ts';
 import type { RunError } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import {
-  type Advice,
   type Command,
   type Ended,
   failed,
@@ -17,20 +16,22 @@ import {
   type Succeeded,
   succeeded,
 } from '../core/step.ts';
-import { fallBack, reset, RETRY_SLOT, tryAgain } from './attempts.ts';
+import { fallBack, RETRY_SLOT, tryAgain } from './attempts.ts';
 import { overBudget } from './budget.ts';
 import { recordSuccess } from './evidence.ts';
 import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
 import { addGrants, earlierGrants, voidGrants } from './grants.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
+import { modelEnv } from './patience.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
 import { addItem, elementTaint } from './provenance/fan-out.ts';
 import { failureTaint, inputTaint, outputTaint } from './provenance/flow.ts';
 import { markRecomputedSeen, recordUnseen, refuseUnseen } from './provenance/seen.ts';
 import { nested, type Taint, unseenParts, type OriginPart } from './provenance/taint.ts';
-import type { Invocation, Job } from './state.ts';
-import { endRun, stopInside, suspendRun } from './stop.ts';
+import type { Invocation } from './state.ts';
+import { stopInside, suspendRun } from './stop.ts';
+import { suspendAt, suspendMidway } from './suspend.ts';
 import { addTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { readingOf } from './transform-once.ts';
@@ -64,7 +65,7 @@ export function begin(tx: Transaction, id: number): void {
     tx,
     invocation,
     step,
-    reduce(() => step.begin(envOf(tx, invocation))),
+    reduce(() => step.begin(envOf(tx, invocation, step))),
   );
 }
 
@@ -116,17 +117,19 @@ export function resume(tx: Transaction, id: number, slot: string, result: Result
     tx,
     invocation,
     step,
-    reduce(() => step.resume(invocation.memory, slot, result, envOf(tx, invocation))),
+    reduce(() => step.resume(invocation.memory, slot, result, envOf(tx, invocation, step))),
   );
 }
 
-function envOf({ run, now }: Transaction, { input, taint }: Invocation): StepEnv {
+function envOf(tx: Transaction, invocation: Invocation, step?: Step): StepEnv {
+  const [{ run, now }, { input, taint }] = [tx, invocation];
   return {
     input,
     now,
     offline: run.offline,
     tainted: taint !== undefined,
     stepsLeft: (run.limits.steps ?? Infinity) - run.steps,
+    model: step?.traits.model && modelEnv(tx, invocation, step.traits),
   };
 }
 
@@ -143,7 +146,7 @@ function applyNext(tx: Transaction, invocation: Invocation, step: Step, next: Ne
   for (const note of next.notes ?? []) tx.logStep(invocation, { type: 'step.note', ...note });
   if (next.type === 'value')
     return succeed(tx, invocation, step, { ...next, value: freeze(next.value, 'output') });
-  if (next.type === 'failure') return fail(tx, invocation.id, next.failure, [], next.advice);
+  if (next.type === 'failure') return fail(tx, invocation.id, next.failure, [], next);
   if (next.state !== invocation.memory) tx.invocations.update(invocation.id, { memory: next.state });
   for (const [slot, command] of Object.entries(next.start ?? {})) start(tx, invocation, step, slot, command);
 }
@@ -232,7 +235,7 @@ export function fail(
   id: number,
   failure: Failure,
   quoted: readonly OriginPart[] = [],
-  advice?: Advice,
+  { advice, resume: point }: Partial<Extract<Next<Data>, { type: 'failure' }>> = {},
 ): void {
   const invocation = tx.invocations.get(id);
   const error = { ...failure, ...placeOf(invocation) };
@@ -243,6 +246,8 @@ export function fail(
   tx.logStep(invocation, { type: 'step.failed', error: failure, ms: tx.now - invocation.startedAt });
   if (failure.code === 'approval_rejected') voidGrants(tx, invocation, step.traits);
   const fatal = uncaught(tx, invocation, error);
+  if (fatal && point && invocation.within.at(-1) !== 'fallback')
+    return suspendMidway(tx, invocation, point, fatal);
   if (fatal) return suspendAt(tx, invocation, step, failure, fatal);
   const caughtHere =
     invocation.parent ||
@@ -255,7 +260,7 @@ export function fail(
 }
 
 /** A dry run of bubbling a failure up. Gives the error that would stop the run, if nothing catches it. */
-function uncaught(tx: Transaction, invocation: Invocation, error: RunError): RunError | undefined {
+export function uncaught(tx: Transaction, invocation: Invocation, error: RunError): RunError | undefined {
   const { state: _state, item: _item, ...failure } = error;
   if (invocation.parent) {
     const { id, slot } = invocation.parent;
@@ -273,26 +278,6 @@ function uncaught(tx: Transaction, invocation: Invocation, error: RunError): Run
   if (frameHandles(tx, tx.frames.get(invocation.frame), errorEvent(tx, invocation, failure)))
     return undefined;
   return invocation.frame === 0 ? error : uncaught(tx, tx.invocations.get(invocation.frame), error);
-}
-
-/** Stops the run so that `retry` repeats this step and nothing that has already succeeded. */
-function suspendAt(
-  tx: Transaction,
-  invocation: Invocation,
-  { traits }: Step,
-  failure: Failure,
-  fatal: RunError,
-): void {
-  // Retrying a finished child would repeat all of it, effects included.
-  if (traits.child && invocation.admitted) return endRun(tx, fatal);
-  if (traits.fanOut && invocation.memory !== undefined) return suspendRun(tx, fatal);
-
-  const within = invocation.within.filter((way) => way !== 'fallback');
-  const { kind } = stepOf(tx.workflow, { route: invocation.route, within }).traits;
-  reset(tx, invocation, { within, kind, retries: 0 });
-  const applied = traits.effect?.idempotent === false && failure.code === 'invalid_output';
-  const again: Job = { type: 'begin', invocation: invocation.id, ...(applied && { doubted: true }) };
-  suspendRun(tx, fatal, [again]);
 }
 
 /** Removes a step that has ended, and tells the fan-out or the chart that started it. */

@@ -77,7 +77,9 @@ function stop(tx: Transaction, stopped: Transaction['run']['stopped']): void {
   tx.run.accepts = [];
   tx.jobs.length = 0;
   for (const { id, tasks, deadline } of tx.invocations.all()) {
-    const running = tasks.some((task) => tx.tasks.get(task).status === 'active');
+    const running = tasks
+      .map((task) => tx.tasks.get(task))
+      .some(({ status, batch }) => status === 'active' && !batch);
     if (running) tx.invocations.update(id, { deadline: deadline ?? tx.now + EFFECT_GRACE });
     else if (deadline !== undefined) tx.invocations.update(id, { deadline: undefined });
   }

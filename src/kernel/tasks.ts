@@ -1,5 +1,6 @@
 import { isoTime } from '../core/clock.ts';
 import { waitId } from '../core/run.ts';
+import { awaitBatch, isInBatch } from './batch.ts';
 import { dropCall } from './budget.ts';
 import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
@@ -80,10 +81,13 @@ export function isEffectInFlight(tx: Transaction, task: Task): boolean {
   return offered && (tx.started?.includes(task.id) ?? true);
 }
 
-/** Holds a task while the run is paused. An effect in flight is left to finish. */
+/** Holds a task while the run is paused. An effect in flight is left to finish, and so is a call in a batch. */
 export function holdTask(tx: Transaction, task: Task): void {
   if (task.status !== 'active' || isEffectInFlight(tx, task)) return;
-  if (task.command.type === 'delay' || task.command.type === 'timer')
+  if (isInBatch(task)) {
+    // No worker can poll for a stranded run.
+    if (tx.run.stranded !== undefined && task.batch?.sent) awaitBatch(tx, task);
+  } else if (task.command.type === 'delay' || task.command.type === 'timer')
     tx.tasks.update(task.id, { status: 'held' });
   else renewTask(tx, task, { status: 'held' });
 }

@@ -1,5 +1,6 @@
 import { formatDuration } from '../core/duration.ts';
 import { failed, succeeded } from '../core/step.ts';
+import { pollBatch } from './batch.ts';
 import { overBudget } from './budget.ts';
 import { expectLateResult, markUncertain, recordEffectResult, restartEffect } from './effects.ts';
 import { deliver } from './frames.ts';
@@ -10,7 +11,7 @@ import { fail, resume } from './steps.ts';
 import { stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight, removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { isWork } from './view.ts';
+import { isTimed, isWork } from './view.ts';
 
 type Timer =
   | { readonly at: number; readonly type: 'task' | 'deadline'; readonly id: number }
@@ -36,7 +37,7 @@ function timersOf(run: RunState, tasks: readonly Task[] = Object.values(run.task
   const found: Timer[] = [];
   let working = false;
   for (const task of tasks) {
-    working ||= isWork(task);
+    working ||= isTimed(task);
     const at = dueAt(task);
     if (at !== undefined) found.push({ at, type: 'task', id: task.id });
   }
@@ -51,10 +52,10 @@ function timersOf(run: RunState, tasks: readonly Task[] = Object.values(run.task
   return found;
 }
 
-function dueAt({ command, status }: Task): number | undefined {
+function dueAt({ command, status, batch }: Task): number | undefined {
   if (status !== 'active') return undefined;
   if (command.type === 'ask') return command.expiresAt;
-  return command.type === 'timer' || command.type === 'delay' ? command.at : undefined;
+  return command.type === 'timer' || command.type === 'delay' ? command.at : batch?.pollAt;
 }
 
 /**
@@ -77,13 +78,14 @@ export function fireTimers(tx: Transaction, run: RunState): void {
 }
 
 function outOfTime(tx: Transaction): void {
-  if (tx.run.stopped || !tx.tasks.all().some(isWork)) return;
+  if (tx.run.stopped || !tx.tasks.all().some(isTimed)) return;
   const failure = overBudget('time', `Steps have run for ${formatDuration(tx.run.limits.time ?? 0)}.`);
   suspendRun(tx, { ...failure, state: stateOf(tx.frames.find(0)) });
 }
 
 function fire(tx: Transaction, task: Task): void {
   const { command, owner, slot } = task;
+  if (task.batch) return pollBatch(tx, task);
   removeTask(tx, task);
   if (command.type === 'ask') {
     return resume(tx, owner, slot, failed('approval_expired', 'Nobody decided before the approval expired.'));

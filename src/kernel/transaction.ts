@@ -74,6 +74,7 @@ export class Transaction {
   readonly now: number;
   readonly appliedAt: number;
   readonly prices: Prices;
+  readonly models: Env['models'];
   readonly started: Env['started'];
   readonly queues: Env['queues'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
@@ -98,6 +99,7 @@ export class Transaction {
     this.now = Math.max(env.now, base.updatedAt);
     this.appliedAt = Math.max(env.appliedAt ?? 0, this.now);
     this.prices = env.prices;
+    this.models = env.models;
     this.started = env.started;
     this.departures = env.labels ? [] : undefined;
     this.queues = env.queues;

@@ -4,7 +4,17 @@ import type { Invocation, RunState, StoredFailure, Task } from './state.ts';
 
 /** A function or a model call that a driver should be executing. */
 export function isWork(task: Task): boolean {
-  return task.status === 'active' && (task.command.type === 'function' || task.command.type === 'model');
+  const { status, command, batch } = task;
+  return status === 'active' && (command.type === 'function' || (command.type === 'model' && !batch?.pollAt));
+}
+
+/** Work that counts toward the time budget. */
+export function isTimed(task: Task): boolean {
+  return isWork(task) && !task.batch;
+}
+
+export function usesTime(run: RunState): boolean {
+  return run.stranded === undefined && Object.values(run.tasks).some(isTimed);
 }
 
 /** Whether a driver should be executing any of the run's tasks. */
@@ -110,6 +120,8 @@ function waitOf(run: RunState, task: Task): Wait | undefined {
   if (!invocation) return undefined;
   const place = placeOf(invocation);
   if (command.type === 'timer') return { type: 'timer', ...place, at: isoTime(command.at), retry: true };
+  if (task.batch?.pollAt)
+    return { type: 'timer', ...place, at: isoTime(task.batch.pollAt), retry: false, batch: true };
   const id = waitId(run.id, task.id);
   if (command.type === 'ask') {
     const expiresAt = command.expiresAt === undefined ? null : isoTime(command.expiresAt);

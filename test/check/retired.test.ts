@@ -42,7 +42,8 @@ test('what can follow it is still proved', () => {
 });
 
 test('the summary claims no gate that a run in it would skip', () => {
-  const gates = (states) => summarize(withOld(states), {}).endings[0].checkedBy.map((gate) => gate.step);
+  const gates = (states) =>
+    summarize(withOld(states), { prices: {} }).endings[0].checkedBy.map((gate) => gate.step);
   expect(gates({})).toEqual(['review']);
   expect(gates({ old: step('work', 'end', undefined, retired) })).toEqual([]);
 });

@@ -12,7 +12,9 @@ test('lists the autonomy of each step, with children after their invoke, and the
     { actors: { pay: make.pay({ unattended: 'Cents' }) } },
   );
   const states = { a: step('write', 'b'), b: step('all', 'c'), c: step('review', 'end'), end: final };
-  const summary = summarize(flow(states, { actors: { all: fanOut({ each: child, max: 2 }) } }), PRICES);
+  const summary = summarize(flow(states, { actors: { all: fanOut({ each: child, max: 2 }) } }), {
+    prices: PRICES,
+  });
   expect(summary.steps.map(({ state, autonomy, why, effect }) => [state, autonomy, why, effect])).toEqual([
     ['a', 'model', 'Prose', null],
     ['b', 'code', null, null],
@@ -33,7 +35,9 @@ test('says what checks and what stops each ending', () => {
     out: failed,
   };
   const stoppedBy = [{ state: 'a', limit: 'at most 3 visits' }];
-  expect(summarize(flow(states, { actors: { write: once({ maxVisits: 3 }) } }), PRICES).endings).toEqual([
+  expect(
+    summarize(flow(states, { actors: { write: once({ maxVisits: 3 }) } }), { prices: PRICES }).endings,
+  ).toEqual([
     { state: 'quick', outcome: null, checkedBy: [], unchecked: ['a'], stoppedBy },
     {
       state: 'good',
@@ -50,12 +54,16 @@ const region = (name) => nest({ a: step(name, 'z'), z: final });
 
 test('a gate in one region checks the ending after the join', () => {
   const states = { p: parallel({ x: region('verify'), y: region('work') }, { onDone: 'end' }), end: final };
-  expect(summarize(flow(states), PRICES).endings[0].checkedBy).toMatchObject([{ state: 'p.x.a' }]);
+  expect(summarize(flow(states), { prices: PRICES }).endings[0].checkedBy).toMatchObject([
+    { state: 'p.x.a' },
+  ]);
 });
 
 describe('the most that a run can take', () => {
   const summary = (states, actors = {}, budget?) =>
-    summarize(flow({ ...states, end: final }, { actors: { write: once(), ...actors }, budget }), PRICES);
+    summarize(flow({ ...states, end: final }, { actors: { write: once(), ...actors }, budget }), {
+      prices: PRICES,
+    });
   const calls = (states, actors?) => summary(states, actors).modelCalls.most;
   const single = { a: step('write', 'end') };
 

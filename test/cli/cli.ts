@@ -24,6 +24,8 @@ export function project(files: Files = {}) {
     'ANTHROPIC_API_KEY',
     'ANTHROPIC_AUTH_TOKEN',
     'ANTHROPIC_BASE_URL',
+    'ANTHROPIC_FEDERATION_RULE_ID',
+    'ANTHROPIC_PROFILE',
     'KEELSON_DB',
     'KEELSON_TEMPORAL',
     'KEELSON_TOKENS',

@@ -91,10 +91,17 @@ describe('a retry', () => {
     ]);
     const engine = await openEngine(pipeline({ triage: triage() }), anthropic(mock.options), { clock });
     const { id } = await engine.start('pipeline', ticket);
-    const pauses = [500, 1000, 90_000];
+    const pauses = [
+      [500, 1000],
+      [1000, 2000],
+      [90_000, 112_500],
+    ];
     for await (const entry of engine.watch(id)) {
       if (entry.type !== 'step.note') continue;
-      const pause = pauses.shift()!;
+      const [least, most] = pauses.shift()!;
+      const pause = entry.data.ms;
+      expect(pause).toBeGreaterThanOrEqual(least);
+      expect(pause).toBeLessThanOrEqual(most);
       const at = new Date(clock.now() + pause).toISOString();
       expect((await engine.get(id)).waitingFor).toMatchObject([{ type: 'timer', at }]);
       await clock.advance(pause);

@@ -2,6 +2,7 @@ import type { Engine, EngineOptions } from 'keelson';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { silentLogger } from './logger.ts';
+import { modelSuite } from './model-suite.ts';
 import { strainSuite } from './strain-suite.ts';
 import { afterReading, checkOf, model, payOf, reviewOf } from './unseen-flows.ts';
 import {
@@ -349,6 +350,7 @@ export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOp
   });
 
   strainSuite(it, wake);
+  modelSuite(it, wake);
 
   describe('stopping', () => {
     it('aborts a step on cancel, whichever engine is told', async (open) => {

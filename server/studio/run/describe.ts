@@ -3,6 +3,9 @@ import type { Entry } from '../../../src/core/log.ts';
 import { placeName } from '../ui/format.ts';
 
 const NOTES: Readonly<Record<string, string>> = {
+  batch: 'put its call in a batch',
+  'criteria changed': 'asks again, because its criteria have changed',
+  patience: 'waits for the outage to end',
   repair: 'asks the model to repair its answer',
   retry: 'will call the model again',
   until: 'ran its check',

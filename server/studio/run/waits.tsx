@@ -63,8 +63,8 @@ function Waiting({
     case 'timer':
       return (
         <Notice tone="info" icon="clock">
-          {wait.retry ? 'Another attempt at' : 'A timer in'} <strong>{placeName(wait)}</strong>, due{' '}
-          <When at={wait.at} />.
+          {wait.batch ? 'A batch in' : wait.retry ? 'Another attempt at' : 'A timer in'}{' '}
+          <strong>{placeName(wait)}</strong>, {wait.batch ? 'next poll' : 'due'} <When at={wait.at} />.
         </Notice>
       );
     case 'migration':

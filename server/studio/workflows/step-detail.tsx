@@ -56,7 +56,10 @@ function factsOf(
     Workflow: child?.name,
     Model: model?.name,
     'Calls per invocation':
-      model && `at most ${model.maxCalls}, of ${count(model.maxTokens, 'output token')} each`,
+      model &&
+      `at most ${model.maxCalls}, of ${count(model.maxTokens, 'output token')} each, besides probes in an outage`,
+    Patience: model?.patience ? formatDuration(model.patience) : undefined,
+    Effort: model?.effort,
     'Ends when': model?.loops && (model.until ? 'its own check passes' : 'the model says that it is done'),
     Plans: model?.plans && 'its output chooses the work that follows',
     Offline: model && (model.offline ? 'answers with its own function' : 'fails'),

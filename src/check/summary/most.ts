@@ -1,5 +1,6 @@
-import { type Prices, roundUsd } from '../../core/cost.ts';
-import type { Step, Traits } from '../../core/step.ts';
+import { priceOf, type Prices, roundUsd } from '../../core/cost.ts';
+import { unpricedOption } from '../../core/provider-options.ts';
+import { MAX_PROBES, type Step, type Traits } from '../../core/step.ts';
 import { worstCaseOf } from '../../cost/worst-case.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, components } from '../graph/search.ts';
@@ -13,22 +14,35 @@ export type Ceiling = {
   readonly limitedBy: 'chart' | 'budget' | null;
 };
 
-/** What one call to a model can take at most. */
-type Measure = (model: NonNullable<Traits['model']>) => number;
+/** What the bounds depend on in the engine that will run the workflow. */
+export type EngineTerms = { readonly prices: Prices; readonly patience?: number };
 
-export function mostModelCalls(scope: Scope): Ceiling {
+type ModelTraits = NonNullable<Traits['model']>;
+
+/** What one visit to a model step can take at most. */
+type Measure = (model: ModelTraits) => number;
+
+function mostCalls({ maxCalls, maxAnswers = 1, patience }: ModelTraits, engine: EngineTerms): number {
+  return maxCalls + ((patience ?? engine.patience) ? maxAnswers * MAX_PROBES : 0);
+}
+
+export function mostModelCalls(scope: Scope, engine: EngineTerms): Ceiling {
   return capped(
-    ofChart(scope, () => 1),
+    ofChart(scope, (model) => mostCalls(model, engine)),
     scope.workflow.limits.modelCalls,
   );
 }
 
 /** A prompt's size is not known before a run, so each call counts as the largest that a model takes. */
-export function mostUsd(scope: Scope, prices: Prices): Ceiling {
-  const usd = ofChart(
-    scope,
-    ({ name, maxTokens }) => worstCaseOf({ model: name, maxTokens }, Infinity, prices).usd ?? Infinity,
-  );
+export function mostUsd(scope: Scope, engine: EngineTerms): Ceiling {
+  const { prices } = engine;
+  const usd = ofChart(scope, (model) => {
+    const price = priceOf(prices, model.name);
+    if (!price || unpricedOption(model, price)) return Infinity;
+    return (
+      mostCalls(model, engine) * (worstCaseOf({ ...model, model: model.name }, Infinity, prices).usd ?? 0)
+    );
+  });
   return capped(roundUsd(usd), scope.workflow.limits.usd);
 }
 
@@ -61,7 +75,7 @@ function ofStep(site: Site, { traits }: Step, measure: Measure): number {
   const { model, fanOut, fallback, retries } = traits;
   const child = site.children.find(({ workflow }) => workflow === traits.child);
   const attempt =
-    (model ? model.maxCalls * measure(model) : 0) +
+    (model ? measure(model) : 0) +
     (fanOut ? fanOut.max * ofStep(site, fanOut.each, measure) : 0) +
     (child ? ofChart(child, measure) : 0);
   return attempt * (1 + retries) + (fallback ? ofStep(site, fallback, measure) : 0);

@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import { patienceOf } from '../../engine/models/index.ts';
 import { review } from '../../explore/review.ts';
 import { PRICES } from '../../model/prices.ts';
 import { EXIT } from '../exit-status.ts';
@@ -14,7 +15,8 @@ type Options = { readonly db?: string | true; readonly quiet?: boolean };
 
 export async function check(terminal: Terminal, path: string, { db, quiet }: Options): Promise<number> {
   const loaded = await loadWorkflows(path);
-  const prices = { ...PRICES, ...(await loadConfig()).prices };
+  const config = await loadConfig();
+  const terms = { prices: { ...PRICES, ...config.prices }, patience: patienceOf(config) };
   const runs =
     db === undefined
       ? undefined
@@ -28,7 +30,7 @@ export async function check(terminal: Terminal, path: string, { db, quiet }: Opt
 
   const workflows = loaded.map(({ workflow, file }) => {
     terminal.status(styled('dim', `Checking ${workflow.name}`));
-    const reviewed = review(workflow, { prices });
+    const reviewed = review(workflow, terms);
     terminal.print(reviewLines(workflow.name, file, reviewed, terminal.width, quiet));
     const { findings, summary, exploration } = reviewed;
     const { transitions, cut } = exploration;

@@ -14,10 +14,11 @@ type Options = ActOptions & {
   readonly field?: readonly string[];
   readonly key?: string;
   readonly offline?: boolean;
+  readonly batch?: boolean;
 };
 
 export async function run(terminal: Terminal, target: string, options: Options): Promise<number> {
-  const { key, offline } = options;
+  const { key, offline, batch } = options;
   const { workflow, file } = await loadOne(target, options.machines);
   const given = { flag: '--input', json: options.input, fields: options.field, schema: workflow.input };
   const input = await readValue(terminal, given);
@@ -26,7 +27,7 @@ export async function run(terminal: Terminal, target: string, options: Options):
     const known = key === undefined ? undefined : await find(engine, `${workflow.name}:${key}`);
     const seen = known?.seq ?? 0;
     if (known && input === undefined) return { id: known.id, seen };
-    const start = { key, offline: offline ?? known?.offline, by: actor(options) };
+    const start = { key, offline: offline ?? known?.offline, batch, by: actor(options) };
     const { id } = await engine.start(workflow, input === undefined ? noInput(workflow) : input, start);
     return { id, seen };
   });

@@ -152,6 +152,7 @@ function waitText(wait: Wait): string {
     case 'event':
       return `the event ${wait.event}`;
     case 'timer':
+      if (wait.batch) return `a batch in ${placeLabel(wait)}, next poll ${fromNow(wait.at)}`;
       return `${wait.retry ? 'another attempt' : 'a timer'} in ${placeLabel(wait)}, due ${fromNow(wait.at)}`;
     case 'settlement':
       return `a person to find out whether ${wait.step} was applied (idempotency key ${wait.idempotencyKey})`;

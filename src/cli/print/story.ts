@@ -45,7 +45,10 @@ export class Story {
     const by = 'by' in entry && entry.by ? ` by ${entry.by}` : '';
     switch (entry.type) {
       case 'run.started':
-        return told('moved', `started${by}${entry.offline ? ', offline' : ''}`);
+        return told(
+          'moved',
+          `started${by}${entry.offline ? ', offline' : entry.batch ? ', with batches' : ''}`,
+        );
       case 'run.cancelled':
         return told('trouble', `cancelled${by}${entry.force ? ', by force' : ''}`, entry.reason);
       case 'run.retried':

@@ -38,6 +38,13 @@ export const building = (): Definition[] => [
     load: async () => (await import('../commands/paths.ts')).paths,
   },
   {
+    usage: 'doctor [model]',
+    summary: "make a few real calls, to test what Keelson assumes of a model's API",
+    options: [flag.option('--max-cost <dollars>', 'the most to spend').argParser(flag.dollars).default(0.5)],
+    examples: ['doctor', 'doctor local/qwen3 --json'],
+    load: async () => (await import('../commands/doctor.ts')).doctor,
+  },
+  {
     usage: 'diagram [workflow]',
     summary: "print a workflow's chart",
     options: [

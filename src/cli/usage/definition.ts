@@ -24,6 +24,7 @@ const ARGUMENTS: Readonly<Record<string, (name: string) => Argument>> = {
   '<event>': (name) => new Argument(name, "the event's type, or the whole event as JSON"),
   '<state>': (name) => new Argument(name, 'the state, as `show` names it'),
   '[action]': (name) => new Argument(name, 'what to do').choices(['list', 'pause', 'resume']).default('list'),
+  '[model]': (name) => new Argument(name, 'a model, as a step would name it').default('claude-haiku-5-5'),
   '[name]': (name) => new Argument(name, 'the workflow to pause or resume'),
 };
 

@@ -53,6 +53,11 @@ export function whole(value: string): number {
   throw new InvalidArgumentError('It must be a whole number.');
 }
 
+export function dollars(value: string): number {
+  if (/^\d{1,6}(\.\d+)?$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('Write dollars as a plain number, such as 0.25.');
+}
+
 /** A bare number is refused: `--older-than 30` must not mean 30 milliseconds. */
 export function duration(value: string): number {
   const ms = parseDuration(value);

@@ -10,6 +10,7 @@ export const steering = (): Definition[] => [
       flag.field('one field of the input'),
       flag.option('--key <key>', 'names the run; a known key continues it'),
       flag.offline(),
+      flag.option('--batch', 'call models through batches: half the price, and up to a day for each call'),
       ...flag.acting(),
     ],
     examples: [

@@ -1,6 +1,6 @@
 import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
 import type { LiveText } from '../../core/log.ts';
-import type { Result } from '../../core/step.ts';
+import type { Reported } from '../../kernel/input.ts';
 import type { Task } from '../../kernel/state.ts';
 import type { TaskIO } from '../execute.ts';
 import type { WriteRequest } from './cached-run.ts';
@@ -45,7 +45,7 @@ export class Attempt implements TaskIO {
 /** The results that one run's tasks returned in the same millisecond, applied as one input to keep fan-outs cheap. */
 export class ResultBatch implements WriteRequest {
   readonly retryOnOutage = true;
-  readonly #results: { readonly attempt: Attempt; readonly task: number; readonly result: Result }[] = [];
+  readonly #results: { readonly attempt: Attempt; readonly task: number; readonly result: Reported }[] = [];
   readonly #onRefused: (attempt: Attempt) => void;
 
   /** If any result is refused, `onRefused` is called for every attempt. The accepted ones have been removed by then. */
@@ -53,7 +53,7 @@ export class ResultBatch implements WriteRequest {
     this.#onRefused = onRefused;
   }
 
-  add(attempt: Attempt, result: Result): this {
+  add(attempt: Attempt, result: Reported): this {
     this.#results.push({ attempt, task: attempt.task.id, result });
     return this;
   }

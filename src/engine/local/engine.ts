@@ -106,7 +106,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     scheduledAt?: number,
   ): Promise<Run> {
     const host = this.#host;
-    const { key, by, offline = this.offline } = options;
+    const { key, by, batch, offline = this.offline } = options;
     const { writer, poller } = this.#worker;
     this.checkOpen();
     checkKey(key);
@@ -115,13 +115,13 @@ export class LocalEngine extends BaseEngine implements Engine {
     if (existing) return existing;
 
     this.checkOpen();
-    if (!offline) host.catalog.checkModels(workflow);
+    if (!offline) host.catalog.checkModels(workflow, batch);
     if (writer.cache.size >= host.maxBacklog) {
       const message = `This process has ${writer.cache.size} runs at work or in line, and maxBacklog is ${host.maxBacklog}. Try again later, or add workers.`;
       throw new KeelsonError('overloaded', message);
     }
     const id = this.#newId(host.now());
-    const start: Input = { type: 'start', id, input, key, by, offline, scheduledAt };
+    const start: Input = { type: 'start', id, input, key, by, offline, batch, scheduledAt };
     poller.follow(id);
     try {
       const { run } = await committed((done) =>

@@ -45,6 +45,7 @@ export const OPTIONS = {
   model: true,
   providers: true,
   prices: true,
+  patience: true,
   clock: true,
   logger: true,
   offline: true,

@@ -115,11 +115,12 @@ export class RevisionBuilder {
   }
 
   #advance(input: Input, now: number, name = this.run?.workflow ?? ''): KeelsonError | undefined {
-    const { catalog, options } = this.#host;
+    const { catalog, options, models } = this.#host;
     const change = advance(catalog.get(name), this.run, input, {
       now,
       appliedAt: this.#host.now(),
       prices: options.prices,
+      models,
       started: this.started,
       queues: true,
     });

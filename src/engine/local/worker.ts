@@ -1,6 +1,6 @@
 import type { KeelsonError } from '../../core/errors.ts';
-import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
+import type { Reported } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
 import { detached } from '../detached.ts';
@@ -221,7 +221,7 @@ export class Worker implements WriterDelegate {
     host.userCode.add();
     if (task.effect) this.effects.add();
     const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, invocation, task };
-    const work = (): Promise<Result> => executeTask(resolved, host.options, attempt);
+    const work = (): Promise<Reported> => executeTask(resolved, host, attempt);
     void detached(() => (cached.trace ? cached.trace.around(resolved, work) : work())).then((result) => {
       attempt.finished = true;
       if (!attempt.discarded) this.#submitResult(cached, attempt, result);
@@ -230,7 +230,7 @@ export class Worker implements WriterDelegate {
     });
   }
 
-  #submitResult(cached: CachedRun, attempt: Attempt, result: Result): void {
+  #submitResult(cached: CachedRun, attempt: Attempt, result: Reported): void {
     const last = cached.pending.at(-1);
     if (last?.request instanceof ResultBatch && last.at === this.#host.now() && last.serial > cached.readAt) {
       return void last.request.add(attempt, result);

@@ -1,38 +1,71 @@
-import { isKeelsonError, messageOf } from '../core/errors.ts';
-import type { ModelCall, ModelRequest, ModelResult } from '../core/model.ts';
-import { type Providers, type Route, routeOf } from '../core/providers.ts';
-import { placeOf } from '../kernel/view.ts';
-import type { ResolvedTask, TaskIO } from './execute.ts';
+import { milliseconds } from '../../core/duration.ts';
+import { isKeelsonError, messageOf } from '../../core/errors.ts';
+import type { ModelCall, ModelRequest, ModelResult } from '../../core/model.ts';
+import { routeOf } from '../../core/providers.ts';
+import type { ModelsEnv, Reported } from '../../kernel/input.ts';
+import { placeOf } from '../../kernel/view.ts';
+import type { ResolvedTask, TaskIO } from '../execute.ts';
+import type { CommonOptions, WithDefaults } from '../options.ts';
+import { Batches } from './batches.ts';
+import { Outages } from './outages.ts';
 
-/** Makes a task's call through the client that serves its model. Never rejects. */
-export async function callModel(
-  work: ResolvedTask,
-  request: ModelRequest,
-  providers: Providers,
-  io: TaskIO,
-): Promise<ModelResult> {
-  const { invocation, task } = work;
-  const where = { ...placeOf(invocation), step: invocation.step, invocation: invocation.id, task: task.id };
-  const onText = (text: string): void => io.onText?.({ type: 'text', ...where, text });
-  const route = routeOf(providers, request.model);
-  try {
-    const options = { signal: io.signal, onText, call: identityOf(work) };
-    return prefixed(route, await route.client.call(unprefixed(route, request), options));
-  } catch (thrown) {
-    // A `Model` should not throw. A `KeelsonError` means bad configuration, which no retry would fix.
-    return { type: isKeelsonError(thrown) ? 'rejected' : 'unavailable', message: messageOf(thrown) };
+/** Makes an engine's model calls, each through the client that serves its model, and tells the kernel what it learns. */
+export class Models implements ModelsEnv {
+  readonly patience: number | undefined;
+  readonly #options: WithDefaults<CommonOptions>;
+  readonly #outages: Outages;
+  readonly #batches: Batches;
+
+  constructor(options: WithDefaults<CommonOptions>, report: (what: string, error: unknown) => void) {
+    this.patience = patienceOf(options);
+    this.#options = options;
+    this.#outages = new Outages(options.clock);
+    this.#batches = new Batches(options.clock, report);
+  }
+
+  isDown(model: string, since: number): boolean {
+    return this.#outages.isDown(model, since);
+  }
+
+  takesBatches(model: string): boolean {
+    return routeOf(this.#options, model).client.batches !== undefined;
+  }
+
+  /** Never rejects. */
+  async call(work: ResolvedTask, asked: ModelRequest, io: TaskIO): Promise<Reported> {
+    const { invocation, task } = work;
+    const { client, prefix, name } = routeOf(this.#options, asked.model);
+    const request = prefix ? { ...asked, model: name } : asked;
+    const [call, { signal }] = [identityOf(work), io];
+    const where = { ...placeOf(invocation), step: invocation.step, invocation: invocation.id, task: task.id };
+    const onText = (text: string): void => io.onText?.({ type: 'text', ...where, text });
+    const result = task.batch
+      ? await this.#batches.advance(client.batches, { id: call.id, request, task, signal })
+      : await this.#outages.watch(asked.model, signal, () =>
+          attempt(() => client.call(request, { signal, onText, call })),
+        );
+    // The model that answered is named as steps name it, or it could be given another provider's price.
+    return prefix && result.type === 'answer' ? { ...result, model: prefix + result.model } : result;
   }
 }
 
-export function identityOf({ workflow, runId, invocation, task }: ResolvedTask): ModelCall {
+export function patienceOf({ patience }: Pick<CommonOptions, 'patience'>): number | undefined {
+  return patience === undefined
+    ? undefined
+    : milliseconds(patience, 'createEngine(): patience', 'invalid_config');
+}
+
+function identityOf({ workflow, runId, invocation, task }: ResolvedTask): ModelCall {
   return { id: `${runId}-${task.first ?? task.id}`, runId, workflow: workflow.name, state: invocation.state };
 }
 
-export function unprefixed({ prefix, name }: Route, request: ModelRequest): ModelRequest {
-  return prefix ? { ...request, model: name } : request;
-}
-
-/** The model that answered is named as steps name it, or it could be given another provider's price. */
-export function prefixed({ prefix }: Route, result: ModelResult): ModelResult {
-  return prefix && result.type === 'answer' ? { ...result, model: prefix + result.model } : result;
+/** A `Model` should not throw. A `KeelsonError` means bad configuration, which no retry would fix. */
+async function attempt(call: () => Promise<ModelResult>): Promise<ModelResult> {
+  try {
+    const result = await call();
+    if (['answer', 'unavailable', 'rejected'].includes(result?.type)) return result;
+    return { type: 'rejected', message: "The model's client gave no ModelResult.", estimated: true };
+  } catch (thrown) {
+    return { type: isKeelsonError(thrown) ? 'rejected' : 'unavailable', message: messageOf(thrown) };
+  }
 }

@@ -1,6 +1,6 @@
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
-import type { Result } from '../../core/step.ts';
+import type { Reported } from '../../kernel/input.ts';
 import { inputsForUnstarted } from '../../kernel/unstarted.ts';
 import { isWork } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
@@ -94,8 +94,8 @@ function applyMessage(
     case 'request':
       return applyRequest(builder, message);
     case 'result': {
-      // The step's activity wrote it from a `Result`.
-      const result = patch(undefined, message.result) as Result;
+      // The step's activity wrote it from a `Reported`.
+      const result = patch(undefined, message.result) as Reported;
       const at = Math.min(message.at, builder.host.now());
       const refused = builder.apply({ type: 'result', task: message.task, result }, at);
       // If the task is still wanted, it counts as lost.

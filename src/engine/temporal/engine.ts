@@ -111,9 +111,9 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
     checkCall('start', options);
-    const { key, by, offline } = options;
+    const { key, by, offline, batch } = options;
     const loaded = this.#host.catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
-    return view(await startRun(this.checkOpen(), loaded, snapshot(input), { key, by, offline }));
+    return view(await startRun(this.checkOpen(), loaded, snapshot(input), { key, by, offline, batch }));
   }
 
   async state(id: string): Promise<RunState> {

@@ -93,7 +93,7 @@ export class RevisionBuilder {
     const started =
       this.#start.size > 0 ? Object.keys(this.#base?.doc.run.tasks ?? {}).map(Number) : undefined;
     const { prices } = this.host.options;
-    const env = { now, appliedAt: this.host.now(), prices, started, queues: true };
+    const env = { now, appliedAt: this.host.now(), prices, models: this.host.models, started, queues: true };
     const change = advance(this.workflow, this.run, input, env);
     if ('refused' in change) return change.refused;
     const { run, log, actions, start, stop, opened, closed } = change;

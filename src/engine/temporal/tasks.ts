@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { LiveText } from '../../core/log.ts';
-import type { Result } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
+import type { Reported } from '../../kernel/input.ts';
 import type { Task } from '../../kernel/state.ts';
 import { diff, patch } from '../../patch/index.ts';
 import { executeTask } from '../execute.ts';
@@ -135,13 +135,16 @@ export class TaskRunner {
     }
   }
 
-  async #execute({ workflow, run, invocation, task, trace }: Prepared, signal: AbortSignal): Promise<Result> {
-    const { options, subscriptions, telemetry } = this.#host;
+  async #execute(
+    { workflow, run, invocation, task, trace }: Prepared,
+    signal: AbortSignal,
+  ): Promise<Reported> {
+    const { subscriptions, telemetry } = this.#host;
     const onText = (text: LiveText): void => {
       for (const each of subscriptions.get(run.id) ?? []) each.pushText({ text, after: run.seq });
     };
     const resolved = { workflow, runId: run.id, invocation, task };
-    const work = (): Promise<Result> => executeTask(resolved, options, { signal, onText });
+    const work = (): Promise<Reported> => executeTask(resolved, this.#host, { signal, onText });
     const span = telemetry.open(run, trace);
     try {
       return await (span ? span.around(resolved, work) : work());

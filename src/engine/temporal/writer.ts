@@ -26,7 +26,7 @@ export async function startRun(
   input: unknown,
   options: StartOptions & { readonly scheduledAt?: number },
 ): Promise<RunState> {
-  const { key, by, scheduledAt, offline = host.options.offline ?? false } = options;
+  const { key, by, batch, scheduledAt, offline = host.options.offline ?? false } = options;
   const { taskQueue, lease } = host.settings;
   checkKey(key);
   const caller = host.telemetry.caller();
@@ -39,11 +39,11 @@ export async function startRun(
   const existing = await findByKey();
   if (existing) return existing;
 
-  if (!offline) host.catalog.checkModels(workflow);
+  if (!offline) host.catalog.checkModels(workflow, batch);
   const now = host.now();
   const id = newRunId(now, taskQueue, workflow.name, key);
   const builder = new RevisionBuilder(host, workflow);
-  const refused = builder.apply({ type: 'start', id, input, key, by, offline, scheduledAt }, now);
+  const refused = builder.apply({ type: 'start', id, input, key, by, offline, batch, scheduledAt }, now);
   if (refused || !builder.run) throw refused;
   const span = host.telemetry.open(builder.run, caller);
   builder.trace = span?.parent;

@@ -10,7 +10,9 @@ export type Connection = {
 };
 
 /** Statuses at which a gateway may have given up on a batch that the API went on to make. */
-const UNSURE = (status: number): boolean => status === 408 || (status >= 500 && status !== 529);
+function isUnsure(status: number): boolean {
+  return status === 408 || (status >= 500 && status !== 529);
+}
 
 /** The Message Batches API. */
 export function messageBatches(connect: () => Promise<Connection>, stall: number): ModelBatches {
@@ -26,7 +28,7 @@ export function messageBatches(connect: () => Promise<Connection>, stall: number
         const failure = toFailure(error, false, secrets);
         const { status, message } = failure;
         const unsure =
-          status === undefined ? !/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(message) : UNSURE(status);
+          status === undefined ? !/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(message) : isUnsure(status);
         return unsure && failure.type === 'unavailable' ? { ...failure, tokens: undefined } : failure;
       }
     },
@@ -38,8 +40,13 @@ export function messageBatches(connect: () => Promise<Connection>, stall: number
       if (batch && batch.processing_status !== 'ended') return 'pending';
       return (async function* () {
         if (!batch?.results_url || batch.archived_at) return;
-        for await (const item of await batches.results(id, undefined, { signal, ...limits }))
+        let left = Object.values(batch.request_counts).reduce((sum: number, count: number) => sum + count, 0);
+        for await (const item of await batches.results(id, undefined, { signal, ...limits })) {
+          left--;
           yield { id: item.custom_id, result: toResult(item.result) };
+        }
+        // A call that seemed to be missing would be submitted again.
+        if (left > 0) throw new Error(`The results of batch ${id} broke off.`);
       })();
     },
     async *list(signal) {

@@ -1,6 +1,6 @@
 import type { Data } from '../../core/data.ts';
 import { asEnded } from '../../core/function-step.ts';
-import type { Message, ModelAnswer, ModelFailure, ModelRequest, ModelSettings } from '../../core/model.ts';
+import type { Message, ModelAnswer, ModelRequest, ModelSettings } from '../../core/model.ts';
 import { type Invalid, invalid, type Schema } from '../../core/schema.ts';
 import { failed, type Next, type Note, type Result, type StepEnv, succeeded } from '../../core/step.ts';
 import { blankFields } from '../handoff.ts';
@@ -14,6 +14,7 @@ import {
 } from '../tools/calls.ts';
 import { endCall, openRound, type Round, roundResults, startCalls } from '../tools/round.ts';
 import { detailsOf, refused, truncated } from './failures.ts';
+import { holdBack, type Outage, PAUSE_SLOT, resumable, retry } from './outage.ts';
 import { hasThinking, readAnswer, withAnswer, withReply } from './transcript.ts';
 import type { Wire } from './wire-schema.ts';
 
@@ -23,7 +24,8 @@ import type { Wire } from './wire-schema.ts';
  *   prompt -> model -> (tools -> model)* -> finish? -> until? -> the output
  *   offline -------------------------------^
  *
- * A call after the first is a turn, a repair or a retry, and each has its own counter, so the limits add.
+ * A call after the first is a turn, a repair, a retry or a probe, and each has its own counter, so the limits add.
+ * An agent counts its retries and probes from its last answer.
  */
 
 /** What stays the same for every invocation of a step. */
@@ -53,6 +55,8 @@ export type Conversation = {
   readonly turns: number;
   readonly repairs: number;
   readonly retries: number;
+  readonly probes?: number;
+  readonly outage?: Outage;
   readonly toolCalls: readonly Succeeded[];
   readonly round?: Round;
   /** For a judge, the paths of what its prompt shows of the input. */
@@ -71,9 +75,8 @@ export type Returned = {
 type Move = Next<Conversation>;
 
 const FRESH: Conversation = { messages: [], turns: 1, repairs: 0, retries: 0, toolCalls: [] };
-const FIRST_PAUSE = 500;
-const LONGEST_PAUSE = 60_000;
-const LONGEST_RETRY_AFTER = 86_400_000;
+/** Rejections for a key or a spend limit, in which the transcript has no part. */
+const ACCOUNT_STATUSES = [401, 402, 403, 429];
 const LONGEST_REASON = 20_000;
 
 export function begin(script: Script, env: StepEnv): Move {
@@ -94,7 +97,11 @@ export function resume(
 ): Move {
   if (result.type === 'answer') return answered(script, state, result, env);
   if (result.type === 'unavailable') return retry(script, state, result, env);
-  if (result.type === 'rejected') return failed('model_rejected', result.message, detailsOf(result));
+  if (result.type === 'rejected') {
+    const failure = { code: 'model_rejected', message: result.message, details: detailsOf(result) } as const;
+    if (ACCOUNT_STATUSES.includes(result.status ?? 0)) return resumable(state, failure);
+    return failed(failure.code, failure.message, failure.details);
+  }
   const ended = asEnded(result);
   if (ended.type === 'failure') {
     const { code, message } = ended.failure;
@@ -103,8 +110,8 @@ export function resume(
   switch (slot) {
     case 'prompt':
       return ask(script, { ...state, ...returned<'prompt'>(ended.value) });
-    case 'pause':
-      return ask(script, state);
+    case PAUSE_SLOT:
+      return holdBack(script, state, env) ?? ask(script, state);
     case 'offline': {
       const { answer, calls } = returned<'offline'>(ended.value);
       return noting(
@@ -165,8 +172,10 @@ function answered(script: Script, before: Conversation, answer: ModelAnswer, env
     return noting([{ note: 'criteria changed', data: { system: script.system } }], ask(script, before));
   if (stop === 'refused') return refused(answer);
   if (stop === 'truncated') return truncated(answer, script.maxTokens);
-  const state = { ...before, messages: withAnswer(before.messages, answer) };
   const loops = script.maxTurns !== undefined;
+  const { outage: _over, ...going } = before;
+  const counted = loops && (before.retries > 0 || before.probes) && { retries: 0, probes: 0 };
+  const state = { ...going, ...counted, messages: withAnswer(before.messages, answer) };
   const calls = content.some((part) => part.type === 'toolCall');
   if (stop === 'malformed' || (calls && !loops)) {
     return repair(script, state, invalid([{ path: '', message: 'it does not follow the schema' }]));
@@ -183,34 +192,17 @@ function answered(script: Script, before: Conversation, answer: ModelAnswer, env
     );
   }
   if (stop === 'paused') {
+    // It is no outage, so patience does not apply.
+    const message = 'The model paused before it had answered.';
     return retry(
       script,
       state,
-      { type: 'unavailable', message: 'The model paused before it had answered.', retryAfter: 0 },
-      env,
+      { type: 'unavailable', message, retryAfter: 0 },
+      { ...env, model: undefined },
     );
   }
   const parsed = readAnswer(content, script.wire, script.answer);
   return parsed.ok ? finish(script, state, parsed.value) : repair(script, state, parsed);
-}
-
-function retry(script: Script, state: Conversation, failure: ModelFailure, { now }: StepEnv): Move {
-  const { message, retryAfter } = failure;
-  if (state.retries >= script.retries) {
-    const tried = state.retries
-      ? ` Gave up after ${state.retries} ${state.retries > 1 ? 'retries' : 'retry'}.`
-      : '';
-    return failed('model_unavailable', `${message}${tried}`, detailsOf(failure));
-  }
-  const backoff = Math.min(FIRST_PAUSE * 2 ** state.retries, LONGEST_PAUSE);
-  const ms = Math.min(retryAfter ?? backoff, LONGEST_RETRY_AFTER);
-  const retries = state.retries + 1;
-  return {
-    type: 'continue',
-    state: { ...state, retries },
-    start: { pause: { type: 'timer', at: now + ms } },
-    notes: [{ note: 'retry', data: { attempt: retries, of: script.retries, message, ms } }],
-  };
 }
 
 function repair(script: Script, state: Conversation, { message, issues }: Invalid): Move {

@@ -1,4 +1,5 @@
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
+import { type Duration, milliseconds } from '../../core/duration.ts';
 import { isClaude } from '../../core/model-name.ts';
 import type { ModelSettings, PromptPart } from '../../core/model.ts';
 import type { Step, StepActor, StepContext } from '../../core/step.ts';
@@ -33,6 +34,8 @@ export type ModelOptions = ModelSettings & {
   readonly maxTokens?: number;
   /** How often an answer that breaks the schema is sent back. Default 2. */
   readonly repairs?: number;
+  /** How long to wait out an outage that would stop the run, such as `'30m'`. Default: the engine's. */
+  readonly patience?: Duration;
 };
 
 /** The second argument of `finish` and `until`. */
@@ -74,6 +77,7 @@ export const MODEL_OPTIONS = {
   thinking: true,
   providerOptions: true,
   repairs: true,
+  patience: true,
   prompt: true,
   offline: true,
 } as const;
@@ -139,6 +143,7 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
     has: { finish: !!user.finish, until: !!user.until, offline: !!user.offline },
   };
   const { has } = script;
+  const answers = (script.maxTurns ?? 1) + script.repairs;
   return {
     traits: {
       ...traits,
@@ -155,7 +160,11 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
       finishes: has.finish,
       model: {
         name: model,
-        maxCalls: (script.maxTurns ?? 1) + script.repairs + script.retries,
+        maxCalls: answers + script.retries * (loop ? answers : 1),
+        ...(loop && { maxAnswers: answers }),
+        ...(options.patience !== undefined && {
+          patience: milliseconds(options.patience, `${kind}(): patience`),
+        }),
         maxTokens,
         ...script.settings,
         loops: loop !== undefined,

@@ -1,0 +1,93 @@
+import { assign, setup } from 'xstate';
+import type { Config } from '../../config.ts';
+import { priceOf, roundUsd } from '../../core/cost.ts';
+import { KeelsonError } from '../../core/errors.ts';
+import type { Run } from '../../core/run.ts';
+import { PRICES } from '../../model/prices.ts';
+import { workflow } from '../../workflow/define.ts';
+import { type Answered, type Finding, type Trial, trialsOf } from '../doctor/assumptions.ts';
+import { EXIT } from '../exit-status.ts';
+import { loadConfig } from '../load/config.ts';
+import { manifest } from '../manifest.ts';
+import { withEngine } from '../open-engine.ts';
+import { count, indented, type Line, styled } from '../print/text.ts';
+import { dollars } from '../print/value.ts';
+import { logOf } from '../read-run.ts';
+import type { Terminal } from '../terminal.ts';
+
+const MOST_CALLS = 6;
+const STYLES = { holds: 'green', fails: 'red', 'not shown': 'yellow', skipped: 'yellow' } as const;
+
+export async function doctor(
+  terminal: Terminal,
+  model: string,
+  { maxCost }: { readonly maxCost: number },
+): Promise<number> {
+  // The hooks stay out: these are no runs that anyone should hear of.
+  const { model: client, providers, prices } = await loadConfig();
+  if (!priceOf({ ...PRICES, ...prices }, model)) {
+    const message = `"${model}" has no price, so no maximum cost can be kept. Add it to prices in keelson.config.ts.`;
+    throw new KeelsonError('unknown_price', message);
+  }
+  terminal.note([`Calling ${model} up to ${MOST_CALLS} times, for at most $${maxCost}.`]);
+
+  const findings: (Finding & { readonly assumption: string })[] = [];
+  const answeredBy = new Set<string>();
+  let [usd, calls] = [0, 0];
+  for (const trial of trialsOf(model)) {
+    const { run, answers } = await runTrial(trial, Math.max(0, roundUsd(maxCost - usd)), {
+      model: client,
+      providers,
+      prices,
+    });
+    [usd, calls] = [roundUsd(usd + run.usage.usd), calls + run.usage.modelCalls];
+    for (const answer of answers) answeredBy.add(answer.model);
+    for (const [assumption, read] of Object.entries(trial.assumptions))
+      findings.push({ assumption, ...(obstacleIn(run, trial) ?? read(run, answers)) });
+  }
+
+  const about = { keelson: manifest().version, node: process.version, model, answeredBy: [...answeredBy] };
+  terminal.result({ ...about, findings, calls, usd }, () => [
+    `Keelson ${about.keelson}, Node ${about.node}, ${model} (answered by ${about.answeredBy.join(', ') || 'none'})`,
+    '',
+    ...findings.flatMap(({ assumption, result, detail }): Line[] => [
+      [`${assumption}: `, styled(STYLES[result], result)],
+      ...indented(detail, 2, terminal.width),
+    ]),
+    '',
+    `${count(calls, 'call')}, ${dollars(usd)}`,
+  ]);
+  if (findings.some(({ result }) => result === 'fails')) return EXIT.failed;
+  return findings.some(({ result }) => result === 'skipped') ? EXIT.incomplete : EXIT.ok;
+}
+
+function runTrial({ step }: Trial, usd: number, config: Config): Promise<{ run: Run; answers: Answered[] }> {
+  const machine = setup({ actors: { step } }).createMachine({
+    context: { output: null },
+    output: ({ context }) => context.output,
+    initial: 'trying',
+    states: {
+      trying: {
+        invoke: {
+          src: 'step',
+          onDone: { target: 'done', actions: assign({ output: ({ event }) => event.output }) },
+        },
+      },
+      done: { type: 'final' },
+    },
+  });
+  const trial = workflow({ name: 'doctor', machine, budget: { usd } });
+  return withEngine({ db: ':memory:', worker: 'own', workflows: [trial], config }, async (engine) => {
+    const run = await engine.wait((await engine.start(trial.name)).id, { until: 'done' });
+    return { run, answers: (await logOf(engine, run)).filter((entry) => entry.type === 'model.answered') };
+  });
+}
+
+/** A call that was not made, or that met an outage, says nothing of an assumption. */
+function obstacleIn({ error }: Run, { expects }: Trial): Finding | undefined {
+  if (!error || error.code === expects) return undefined;
+  if (error.code === 'budget_exceeded')
+    return { result: 'skipped', detail: 'Its calls could cost more than is left. Raise --max-cost.' };
+  const detail = `${error.code}: ${error.message.replace(/ To wait out an outage.*/, '')}`;
+  return { result: error.code === 'model_unavailable' ? 'skipped' : 'fails', detail };
+}
