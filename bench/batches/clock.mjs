@@ -5,7 +5,7 @@ export function fastClock(began) {
   return {
     now: () => began + (Date.now() - began) * SPEED,
     after(ms, wake) {
-      const timer = setTimeout(wake, ms / SPEED);
+      const timer = setTimeout(() => wake(), ms / SPEED);
       return () => clearTimeout(timer);
     },
   };

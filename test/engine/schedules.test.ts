@@ -40,7 +40,7 @@ test('a tick is not passed over when the clock is set back while it is being rea
     if (real.now() >= Date.parse('2030-01-01T01:00Z')) behind = 2000;
     return store.item(name);
   };
-  const clock = { ...real, now: () => real.now() - behind, elapsed: real.now };
+  const clock = { ...real, now: () => real.now() - behind, elapsed: () => real.now() };
   const engine = await createLocalEngine({ workflows: [scheduled()], store: { ...store, item }, clock });
   onTestFinished(() => engine.kill());
   await real.advance('61m', () => engine.idle());

@@ -12,7 +12,7 @@ const refusal = (type, message = type) => ({ type: 'error', error: { type, messa
  * progress until `end()`. `intercept(stage)` is awaited at `submitting`, `submitted`, `polling` and `reading`, and may
  * give a status to answer with.
  */
-export async function mockBatches(answer, { now = Date.now, intercept = () => undefined } = {}) {
+export async function mockBatches(answer, { now = Date.now, intercept = async () => undefined } = {}) {
   const batches = [];
   let url;
 

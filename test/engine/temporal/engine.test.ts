@@ -78,7 +78,8 @@ describeTemporal('a request whose workflow task Temporal rejects', () => {
   async function open() {
     const engine = await freshQueue()({ workflows: [flow({ asking: ask() })] });
     const client = await temporalClient();
-    onTestFinished(() => Promise.all([engine.close(), client.connection.close(), vi.restoreAllMocks()]));
+    onTestFinished(() => Promise.all([engine.close(), client.connection.close()]));
+    onTestFinished(() => vi.restoreAllMocks());
     const { id } = await engine.start('flow', 1);
     return { engine, client, id };
   }
@@ -116,7 +117,7 @@ describeTemporal('a request whose workflow task Temporal rejects', () => {
     });
     const executeUpdate = vi.fn().mockRejectedValue(notReady);
     vi.spyOn(WorkflowClient.prototype, 'getHandle').mockReturnValue({ executeUpdate });
-    const { sleep } = Host.prototype;
+    const sleep = Reflect.get(Host.prototype, 'sleep');
     vi.spyOn(Host.prototype, 'sleep').mockImplementation(async function (ms) {
       if (ms > 2000) await sleep.call(this, ms);
     });
