@@ -43,9 +43,9 @@ const figures = await inFolder(async (folder) => {
 const prompts = mock.prompts();
 const row = {
   documents: figure(documents),
-  kills: 3 - kills.length,
-  batches: mock.batches.length,
-  'submitted twice': prompts.length - new Set(prompts).size,
+  kills: figure(3 - kills.length),
+  batches: figure(mock.batches.length),
+  'submitted twice': figure(prompts.length - new Set(prompts).size),
   'right answers': figure(figures.right),
   dollars: figure(figures.usd, 4),
   seconds: figure((Date.now() - began) / 1000),

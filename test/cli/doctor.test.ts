@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { beforeEach, expect, test, vi } from 'vitest';
 import { openMock } from '../support/model-runs.ts';
 import { keelson, project } from './cli.ts';
 
@@ -9,8 +9,9 @@ function healthy({ body, turn, last }) {
   return { thinking: body.thinking && 'Hm', tools: [{ name: 'look', input: { shelf: 3 } }] };
 }
 
+beforeEach(() => void project());
+
 async function doctor(handler, flags = '--json') {
-  project();
   const mock = await openMock(handler);
   for (const [name, value] of Object.entries(mock.env)) vi.stubEnv(name, value);
   const ran = await keelson(`doctor ${flags}`);
@@ -50,6 +51,15 @@ test.each([
 ])('reports %s as "%s" (%#)', async (assumption, result, fault) => {
   const { results, status } = await doctor((request) => fault(request) || healthy(request));
   expect([results[assumption], status]).toEqual([result, { fails: 1, skipped: 3, 'not shown': 0 }[result]]);
+});
+
+test('blames only the assumption that an error is about', async () => {
+  const { results } = await doctor((request) =>
+    request.index === 0 ? { text: 'A refund.' } : healthy(request),
+  );
+  expect(Object.keys(results).filter((name) => results[name] !== 'holds')).toEqual(['schemas']);
+  const keyless = await doctor(() => ({ status: 401 }));
+  expect(new Set(Object.values(keyless.results))).toEqual(new Set(['skipped']));
 });
 
 test('skips what could cost more than the maximum, and calls no model that has no price', async () => {

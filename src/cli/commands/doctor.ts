@@ -1,6 +1,7 @@
 import { assign, setup } from 'xstate';
 import type { Config } from '../../config.ts';
 import { priceOf, roundUsd } from '../../core/cost.ts';
+import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Run } from '../../core/run.ts';
 import { PRICES } from '../../model/prices.ts';
@@ -42,8 +43,8 @@ export async function doctor(
     });
     [usd, calls] = [roundUsd(usd + run.usage.usd), calls + run.usage.modelCalls];
     for (const answer of answers) answeredBy.add(answer.model);
-    for (const [assumption, read] of Object.entries(trial.assumptions))
-      findings.push({ assumption, ...(obstacleIn(run, trial) ?? read(run, answers)) });
+    for (const [index, [assumption, read]] of Object.entries(trial.assumptions).entries())
+      findings.push({ assumption, ...(obstacleIn(run, index === 0) ?? read(run, answers)) });
   }
 
   const about = { keelson: manifest().version, node: process.version, model, answeredBy: [...answeredBy] };
@@ -83,11 +84,13 @@ function runTrial({ step }: Trial, usd: number, config: Config): Promise<{ run: 
   });
 }
 
-/** A call that was not made, or that met an outage, says nothing of an assumption. */
-function obstacleIn({ error }: Run, { expects }: Trial): Finding | undefined {
-  if (!error || error.code === expects) return undefined;
-  if (error.code === 'budget_exceeded')
+/** An error that came in place of an answer. Only a request that was refused as such says anything of an assumption. */
+function obstacleIn({ error }: Run, isMain: boolean): Finding | undefined {
+  if (error?.code === 'budget_exceeded')
     return { result: 'skipped', detail: 'Its calls could cost more than is left. Raise --max-cost.' };
-  const detail = `${error.code}: ${error.message.replace(/ To wait out an outage.*/, '')}`;
-  return { result: error.code === 'model_unavailable' ? 'skipped' : 'fails', detail };
+  if (error?.code !== 'model_unavailable' && error?.code !== 'model_rejected') return undefined;
+  const status = isRecord(error.details) ? error.details.status : undefined;
+  const refused = error.code === 'model_rejected' && (status === 400 || status === 422);
+  const detail = error.message.replace(/ To wait out an outage.*/, '');
+  return { result: refused && isMain ? 'fails' : 'skipped', detail };
 }

@@ -17,11 +17,9 @@ export type Finding = {
   readonly detail: string;
 };
 
-/** One run of one step, and the assumptions that are read from it. */
+/** One run of one step, and the assumptions that are read from it. The first is what its request is for. */
 export type Trial = {
   readonly step: AnyActorLogic;
-  /** The error that the step is meant to end with. */
-  readonly expects?: string;
   readonly assumptions: Readonly<Record<string, (run: Run, answers: readonly Answered[]) => Finding>>;
 };
 
@@ -57,7 +55,7 @@ export function trialsOf(model: string): Trial[] {
         prompt: () => 'Sort this ticket: "Refund my kettle, 45 dollars."',
       }),
       assumptions: {
-        schemas: () => ({ result: 'holds', detail: 'The first answer fitted its schema.' }),
+        schemas: ({ error }) => found(!error, 'The first answer fitted its schema.', error?.message ?? ''),
         usage: (_run, [answer]) =>
           found(
             answer?.estimated === false,
@@ -73,13 +71,12 @@ export function trialsOf(model: string): Trial[] {
         output: z.object({ story: z.string() }),
         prompt: () => 'Tell a story of 200 words.',
       }),
-      expects: 'model_truncated',
       assumptions: {
         truncation: ({ error }, [answer]) =>
           found(
-            error !== null && (answer?.tokens.output ?? 0) <= TINY,
+            error?.code === 'model_truncated' && (answer?.tokens.output ?? 0) <= TINY,
             `It stopped at maxTokens (${TINY}), and said so.`,
-            error
+            error?.code === 'model_truncated'
               ? `It used ${answer?.tokens.output} tokens with maxTokens at ${TINY}, so a call can cost more than it reserves.`
               : 'It did not say that the answer was cut off.',
           ),
@@ -89,7 +86,11 @@ export function trialsOf(model: string): Trial[] {
       step: agent({ ...looking, system: FILLER, prompt: () => 'Look on shelf 3, and give its code.' }),
       assumptions: {
         tools: (run) =>
-          found(hasCode(run), 'It called a tool and used its result.', "Its answer lacks the tool's result."),
+          found(
+            hasCode(run),
+            'It called a tool and used its result.',
+            run.error?.message ?? "Its answer lacks the tool's result.",
+          ),
         caching(_run, answers) {
           const read = answers.at(-1)?.tokens.cacheRead ?? 0;
           return found(
