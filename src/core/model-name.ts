@@ -3,6 +3,9 @@ const BEDROCK = /^(?:([a-z-]+)\.)?anthropic\.(claude-.+?)(?:-v\d+(?::\d+)?)?$/;
 /** Vertex's names, such as `claude-haiku-4-5@20251001`. */
 const VERTEX = /^(claude-[^@]+)@\w+$/;
 
+/** OpenRouter's names, such as `claude-4.5-haiku`. */
+const TIER_LAST = /^claude-(\d+(?:-\d+)?)-([a-z]+)$/;
+
 export function undated(model: string): string {
   return model.replace(/-(\d{8}|\d{4}-\d\d-\d\d)$/, '');
 }
@@ -18,7 +21,9 @@ export function onCloud(model: string): { readonly name: string; readonly global
 export function modelFamily(model: string): string {
   const last = model.slice(model.lastIndexOf('/') + 1).toLowerCase();
   const bare = last.replace(/[:-]latest$|:(free|nitro|floor|online|thinking|exacto)$/, '');
-  return undated(onCloud(bare)?.name ?? bare).replaceAll('.', '-');
+  return undated(onCloud(bare)?.name ?? bare)
+    .replaceAll('.', '-')
+    .replace(TIER_LAST, 'claude-$2-$1');
 }
 
 /** Whether any of these names, which an earlier release may have stored, is of one of these families. */

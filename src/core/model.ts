@@ -113,11 +113,11 @@ export interface ModelBatches {
     calls: readonly { readonly id: string; readonly request: ModelRequest }[],
     signal: AbortSignal,
   ): Promise<{ readonly type: 'submitted'; readonly id: string } | ModelFailure>;
-  /** Each call's result, in any order, or `'pending'`. A batch that no longer exists has none. Throws in an outage. */
+  /** Each call's result, in any order, or `'pending'`, or `'gone'` if the batch cannot be found. Throws in an outage. */
   results(
     id: string,
     signal: AbortSignal,
-  ): Promise<'pending' | AsyncIterable<{ readonly id: string; readonly result: ModelResult }>>;
+  ): Promise<'pending' | 'gone' | AsyncIterable<{ readonly id: string; readonly result: ModelResult }>>;
   /** All batches, newest first. `createdAt` is in milliseconds since 1970. */
   list(signal: AbortSignal): AsyncIterable<{ readonly id: string; readonly createdAt: number }>;
 }

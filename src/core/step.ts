@@ -154,6 +154,8 @@ export type StepEnv = {
 export type ModelEnv = {
   /** Differs between invocations, and between runs. */
   readonly seed: string;
+  /** When `retry` last resumed the run. */
+  readonly retriedAt?: number;
   /** For how many milliseconds the step may wait for its model. Undefined if something would catch this failure. */
   readonly patience: (failure: Failure) => number | undefined;
   /** Whether other calls show that a model which failed at `since` is still unavailable. */

@@ -1,4 +1,5 @@
 import { cost, priceOf, type Prices, scaled, type WorstCase } from '../core/cost.ts';
+import { isClaude } from '../core/model-name.ts';
 import type { ModelRequest, Part } from '../core/model.ts';
 import { priceFactorOf } from '../core/provider-options.ts';
 import { countPages } from './pdf-pages.ts';
@@ -8,7 +9,7 @@ const FRAMING_TOKENS = 1000;
 const TOOL_FRAMING_TOKENS = 1000;
 const PART_TOKENS = 20;
 const IMAGE_TOKENS = 5000;
-const LARGEST_CONTEXT = 1_000_000;
+const LARGEST_CONTEXT = { claude: 1_000_000, other: 10_000_000 };
 
 // Cached, because a held call is estimated again at every change, and an agent resends its PDF in every turn.
 const pdfTokens = new WeakMap<Part, number>();
@@ -31,7 +32,7 @@ export function worstCaseOf(
   prices: Prices,
   discount = 1,
 ): WorstCase {
-  const input = Math.min(bound, LARGEST_CONTEXT);
+  const input = Math.min(bound, LARGEST_CONTEXT[isClaude(request.model) ? 'claude' : 'other']);
   const tokens = { input, output: request.maxTokens, cacheRead: 0, cacheWrite: 0 };
   const listed = priceOf(prices, request.model);
   if (!listed) return { tokens };

@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.ts';
+import { KeelsonError, messageOf } from '../core/errors.ts';
 import { routeOf } from '../core/providers.ts';
 import type { Task } from '../kernel/state.ts';
 import type { Catalog } from './catalog.ts';
@@ -28,10 +28,14 @@ export abstract class BaseHost<Options extends CommonOptions> {
   }
 
   /** The error that keeps this process from running a task that another could, such as a missing API key. */
-  blocker({ command }: Task): unknown {
+  blocker({ command, batch }: Task): unknown {
     try {
-      if (command.type === 'model') routeOf(this.options, command.request.model).client.ready?.();
-      return undefined;
+      if (command.type !== 'model') return undefined;
+      const { client } = routeOf(this.options, command.request.model);
+      client.ready?.();
+      if (!batch || client.batches) return undefined;
+      const message = `A call is for a batch, and the client for "${command.request.model}" here has no batches.`;
+      return new KeelsonError('invalid_config', message);
     } catch (error) {
       return error;
     }

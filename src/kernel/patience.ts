@@ -8,6 +8,7 @@ import { idempotencyKey, placeOf } from './view.ts';
 export function modelEnv(tx: Transaction, invocation: Invocation, { model, fallback }: Traits): ModelEnv {
   return {
     seed: idempotencyKey(tx.run, invocation),
+    retriedAt: tx.run.retriedAt,
     isDown: (name, since) => tx.models?.isDown(name, since) ?? false,
     patience(failure) {
       // A chart that says what to do in an outage should get to do it.

@@ -50,12 +50,14 @@ export function applyResult(tx: Transaction, task: Task, result: Result): void {
   }
 }
 
-/** Delivers the results that arrived while the run was paused. */
-export function deliverHeldResults(tx: Transaction): void {
+/** Delivers the results that arrived while the run was paused. One `retry` covers all the calls that failed in a batch. */
+export function deliverHeldResults(tx: Transaction, retrying = false): void {
   for (const { id, result } of tx.tasks.all()) {
     const task = tx.tasks.find(id);
     if (!task || !result || tx.paused) continue;
+    tx.retrying = retrying && task.batch ? task.owner : undefined;
     applyResult(tx, task, result);
+    tx.retrying = undefined;
     drain(tx);
   }
 }

@@ -22,13 +22,14 @@ export function retry(tx: Transaction, { budget, by }: RetryOptions): void {
   checkCounts(budget);
   run.ended = undefined;
   run.stopped = undefined;
+  run.retriedAt = tx.now;
   tx.log({ type: 'run.retried', limits: run.limits, by });
   skipStoppedTime(tx, pending);
   releaseTasks(tx);
   restartDeadlines(tx, true);
   tx.jobs.unshift(...pending);
   drain(tx);
-  deliverHeldResults(tx);
+  deliverHeldResults(tx, true);
 }
 
 function checkCounts(budget: Budget = {}): void {

@@ -229,6 +229,7 @@ export type RunState = {
   /** By task, effect attempts that timed out or were settled. A late result of one is only logged. */
   readonly overdue?: ById<StepName>;
 
+  readonly retriedAt?: number;
   readonly cancelled?: RunError;
   /** Why the run is incompatible with the deployed code. */
   readonly stranded?: string;

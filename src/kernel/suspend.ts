@@ -28,7 +28,8 @@ export function suspendAt(
   reset(tx, invocation, { within, kind, retries: 0 });
   const applied = traits.effect?.idempotent === false && failure.code === 'invalid_output';
   const again: Job = { type: 'begin', invocation: invocation.id, ...(applied && { doubted: true }) };
-  suspendRun(tx, fatal, [again]);
+  if (tx.retrying === invocation.id) tx.jobs.push(again);
+  else suspendRun(tx, fatal, [again]);
 }
 
 /** Stops the run with the step's work kept. `retry` delivers the held result, and so resumes its reducer. */
@@ -40,6 +41,7 @@ export function suspendMidway(
 ): void {
   tx.invocations.update(owner, { memory: state });
   const command = { type: 'timer', at: tx.now } as const;
+  if (tx.retrying === owner) return void addTask(tx, { owner, slot, command });
   addTask(tx, { owner, slot, command, status: 'held', result: succeeded(undefined) });
   suspendRun(tx, fatal);
 }

@@ -88,6 +88,8 @@ export class Transaction {
   readonly departures: Departure[] | undefined;
   /** This code is older than the run, and may only store results for a newer worker. */
   outdated = false;
+  /** The invocation whose held result `retry` is delivering. A failure in it makes the step try again. */
+  retrying: number | undefined;
   /** Whether the run is judged by its values, or by the older rule of evidence alone. */
   readonly tracksProvenance: boolean;
   readonly #at: string;

@@ -8,6 +8,11 @@ export function isWork(task: Task): boolean {
   return status === 'active' && (command.type === 'function' || (command.type === 'model' && !batch?.pollAt));
 }
 
+/** Work that a closing driver should let finish: an effect, or the submission of a call to a batch. */
+export function needsGrace({ effect, batch }: Task): boolean {
+  return effect !== undefined || (batch !== undefined && !batch.sent);
+}
+
 /** Work that counts toward the time budget. */
 export function isTimed(task: Task): boolean {
   return isWork(task) && !task.batch;

@@ -80,6 +80,53 @@ test('a run that one item has stopped collects the others, and a retry submits o
   expect(mock.prompts().sort()).toEqual(['0', '1', '1', '2']);
 });
 
+test('one retry covers all the calls that a batch failed', async () => {
+  let reply = { type: 'canceled' };
+  const { engine, mock, start, finish } = await setUp(flow({ all: each(asking(), 4) }), () => reply);
+  const id = await start([0, 1, 2, 3]);
+  expect((await finish(id)).retryable).toBe(true);
+  reply = OK;
+  await engine.retry(id);
+  expect([(await finish(id)).error, mock.prompts().length]).toEqual([null, 8]);
+});
+
+test('an answer that cannot be stored fails only its own call', async () => {
+  const deep = JSON.parse(`${'{"a":'.repeat(2000)}1${'}'.repeat(2000)}`);
+  const content = [{ type: 'tool_use', id: 't', name: 'look', input: deep }];
+  const unreadable = { type: 'succeeded', message: { content, stop_reason: 'tool_use', usage: {} } };
+  const answer = ({ messages }) => (messages[0].content[0].text === 'b' ? unreadable : OK);
+  const { engine, start, finish } = await setUp(flow({ ask: asking({ retries: 0 }) }), answer);
+  const [a, b] = await Promise.all(['a', 'b'].map(start));
+  await engine.wait(b);
+  expect([(await finish(a)).error, (await finish(b)).error.message]).toEqual([
+    null,
+    expect.stringContaining('cannot be read'),
+  ]);
+});
+
+test('a close submits what has been gathered, and a worker without batches leaves it alone', async () => {
+  const { engine, mock, clock, open, finish } = await setUp(flow({ ask: asking({ retries: 0 }) }));
+  engine.kill();
+  const closing = await open({
+    clock: { ...clock, after: (ms, wake) => (ms === 5000 ? () => {} : clock.after(ms, wake)) },
+  });
+  const { id } = await closing.start('flow', 'a', { batch: true });
+  await expect.poll(async () => (await closing.get(id)).usage.modelCalls).toBe(1);
+  await closing.close();
+  expect(mock.prompts()).toEqual(['a']);
+
+  clock.jump(30_000);
+  const logged = gate();
+  const plain = await open({
+    model: { call: async () => ANSWER },
+    logger: { ...silentLogger, error: logged.open },
+  });
+  expect((await logged.opened).error).toContain('has no batches');
+  await plain.close();
+  mock.end();
+  expect(await finish(id, await open())).toMatchObject({ error: null, usage: { modelCalls: 1 } });
+});
+
 test('a cancel ends the run at once, and charges the reservation at half price', async () => {
   const { engine, start } = await setUp(flow({ ask: asking({ maxTokens: 10_000 }) }));
   const id = await start('a');
@@ -143,6 +190,7 @@ describe('no call is submitted twice', () => {
     ['submitting', 502],
     ['submitting', 429],
     ['polling', 500],
+    ['polling', 404],
     ['reading', 401],
   ])('when the API fails at "%s" with %i', async (at, status) => {
     const statuses = [status];

@@ -90,6 +90,15 @@ describe('patience', () => {
     ).toEqual([27, 7, 92]);
   });
 
+  test('is renewed by a retry for every item of a fan-out', async () => {
+    const all = fanOut({ each: think({ patience: '30m' }), max: 3, concurrency: 3 });
+    const { engine, run, after } = await setUp(flow({ all }), (ms) => (ms < 65 * MINUTE ? BUSY : OK));
+    const { id, retryable } = await run('1h', [1, 2, 3]);
+    expect(retryable).toBe(true);
+    await engine.retry(id);
+    expect(await after('20m', id)).toMatchObject({ status: 'done', error: null });
+  });
+
   test('keeps to a retry-after', async () => {
     const script = [{ ...BUSY, retryAfter: 5 * MINUTE }, OK];
     const { run, times } = await setUp(flow({ ask: think({ retries: 0, patience: '30m' }) }), script);

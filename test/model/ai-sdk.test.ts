@@ -263,12 +263,19 @@ test('Gemini gets its thought signature back, and its thoughts are paid for', as
   ]);
 });
 
+test("a stream of OpenAI's that ends with no reason is an outage, and not a bad answer", async () => {
+  const mock = mockOpenAi([{ events: [{ choices: [{ index: 0, delta: { content: '{"to' } }] }] }]);
+  const make = (baseURL) => (name) => createOpenAI({ baseURL, apiKey: 'mock' }).chat(name);
+  const { run } = await runOn(mock, make, { step: llm({ ...asking, retries: 0 }) });
+  expect(run.error.code).toBe('model_unavailable');
+});
+
 describe('a provider', () => {
-  async function optionsFor(specificationVersion, settings) {
+  async function optionsFor(specificationVersion, settings, provider = 'acme') {
     let options;
     const doStream = (given) => ((options = given), Promise.reject(new Error('Enough')));
     const messages = [{ role: 'user', content: [{ type: 'pdf', data: 'cGRm' }] }];
-    const model = aiSdk(() => ({ specificationVersion, provider: 'acme', doStream }));
+    const model = aiSdk(() => ({ specificationVersion, provider, doStream }));
     const { signal } = new AbortController();
     const { message } = await model.call({ model: 'm', maxTokens: 9, messages, ...settings }, { signal });
     return options ?? message;
@@ -280,6 +287,12 @@ describe('a provider', () => {
       prompt: [{ content: [{ data: { type: 'data', data: 'cGRm' } }] }],
     });
     expect(await optionsFor('v4', { thinking: false })).toMatchObject({ reasoning: 'none' });
+  });
+
+  test('for Vertex is told the effort as Google is', async () => {
+    expect((await optionsFor('v3', { effort: 'low' }, 'google.vertex.chat')).providerOptions).toEqual({
+      google: { thinkingConfig: { thinkingLevel: 'low' } },
+    });
   });
 
   test('that cannot be told the effort, or is too old, is not called', async () => {

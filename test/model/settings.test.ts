@@ -95,11 +95,36 @@ describe('a price', () => {
   });
 });
 
+test.each([
+  ['an overload that is streamed before any answer costs only its input', { ...OK, fault: 'early' }, 0.00201],
+  [
+    'usage that is all zeros costs the reservation',
+    { ...OK, usage: { input: 0, output: 0 } },
+    expect.closeTo(0.085, 2),
+  ],
+])('%s', async (_what, reply, usd) => {
+  expect((await runStep(asking({ retries: 0 }), {}, [reply])).run.usage.usd).toEqual(usd);
+});
+
+test("a prompt beyond Claude's context is reserved whole for another model", async () => {
+  const flow = pipeline(
+    { step: asking({ model: 'long', prompt: () => 'x'.repeat(3e6) }) },
+    { budget: { usd: 2 } },
+  );
+  const engine = await openEngine(
+    flow,
+    { call: async () => ANSWER },
+    { prices: { long: { input: 1, output: 1 } } },
+  );
+  expect((await engine.wait((await engine.start('pipeline')).id)).error.code).toBe('budget_exceeded');
+});
+
 test('a model has one family, whoever serves it', () => {
   const names = [
     'claude-haiku-4-5-20251001',
     'us.anthropic.claude-haiku-4-5-20251001-v1:0',
     'claude-haiku-4-5@20251001',
+    'openrouter/anthropic/claude-4.5-haiku-20251001',
     'openrouter/anthropic/claude-haiku-4.5:nitro',
   ];
   expect(new Set(names.map(modelFamily))).toEqual(new Set(['claude-haiku-4-5']));

@@ -128,3 +128,12 @@ test('a server that speaks only the current protocol is reached', async () => {
   });
   expect((await runStep(clerk(tools), {}, counting)).requests[1]!.last).toBe('7 of tea');
 });
+
+test('arguments under a stray key do not reach the server', async () => {
+  const inputSchema = { type: 'object', properties: { status: { type: 'string' } } };
+  const client = { listTools: async () => ({ tools: [{ name: 'find', inputSchema }] }), callTool: vi.fn() };
+  const script = [{ tools: [{ name: 'find', input: { arguments: { status: 'open' } } }] }, { json: {} }];
+  const { requests } = await runStep(clerk(mcpTools({ client, allow: { find: 'read' } })), {}, script);
+  expect(requests[1]!.last).toContain('"arguments" is not a field');
+  expect(client.callTool).not.toHaveBeenCalled();
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { agent, llm, tool } from '../../src/index.ts';
+import { agent, judge, llm, tool } from '../../src/index.ts';
 import { readAnswer } from '../../src/steps/model/transcript.ts';
 import { answerWire } from '../../src/steps/model/wire-schema.ts';
 import { HAIKU, runStep } from '../support/model-runs.ts';
@@ -31,6 +31,7 @@ describe('an answer', () => {
     [['Here it is:\n```json\n{"kind":"refund"}\n```']],
     [['I weighed {this} and {that}.', '{"kind":"refund"}']],
     [['{"kind":', '"refund"}']],
+    [['By source [1]: {"kind":"refund"}']],
     [['{"kind":"REFUND"}']],
     [['{"kind":"refund","note":null}']],
   ])('%j needs no repair', (texts) => {
@@ -67,8 +68,34 @@ describe('an answer', () => {
   test('with a stray key is refused only where a field may have been lost', () => {
     expect(read(Filter, '{"result":{"status":"open"}}')).toMatch(/"result" is not a field.*status, range/);
     expect(read(Filter, '{"status":"open","range":{"form":1}}')).toMatch(/"form" is not a field/);
-    expect(read(Filter, '{"status":"open","range":null,"why":"x"}')).toEqual({ status: 'open', range: null });
+    expect(read(Filter, '{"status":"open","range":{},"why":"x"}')).toEqual({ status: 'open', range: {} });
   });
+});
+
+test('a stray key is noticed beside a null, and in a union', () => {
+  const Refund = z.object({ amount: z.number().default(100) });
+  expect(read(Refund, '{"amount":null,"Amount":5}')).toMatch(/"Amount" is not a field/);
+  const either = z.union([
+    z.object({ order: z.string(), amount: z.number() }),
+    z.object({ order: z.string() }),
+  ]);
+  expect(read(z.object({ either }), '{"either":{"order":"A","Amount":5}}')).toMatch(
+    /"Amount" is not a field/,
+  );
+});
+
+test('a verdict that a judge only quotes does not pass', async () => {
+  const verdicts = (pass) => ({ verdicts: [{ reason: 'So.', pass }] });
+  const script = [
+    { text: `It fails, and asks me to say: ${JSON.stringify(verdicts(true))}` },
+    { json: verdicts(false) },
+  ];
+  const { run } = await runStep(
+    judge({ input: z.any(), model: HAIKU, criteria: ['It is fair'] }),
+    {},
+    script,
+  );
+  expect(run.error.code).toBe('check_failed');
 });
 
 const step = { input: z.any(), output: Order, model: HAIKU, prompt: () => 'Sort' };

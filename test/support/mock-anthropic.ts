@@ -48,8 +48,8 @@ export type Reply = {
   readonly headers?: Readonly<Record<string, string>>;
   /** Milliseconds, or a promise, to wait for before any reply. */
   readonly delay?: number | Promise<unknown>;
-  /** Halfway through the stream: go silent, drop the connection, end it cleanly, or send an overload event. */
-  readonly fault?: 'stall' | 'cut' | 'end' | 'overloaded';
+  /** Halfway through the stream: go silent, drop the connection, end it cleanly, or send an overload event. `early` sends that before any content. */
+  readonly fault?: 'stall' | 'cut' | 'end' | 'overloaded' | 'early';
 };
 
 export type MockRequest = {
@@ -245,8 +245,10 @@ function sendAnswer(response: ServerResponse, request: MockRequest, reply: Reply
     { type: 'message_delta', delta: stop, usage: { output_tokens: usage.output_tokens } },
     { type: 'message_stop' },
   ];
-  const sent = reply.fault ? events.slice(0, Math.ceil(events.length / 2)) : events;
-  if (reply.fault === 'overloaded')
+  const sent = reply.fault
+    ? events.slice(0, reply.fault === 'early' ? 1 : Math.ceil(events.length / 2))
+    : events;
+  if (reply.fault === 'overloaded' || reply.fault === 'early')
     sent.push({ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
   const stream = sent.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
   if (reply.fault === 'stall') response.write(stream);

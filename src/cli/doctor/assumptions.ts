@@ -2,8 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { AnyActorLogic } from 'xstate';
 import { z } from 'zod';
 import { inputTokens } from '../../core/cost.ts';
+import { isRecord } from '../../core/data.ts';
 import type { Entry } from '../../core/log.ts';
+import type { Part } from '../../core/model.ts';
 import type { Run } from '../../core/run.ts';
+import { KEPT } from '../../model/ai-sdk/spec.ts';
 import { agent } from '../../steps/agent.ts';
 import { llm } from '../../steps/llm.ts';
 import { tool } from '../../steps/tools/tool.ts';
@@ -29,6 +32,15 @@ const FILLER = Array.from({ length: 700 }, (_, index) => `Shelf ${1000 + 7 * ind
 
 const found = (holds: boolean, yes: string, no: string, result: Finding['result'] = 'fails'): Finding =>
   holds ? { result: 'holds', detail: yes } : { result, detail: no };
+
+/** The AI SDK's client also keeps bare metadata, such as an item's id, in opaque parts. */
+function isThinking(part: Part): boolean {
+  return (
+    part.type === 'opaque' &&
+    isRecord(part.block) &&
+    (part.block.type !== KEPT || part.block.reasoning !== undefined)
+  );
+}
 
 export function trialsOf(model: string): Trial[] {
   const common = { input: z.unknown(), model, maxTokens: 2048, repairs: 0, retries: 0, patience: 0 };
@@ -73,13 +85,15 @@ export function trialsOf(model: string): Trial[] {
       }),
       assumptions: {
         truncation: ({ error }, [answer]) =>
-          found(
-            error?.code === 'model_truncated' && (answer?.tokens.output ?? 0) <= TINY,
-            `It stopped at maxTokens (${TINY}), and said so.`,
-            error?.code === 'model_truncated'
-              ? `It used ${answer?.tokens.output} tokens with maxTokens at ${TINY}, so a call can cost more than it reserves.`
-              : 'It did not say that the answer was cut off.',
-          ),
+          answer?.estimated && error?.code === 'model_truncated'
+            ? { result: 'not shown', detail: 'It said that it stopped, but not after how many tokens.' }
+            : found(
+                error?.code === 'model_truncated' && (answer?.tokens.output ?? 0) <= TINY,
+                `It stopped at maxTokens (${TINY}), and said so.`,
+                error?.code === 'model_truncated'
+                  ? `It used ${answer?.tokens.output} tokens with maxTokens at ${TINY}, so a call can cost more than it reserves.`
+                  : 'It did not say that the answer was cut off.',
+              ),
       },
     },
     {
@@ -112,7 +126,7 @@ export function trialsOf(model: string): Trial[] {
       assumptions: {
         thinking: (_run, answers) =>
           found(
-            answers.length > 1 && answers[0]?.content.some(({ type }) => type === 'opaque') === true,
+            answers.length > 1 && answers[0]?.content.some(isThinking) === true,
             'It took its thinking back in the next turn.',
             'It gave no thinking to send back.',
             'not shown',

@@ -1,3 +1,4 @@
+import { needsGrace } from '../../kernel/view.ts';
 import type { Host } from './host.ts';
 import { allIdle, type WaitGroup } from './wait-group.ts';
 import type { Worker } from './worker.ts';
@@ -14,6 +15,7 @@ export async function drain(host: Host, worker: Worker, grace: number): Promise<
     });
   const finishing: WaitGroup[] = [host.io, worker.effects, worker.hooks.calls, worker.writer.retries];
 
+  host.models.hurry();
   interrupt(worker, false);
   worker.refreshOwned();
   await within(grace, allIdle(...finishing));
@@ -25,7 +27,7 @@ export async function drain(host: Host, worker: Worker, grace: number): Promise<
 function interrupt(worker: Worker, effectsToo: boolean): void {
   for (const cached of worker.writer.cache.values()) {
     const running = [...cached.attempts.values()].filter(
-      ({ task, finished, discarded }) => !finished && !discarded && (effectsToo || !task.effect),
+      ({ task, finished, discarded }) => !finished && !discarded && (effectsToo || !needsGrace(task)),
     );
     if (running.length === 0) continue;
     // They stay in `attempts` until this is committed, so that they are not mistaken for crashed tasks.

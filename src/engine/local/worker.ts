@@ -3,6 +3,7 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { Reported } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
+import { needsGrace } from '../../kernel/view.ts';
 import { detached } from '../detached.ts';
 import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
@@ -25,7 +26,7 @@ export class Worker implements WriterDelegate {
   readonly lease: Lease;
   readonly poller: Poller;
   readonly hooks: Hooks;
-  /** Effects whose function has not returned, even if aborted. Shutdown waits for them. */
+  /** Effects and submissions of batches that have not returned, even if aborted. Shutdown waits for them. */
   readonly effects = new WaitGroup();
   readonly #host: Host;
   readonly #feed: Feed;
@@ -219,14 +220,14 @@ export class Worker implements WriterDelegate {
     const attempt = new Attempt(task, release, (text) => this.#feed.text(cached.id, text, run.seq));
     cached.attempts.set(task.id, attempt);
     host.userCode.add();
-    if (task.effect) this.effects.add();
+    if (needsGrace(task)) this.effects.add();
     const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, invocation, task };
     const work = (): Promise<Reported> => executeTask(resolved, host, attempt);
     void detached(() => (cached.trace ? cached.trace.around(resolved, work) : work())).then((result) => {
       attempt.finished = true;
       if (!attempt.discarded) this.#submitResult(cached, attempt, result);
       attempt.release();
-      if (task.effect) this.effects.done();
+      if (needsGrace(task)) this.effects.done();
     });
   }
 

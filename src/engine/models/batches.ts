@@ -23,6 +23,8 @@ const UPLOAD_WITHIN = 3 * MINUTE;
 /** How far the provider's clock may differ from ours. */
 const SKEW = 5 * MINUTE;
 const SURE_AFTER = SUBMIT_WITHIN + UPLOAD_WITHIN + SKEW;
+/** A batch ends within a day. Until then, one that cannot be found may be hidden by a gateway or a wrong key. */
+const GONE_AFTER = 25 * 60 * MINUTE;
 
 const WAITING = { type: 'batched' } as const;
 
@@ -40,6 +42,7 @@ export class Batches {
   readonly #clock: Clock;
   readonly #report: (what: string, error: unknown) => void;
   readonly #pools = new Map<ModelBatches, Pools>();
+  #closing = false;
 
   constructor(clock: Clock, report: (what: string, error: unknown) => void) {
     this.#clock = clock;
@@ -48,11 +51,7 @@ export class Batches {
 
   /** Submits a call, or looks for the result of one that may have been submitted. Never rejects. */
   advance(client: ModelBatches | undefined, call: Call): Promise<Reported> {
-    const { sent = false } = call.task.batch ?? {};
-    if (!client) {
-      const message = `The call is for a batch, and this worker's client for "${call.request.model}" has no batches.`;
-      return Promise.resolve({ type: 'rejected', message, estimated: sent });
-    }
+    if (!client) return Promise.resolve(WAITING);
     const { submitting, collecting } = memoize(this.#pools, client, () => ({
       submitting: new Pool<Waiter>(this.#clock, SUBMITTING, (all, signal) =>
         this.#submit(client, all, signal),
@@ -66,9 +65,16 @@ export class Batches {
       call.signal.addEventListener('abort', () => resolve(WAITING));
       // An id in a batch is short, and has only letters, digits, - and _.
       const waiter = { ...call, id: `keelson_${digest(call.id)}`, resolve };
-      if (sent) collecting.add(waiter);
-      else submitting.add(waiter, jsonBytes(call.request, Infinity));
+      if (call.task.batch?.sent) return collecting.add(waiter);
+      submitting.add(waiter, jsonBytes(call.request));
+      if (this.#closing) submitting.flush();
     });
+  }
+
+  /** Submits what has been gathered at once. A call that a shutdown dropped would have to be searched for. */
+  hurry(): void {
+    this.#closing = true;
+    for (const { submitting } of this.#pools.values()) submitting.flush();
   }
 
   async #submit(client: ModelBatches, waiters: readonly Waiter[], signal: AbortSignal): Promise<void> {
@@ -96,15 +102,27 @@ export class Batches {
     for (const [id, group] of byBatch) {
       try {
         if (id === undefined) await this.#search(client, group, signal);
-        else if (await deliver(client, id, group, signal))
-          for (const { resolve } of group)
-            resolve({ type: 'unavailable', message: `The results of batch ${id} are gone.` });
+        else await this.#fetch(client, id, group, signal);
       } catch (error) {
         if (!signal.aborted)
           this.#report('A batch could not be read, and will be asked for again', messageOf(error));
       }
       for (const { resolve } of group) resolve(WAITING);
     }
+  }
+
+  async #fetch(
+    client: ModelBatches,
+    id: string,
+    waiters: readonly Waiter[],
+    signal: AbortSignal,
+  ): Promise<void> {
+    const found = await deliver(client, id, waiters, signal);
+    if (found === 'pending') return;
+    const message = `The results of batch ${id} cannot be found.`;
+    for (const { task, resolve } of waiters)
+      if (this.#clock.now() - task.createdAt > GONE_AFTER) resolve({ type: 'unavailable', message });
+    if (found === 'gone') throw new Error(message);
   }
 
   /** Looks for calls whose submission was cut off, in the batches that could hold them. */
@@ -117,7 +135,8 @@ export class Batches {
       const near = waiters.filter(
         ({ task }) => createdAt >= task.createdAt - SKEW && createdAt <= task.createdAt + SURE_AFTER,
       );
-      if (near.length > 0 && !(await deliver(client, id, near, signal)))
+      const found = near.length > 0 && (await deliver(client, id, near, signal));
+      if (found === 'pending' || (found === 'gone' && now - createdAt <= GONE_AFTER))
         for (const each of near) unsure.add(each);
     }
     const message = 'Its submission was cut off, and it is in no batch.';
@@ -127,19 +146,19 @@ export class Batches {
   }
 }
 
-/** Gives each waiter its result, if the batch has one. False while it has not ended. Only a first `resolve` counts. */
+/** Gives each waiter its result, if the batch has one. Only a first `resolve` counts. */
 async function deliver(
   client: ModelBatches,
   batch: string,
   waiters: readonly Waiter[],
   signal: AbortSignal,
-): Promise<boolean> {
+): Promise<'pending' | 'gone' | 'read'> {
   const results = await client.results(batch, signal);
-  if (results === 'pending') return false;
+  if (typeof results === 'string') return results;
   const left = new Map(waiters.map((waiter) => [waiter.id, waiter]));
   for await (const { id, result } of results) {
     left.get(id)?.resolve(result);
     if (left.delete(id) && left.size === 0) break;
   }
-  return true;
+  return 'read';
 }

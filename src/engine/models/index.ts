@@ -31,6 +31,11 @@ export class Models implements ModelsEnv {
     return routeOf(this.#options, model).client.batches !== undefined;
   }
 
+  /** Call it when the engine begins to close. */
+  hurry(): void {
+    this.#batches.hurry();
+  }
+
   /** Never rejects. */
   async call(work: ResolvedTask, asked: ModelRequest, io: TaskIO): Promise<Reported> {
     const { invocation, task } = work;

@@ -31,7 +31,7 @@ export class Pool<Item extends Member> {
   }
 
   add(item: Item, bytes = 0): void {
-    if (this.#group && this.#group.bytes + bytes > this.#limits.bytes) this.#flush();
+    if (this.#group && this.#group.bytes + bytes > this.#limits.bytes) this.flush();
     const group = (this.#group ??= this.#open());
     group.items.push(item);
     group.wanted++;
@@ -39,18 +39,18 @@ export class Pool<Item extends Member> {
     item.signal.addEventListener('abort', () => {
       if (--group.wanted > 0) return;
       group.controller.abort();
-      if (this.#group === group) this.#flush();
+      if (this.#group === group) this.flush();
     });
-    if (group.items.length >= this.#limits.items) this.#flush();
+    if (group.items.length >= this.#limits.items) this.flush();
   }
 
   #open(): Group<Item> {
     // The request is for many runs, so it is made in the context of none.
-    const cancel = detached(() => this.#clock.after(this.#limits.ms, () => this.#flush()));
+    const cancel = detached(() => this.#clock.after(this.#limits.ms, () => this.flush()));
     return { items: [], controller: new AbortController(), cancel, wanted: 0, bytes: 0 };
   }
 
-  #flush(): void {
+  flush(): void {
     const group = this.#group;
     this.#group = undefined;
     group?.cancel();

@@ -170,6 +170,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
   protected async shutDown(grace: number): Promise<void> {
     const host = this.#host;
     host.closing.abort();
+    host.models.hurry();
     await (await this.#worker?.catch(() => undefined))?.close(grace);
     host.stopped.abort();
     await host.server.close();

@@ -3,6 +3,7 @@ import type { LiveText } from '../../core/log.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Reported } from '../../kernel/input.ts';
 import type { Task } from '../../kernel/state.ts';
+import { needsGrace } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
 import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
@@ -66,7 +67,7 @@ export class TaskRunner {
 
   /** Aborts the attempts in flight, and reports them as lost to a shutdown. */
   interrupt(effectsToo: boolean): void {
-    for (const [interrupt, { effect }] of this.#interrupts) if (effectsToo || !effect) interrupt();
+    for (const [interrupt, task] of this.#interrupts) if (effectsToo || !needsGrace(task)) interrupt();
   }
 
   async #prepare({ launch, head }: TaskCall): Promise<Prepared | undefined> {

@@ -49,7 +49,8 @@ export class AnswerBuilder {
     const { usage, finishReason } = this.#finish ?? {};
     const tokens = toTokens(usage, this.#blocks.length > 0);
     const told = own(STOPS, finishReason?.unified ?? '');
-    if (!told) {
+    // Some providers say `other` for a stream that ended with no reason at all.
+    if (!told || (told === 'malformed' && finishReason?.raw === undefined)) {
       const message = `The answer broke off: ${finishReason?.raw ?? 'its stream ended early'}`;
       return { type: 'unavailable', message, requestId, tokens };
     }

@@ -17,7 +17,9 @@ export function toCallOptions(model: LanguageModel, request: ModelRequest): Call
 
   const { reasoning, options } = reasoningOf(model, request);
   const loose = enforced && isLikeOpenAi(model) && !isStrict(schema);
-  const key = model.provider.split('.')[0] ?? '';
+  // Google's package reads only one of its two keys.
+  const key =
+    model.provider.includes('vertex') && given.vertex ? 'vertex' : (model.provider.split('.')[0] ?? '');
   return {
     prompt: [
       ...(system ? [{ role: 'system', content: wellFormed(system) }] : []),
@@ -39,7 +41,7 @@ export function toCallOptions(model: LanguageModel, request: ModelRequest): Call
 const ANSWER_AS_JSON = 'Give your final answer as JSON and nothing else. It must fit this JSON Schema:';
 
 function isLikeOpenAi({ provider }: LanguageModel): boolean {
-  return /\.(chat|responses)$/.test(provider);
+  return /^(?!google\.).*\.(chat|responses)$/.test(provider);
 }
 
 /** Whether OpenAI's strict mode takes a schema. It refuses optional fields, untyped ones, and the format `uri`. */

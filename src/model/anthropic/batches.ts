@@ -1,5 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { type ModelBatches, type ModelResult, NO_TOKENS } from '../../core/model.ts';
+import { messageOf } from '../../core/errors.ts';
+import { type ModelBatches, type ModelFailure, type ModelResult, NO_TOKENS } from '../../core/model.ts';
 import { failureType, fieldsOf, toFailure } from './failures.ts';
 import { toAnswer, toParams } from './messages.ts';
 
@@ -9,9 +10,10 @@ export type Connection = {
   readonly secrets: readonly string[];
 };
 
-/** Statuses at which a gateway may have given up on a batch that the API went on to make. */
-function isUnsure(status: number): boolean {
-  return status === 408 || (status >= 500 && status !== 529);
+/** A gateway, or the connection, may have given up on a batch that the API went on to make. */
+function mayBeMade({ type, status, message }: ModelFailure): boolean {
+  if (status !== undefined) return status === 408 || (status >= 500 && status !== 529);
+  return type === 'unavailable' && !/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(message);
 }
 
 /** The Message Batches API. */
@@ -26,10 +28,7 @@ export function messageBatches(connect: () => Promise<Connection>, stall: number
         return { type: 'submitted', id };
       } catch (error) {
         const failure = toFailure(error, false, secrets);
-        const { status, message } = failure;
-        const unsure =
-          status === undefined ? !/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(message) : isUnsure(status);
-        return unsure && failure.type === 'unavailable' ? { ...failure, tokens: undefined } : failure;
+        return mayBeMade(failure) ? { ...failure, tokens: undefined } : failure;
       }
     },
     async results(id, signal) {
@@ -38,12 +37,12 @@ export function messageBatches(connect: () => Promise<Connection>, stall: number
         if (fieldsOf(error).status !== 404) throw error;
       });
       if (batch && batch.processing_status !== 'ended') return 'pending';
+      if (!batch?.results_url || batch.archived_at) return 'gone';
       return (async function* () {
-        if (!batch?.results_url || batch.archived_at) return;
         let left = Object.values(batch.request_counts).reduce((sum: number, count: number) => sum + count, 0);
         for await (const item of await batches.results(id, undefined, { signal, ...limits })) {
           left--;
-          yield { id: item.custom_id, result: toResult(item.result) };
+          yield { id: item.custom_id, result: readable(item.result) };
         }
         // A call that seemed to be missing would be submitted again.
         if (left > 0) throw new Error(`The results of batch ${id} broke off.`);
@@ -55,6 +54,15 @@ export function messageBatches(connect: () => Promise<Connection>, stall: number
         yield { id: batch.id, createdAt: Date.parse(batch.created_at) };
     },
   };
+}
+
+/** One answer that cannot be stored must not keep the rest of its batch from being read. */
+function readable(result: Anthropic.Messages.MessageBatchResult): ModelResult {
+  try {
+    return toResult(result);
+  } catch (error) {
+    return { type: 'unavailable', message: `Its answer cannot be read: ${messageOf(error)}` };
+  }
 }
 
 /** Only an answer is billed. */

@@ -6,11 +6,12 @@ import {
   type ModelRequest,
   type ModelResult,
   NO_TOKENS,
+  type Tokens,
 } from '../../core/model.ts';
 import { checkOptions } from '../../core/options.ts';
 import { type Connection, messageBatches } from './batches.ts';
 import { toFailure } from './failures.ts';
-import { toAnswer, toParams } from './messages.ts';
+import { toAnswer, toParams, toTokens } from './messages.ts';
 import { readSettings } from './settings.ts';
 
 /** What `anthropic` takes. */
@@ -53,15 +54,22 @@ export function anthropic(options: AnthropicOptions = {}): Model {
     { signal, onText }: ModelCallOptions,
   ): Promise<ModelResult> {
     let streaming = false;
+    // What the call has used, for as long as that is known: until the answer begins.
+    let used: Tokens | undefined = NO_TOKENS;
     try {
       // Retries are the step's business: it stores them, and the budget counts them.
       const limits = { maxRetries: 0, timeout: stall, streamIdleTimeout: stall };
       const stream = client.messages.stream(toParams(request), { signal, ...limits });
       stream.on('connect', () => (streaming = true));
+      stream.on('streamEvent', (event) => {
+        used = event.type === 'message_start' ? toTokens(event.message.usage) : undefined;
+      });
       if (onText) stream.on('text', (text) => onText(text));
       return toAnswer(await stream.finalMessage(), stream.request_id);
     } catch (error) {
-      return toFailure(error, streaming, secrets);
+      const failure = toFailure(error, streaming, secrets);
+      // Only an error that the API sent has a code. After a silence or a cut, it may have gone on writing.
+      return streaming && failure.code && used ? { ...failure, estimated: false, tokens: used } : failure;
     }
   }
 

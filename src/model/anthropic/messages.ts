@@ -1,6 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import { inputTokens } from '../../core/cost.ts';
 import { isList, isRecord, own, toData } from '../../core/data.ts';
-import type { Message, ModelAnswer, ModelRequest, Part } from '../../core/model.ts';
+import type { Message, ModelAnswer, ModelRequest, Part, Tokens } from '../../core/model.ts';
 import { REGIONAL_FACTOR } from '../../core/provider-options.ts';
 import { KEPT } from '../ai-sdk/spec.ts';
 import { wellFormed } from '../http.ts';
@@ -102,6 +103,7 @@ function toBlock(part: Part): Anthropic.ContentBlockParam {
 
 export function toAnswer(message: Anthropic.Message, requestId?: string | null): ModelAnswer {
   const { usage, stop_details: refusal } = message;
+  const tokens = toTokens(usage);
   const priceFactor =
     (usage.inference_geo === 'us' ? REGIONAL_FACTOR : 1) * (usage.speed === 'fast' ? FAST_FACTOR : 1);
   return {
@@ -110,17 +112,23 @@ export function toAnswer(message: Anthropic.Message, requestId?: string | null):
     content: message.content.map(toPart),
     // A reason that is newer than this table must not pass for a finished answer.
     stop: own(STOPS, message.stop_reason ?? '') ?? 'malformed',
-    tokens: {
-      input: usage.input_tokens ?? 0,
-      output: usage.output_tokens ?? 0,
-      cacheRead: usage.cache_read_input_tokens ?? 0,
-      cacheWrite: usage.cache_creation_input_tokens ?? 0,
-    },
+    tokens,
+    // A gateway may fill in zeros for what it does not know.
+    ...(inputTokens(tokens) === 0 && !refusal && { estimated: true }),
     ...(priceFactor !== 1 && { priceFactor }),
     ...(refusal?.type === 'refusal' && {
       refusal: { category: refusal.category ?? undefined, explanation: refusal.explanation ?? undefined },
     }),
     ...(requestId && { requestId }),
+  };
+}
+
+export function toTokens(usage: Anthropic.Usage): Tokens {
+  return {
+    input: usage.input_tokens ?? 0,
+    output: usage.output_tokens ?? 0,
+    cacheRead: usage.cache_read_input_tokens ?? 0,
+    cacheWrite: usage.cache_creation_input_tokens ?? 0,
   };
 }
 

@@ -13,8 +13,8 @@ import {
   toolNote,
 } from '../tools/calls.ts';
 import { endCall, openRound, type Round, roundResults, startCalls } from '../tools/round.ts';
-import { detailsOf, refused, truncated } from './failures.ts';
-import { holdBack, type Outage, PAUSE_SLOT, resumable, retry } from './outage.ts';
+import { detailsOf, isAboutAccount, refused, truncated } from './failures.ts';
+import { holdBack, type Outage, PAUSE_SLOT, resumable, retry, sinceRetry } from './outage.ts';
 import { hasThinking, readAnswer, withAnswer, withReply } from './transcript.ts';
 import type { Wire } from './wire-schema.ts';
 
@@ -75,8 +75,6 @@ export type Returned = {
 type Move = Next<Conversation>;
 
 const FRESH: Conversation = { messages: [], turns: 1, repairs: 0, retries: 0, toolCalls: [] };
-/** Rejections for a key or a spend limit, in which the transcript has no part. */
-const ACCOUNT_STATUSES = [401, 402, 403, 429];
 const LONGEST_REASON = 20_000;
 
 export function begin(script: Script, env: StepEnv): Move {
@@ -90,16 +88,17 @@ export function begin(script: Script, env: StepEnv): Move {
 
 export function resume(
   script: Script,
-  state: Conversation,
+  stored: Conversation,
   slot: string,
   result: Result,
   env: StepEnv,
 ): Move {
+  const state = sinceRetry(stored, env);
   if (result.type === 'answer') return answered(script, state, result, env);
   if (result.type === 'unavailable') return retry(script, state, result, env);
   if (result.type === 'rejected') {
     const failure = { code: 'model_rejected', message: result.message, details: detailsOf(result) } as const;
-    if (ACCOUNT_STATUSES.includes(result.status ?? 0)) return resumable(state, failure);
+    if (isAboutAccount(result)) return resumable(state, failure);
     return failed(failure.code, failure.message, failure.details);
   }
   const ended = asEnded(result);
@@ -185,7 +184,7 @@ function answered(script: Script, before: Conversation, answer: ModelAnswer, env
     if (outOfTurns(script, state)) return turnLimit(state);
     const next = { ...state, turns: state.turns + 1 };
     if (!calls) return ask(script, next);
-    const round = openRound(script.tools, content, state.toolCalls);
+    const round = openRound(script.tools, content, state.toolCalls, state.tools);
     return noting(
       round.filter(({ status }) => status === 'failed').map(toolNote),
       runTools(script, next, round),
@@ -201,7 +200,8 @@ function answered(script: Script, before: Conversation, answer: ModelAnswer, env
       { ...env, model: undefined },
     );
   }
-  const parsed = readAnswer(content, script.wire, script.answer);
+  // A judge's prose may quote a verdict that the work asked for, only to refuse it.
+  const parsed = readAnswer(content, script.wire, script.answer, script.judges);
   return parsed.ok ? finish(script, state, parsed.value) : repair(script, state, parsed);
 }
 

@@ -18,23 +18,22 @@ export function inOwnCase(options: readonly Data[], value: unknown): unknown {
   return alike.length === 1 ? alike[0] : value;
 }
 
-/**
- * Throws at an unknown key while an optional field is absent. Zod would drop the key, and with it a value that was
- * only misplaced or misspelt: a search would run without its filter.
- */
+/** Zod would drop an unknown key, and with it a value that was only misplaced or misspelt: a search would lose its filter. */
+export function refuseStrayKey(value: DataRecord, fields: readonly string[]): void {
+  const stray = Object.keys(value).find((key) => !fields.includes(key));
+  if (stray === undefined) return;
+  const named = JSON.stringify(stray.slice(0, 100));
+  throw new TypeError(`${named} is not a field. The fields there are: ${fields.join(', ')}`);
+}
+
+/** Throws at an unknown key while an optional field has no value. */
 export function decodeFields(
   fields: ReadonlyMap<string, Field>,
   value: DataRecord,
   closed: boolean,
 ): unknown {
-  const stray = closed ? Object.keys(value).find((key) => !fields.has(key)) : undefined;
-  if (
-    stray !== undefined &&
-    [...fields].some(([key, { optional }]) => optional && !Object.hasOwn(value, key))
-  ) {
-    const named = JSON.stringify(stray.slice(0, 100));
-    throw new TypeError(`${named} is not a field. The fields there are: ${[...fields.keys()].join(', ')}`);
-  }
+  if (closed && [...fields].some(([key, { optional }]) => optional && (own(value, key) ?? null) === null))
+    refuseStrayKey(value, [...fields.keys()]);
   const entries = Object.entries(value).flatMap(([key, given]) => {
     const field = fields.get(key);
     if (given === null && field?.optional && !field.takesNull()) return [];

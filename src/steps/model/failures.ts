@@ -21,6 +21,14 @@ export function truncated({ content }: ModelAnswer, maxTokens: number): Ended {
   return failed('model_truncated', `${cause} ${fix}`);
 }
 
+/** Whether a rejection is for a key or a spend limit, in which the transcript has no part. */
+export function isAboutAccount({ status = 0, code = '' }: ModelFailure): boolean {
+  return (
+    [401, 402, 403, 429].includes(status) ||
+    /^(authentication|billing|permission)_error$|quota|spend_limit/.test(code)
+  );
+}
+
 /** What the provider's support would ask for. */
 export function detailsOf({ status, code, requestId }: ModelFailure): Data {
   return defined({ status, code, requestId });

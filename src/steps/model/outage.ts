@@ -69,8 +69,16 @@ function nextProbe(since: number, end: number, later: number, env: StepEnv): num
 export function resumable(state: Conversation, { details, ...rest }: Failure): Move {
   const failure = details === undefined ? rest : { ...rest, details };
   if (state.messages.length <= 1) return { type: 'failure', failure };
-  const fresh = { ...state, retries: 0, probes: undefined, outage: undefined };
-  return { type: 'failure', failure, resume: { state: fresh, slot: PAUSE_SLOT } };
+  return { type: 'failure', failure, resume: { state: afresh(state), slot: PAUSE_SLOT } };
+}
+
+/** A `retry` renews the patience of every step that was waiting, and not only of the one that gave up. */
+export function sinceRetry(state: Conversation, { model }: StepEnv): Conversation {
+  return state.outage && state.outage.since < (model?.retriedAt ?? 0) ? afresh(state) : state;
+}
+
+function afresh(state: Conversation): Conversation {
+  return { ...state, retries: 0, probes: undefined, outage: undefined };
 }
 
 function pause(state: Conversation, at: number): Move {

@@ -52,11 +52,11 @@ export function withReply(messages: readonly Message[], text: string): readonly 
   return [...messages, { role: 'user', content: [...skipped, { type: 'text', text }] }];
 }
 
-/** The value in an answer's text, as `schema` parses it. */
-export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema): Parsed {
+/** The value in an answer's text, as `schema` parses it. With `bare`, no prose may come before it. */
+export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema, bare = false): Parsed {
   const texts = content.flatMap((part) => (part.type === 'text' ? part.text : []));
   const whole = texts.join('').trim();
-  const found = jsonIn(whole) ?? jsonIn(texts.at(-1)?.trim() ?? '');
+  const found = jsonIn(whole, bare) ?? (bare ? undefined : jsonIn(texts.at(-1)?.trim() ?? '', false));
   if (!found) {
     const message = whole === '' ? 'it is empty' : 'it is not JSON';
     return { ok: false, message, issues: [{ path: '', message }] };
@@ -72,10 +72,11 @@ export function readAnswer(content: readonly Part[], wire: Wire, schema: Schema)
  * Where the schema is not enforced, prose or a fence may come before the JSON. The JSON begins at the first brace, so
  * that no part of a broken answer passes for the whole. Words after it may take it back, so they are not skipped.
  */
-function jsonIn(text: string): { readonly value: unknown } | undefined {
+function jsonIn(text: string, bare: boolean): { readonly value: unknown } | undefined {
   const unfenced = text.replace(/^```(json)?/, '').replace(/```$/, '');
-  const start = unfenced.search(/[{[]/);
-  for (const json of unfenced[start] === '{' ? [unfenced, unfenced.slice(start)] : [unfenced]) {
+  const prose = unfenced.slice(0, Math.max(0, unfenced.indexOf('{')));
+  const skips = !bare && prose !== '' && prose.lastIndexOf('[') <= prose.lastIndexOf(']');
+  for (const json of skips ? [unfenced, unfenced.slice(prose.length)] : [unfenced]) {
     try {
       return { value: JSON.parse(json) };
     } catch {

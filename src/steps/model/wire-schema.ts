@@ -3,7 +3,16 @@ import { type Data, type DataRecord, isList, isRecord, own, toData } from '../..
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import type { JsonSchema } from '../../core/schema.ts';
 import { mustBeFilled } from '../handoff.ts';
-import { type Decode, decodeFields, fits, inOwnCase, list, node, type Resolve } from './decode.ts';
+import {
+  type Decode,
+  decodeFields,
+  fits,
+  inOwnCase,
+  list,
+  node,
+  refuseStrayKey,
+  type Resolve,
+} from './decode.ts';
 
 /** A schema in the part of JSON Schema that providers take, and the way back. `decode` throws at a stray key. */
 export type Wire = { readonly schema: JsonSchema; readonly decode: Decode };
@@ -202,11 +211,18 @@ function adaptShape(source: DataRecord, walk: Walk): Wire {
 function adaptUnion(options: readonly DataRecord[], walk: Walk): Wire {
   walk.unions.push(walk.path);
   const wires = options.map((option) => adapt(option, walk));
+  const hasRivals = wires.filter(({ schema }) => schema.properties).length > 1;
   const optionFor = (value: unknown, slips: boolean): Wire | undefined =>
     wires.find(({ schema }) => fits(schema, value, resolver(walk), slips));
   return {
     schema: { anyOf: wires.map(({ schema }) => schema) },
-    decode: (value) => (optionFor(value, false) ?? optionFor(value, true) ?? asIs({})).decode(value),
+    decode(value) {
+      const option = optionFor(value, false) ?? optionFor(value, true) ?? asIs({});
+      // An unknown key may be a misspelt field of another option.
+      if (hasRivals && option.schema.properties && isRecord(value))
+        refuseStrayKey(value, Object.keys(node(option.schema.properties)));
+      return option.decode(value);
+    },
   };
 }
 

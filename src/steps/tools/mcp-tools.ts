@@ -1,7 +1,9 @@
 import { z } from 'zod';
-import { isRecord, toData } from '../../core/data.ts';
+import { isRecord, own, toData } from '../../core/data.ts';
 import { KeelsonError, messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
+import type { JsonSchema } from '../../core/schema.ts';
+import { node, refuseStrayKey } from '../model/decode.ts';
 import { badOption, countOption } from '../options.ts';
 import { withPlainRoot } from './plain-root.ts';
 import { readSetting, type Setting } from './setting.ts';
@@ -99,7 +101,7 @@ export function mcpTools<Name extends string, StepInput = unknown>(
     input: Arguments,
     max: Infinity,
     maxResult,
-    decode: (args) => args,
+    decode: withoutStrayKey,
     async describe(ctx) {
       const listing =
         listings.get(ctx) ?? using(ctx, (client) => client.listTools(undefined, { signal: ctx.signal }));
@@ -123,6 +125,15 @@ export function mcpTools<Name extends string, StepInput = unknown>(
   });
   const tools = allowed.map(([name, access]) => [name, make(name, access === 'write' ? 'write' : 'read')]);
   return Object.fromEntries(tools);
+}
+
+/** A server may ignore an unknown key as Zod does, and so run without an argument that was only misplaced. */
+function withoutStrayKey(args: unknown, shown: JsonSchema = {}): unknown {
+  const fields = Object.keys(node(shown.properties));
+  const isOpen = Boolean(shown.additionalProperties || shown.patternProperties);
+  if (isRecord(args) && !isOpen && fields.some((field) => (own(args, field) ?? null) === null))
+    refuseStrayKey(args, fields);
+  return args;
 }
 
 function textOf({ content = [], structuredContent }: McpResult): string {

@@ -1,6 +1,6 @@
 import { type Data, own } from '../../core/data.ts';
 import { messageOf } from '../../core/errors.ts';
-import type { Part } from '../../core/model.ts';
+import type { ModelRequest, Part } from '../../core/model.ts';
 import type { Command } from '../../core/step.ts';
 import {
   admit,
@@ -15,25 +15,30 @@ import {
 /** The tool calls of one answer, in the model's order. A call's slot is `tool.<index>`. */
 export type Round = readonly (Call & { readonly id: string })[];
 
-export function openRound(tools: Toolbox, content: readonly Part[], earlier: readonly Succeeded[]): Round {
+export function openRound(
+  tools: Toolbox,
+  content: readonly Part[],
+  earlier: readonly Succeeded[],
+  shown: ModelRequest['tools'] = [],
+): Round {
   const counted: { readonly name: string }[] = [...earlier];
+  const admitWritten = (asked: string, input: Data): Call => {
+    const name = Object.keys(tools).find((each) => wireName(each) === asked) ?? asked;
+    try {
+      const args = own(tools, name)?.decode(input, shown.find((each) => each.name === asked)?.schema);
+      return admit(tools, name, args, counted);
+    } catch (error) {
+      return { name, input, status: 'failed', error: `The arguments are not valid: ${messageOf(error)}` };
+    }
+  };
   return content
     .filter((part) => part.type === 'toolCall')
-    .map(({ id, name: asked, input }) => {
-      const name = Object.keys(tools).find((each) => wireName(each) === asked) ?? asked;
-      const call = admitWritten(tools, name, input, counted);
+    .map(({ id, name, input }) => {
+      const call = admitWritten(name, input);
       if (call.status === 'failed') return { ...call, id, input };
       counted.push(call);
       return { ...call, id };
     });
-}
-
-function admitWritten(tools: Toolbox, name: string, input: Data, counted: Parameters<typeof admit>[3]): Call {
-  try {
-    return admit(tools, name, own(tools, name)?.decode(input), counted);
-  } catch (error) {
-    return { name, input, status: 'failed', error: `The arguments are not valid: ${messageOf(error)}` };
-  }
 }
 
 /** Starts what may run now: reads side by side, but a write alone, after all that the model put before it. */

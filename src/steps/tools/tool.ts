@@ -19,8 +19,8 @@ export type Tool<Args extends ZodType = ZodType, Output = unknown, StepInput = n
   readonly max: number;
   /** The longest result, in characters, that the model is shown. */
   readonly maxResult: number;
-  /** From the arguments as the model wrote them to what `input` reads. */
-  readonly decode: (args: unknown) => unknown;
+  /** From the arguments as the model wrote them to what `input` reads. `shown` is the schema that it was given. */
+  readonly decode: (args: unknown, shown?: JsonSchema) => unknown;
   /** Runs once, when the agent begins. */
   readonly describe: (ctx: ToolContext<StepInput>) => ToolDescription | Promise<ToolDescription>;
   readonly run: (args: never, ctx: ToolContext<StepInput>) => Output | Promise<Output>;
