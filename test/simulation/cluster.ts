@@ -5,7 +5,7 @@ import { worldOf } from './world.ts';
 
 /** What an engine may complain of when its store, or a hook, fails. */
 const EXPECTED =
-  /database is away|hook failed|within a minute|closing or closed|tick of a schedule was skipped/;
+  /database is away|hook failed|within a minute|closing or closed|tick of a schedule was skipped|gateway gave up/;
 
 /** Worker processes, each a real engine. One that ends is replaced, with the code that is deployed by then. */
 export class Cluster {
@@ -38,6 +38,7 @@ export class Cluster {
       store: simulation.tamper(faultyStore(process, simulation)),
       worker,
       prices: PRICES,
+      ...simulation.models?.(process, simulation),
       concurrency: (process.concurrency = dice.pick([1, 3, 1000, 1000])),
       modelConcurrency: (process.modelConcurrency = simulation.modelConcurrency),
       logger: { info() {}, warn: complain, error: complain },

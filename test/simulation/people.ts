@@ -24,9 +24,11 @@ export class People {
   }
 
   start(key) {
-    const { workflow, edition, input } = this.#simulation;
+    const { workflow, edition, input, starting } = this.#simulation;
     const { name } = workflow(edition);
-    this.#send({ type: 'start', key }, (engine, by) => engine.start(name, input(key), { key, by }));
+    this.#send({ type: 'start', key }, (engine, by) =>
+      engine.start(name, input(key), { ...starting, key, by }),
+    );
   }
 
   /** Does something to a run, whether or not it is waiting for that. */
