@@ -1,7 +1,6 @@
 import { own } from './data.ts';
 import { modelFamily, onCloud, undated } from './model-name.ts';
 import type { Tokens } from './model.ts';
-import { REGIONAL_FACTOR } from './provider-options.ts';
 
 /** Dollars for a million tokens. The cache rates default to `input`. */
 export type Price = {
@@ -17,6 +16,9 @@ export type Prices = Readonly<Record<string, Price>>;
 
 /** The most that one call can use. `usd` is absent for a model with no price. */
 export type WorstCase = { readonly tokens: Tokens; readonly usd?: number };
+
+/** What Anthropic multiplies its prices by for `inference_geo: 'us'`, and the clouds theirs for a regional endpoint. */
+export const REGIONAL_FACTOR = 1.1;
 
 /** A dated name has the price of the name without the date, and a cloud's name that of Anthropic's own. */
 export function priceOf(prices: Prices, model: string): Price | undefined {

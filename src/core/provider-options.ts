@@ -1,4 +1,4 @@
-import type { Price } from './cost.ts';
+import { type Price, REGIONAL_FACTOR } from './cost.ts';
 import { type Data, isRecord } from './data.ts';
 import type { ModelSettings } from './model.ts';
 
@@ -16,9 +16,6 @@ const FREE = names(`temperature topP topK minP seed stop stopSequences frequency
   safetySettings threshold store include promptCacheKey parallelToolCalls toolChoice reasoning reasoningEffort
   reasoningSummary thinkingConfig effort textVerbosity strictJsonSchema structuredOutputs systemMessageMode
   forceReasoning chatTemplateKwargs`);
-
-/** What Anthropic multiplies its prices by for `inference_geo: 'us'`, and the clouds theirs for a regional endpoint. */
-export const REGIONAL_FACTOR = 1.1;
 
 function optionsIn({ providerOptions = {} }: ModelSettings): { path: string; name: string; value: Data }[] {
   return Object.entries(providerOptions).flatMap(([provider, options]) =>

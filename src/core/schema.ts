@@ -4,6 +4,7 @@ import { messageOf } from './errors.ts';
 import { firstIssues, hasManyMembers, ISSUES_KEPT, type RawIssue } from './issues.ts';
 
 export type Schema = ZodType;
+/** A JSON Schema, as a `Model` gets it for an answer or for a tool's arguments. */
 export type JsonSchema = { readonly [keyword: string]: Data };
 
 /** One thing wrong with a value. `path` is empty for the value as a whole. */

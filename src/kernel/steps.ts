@@ -129,7 +129,9 @@ function envOf(tx: Transaction, invocation: Invocation, step?: Step): StepEnv {
     offline: run.offline,
     tainted: taint !== undefined,
     stepsLeft: (run.limits.steps ?? Infinity) - run.steps,
-    model: step?.traits.model && modelEnv(tx, invocation, step.traits),
+    model:
+      step?.traits.model &&
+      modelEnv(tx, invocation, step.traits, (error) => !uncaught(tx, invocation, error)),
   };
 }
 
@@ -260,7 +262,7 @@ export function fail(
 }
 
 /** A dry run of bubbling a failure up. Gives the error that would stop the run, if nothing catches it. */
-export function uncaught(tx: Transaction, invocation: Invocation, error: RunError): RunError | undefined {
+function uncaught(tx: Transaction, invocation: Invocation, error: RunError): RunError | undefined {
   const { state: _state, item: _item, ...failure } = error;
   if (invocation.parent) {
     const { id, slot } = invocation.parent;

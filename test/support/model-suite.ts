@@ -36,7 +36,7 @@ export async function settled(engine, id, clock) {
   return run;
 }
 
-/** Moves the clock from timer to timer until the run is done. `each` is called before every move. */
+/** Moves the clock from timer to timer until the run is done. `before` is called before every move. */
 export async function toEnd(engine, id, clock, before = () => {}, wake?) {
   for (let moves = 0; moves < 50; moves++) {
     const run = await settled(engine, id, clock);

@@ -1,8 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { inputTokens } from '../../core/cost.ts';
+import { inputTokens, REGIONAL_FACTOR } from '../../core/cost.ts';
 import { isList, isRecord, own, toData } from '../../core/data.ts';
 import type { Message, ModelAnswer, ModelRequest, Part, Tokens } from '../../core/model.ts';
-import { REGIONAL_FACTOR } from '../../core/provider-options.ts';
 import { KEPT } from '../ai-sdk/spec.ts';
 import { wellFormed } from '../http.ts';
 
