@@ -120,9 +120,11 @@ test('an answer that the API could not hold to the schema is not sent back', asy
 
 test('a refusal keeps its category and its request id', async () => {
   const reply = { text: 'No', stop: 'refusal', category: 'cyber', headers: { 'request-id': 'req_7' } };
-  expect((await runStep(llm(step), {}, [reply])).run.error).toMatchObject({
-    message: `${HAIKU} declined to answer (cyber). Not this.`,
-    details: { category: 'cyber', explanation: 'Not this.', requestId: 'req_7' },
+  const { run, log } = await runStep(llm(step), {}, [reply]);
+  expect(log.find(({ type }) => type === 'model.answered').refusal.explanation).toBe('Not this.');
+  expect(run.error).toMatchObject({
+    message: `${HAIKU} declined to answer (cyber).`,
+    details: { category: 'cyber', requestId: 'req_7' },
   });
 });
 

@@ -2,10 +2,10 @@ import type { Data } from '../../core/data.ts';
 import type { ModelAnswer, ModelFailure } from '../../core/model.ts';
 import { type Ended, failed } from '../../core/step.ts';
 
-export function refused({ model, refusal = {}, requestId }: ModelAnswer): Ended {
-  const { category, explanation } = refusal;
-  const message = `${model} declined to answer${category ? ` (${category})` : ''}. ${explanation ?? ''}`;
-  return failed('model_refused', message.trim(), defined({ category, explanation, requestId }));
+/** The explanation is only logged: it may quote a value, and this failure counts as holding none. */
+export function refused({ model, refusal: { category } = {}, requestId }: ModelAnswer): Ended {
+  const message = `${model} declined to answer${category ? ` (${category})` : ''}.`;
+  return failed('model_refused', message, defined({ category, requestId }));
 }
 
 export function truncated({ content }: ModelAnswer, maxTokens: number): Ended {
