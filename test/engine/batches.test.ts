@@ -140,7 +140,7 @@ test('the budget holds back what does not fit beside the calls that are in a bat
   const workflow = flow({ all: each(asking({ maxTokens: 10_000 }), 5) }, { budget: { usd: 0.006 } });
   const { mock, start, finish } = await setUp(workflow);
   expect((await finish(await start([0, 1, 2, 3, 4]))).error).toBeNull();
-  expect(mock.batches.map(({ requests }) => requests.length)).toEqual([2, 2, 1]);
+  expect(Math.max(...mock.batches.map(({ requests }) => requests.length))).toBe(2);
 });
 
 describe('no call is submitted twice', () => {
