@@ -14,8 +14,8 @@ export type Act =
   /** An approval's `auto` rule approves, or leaves the question to a person. */
   | (Target & { readonly type: 'auto'; readonly approves: boolean })
   /** `value` holds the fields that the person edits. */
-  | (Target & { readonly type: 'approve'; readonly value?: Data })
-  | (Target & { readonly type: 'reject' })
+  | (Target & { readonly type: 'approve'; readonly value?: Data; readonly comment?: string })
+  | (Target & { readonly type: 'reject'; readonly comment?: string })
   | { readonly type: 'event'; readonly event: { readonly type: string; readonly [field: string]: Data } }
   | { readonly type: 'time'; readonly ms: number }
   | { readonly type: 'cancel' };

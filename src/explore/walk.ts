@@ -114,6 +114,7 @@ function validAct(workflow: Workflow, run: RunState, act: Act, where: string): A
   ) {
     return refuse('error must have a code and a message.');
   }
+  if ('comment' in act && typeof act.comment !== 'string') return refuse('comment must be text.');
   if (act.type === (traits.approval ? 'output' : 'auto'))
     return refuse(`"${act.step}" takes no move of type "${act.type}".`);
   if (act.type === 'output') return { ...act, output: revived(traits.output, act.output) };

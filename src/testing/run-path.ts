@@ -118,7 +118,7 @@ async function make(rig: Rig<Result>, move: Move): Promise<unknown> {
       );
       if (wait?.type !== 'approval') throw notThere(rig.run, move);
       const value = move.type === 'approve' ? move.value : undefined;
-      await rig.engine.decide(wait.id, { decision: move.type, by: PERSON, value });
+      await rig.engine.decide(wait.id, { decision: move.type, by: PERSON, value, comment: move.comment });
       break;
     }
     default:

@@ -96,10 +96,7 @@ export class Choices {
     return memoize(this.#cache, key, () => {
       const target = { ...placeOf(invocation), step };
       const { traits } = stepOf(this.#workflow, { route, within });
-      const { transitions } = workflowAt(this.#workflow, route.slice(0, -1)).chart;
-      const guards = transitions
-        .filter(({ trigger }) => trigger.type === 'error' && trigger.invoke === route.at(-1))
-        .flatMap(({ guard }) => clausesOf(guard));
+      const guards = this.#guardsOn('error', route);
       // A guard that looks at the message needs a failure that has it.
       const messages = guards.some((clause) => /\bmessage\b/.test(clause))
         ? this.#clues.about('message')?.strings
@@ -127,6 +124,13 @@ export class Choices {
     });
   }
 
+  /** The clauses of the guards on a step's `onDone` or `onError`. */
+  #guardsOn(type: 'done' | 'error', route: Invocation['route']): string[] {
+    return workflowAt(this.#workflow, route.slice(0, -1))
+      .chart.transitions.filter(({ trigger }) => trigger.type === type && trigger.invoke === route.at(-1))
+      .flatMap(({ guard }) => clausesOf(guard));
+  }
+
   #decisions(invocation: Invocation): readonly Candidate[] {
     const target = { ...placeOf(invocation), step: invocation.step };
     const { traits } = stepOf(this.#workflow, invocation);
@@ -138,10 +142,22 @@ export class Choices {
       text: `is approved, edited (${sampleLabel(value, undefined, () => true)})`,
       guessed: samples?.guessed,
     }));
+    // A guard that looks at the comment needs a decision that has one.
+    const commented = (type: 'approve' | 'reject', text: string): StepChoice[] => {
+      const guards = this.#guardsOn(type === 'approve' ? 'done' : 'error', invocation.route);
+      if (!guards.some((clause) => /comment/i.test(clause))) return [];
+      const comments = new Set(['A comment', ...(this.#clues.about('comment')?.strings ?? [])]);
+      return [...comments].map((comment) => ({
+        act: { type, ...target, comment },
+        text: `${text}, with the comment ${JSON.stringify(comment)}`,
+      }));
+    };
     return stepCandidates(invocation, [
       { act: { type: 'approve', ...target }, text: 'is approved' },
       ...edits,
+      ...commented('approve', 'is approved'),
       { act: { type: 'reject', ...target }, text: 'is rejected' },
+      ...commented('reject', 'is rejected'),
     ]);
   }
 

@@ -52,7 +52,7 @@ function inputFor(workflow: Workflow, run: RunState, act: Act): Input | Refusal 
     if (!decides)
       return { type: 'result', task: task.id, result: resultOf(stepOf(workflow, invocation).traits, act) };
     const value = act.type === 'approve' ? act.value : undefined;
-    return { type: 'decision', task: task.id, decision: act.type, by: PERSON, value };
+    return { type: 'decision', task: task.id, decision: act.type, by: PERSON, value, comment: act.comment };
   }
   const message = `"${placeLabel(act)}" is not waiting for ${decides ? 'a decision' : 'a result'} at this point.`;
   return { refused: new KeelsonError('invalid_request', message) };
@@ -119,9 +119,13 @@ export function withSteps(workflow: Workflow, replace: (step: Step, name: string
 
 /**
  * The workflow as paths see it: `run` stands in for every step. A path lets days pass while a step runs,
- * to reach an `after`, and calls no model, so the limits on time and money are lifted.
+ * to reach an `after`, and calls no model, so the limits on time and money are lifted. It is the only run, one move
+ * stands for all of an approval's signatures, and `already_applied` is a result like any other.
  */
 export function withStandIns(workflow: Workflow, run: (step: Step) => StepFunction): Workflow {
   const limits = { ...workflow.limits, time: null, usd: null };
-  return withSteps({ ...workflow, limits }, (step) => (isLeaf(step) ? standIn(step, run(step)) : step));
+  return withSteps({ ...workflow, limits, concurrency: undefined }, (step) => {
+    const traits = { ...step.traits, signing: undefined, onceKey: undefined };
+    return isLeaf(step) ? standIn({ ...step, traits }, run(step)) : step;
+  });
 }
