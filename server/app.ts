@@ -4,7 +4,7 @@ import type { BlankEnv, ExtractSchema, Schema } from 'hono/types';
 import { z } from 'zod';
 import { KeelsonError } from '../src/core/errors.ts';
 import { openApi } from './openapi.ts';
-import { type Env, operation } from './operation.ts';
+import { engineOf, type Env, operation } from './operation.ts';
 import { prefixOf } from './prefix.ts';
 import { HttpError } from './problem.ts';
 import { reply, replyError } from './reply.ts';
@@ -52,7 +52,7 @@ export function buildApp(service: Service, studio: URL | undefined): App {
     .route('/', api)
     .get('/openapi.json', describe, (c) => {
       const options = { prefix: prefixOf(c), secured: !service.guard.open };
-      return reply(c, openApi(api.routes, service.engine.workflows, options));
+      return reply(c, openApi(api.routes, engineOf(c).workflows, options));
     });
   if (studio) app.get('/*', studioFiles(studio));
   // Once the app is mounted, Hono applies onError to these routes alone, and leaves notFound to the host.

@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import { KeelsonError } from '../src/core/errors.ts';
-import { type Caller, isScopeList, SCOPES, type Token, tokenLookup } from './tokens.ts';
+import { type Caller, isScopeList, problemWithAccess, SCOPES, type Token, tokenLookup } from './tokens.ts';
 
 /** Says who made a request, or gives nothing to refuse it with 401. */
 export type Authenticate = (c: Context) => Caller | null | undefined | Promise<Caller | null | undefined>;
@@ -99,8 +99,13 @@ function checkOrigin(c: Context, host: string, allowed: readonly string[]): void
   throw forbidden('A page of another origin may not call this API. If it should, add it to allowedOrigins.');
 }
 
-function checkedCaller({ name, scopes }: Caller): Caller {
-  if (typeof name === 'string' && name !== '' && isScopeList(scopes)) return { name, scopes };
+function checkedCaller(caller: Caller): Caller {
+  const { name, scopes, tenant, roles } = caller;
+  const problem = problemWithAccess(caller);
+  if (problem)
+    throw new KeelsonError('invalid_config', `authenticate gave a caller that is not valid. ${problem}`);
+  if (typeof name === 'string' && name !== '' && isScopeList(scopes))
+    return { name, scopes, ...(tenant && { tenant }), ...(roles && { roles }) };
   throw new KeelsonError(
     'invalid_config',
     `authenticate must give { name, scopes }, with scopes from ${SCOPES.join(', ')}, or undefined to refuse.`,

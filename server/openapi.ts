@@ -4,7 +4,7 @@ import type { JsonSchema } from '../src/core/schema.ts';
 import type { Workflow } from '../src/core/workflow.ts';
 import { jsonSchemaOf } from './schemas/json-schema.ts';
 import { type Operation, operationOf } from './operation.ts';
-import { named } from './schemas/replies.ts';
+import { named } from './schemas/parts.ts';
 import { type Definition, definitionOf } from './routes/workflows.ts';
 
 type Json = Record<string, unknown>;
@@ -94,6 +94,7 @@ function describe(op: Operation, path: string, body?: Json, reply?: Json): Json 
         description: 'Success.',
         content: { 'application/json': { schema }, ...Object.fromEntries(others) },
       },
+      ...(op.accepted && { 202: { description: op.accepted, content: { 'application/json': { schema } } } }),
       default: { $ref: '#/components/responses/Problem' },
     },
   };
@@ -120,7 +121,12 @@ function describeStart(op: Operation, path: string, definition: Definition, add:
   return describe(
     { ...op, id: `start_${id}`, summary: `Start a run of ${definition.name}` },
     path,
-    { type: 'object', properties: { input }, required, additionalProperties: false },
+    {
+      type: 'object',
+      properties: { ...Object(jsonSchemaOf(op.json, 'input')?.properties), input },
+      required,
+      additionalProperties: false,
+    },
     { allOf: [{ $ref: `${SCHEMAS}Run` }, { type: 'object', properties: { output } }] },
   );
 }

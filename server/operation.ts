@@ -10,6 +10,7 @@ import { type LimitName, LIMITS } from './limits.ts';
 import { overLimit, type Problem } from './problem.ts';
 import { type Reply, replyError } from './reply.ts';
 import type { Service } from './service.ts';
+import type { RouteEngine } from './tenant.ts';
 import type { Caller, Scope } from './tokens.ts';
 
 /** The names are long because a host application's variables live beside them. */
@@ -25,6 +26,8 @@ export type Operation = {
   readonly header?: z.ZodObject;
   readonly json?: z.ZodType;
   readonly status?: 201;
+  /** A second status of success, and when it is given. */
+  readonly accepted?: string;
   readonly reply: z.ZodType;
   /** What it can answer with besides JSON. */
   readonly media?: readonly string[];
@@ -64,12 +67,24 @@ export function operation<const Op extends Operation>(
     }
     const ms = Math.round(performance.now() - started);
     logger.info(
-      { method: c.req.method, path: c.req.path, status: c.res.status, ms, by: caller?.name },
+      {
+        method: c.req.method,
+        path: c.req.path,
+        status: c.res.status,
+        ms,
+        by: caller?.name,
+        tenant: caller?.tenant,
+      },
       op.id,
     );
   };
   operations.set(middleware, op);
   return middleware;
+}
+
+/** The engine, as the caller may use it. */
+export function engineOf<Routes extends Env>(c: Context<Routes>): RouteEngine {
+  return c.get('keelson').engineFor(c.get('keelsonCaller'));
 }
 
 export function operationOf(handler: object): Operation | undefined {

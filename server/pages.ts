@@ -1,15 +1,15 @@
-import type { Engine } from '../src/core/engine.ts';
 import { isKeelsonError } from '../src/core/errors.ts';
 import type { Entry } from '../src/core/log.ts';
 import type { Approval } from '../src/core/run.ts';
 import { PAGE_BYTES } from '../src/core/size.ts';
 import { LIMITS } from './limits.ts';
+import type { RouteEngine } from './tenant.ts';
 
 /* Reads that go through all of a list's pages. The command line uses them too. */
 
 /** A run's log as it stands, from the entry after this `seq`. It reads `limit` entries at a time. */
 export async function* entriesOf(
-  engine: Engine,
+  engine: RouteEngine,
   id: string,
   after = 0,
   limit?: number,
@@ -23,7 +23,7 @@ export async function* entriesOf(
 
 /** The entries that `keep` picks from a run's whole log. */
 export async function pickEntries(
-  engine: Engine,
+  engine: RouteEngine,
   id: string,
   keep: (entry: Entry) => boolean,
 ): Promise<Entry[]> {
@@ -33,7 +33,11 @@ export async function pickEntries(
 }
 
 /** One of a run's approvals, if it is open. */
-export async function findApproval(engine: Engine, runId: string, id: string): Promise<Approval | undefined> {
+export async function findApproval(
+  engine: RouteEngine,
+  runId: string,
+  id: string,
+): Promise<Approval | undefined> {
   // An `Engine` written against an earlier release can only list them.
   if (typeof engine.approval === 'function') return engine.approval(id).catch(unlessNotOpen);
   for (let cursor: string | null | undefined; cursor !== null;) {

@@ -22,11 +22,13 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   limit_exceeded: 400,
   unauthorized: 401,
   forbidden: 403,
+  not_eligible: 403,
   not_found: 404,
   workflow_not_found: 404,
   run_not_found: 404,
   approval_not_found: 404,
   schedule_not_found: 404,
+  ambiguous: 409,
   event_not_accepted: 409,
   approval_closed: 409,
   nothing_to_settle: 409,
@@ -43,6 +45,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   missing_api_key: 503,
   engine_closed: 503,
   store_unavailable: 503,
+  wrong_key: 503,
 };
 
 /** A refusal whose status is more exact than its code's usual one. */
@@ -64,13 +67,14 @@ export function toProblem(error: unknown, logger: Logger, secrets: readonly stri
   const code = isKeelsonError(error) ? error.code : 'internal';
   const status = error instanceof HttpError ? error.status : (STATUSES[code] ?? 500);
   const head = { type: 'about:blank', title: STATUS_CODES[status] ?? 'Error', status, code } as const;
-  // These two carry a driver's or a stranger's words, which may name a host, a file or a password.
-  if (isKeelsonError(error) && code !== 'internal' && code !== 'store_unavailable') {
+  // These may name a host, a file or a password.
+  if (isKeelsonError(error) && !['internal', 'store_unavailable', 'wrong_key'].includes(code)) {
     return { ...head, detail: error.message, details: error.details };
   }
   const reference = randomUUID();
   logger.error({ reference, code, error: redact(messageOf(error), secrets) }, 'A request failed');
-  const what = code === 'internal' ? 'The server failed.' : 'The database cannot be reached. Try again soon.';
+  const what =
+    code === 'store_unavailable' ? 'The database cannot be reached. Try again soon.' : 'The server failed.';
   return { ...head, detail: `${what} The server's log has the cause, under ${reference}.` };
 }
 

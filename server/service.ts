@@ -5,6 +5,8 @@ import { jsonLogger, type Logger } from '../src/core/logger.ts';
 import { createGuard, type Guard, type GuardOptions } from './guard.ts';
 import { LIMITS } from './limits.ts';
 import { overLimit, redact } from './problem.ts';
+import { type RouteEngine, withinTenant } from './tenant.ts';
+import type { Caller } from './tokens.ts';
 
 export type ServiceOptions = GuardOptions & {
   /** Gets a line for each request, and the cause of each failure. By default only failures are printed. */
@@ -38,7 +40,16 @@ export class Service {
     this.swap(engine);
   }
 
-  get engine(): Engine {
+  /** Routes have no other way to the engine, so none can forget the caller's tenant. */
+  engineFor({ tenant }: Caller): RouteEngine {
+    return tenant === undefined ? this.#loaded : withinTenant(this.#loaded, tenant);
+  }
+
+  health(): Promise<void> {
+    return this.#loaded.health();
+  }
+
+  get #loaded(): Engine {
     if (this.#engine) return this.#engine;
     throw new KeelsonError('load_failed', 'No workflows have loaded. GET /v1/status says why.');
   }

@@ -1,5 +1,7 @@
 import { hash } from 'node:crypto';
 import { KeelsonError } from '../src/core/errors.ts';
+import { isTenant, TENANT_RULE } from '../src/core/labels.ts';
+import { isRoleList } from '../src/core/signing.ts';
 
 export const SCOPES = ['read', 'run', 'approve'] as const;
 
@@ -7,7 +9,14 @@ export const SCOPES = ['read', 'run', 'approve'] as const;
 export type Scope = (typeof SCOPES)[number];
 
 /** Who is calling. The log records `name` as `by`. */
-export type Caller = { readonly name: string; readonly scopes: readonly Scope[] };
+export type Caller = {
+  readonly name: string;
+  readonly scopes: readonly Scope[];
+  /** With one, the caller starts runs in it and sees no other's. Without, they see every tenant's. */
+  readonly tenant?: string;
+  /** For approvals' `eligible`. */
+  readonly roles?: readonly string[];
+};
 
 /** A caller who signs in with `Authorization: Bearer <secret>`. */
 export type Token = Caller & { readonly secret: string };
@@ -16,7 +25,7 @@ const SECRET = /^[!-~]{16,}$/;
 
 /**
  * Reads tokens written `name:scope+scope:secret`, with commas or line breaks between them.
- * `source` names the text in an error.
+ * `tenant=acme` and `role=finance` go among the scopes. `source` names the text in an error.
  */
 export function parseTokens(text: string | undefined, source = 'KEELSON_TOKENS'): Token[] {
   const entries = (text ?? '').split(/[,\n]/).filter((entry) => entry.trim() !== '');
@@ -25,8 +34,19 @@ export function parseTokens(text: string | undefined, source = 'KEELSON_TOKENS')
     if (secret.length === 0) {
       throw badToken(source, index, 'is not name:scopes:secret, as in finance:read+approve:<secret>.');
     }
-    // checkTokens refuses any other scope.
-    return { name, scopes: scopes.split('+') as Scope[], secret: secret.join(':') };
+    const parts = scopes.split('+');
+    const given = (prefix: string): string[] =>
+      parts.flatMap((part) => (part.startsWith(prefix) ? part.slice(prefix.length) : []));
+    const [[tenant, ...others], roles] = [given('tenant='), given('role=')];
+    if (others.length > 0) throw badToken(source, index, 'has more than one tenant.');
+    return {
+      name,
+      // checkTokens refuses any other scope.
+      scopes: parts.filter((part) => !/^(tenant|role)=/.test(part)) as Scope[],
+      ...(tenant !== undefined && { tenant }),
+      ...(roles.length > 0 && { roles }),
+      secret: secret.join(':'),
+    };
   });
   checkTokens(tokens, source);
   return tokens;
@@ -36,9 +56,7 @@ export function parseTokens(text: string | undefined, source = 'KEELSON_TOKENS')
 export function tokenLookup(tokens: readonly Token[]): (secret: string) => Caller | undefined {
   checkTokens(tokens, 'tokens');
   // Digests are compared, so the time a lookup takes says nothing about a secret.
-  const callers = new Map(
-    tokens.map(({ name, scopes, secret }) => [hash('sha256', secret), { name, scopes }]),
-  );
+  const callers = new Map(tokens.map(({ secret, ...caller }) => [hash('sha256', secret), caller]));
   return (secret) => callers.get(hash('sha256', secret));
 }
 
@@ -46,8 +64,18 @@ export function isScopeList(value: unknown): value is readonly Scope[] {
   return Array.isArray(value) && value.every((scope) => SCOPES.includes(scope));
 }
 
+/** A null or empty tenant, as from a lookup that found none, must not give a caller all of them. */
+export function problemWithAccess(caller: Caller): string | undefined {
+  if (caller.tenant !== undefined && !isTenant(caller.tenant))
+    return `${TENANT_RULE} For a caller who may see every tenant's runs, leave the field out.`;
+  return caller.roles === undefined || isRoleList(caller.roles) ? undefined : 'roles is a list of names.';
+}
+
 function checkTokens(tokens: readonly Token[], source: string): void {
-  for (const [index, { name, scopes, secret }] of tokens.entries()) {
+  for (const [index, token] of tokens.entries()) {
+    const { name, scopes, secret } = token;
+    const problem = problemWithAccess(token);
+    if (problem) throw badToken(source, index, `is not valid. ${problem}`);
     if (typeof name !== 'string' || name.trim() === '') throw badToken(source, index, 'has no name.');
     if (!isScopeList(scopes) || scopes.length === 0) {
       throw badToken(source, index, `needs one or more of the scopes ${SCOPES.join(', ')}, and no other.`);

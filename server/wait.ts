@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
 import type { z } from 'zod';
 import type { Run } from '../src/core/run.ts';
-import type { Env } from './operation.ts';
+import { engineOf, type Env } from './operation.ts';
 import type { WaitQuery } from './schemas/requests.ts';
 
 /** A run as a caller sees it. `withheld` says that its data was left out, for want of the scope `read`. */
@@ -13,7 +13,10 @@ export async function actAndWait(
   query: z.output<typeof WaitQuery>,
   act: () => Promise<Run>,
 ): Promise<ShownRun> {
-  const run = await waited(c, query, act);
+  return shownTo(c, await waited(c, query, act));
+}
+
+export function shownTo<Routes extends Env>(c: Context<Routes>, run: Run): ShownRun {
   return c.get('keelsonCaller').scopes.includes('read') ? run : withoutData(run);
 }
 
@@ -23,6 +26,7 @@ function withoutData(run: Run): ShownRun {
   return {
     ...run,
     withheld: true,
+    labels: [],
     input: null,
     context: null,
     output: null,
@@ -49,9 +53,9 @@ async function waited(
     const run = await act();
     if (run.status === 'done') return run;
     // The act is durable, so its reply is a success even when the wait is cut short.
-    return await service.engine
+    return await engineOf(c)
       .wait(run.id, { until, timeout: wait * 1000, signal: hold.signal })
-      .catch(() => service.engine.get(run.id))
+      .catch(() => engineOf(c).get(run.id))
       .catch(() => run);
   } finally {
     hold.release();

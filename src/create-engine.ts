@@ -1,3 +1,4 @@
+import { parseKeys } from './core/cipher.ts';
 import { systemClock } from './core/clock.ts';
 import type { Engine } from './core/engine.ts';
 import { jsonLogger } from './core/logger.ts';
@@ -26,6 +27,7 @@ export function withDefaults<Options extends CommonOptions>(options: Options): W
     ...options,
     model: options.model ?? anthropic(),
     prices: { ...PRICES, ...options.prices },
+    encryption: options.encryption ?? parseKeys(process.env.KEELSON_KEYS),
     clock: options.clock ?? systemClock,
     logger: options.logger ?? jsonLogger('warn'),
   };

@@ -1,5 +1,12 @@
 // Writing a workflow.
-export type { CancelEvent, Migrate, Schedule, Workflow, WorkflowActor } from './core/workflow.ts';
+export type {
+  CancelEvent,
+  Concurrency,
+  Migrate,
+  Schedule,
+  Workflow,
+  WorkflowActor,
+} from './core/workflow.ts';
 export { chart } from './workflow/chart/chart.ts';
 export type { ChartOptions, ChartSetup } from './workflow/chart/types.ts';
 export { workflow } from './workflow/define.ts';
@@ -32,9 +39,12 @@ export { type Config, defineConfig } from './config.ts';
 export { createEngine, type EngineOptions } from './create-engine.ts';
 export type {
   ApprovalFilter,
+  ApprovalPage,
   CancelOptions,
   DecidedRun,
   Decision,
+  DeliverOptions,
+  Delivery,
   Engine,
   LogOptions,
   Page,
@@ -46,6 +56,8 @@ export type {
   StartOptions,
   WaitOptions,
 } from './core/engine.ts';
+export type { Encryption } from './core/cipher.ts';
+export type { SpendLimit } from './core/spend.ts';
 export type { ClosedApproval } from './core/closed-approval.ts';
 export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';

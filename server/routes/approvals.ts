@@ -1,24 +1,30 @@
 import { Hono } from 'hono';
-import { approvalClosed, type ClosedApproval, readClosing } from '../../src/core/closed-approval.ts';
+import { approvalClosed, readClosing } from '../../src/core/closed-approval.ts';
 import { withDates } from '../../src/core/dates.ts';
-import type { DecidedRun, Engine } from '../../src/core/engine.ts';
+import type { DecidedRun } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { StepPlace } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { toCurrentApproval } from '../../src/core/stored-approval.ts';
+import { type Approver, notEligible, whyNotEligible } from '../../src/core/signing.ts';
+import { toCurrentApproval } from '../../src/core/stored.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
-import { type Env, operation } from '../operation.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import { ApprovalsQuery, Decision, WaitQuery } from '../schemas/requests.ts';
 import { actAndWait, type ShownRun } from '../wait.ts';
-import { innermost, invokesIn, loadedWorkflow, stepAt } from '../workflows.ts';
+import { itemStep } from '../../src/core/chart.ts';
+import { invokesIn, stepAt } from '../../src/core/invokes.ts';
+import { loadedWorkflow } from '../workflows.ts';
+import type { RouteEngine } from '../tenant.ts';
 
 export type ApprovalDetail = Approval & {
   /** Of `input`. Null when this server does not have the step. */
   readonly schema: JsonSchema | null;
+  /** Why the caller is not eligible for it, if they are not. */
+  readonly refusal: string | null;
   /** What approving allows. */
   readonly effects: readonly {
     readonly step: string;
@@ -32,12 +38,23 @@ export const approvalRoutes = new Hono<Env>()
     '/v1/approvals',
     operation({
       id: 'listApprovals',
-      summary: 'List the open approvals, oldest first',
+      summary: "List the open approvals, oldest first. An approver's list has those that they can decide",
       scopes: ['read', 'approve'],
       query: ApprovalsQuery,
       reply: replies.ApprovalPage,
     }),
-    async (c) => reply(c, await c.get('keelson').engine.approvals(c.req.valid('query'))),
+    async (c) => {
+      const { label: labels, all, ...filter } = c.req.valid('query');
+      const { name, roles, scopes } = c.get('keelsonCaller');
+      if (all && !scopes.includes('read'))
+        throw new KeelsonError('forbidden', 'all=true needs the scope read.');
+      // Without a sign-in nobody is named, and an empty inbox would only hide what waits.
+      const isInbox = !all && scopes.includes('approve') && !c.get('keelson').guard.open;
+      return reply(
+        c,
+        await engineOf(c).approvals({ ...filter, labels, ...(isInbox && { approver: { name, roles } }) }),
+      );
+    },
   )
   .get(
     '/v1/approvals/:id',
@@ -48,46 +65,52 @@ export const approvalRoutes = new Hono<Env>()
       reply: replies.ApprovalDetail,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
       if (!approval) throw await notOpen(engine, id);
       // An `Engine` written against an earlier release gives fewer fields than the studio reads.
-      return reply(c, detailOf(engine, toCurrentApproval(approval)));
+      const detail = detailOf(engine, toCurrentApproval(approval), c.get('keelsonCaller'));
+      if (detail.refusal && !c.get('keelsonCaller').scopes.includes('read'))
+        throw notEligible(id, detail.refusal);
+      return reply(c, detail);
     },
   )
   .post(
     '/v1/approvals/:id',
     operation({
       id: 'decideApproval',
-      summary: 'Approve or reject. The first decision wins',
+      summary: 'Approve or reject. The first rejection, or the last signature, closes it',
       scopes: ['approve'],
       query: WaitQuery,
       json: Decision,
       reply: replies.DecidedRun,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const id = c.req.param('id');
       const given = c.req.valid('json');
+      const { name, roles } = c.get('keelsonCaller');
       const decision = {
         ...given,
         value: await valueWithDates(engine, id, given.value),
-        by: c.get('keelsonCaller').name,
+        by: name,
+        ...(roles && { roles }),
       };
-      let approval: ClosedApproval | undefined;
+      let approval: DecidedRun['approval'];
+      let open: DecidedRun['open'];
       const run = await actAndWait(c, c.req.valid('query'), async () => {
         const decided = await engine.decide(id, decision);
-        ({ approval } = decided);
+        ({ approval, open } = decided);
         return decided;
       });
       // A wait reads the run anew. `approve` may always see the value under approval, so it is not withheld.
-      const body: ShownRun & DecidedRun = { ...run, approval };
+      const body: ShownRun & DecidedRun = { ...run, approval, open };
       return reply(c, body);
     },
   );
 
-function detailOf(engine: Engine, approval: Approval): ApprovalDetail {
+function detailOf(engine: RouteEngine, approval: Approval, caller: Approver): ApprovalDetail {
   const workflow = loadedWorkflow(engine, approval.workflow);
   const invokes = workflow ? invokesIn(workflow) : [];
   const effects = approval.covers.map((name) => {
@@ -95,17 +118,19 @@ function detailOf(engine: Engine, approval: Approval): ApprovalDetail {
     const step = invokes
       .filter((invoke) => invoke.name === name)
       .sort((a, b) => nearness(b.scope, approval.state) - nearness(a.scope, approval.state))[0]?.step;
-    const { why, effect } = step ? innermost(step).traits : {};
+    const { why, effect } = step ? itemStep(step).traits : {};
     return { step: name, why: step?.traits.why ?? why ?? null, irreversible: effect?.irreversible ?? true };
   });
-  return { ...approval, schema: jsonSchemaOf(stepAt(workflow, approval)?.traits.input, 'input'), effects };
+  const traits = stepAt(workflow, approval)?.traits;
+  const refusal = whyNotEligible(traits?.signing, caller, approval.input, approval.startedBy) ?? null;
+  return { ...approval, schema: jsonSchemaOf(traits?.input, 'input'), refusal, effects };
 }
 
 function nearness(scope: string, state: string): number {
   return state.startsWith(scope) ? scope.length : -1;
 }
 
-async function valueWithDates(engine: Engine, id: string, value: unknown): Promise<unknown> {
+async function valueWithDates(engine: RouteEngine, id: string, value: unknown): Promise<unknown> {
   const runId = parseWaitId(id)?.runId;
   if (value === undefined || !runId) return value;
   // A decision that is sent again finds its approval closed, and must still read the same.
@@ -115,18 +140,18 @@ async function valueWithDates(engine: Engine, id: string, value: unknown): Promi
   return withDates(stepAt(workflow, place)?.traits.input, value);
 }
 
-async function openApproval(engine: Engine, id: string): Promise<Approval | undefined> {
+async function openApproval(engine: RouteEngine, id: string): Promise<Approval | undefined> {
   const runId = parseWaitId(id)?.runId;
   return runId ? findApproval(engine, runId, id).catch(unlessNoRun) : undefined;
 }
 
-async function requestOf(engine: Engine, runId: string, id: string): Promise<StepPlace | undefined> {
+async function requestOf(engine: RouteEngine, runId: string, id: string): Promise<StepPlace | undefined> {
   for await (const entry of entriesOf(engine, runId))
     if (entry.type === 'approval.requested' && entry.id === id) return entry;
   return undefined;
 }
 
-async function notOpen(engine: Engine, id: string): Promise<KeelsonError> {
+async function notOpen(engine: RouteEngine, id: string): Promise<KeelsonError> {
   const closed = parseWaitId(id) && (await readClosing(engine, id).catch(unlessNoRun));
   if (closed) return approvalClosed(closed);
   const message = `There is no approval "${id}". GET /v1/approvals lists the open ones.`;

@@ -3,9 +3,9 @@ import type { z } from 'zod';
 import type { Chart } from '../../src/core/chart.ts';
 import type { Layout } from '../../src/diagram/layout.ts';
 import { type Taken, takenFrom } from '../../src/diagram/taken.ts';
-import { type Env, operation } from '../operation.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
 import { pickEntries } from '../pages.ts';
-import * as replies from '../schemas/replies.ts';
+import * as replies from '../schemas/workflows.ts';
 import { type Reply, reply, replyText } from '../reply.ts';
 import { ChartQuery, DiagramQuery, RunDiagramQuery } from '../schemas/requests.ts';
 import { workflowNamed } from '../workflows.ts';
@@ -16,7 +16,7 @@ export const diagramRoutes = new Hono<Env>()
   .get(
     '/v1/workflows/:name/diagram',
     operation({ ...diagram, id: 'getDiagram', summary: "Draw a workflow's chart", query: DiagramQuery }),
-    (c) => draw(c, workflowNamed(c.get('keelson').engine, c.req.param('name')).chart, c.req.valid('query')),
+    (c) => draw(c, workflowNamed(engineOf(c), c.req.param('name')).chart, c.req.valid('query')),
   )
   .get(
     '/v1/runs/:id/chart',
@@ -27,7 +27,7 @@ export const diagramRoutes = new Hono<Env>()
       query: ChartQuery,
       reply: replies.Chart,
     }),
-    async (c) => reply(c, await c.get('keelson').engine.chart(c.req.param('id'), c.req.valid('query').hash)),
+    async (c) => reply(c, await engineOf(c).chart(c.req.param('id'), c.req.valid('query').hash)),
   )
   .get(
     '/v1/runs/:id/diagram',
@@ -38,7 +38,7 @@ export const diagramRoutes = new Hono<Env>()
       query: RunDiagramQuery,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const id = c.req.param('id');
       const query = c.req.valid('query');
       const chart = await engine.chart(id, query.hash);

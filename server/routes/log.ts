@@ -1,12 +1,13 @@
 import { Hono } from 'hono';
-import type { Engine, Page } from '../../src/core/engine.ts';
+import type { Page } from '../../src/core/engine.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { jsonBytes, PAGE_BYTES } from '../../src/core/size.ts';
-import { type Env, operation } from '../operation.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf } from '../pages.ts';
 import { LogPage } from '../schemas/replies.ts';
 import { reply, replyStream, replyStreamOver, type ServerEvent, wantsStream } from '../reply.ts';
 import { LogQuery, ResumeHeader } from '../schemas/requests.ts';
+import type { RouteEngine } from '../tenant.ts';
 
 export const logRoutes = new Hono<Env>().get(
   '/v1/runs/:id/log',
@@ -24,18 +25,17 @@ export const logRoutes = new Hono<Env>().get(
     const query = c.req.valid('query');
     // A browser reconnects to the URL that it began with, so the header is the later word.
     const after = c.req.valid('header')['Last-Event-ID'] ?? query.cursor ?? query.after ?? 0;
-    if (!wantsStream(c))
-      return reply(c, await logPage(service.engine, c.req.param('id'), after, query.limit));
+    if (!wantsStream(c)) return reply(c, await logPage(engineOf(c), c.req.param('id'), after, query.limit));
 
-    const run = await service.engine.get(c.req.param('id'));
+    const run = await engineOf(c).get(c.req.param('id'));
     if (run.status === 'done' && after >= run.seq) return replyStreamOver(c);
     const hold = service.holdEngine(c.req.raw.signal);
-    return replyStream(c, hold, logEvents(service.engine, run.id, after, hold.signal));
+    return replyStream(c, hold, logEvents(engineOf(c), run.id, after, hold.signal));
   },
 );
 
 /** Ends early when its entries are large: each may hold a step's whole input. */
-async function logPage(engine: Engine, id: string, after: number, limit = 1000): Promise<Page<Entry>> {
+async function logPage(engine: RouteEngine, id: string, after: number, limit = 1000): Promise<Page<Entry>> {
   const items: Entry[] = [];
   let room = PAGE_BYTES;
   for await (const entry of entriesOf(engine, id, after, limit + 1)) {
@@ -49,7 +49,7 @@ async function logPage(engine: Engine, id: string, after: number, limit = 1000):
 
 /** Only entries carry an id, so a reconnection resumes from the last entry, whatever text came after it. */
 async function* logEvents(
-  engine: Engine,
+  engine: RouteEngine,
   id: string,
   after: number,
   signal: AbortSignal,

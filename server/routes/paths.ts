@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import type { WalkRequest } from '../../src/explore/walk.ts';
-import { type Env, operation } from '../operation.ts';
-import * as replies from '../schemas/replies.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
+import * as replies from '../schemas/workflows.ts';
 import { reply } from '../reply.ts';
 import * as requests from '../schemas/requests.ts';
 import { pathsOf, reviewOf, walkOf } from '../reviews.ts';
@@ -17,7 +17,7 @@ export const pathRoutes = new Hono<Env>()
       reply: replies.Paths,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const review = await reviewOf(workflowNamed(engine, c.req.param('name')), engine);
       const { transitions, cut } = review.exploration;
       return reply(c, { paths: await pathsOf(review), transitions, cut });
@@ -33,7 +33,7 @@ export const pathRoutes = new Hono<Env>()
       reply: replies.Walk,
     }),
     async (c) => {
-      const workflow = workflowNamed(c.get('keelson').engine, c.req.param('name'));
+      const workflow = workflowNamed(engineOf(c), c.req.param('name'));
       const { input, moves } = c.req.valid('json');
       // walk checks each move's fields itself.
       const request = { input, moves } as WalkRequest;

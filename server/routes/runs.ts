@@ -1,15 +1,18 @@
 import { Hono } from 'hono';
 import { own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
-import type { Engine, Settlement } from '../../src/core/engine.ts';
+import type { Settlement } from '../../src/core/engine.ts';
 import type { OutsideEvent } from '../../src/core/run.ts';
-import { type Env, operation } from '../operation.ts';
+import type { Workflow } from '../../src/core/workflow.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
 import { prefixOf } from '../prefix.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import * as requests from '../schemas/requests.ts';
-import { actAndWait } from '../wait.ts';
-import { loadedWorkflow, stepAt, workflowNamed } from '../workflows.ts';
+import { actAndWait, shownTo } from '../wait.ts';
+import { stepAt } from '../../src/core/invokes.ts';
+import { loadedWorkflow, workflowNamed } from '../workflows.ts';
+import type { RouteEngine } from '../tenant.ts';
 
 const action = { scopes: ['run'], query: requests.WaitQuery, reply: replies.Run } as const;
 
@@ -25,7 +28,7 @@ export const runRoutes = new Hono<Env>()
       status: 201,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const workflow = workflowNamed(engine, c.req.param('name'));
       const { input: given, ...how } = c.req.valid('json');
       const input = withDates(workflow.input, given);
@@ -50,13 +53,16 @@ export const runRoutes = new Hono<Env>()
       query: requests.RunsQuery,
       reply: replies.RunPage,
     }),
-    async (c) => reply(c, await c.get('keelson').engine.runs(c.req.valid('query'))),
+    async (c) => {
+      const { label: labels, ...filter } = c.req.valid('query');
+      return reply(c, await engineOf(c).runs({ ...filter, labels }));
+    },
   )
   .get(
     '/v1/runs/:id',
     operation({ ...action, id: 'getRun', summary: 'Read a run', scopes: ['read'] }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.get(c.req.param('id'))));
     },
   )
@@ -70,7 +76,7 @@ export const runRoutes = new Hono<Env>()
       json: requests.OutsideEvent,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const id = c.req.param('id');
       const event = await eventWithDates(engine, id, c.req.valid('json'));
       const options = { key: c.req.valid('header')['Idempotency-Key'], by: c.get('keelsonCaller').name };
@@ -78,10 +84,38 @@ export const runRoutes = new Hono<Env>()
     },
   )
   .post(
+    '/v1/workflows/:name/events',
+    operation({
+      id: 'deliverEvent',
+      summary: 'Send an event to the one unfinished run with these labels',
+      scopes: ['run'],
+      header: requests.KeyHeader,
+      json: requests.Deliver,
+      reply: replies.Delivery,
+      accepted: 'No run can take it yet, and it is held.',
+    }),
+    async (c) => {
+      const engine = engineOf(c);
+      const workflow = workflowNamed(engine, c.req.param('name'));
+      const { event, ...to } = c.req.valid('json');
+      const options = {
+        ...to,
+        key: c.req.valid('header')['Idempotency-Key'],
+        by: c.get('keelsonCaller').name,
+      };
+      const { run, heldUntil } = await engine.deliver(
+        workflow.name,
+        withEventDates(workflow, event),
+        options,
+      );
+      return reply(c, { run: run && shownTo(c, run), heldUntil }, run ? 200 : 202);
+    },
+  )
+  .post(
     '/v1/runs/:id/cancel',
     operation({ ...action, id: 'cancelRun', summary: 'Cancel a run', json: requests.Cancel }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
       return reply(
         c,
@@ -93,7 +127,7 @@ export const runRoutes = new Hono<Env>()
     '/v1/runs/:id/retry',
     operation({ ...action, id: 'retryRun', summary: 'Resume a run where it stopped', json: requests.Retry }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
       return reply(
         c,
@@ -110,7 +144,7 @@ export const runRoutes = new Hono<Env>()
       json: requests.Settlement,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const id = c.req.param('id');
       const given = c.req.valid('json');
       const settlement = {
@@ -122,17 +156,16 @@ export const runRoutes = new Hono<Env>()
     },
   );
 
-async function eventWithDates(
-  engine: Engine,
-  id: string,
-  { type, ...payload }: OutsideEvent,
-): Promise<OutsideEvent> {
-  if (Object.keys(payload).length === 0) return { type };
-  const events = loadedWorkflow(engine, (await engine.get(id)).workflow)?.events;
-  return { type, ...Object(withDates(events && own(events, type), payload)) };
+async function eventWithDates(engine: RouteEngine, id: string, event: OutsideEvent): Promise<OutsideEvent> {
+  if (Object.keys(event).length === 1) return event;
+  return withEventDates(loadedWorkflow(engine, (await engine.get(id)).workflow), event);
 }
 
-async function outputWithDates(engine: Engine, id: string, settlement: Settlement): Promise<unknown> {
+function withEventDates(workflow: Workflow | undefined, { type, ...payload }: OutsideEvent): OutsideEvent {
+  return { type, ...Object(withDates(own(workflow?.events ?? {}, type), payload)) };
+}
+
+async function outputWithDates(engine: RouteEngine, id: string, settlement: Settlement): Promise<unknown> {
   if (settlement.output === undefined) return undefined;
   const run = await engine.get(id);
   const uncertain = run.waitingFor

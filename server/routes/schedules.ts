@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { type Env, operation } from '../operation.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
 import { Schedule, SchedulePage } from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 
@@ -7,7 +7,7 @@ export const scheduleRoutes = new Hono<Env>()
   .get(
     '/v1/schedules',
     operation({ id: 'listSchedules', summary: 'List the schedules', scopes: ['read'], reply: SchedulePage }),
-    async (c) => reply(c, { items: await c.get('keelson').engine.schedules(), next: null }),
+    async (c) => reply(c, { items: await engineOf(c).schedules(), next: null }),
   )
   .post(
     '/v1/schedules/:name/pause',
@@ -17,7 +17,7 @@ export const scheduleRoutes = new Hono<Env>()
       scopes: ['run'],
       reply: Schedule,
     }),
-    async (c) => reply(c, await c.get('keelson').engine.pauseSchedule(c.req.param('name'))),
+    async (c) => reply(c, await engineOf(c).pauseSchedule(c.req.param('name'))),
   )
   .post(
     '/v1/schedules/:name/resume',
@@ -27,5 +27,5 @@ export const scheduleRoutes = new Hono<Env>()
       scopes: ['run'],
       reply: Schedule,
     }),
-    async (c) => reply(c, await c.get('keelson').engine.resumeSchedule(c.req.param('name'))),
+    async (c) => reply(c, await engineOf(c).resumeSchedule(c.req.param('name'))),
   );

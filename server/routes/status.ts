@@ -11,7 +11,7 @@ export const statusRoutes = new Hono<Env>()
     // A load balancer's probe has no token, and names the server by its address.
     if (service.guard.open) service.guard.checkSite(c);
     if (service.draining) throw new KeelsonError('engine_closed', 'The server is shutting down.');
-    await service.engine.health();
+    await service.health();
     return reply(c, { status: 'ok' as const });
   })
   .get('/v1/me', operation({ id: 'getCaller', summary: 'Who am I', scopes: [], reply: Caller }), (c) =>

@@ -3,12 +3,13 @@ import type { Limits } from '../../src/core/budget.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
-import { type Env, operation } from '../operation.ts';
-import { WorkflowDetail, WorkflowPage } from '../schemas/replies.ts';
+import { engineOf, type Env, operation } from '../operation.ts';
+import { WorkflowDetail, WorkflowPage } from '../schemas/workflows.ts';
 import { reply } from '../reply.ts';
 import { WorkflowQuery } from '../schemas/requests.ts';
 import { reviewOf } from '../reviews.ts';
-import { invokesIn, workflowNamed } from '../workflows.ts';
+import { invokesIn } from '../../src/core/invokes.ts';
+import { workflowNamed } from '../workflows.ts';
 
 export type Definition = {
   readonly name: string;
@@ -32,7 +33,7 @@ export const workflowRoutes = new Hono<Env>()
   .get(
     '/v1/workflows',
     operation({ id: 'listWorkflows', summary: 'List the workflows', scopes: ['read'], reply: WorkflowPage }),
-    (c) => reply(c, { items: c.get('keelson').engine.workflows.map(definitionOf), next: null }),
+    (c) => reply(c, { items: engineOf(c).workflows.map(definitionOf), next: null }),
   )
   .get(
     '/v1/workflows/:name',
@@ -44,7 +45,7 @@ export const workflowRoutes = new Hono<Env>()
       reply: WorkflowDetail,
     }),
     async (c) => {
-      const { engine } = c.get('keelson');
+      const engine = engineOf(c);
       const workflow = workflowNamed(engine, c.req.param('name'));
       const { samples, chart } = workflow;
       const review = c.req.valid('query').review === 'false' ? null : await reviewOf(workflow, engine);

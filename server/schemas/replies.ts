@@ -1,28 +1,9 @@
 import { z } from 'zod';
-import { SOURCES } from '../../src/core/provenance.ts';
 import { SCOPES } from '../tokens.ts';
+import { count, data, jsonSchema, name, page, place, strings, time } from './parts.ts';
 
 // Replies, as the OpenAPI document describes them. Tests hold real replies against these.
 
-/** The schemas that the document names, under `components`. */
-export const named = z.registry<{ id: string }>();
-
-function name<Schema extends z.ZodType>(id: string, schema: Schema): Schema {
-  named.add(schema, { id });
-  return schema;
-}
-
-function page(id: string, item: z.ZodType): z.ZodType {
-  const next = z.string().nullable().describe('The cursor of the following page, or null on the last.');
-  return name(id, z.object({ items: z.array(item), next }));
-}
-
-const time = z.iso.datetime().meta({ pattern: undefined });
-const count = z.number().meta({ type: 'integer' });
-const strings = z.array(z.string());
-const data = z.unknown().optional();
-const jsonSchema = z.looseObject({}).nullable().describe('A JSON Schema, or null if there is none.');
-const place = { state: z.string(), item: z.array(count).optional() };
 const failure = {
   code: z.string().describe('Such as check_failed, not_seen or approval_skipped. New codes may be added.'),
   message: z.string(),
@@ -66,6 +47,11 @@ const Wait = name(
       idempotencyKey: z.string(),
     }),
     z.object({ type: z.literal('migration'), reason: z.string() }),
+    z.object({
+      type: z.literal('turn'),
+      for: z.enum(['once', 'spend']).optional().describe("Absent under the workflow's concurrency."),
+      ...z.object(place).partial().shape,
+    }),
   ]),
 );
 
@@ -75,6 +61,8 @@ const RunSummary = name(
     id: z.string(),
     workflow: z.string(),
     key: z.string().nullable(),
+    tenant: z.string().nullable(),
+    labels: strings,
     status: Status,
     state: z.string(),
     states: strings,
@@ -91,7 +79,7 @@ const RunSummary = name(
 );
 
 const limit = z.number().nullable();
-const Limits = name(
+export const Limits = name(
   'Limits',
   z.object({ usd: limit, modelCalls: limit, steps: limit, time: limit, tokens: limit }),
 );
@@ -108,6 +96,7 @@ const Unseen = name(
 export const Run = name(
   'Run',
   RunSummary.extend({
+    startedBy: z.string().nullable(),
     input: data,
     context: data,
     output: data,
@@ -146,6 +135,7 @@ const ClosedApproval = name(
         status: z.literal('decided'),
         decision: z.enum(['approve', 'reject']),
         by: z.string(),
+        signedBy: strings.optional(),
         at: time,
         value: data,
         comment: z.string().nullable(),
@@ -154,17 +144,29 @@ const ClosedApproval = name(
       z.object({
         ...closed,
         status: z.literal('withdrawn'),
-        reason: z.enum(['went_on', 'cancelled', 'stopped']),
+        reason: z.enum(['went_on', 'cancelled', 'stopped', 'edited']),
+        replacedBy: z.string().optional(),
         at: time.nullable(),
       }),
     ])
     .describe('How an approval closed. It is also the details of approval_closed.'),
 );
 
-export const DecidedRun = name('DecidedRun', Run.extend({ approval: ClosedApproval.optional() }));
+export const DecidedRun = name(
+  'DecidedRun',
+  Run.extend({
+    approval: ClosedApproval.optional(),
+    open: z
+      .object({ id: z.string(), count, signedBy: strings })
+      .optional()
+      .describe('The signature counts, and this request needs more.'),
+  }),
+);
+
+export const Delivery = name('Delivery', z.object({ run: Run.nullable(), heldUntil: time.nullable() }));
 
 export const RunPage = page('RunPage', RunSummary);
-const Entry = name(
+export const Entry = name(
   'Entry',
   z.looseObject({
     seq: count,
@@ -183,12 +185,17 @@ const Approval = name(
     id: z.string(),
     runId: z.string(),
     workflow: z.string(),
+    tenant: z.string().nullable(),
+    startedBy: z.string().nullable(),
     ...place,
     step: z.string(),
     why: z.string().nullable(),
     input: data,
     covers: strings,
     editable: strings,
+    shows: strings.describe('The fields of input that are background, such as the document.'),
+    count: count.describe('How many people must approve.'),
+    signedBy: strings,
     modelWritten: strings.describe('The fields of input that came from a model. An empty name is all of it.'),
     failures: failures.describe(
       'The uncleared failures when this was asked. Approving overrules the failed gates, except a rejection.',
@@ -198,11 +205,12 @@ const Approval = name(
   }),
 );
 
-export const ApprovalPage = page('ApprovalPage', Approval);
+export const ApprovalPage = page('ApprovalPage', Approval, { total: count.optional() });
 export const ApprovalDetail = name(
   'ApprovalDetail',
   Approval.extend({
     schema: jsonSchema,
+    refusal: z.string().nullable().describe('Why the caller is not eligible for it, if they are not.'),
     effects: z.array(z.object({ step: z.string(), why: z.string().nullable(), irreversible: z.boolean() })),
   }),
 );
@@ -220,105 +228,15 @@ export const Schedule = name(
 );
 export const SchedulePage = page('SchedulePage', Schedule);
 
-export const Chart = name(
-  'Chart',
-  z.object({
-    name: z.string(),
-    hash: z.string(),
-    states: z.array(z.looseObject({ path: z.string(), type: z.string() })),
-    transitions: z.array(z.looseObject({ id: z.string(), source: z.string(), targets: strings })),
-  }),
-);
-
-const Workflow = name(
-  'Workflow',
-  z.object({
-    name: z.string(),
-    description: z.string().nullable(),
-    version: count,
-    input: jsonSchema,
-    output: jsonSchema,
-    events: z.record(z.string(), jsonSchema).nullable().describe('Null when the workflow declares none.'),
-    limits: Limits,
-    schedule: z.object({ cron: z.string(), timezone: z.string() }).nullable(),
-  }),
-);
-
-export const WorkflowPage = page('WorkflowPage', Workflow);
-export const WorkflowDetail = name(
-  'WorkflowDetail',
-  Workflow.extend({
-    samples: z.array(z.unknown()),
-    chart: Chart,
-    steps: z.record(z.string(), z.object({ name: z.string(), input: jsonSchema, output: jsonSchema })),
-    findings: z
-      .array(
-        z.looseObject({
-          rule: z.string(),
-          severity: z.enum(['error', 'warning']),
-          state: z.string(),
-          message: z.string(),
-          path: strings,
-        }),
-      )
-      .nullable(),
-    summary: z
-      .looseObject({
-        values: z
-          .array(
-            z.object({
-              state: z.string().nullable().describe("The effect's state, or null for the output."),
-              field: z.string(),
-              sources: z.array(z.enum(SOURCES)),
-              seen: z.enum(['always', 'not always', 'not needed']),
-              basis: z.enum(['graph', 'samples']),
-            }),
-          )
-          .describe(
-            'Who can write each field of each effect and of the output, and whether a gate is shown it.',
-          ),
-      })
-      .nullable(),
-  }),
-);
-
-const Choice = name('Choice', z.looseObject({ type: z.string(), label: z.string() }));
-const Progress = z.object({ taken: strings, states: strings });
-const route = {
-  input: data,
-  start: Progress,
-  moves: z.array(name('Move', Choice.extend(Progress.shape))),
-  end: z.object({
-    status: Status,
-    state: z.string(),
-    outcome: Outcome.nullable(),
-    error: z.string().nullable(),
-  }),
-};
-
-export const Paths = name(
-  'Paths',
-  z.object({
-    paths: z.array(z.looseObject({ name: z.string(), ...route })),
-    transitions: z.object({
-      covered: count,
-      total: count,
-      missed: z.array(z.looseObject({ id: z.string(), hint: z.string() })),
-    }),
-    cut: z.string().nullable().describe('Which bound ended the search early, if one did.'),
-  }),
-);
-
-export const Walk = name(
-  'Walk',
-  z.looseObject({ ...route, ...Progress.shape, run: Run, log: z.array(Entry), choices: z.array(Choice) }),
-);
-
-export const Layout = name('Layout', z.looseObject({ width: z.number(), height: z.number() }));
-
 export const Caller = name(
   'Caller',
-  z.object({ name: z.string(), scopes: z.array(z.enum(SCOPES)), signedIn: z.boolean() }),
+  z.object({
+    name: z.string(),
+    scopes: z.array(z.enum(SCOPES)),
+    tenant: z.string().optional(),
+    roles: strings.optional(),
+    signedIn: z.boolean(),
+  }),
 );
 
 export const ServerStatus = name(

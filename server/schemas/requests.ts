@@ -34,8 +34,28 @@ const paging = {
   cursor: z.string().min(1).optional().describe('The `next` of the page before.'),
 };
 
-export const RunsQuery = z.strictObject({
+const flag = z
+  .enum(['true', 'false'])
+  .transform((text) => text === 'true')
+  .optional();
+
+const duration = z
+  .union([z.number(), z.string()])
+  .pipe(z.custom<Duration>((value) => parseDuration(value) !== undefined, 'Expected the likes of "30m"'));
+
+const tenant = z.string().optional().describe('For a caller who has none.');
+
+const ofRuns = {
   workflow: z.string().optional(),
+  tenant,
+  label: z
+    .union([z.string().transform((label) => [label]), z.array(z.string())])
+    .optional()
+    .describe('A label that the run has. Repeat it for each.'),
+};
+
+export const RunsQuery = z.strictObject({
+  ...ofRuns,
   status: Status.optional(),
   outcome: Outcome.optional(),
   state: z.string().optional().describe("An active state's path, or that of a state around it."),
@@ -46,13 +66,16 @@ export const RunsQuery = z.strictObject({
 });
 
 export const ApprovalsQuery = z.strictObject({
-  workflow: z.string().optional(),
+  ...ofRuns,
   runId: z.string().optional(),
-  omit: z
-    .enum(['true', 'false'])
-    .transform((text) => text === 'true')
+  search: z
+    .string()
     .optional()
-    .describe('With true, each large value is `{ "omitted": <bytes> }`.'),
+    .describe("Text in the approval's id or state, or in its run's key or labels."),
+  order: z.enum(['oldest', 'deadline']).optional().describe('By default, oldest.'),
+  count: flag.describe('With true, the reply has `total`.'),
+  all: flag.describe('With true, also those that the caller cannot decide. It needs the scope read.'),
+  omit: flag.describe('With true, each large value is `{ "omitted": <bytes> }`.'),
   ...paging,
 });
 
@@ -113,7 +136,12 @@ export const ResumeHeader = z.object({
 });
 
 export const Start = z.strictObject(
-  { input: z.unknown().optional(), batch: z.boolean().optional() },
+  {
+    input: z.unknown().optional(),
+    batch: z.boolean().optional(),
+    tenant,
+    labels: z.array(z.string()).optional(),
+  },
   {
     error: (issue) =>
       issue.code === 'unrecognized_keys'
@@ -123,6 +151,15 @@ export const Start = z.strictObject(
 );
 
 export const OutsideEvent = z.looseObject({ type: z.string().min(1) });
+
+export const Deliver = z.strictObject({
+  event: OutsideEvent,
+  labels: z.array(z.string()).min(1).describe('The run must have all of them.'),
+  tenant,
+  hold: duration
+    .optional()
+    .describe('If no run can take the event now, it is kept this long for one that can.'),
+});
 
 export const Cancel = z.strictObject({
   force: z.boolean().optional().describe('Skips the compensation that the chart would do.'),
@@ -138,12 +175,7 @@ export const Retry = z.strictObject({
       modelCalls: amount,
       steps: amount,
       tokens: amount,
-      time: z
-        .union([z.number(), z.string()])
-        .pipe(
-          z.custom<Duration>((value) => parseDuration(value) !== undefined, 'Expected the likes of "30m"'),
-        )
-        .optional(),
+      time: duration.optional(),
     })
     .optional(),
 });

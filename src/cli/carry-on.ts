@@ -1,5 +1,5 @@
 import { explainUnseen, hasUnseen } from '../../server/unseen/explain.ts';
-import { invokesIn } from '../../server/workflows.ts';
+import { invokesIn } from '../core/invokes.ts';
 import type { DecidedRun, Engine } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
 import type { Run } from '../core/run.ts';
@@ -21,7 +21,7 @@ import { logOf } from './read-run.ts';
 import type { Terminal } from './terminal.ts';
 
 /** The run that was acted on, and the `seq` of its last log entry from before. */
-type Acted = { readonly id: string; readonly seen: number } & Pick<DecidedRun, 'approval'>;
+type Acted = { readonly id: string; readonly seen: number } & Pick<DecidedRun, 'approval' | 'open'>;
 type Standing = { readonly run: Run } & Pick<Extras, 'approvals' | 'unseen'>;
 
 // An effect that timed out may still answer, and leaving at once would lose the answer.
@@ -37,8 +37,8 @@ export async function actOn(
   const run = await withRunReader(options.db, (reader) => reader.get(id));
   const { workflow } = await loadNamed(options.machines, run.workflow);
   return carryOn(terminal, workflow, options, async (engine) => {
-    const { approval } = (await act(engine, run, workflow)) ?? {};
-    return { id: run.id, seen: run.seq, approval };
+    const { approval, open } = (await act(engine, run, workflow)) ?? {};
+    return { id: run.id, seen: run.seq, approval, open };
   });
 }
 
@@ -55,10 +55,11 @@ export async function carryOn(
   const engine = await openEngine({ db: options.db, worker: 'own', workflows: [workflow], config });
   let standing: Standing;
   let approval: Acted['approval'];
+  let open: Acted['open'];
   let { grace } = options;
   try {
     const acted = await act(engine);
-    ({ approval } = acted);
+    ({ approval, open } = acted);
     await untilAtRest(terminal, engine, workflow, acted, interrupted);
     standing = await standingOf(engine, acted.id);
     if (interrupted.aborted) {
@@ -78,13 +79,13 @@ export async function carryOn(
     standing = await withRunReader(options.db, (reader) => standingOf(reader, id));
   }
   const { run, ...extras } = standing;
-  const result: DecidedRun = { ...run, approval };
+  const result: DecidedRun = { ...run, approval, open };
   if (interrupted.aborted) {
     terminal.result(result, () => [`Run ${id} is saved, in ${run.state}.`]);
     return EXIT.interrupted;
   }
   if (run.seq > seen)
-    return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen, approval }));
+    return carryOn(terminal, workflow, options, () => Promise.resolve({ id, seen, approval, open }));
 
   const troubled = run.error !== null || run.outcome === 'partial';
   const next = nextCommands(run, line, (wait) => fieldsToAnswer(workflow, wait));

@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { isRecord } from '../core/data.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Run, Wait } from '../core/run.ts';
 import { isCandidate } from './load/files.ts';
@@ -46,7 +47,9 @@ export function nextCommands(run: Run, line: CommandLine, fieldsFor: FieldsFor):
     return commands.length > 0 ? commands : [line('resume', run.id)];
   }
   if (!run.retryable) return [];
-  if (run.error?.code !== 'budget_exceeded') return [line('retry', run.id)];
+  const { code, details } = run.error ?? {};
+  if (code !== 'budget_exceeded' || (isRecord(details) && details.limit === 'spend'))
+    return [line('retry', run.id)];
   return [line('retry', run.id, '--budget', largerBudget(run))];
 }
 

@@ -1,10 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import type { Config } from '../config.ts';
+import { parseKeys } from '../core/cipher.ts';
 import type { Engine } from '../core/engine.ts';
-import { KeelsonError } from '../core/errors.ts';
-import type { Store } from '../core/store.ts';
+import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { existingOnly } from '../store/lifetime.ts';
+import { type DiskStore, existingOnly } from '../store/lifetime.ts';
 import { isPostgres } from './options.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
 
@@ -16,8 +16,8 @@ export type Opening = {
   readonly worker: 'all' | 'own' | 'none';
   readonly workflows: readonly Workflow[];
   readonly config: Config;
-  /** Refuses a database that has no tables yet, instead of creating them. */
-  readonly existing?: boolean;
+  /** Refuses a database that has no tables yet, instead of creating them. To read one, it is not migrated either. */
+  readonly existing?: 'read' | 'write';
 };
 
 /** The one place where the command line chooses an engine and its store. */
@@ -28,7 +28,12 @@ export async function openEngine({ db, worker, workflows, config, existing }: Op
   }
   const { createEngine } = await import('../create-engine.ts');
   const store = await storeAt(db);
-  return createEngine({ ...config, workflows, worker, store: existing ? existingOnly(store) : store });
+  return createEngine({
+    ...config,
+    workflows,
+    worker,
+    store: existing ? existingOnly(store, { readOnly: existing === 'read' }) : store,
+  });
 }
 
 /** Lends `use` an engine, and closes it afterwards. */
@@ -43,12 +48,41 @@ export async function withEngine<T>(opening: Opening, use: (engine: Engine) => P
 
 /** Opens `db` so that no empty database is left behind a mistyped address. A missing file reads as empty. */
 export function forReading(db: string): Pick<Opening, 'db' | 'existing'> {
-  return dbExists(db) ? { db, existing: true } : { db: ':memory:' };
+  return dbExists(db) ? { db, existing: 'read' } : { db: ':memory:' };
 }
 
-/** For reading runs, which needs none of the user's code. */
-export function withReader<T>(db: string, use: (engine: Engine) => Promise<T>): Promise<T> {
-  return withEngine({ ...forReading(db), worker: 'none', workflows: [], config: {} }, use);
+/** For reading runs, which needs none of the user's code unless the keys are in it. */
+export async function withReader<T>(
+  db: string,
+  use: (engine: Engine) => Promise<T>,
+  how: Partial<Opening> = {},
+): Promise<T> {
+  const opening: Opening = { ...forReading(db), worker: 'none', workflows: [], config: {}, ...how };
+  try {
+    return await withEngine(opening, use);
+  } catch (error) {
+    const encryption = isKeelsonError(error) && error.code === 'wrong_key' && (await configuredKeys());
+    if (!encryption) throw error;
+    return withEngine({ ...opening, config: { encryption } }, use);
+  }
+}
+
+export async function configuredKeys(): Promise<Config['encryption']> {
+  const { loadConfig } = await import('./load/config.ts');
+  return (await loadConfig()).encryption ?? parseKeys(process.env.KEELSON_KEYS);
+}
+
+/** Opens a database that exists, with no engine. */
+export async function openStore(
+  db: string,
+  { readOnly }: { readonly readOnly: boolean },
+): Promise<DiskStore> {
+  requireDb(db);
+  const store = existingOnly(await storeAt(db), { readOnly });
+  const encryption = await configuredKeys();
+  if (encryption) store.shared.encrypt(encryption);
+  await store.open();
+  return store;
 }
 
 /** As `withReader`, for a command that is about one run. */
@@ -71,7 +105,7 @@ export function dbExists(db: string): boolean {
   return existsSync(db) && (statSync(db).size > 0 || statSync(db).isDirectory());
 }
 
-export async function storeAt(db: string): Promise<Store> {
+async function storeAt(db: string): Promise<DiskStore> {
   if (isPostgres(db)) return (await import('../store/postgres/index.ts')).postgres(db);
   const scheme = SCHEME.exec(db)?.[1];
   if (scheme) {

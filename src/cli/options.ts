@@ -1,4 +1,5 @@
 import { userInfo } from 'node:os';
+import type { RunFilter } from '../core/engine.ts';
 
 export const DEFAULT_DB = '.keelson/keelson.db';
 export const DEFAULT_MACHINES = 'machines';
@@ -11,6 +12,26 @@ export type CarryOptions = Where & { readonly grace?: number };
 
 /** The options of a command that acts on a run, and then works on it. */
 export type ActOptions = CarryOptions & { readonly by?: string };
+
+/** The filters of `keelson runs`, by their flags' names. */
+export type FilterFlags = Omit<RunFilter, 'labels'> & { readonly label?: readonly string[] };
+
+export function toFilter(flags: FilterFlags): RunFilter {
+  const {
+    workflow,
+    tenant,
+    label: labels,
+    status,
+    outcome,
+    state,
+    needs,
+    since,
+    until,
+    limit,
+    cursor,
+  } = flags;
+  return { workflow, tenant, labels, status, outcome, state, needs, since, until, limit, cursor };
+}
 
 export function isPostgres(db: string): boolean {
   return /^postgres(ql)?:\/\//.test(db);

@@ -5,8 +5,7 @@ import type { Workflow } from '../core/workflow.ts';
 import { load } from '../engine/local/document.ts';
 import type { RunState } from '../kernel/state.ts';
 import { type Fit, fit } from '../kernel/upgrade.ts';
-import { existingOnly } from '../store/lifetime.ts';
-import { requireDb, storeAt } from './open-engine.ts';
+import { configuredKeys, openStore } from './open-engine.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
 
 export type RunFit = Fit & Pick<RunSummary, 'id' | 'workflow' | 'state'>;
@@ -45,9 +44,7 @@ export async function fitStoredRuns(
 }
 
 async function storeRuns(db: string): Promise<StoredRuns> {
-  requireDb(db);
-  const store = existingOnly(await storeAt(db));
-  await store.open();
+  const store = await openStore(db, { readOnly: true });
   return {
     runs: (filter) => store.runs(filter),
     state: async (id) => (await load(store, id, Date.now())).doc.run,
@@ -64,7 +61,12 @@ function withWayOut(error: unknown): never {
 
 async function temporalRuns(db: string): Promise<StoredRuns> {
   const { openTemporalEngine } = await import('../engine/temporal/open.ts');
-  return openTemporalEngine({ ...temporalSettings(db), workflows: [], worker: 'none' });
+  return openTemporalEngine({
+    ...temporalSettings(db),
+    workflows: [],
+    worker: 'none',
+    encryption: await configuredKeys(),
+  });
 }
 
 async function fitOne(store: StoredRuns, id: string, workflow: Workflow | undefined): Promise<Fit> {

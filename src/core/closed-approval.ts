@@ -10,6 +10,8 @@ export type ClosedApproval = { readonly id: string; readonly runId: string } & (
       readonly status: 'decided';
       readonly decision: 'approve' | 'reject';
       readonly by: string;
+      /** All who approved, where several did. */
+      readonly signedBy?: readonly string[];
       readonly at: string;
       /** What was approved, with the person's edits, or what was rejected. */
       readonly value: Data;
@@ -18,8 +20,10 @@ export type ClosedApproval = { readonly id: string; readonly runId: string } & (
   | { readonly status: 'expired'; readonly at: string }
   | {
       readonly status: 'withdrawn';
-      /** Its run went on without it, was cancelled, or was stopped by an error or a limit. */
-      readonly reason: 'went_on' | 'cancelled' | 'stopped';
+      /** Its run went on without it, was cancelled, or was stopped by an error or a limit; or a signer edited it. */
+      readonly reason: 'went_on' | 'cancelled' | 'stopped' | 'edited';
+      /** After an edit, the id of the request for the new value. */
+      readonly replacedBy?: string;
       /** Null if the log does not say, as while a stopped run still waits for an effect. */
       readonly at: string | null;
     }
@@ -49,8 +53,8 @@ export function decisionAmong(entries: readonly Entry[], id: string): ClosedAppr
 
 function decisionIn(entry: Entry, id: string): ClosedApproval | undefined {
   if (entry.type !== 'approval.decided' || entry.id !== id) return undefined;
-  const { decision, by, at, value, comment } = entry;
-  return { ...idsOf(id), status: 'decided', decision, by, at, value, comment };
+  const { decision, by, signedBy, at, value, comment } = entry;
+  return { ...idsOf(id), status: 'decided', decision, by, ...(signedBy && { signedBy }), at, value, comment };
 }
 
 /** How the first of these entries to close the request did so. They must all be later than the request. */
@@ -65,6 +69,8 @@ export function closingIn(entries: readonly Entry[], request: Request): ClosedAp
     if (!('invocation' in entry) || entry.invocation !== invocation) continue;
     if (entry.type === 'step.failed' && entry.error.code === 'approval_expired')
       return { ...idsOf(id), status: 'expired', at: expiresAt ?? at };
+    if (entry.type === 'approval.signed' && entry.id === id && entry.replacedBy)
+      return { ...idsOf(id), status: 'withdrawn', reason: 'edited', replacedBy: entry.replacedBy, at };
     if (type === 'step.stopped') return withdrawn(id, 'went_on', at);
   }
   return undefined;
@@ -97,18 +103,22 @@ const WITHDRAWN = {
   went_on: 'its run went on without it',
   cancelled: 'its run was cancelled',
   stopped: 'its run was stopped',
+  edited: 'its value was edited',
 } as const;
 
 /** One sentence. A long value or comment is cut. */
 export function describeClosing(closed: ClosedApproval): string {
   const { id, at } = closed;
   if (closed.status === 'expired') return `Approval ${id} expired at ${closed.at}, before anyone decided.`;
-  if (closed.status === 'withdrawn')
-    return `Approval ${id} was withdrawn${at ? ` at ${at}` : ''}, undecided: ${WITHDRAWN[closed.reason]}.`;
-  const { by, decision, value, comment } = closed;
+  if (closed.status === 'withdrawn') {
+    const next = closed.replacedBy ? `, and is now asked as ${closed.replacedBy}` : '';
+    return `Approval ${id} was withdrawn${at ? ` at ${at}` : ''}, undecided: ${WITHDRAWN[closed.reason]}${next}.`;
+  }
+  const { by, signedBy, decision, value, comment } = closed;
+  const who = signedBy ? `${signedBy.join(' and ')} have` : `${by} has`;
   const verb = decision === 'approve' ? 'approved' : 'rejected';
   const said = comment ? `the comment ${quoted(comment)}` : 'no comment';
-  return `${by} has already ${verb} ${id}, at ${closed.at}, with the value ${quoted(value)} and ${said}.`;
+  return `${who} already ${verb} ${id}, at ${closed.at}, with the value ${quoted(value)} and ${said}.`;
 }
 
 function quoted(value: Data): string {

@@ -7,6 +7,7 @@ import type { Duration } from './duration.ts';
 import type { InputOf, RunOf } from './infer.ts';
 import type { Entry, LiveText } from './log.ts';
 import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } from './run.ts';
+import type { Approver } from './signing.ts';
 import type { Workflow } from './workflow.ts';
 
 /** `next` is the cursor of the following page, or null on the last. A page of large items ends before its `limit`. */
@@ -15,28 +16,47 @@ export type Page<Item> = { readonly items: readonly Item[]; readonly next: strin
 /** `limit` defaults to 50. */
 export type Paging = { readonly limit?: number; readonly cursor?: string };
 
-/** Runs are listed newest first. */
-export type RunFilter = Paging & {
+/** Which runs a list is about. */
+type OfRuns = {
   readonly workflow?: string;
-  readonly status?: Status;
-  readonly outcome?: Outcome;
-  /** An active state's path, or the path of a state around it. */
-  readonly state?: string;
-  /** Runs that cannot go on until an operator acts. */
-  readonly needs?: 'settlement' | 'migration';
-  /** Created at or after this time. */
-  readonly since?: Date;
-  /** Created before this time. */
-  readonly until?: Date;
+  readonly tenant?: string;
+  /** Runs that have all of these. */
+  readonly labels?: readonly string[];
 };
 
+/** Runs are listed newest first. */
+export type RunFilter = Paging &
+  OfRuns & {
+    readonly status?: Status;
+    readonly outcome?: Outcome;
+    /** An active state's path, or the path of a state around it. */
+    readonly state?: string;
+    /** Runs that cannot go on until an operator acts. */
+    readonly needs?: 'settlement' | 'migration';
+    /** Created at or after this time. */
+    readonly since?: Date;
+    /** Created before this time. */
+    readonly until?: Date;
+  };
+
 /** Approvals are listed oldest first. */
-export type ApprovalFilter = Paging & {
-  readonly workflow?: string;
-  readonly runId?: string;
-  /** Gives `{ omitted: <bytes> }` in place of each large value. `Engine.approval` gives one whole. */
-  readonly omit?: boolean;
-};
+export type ApprovalFilter = Paging &
+  OfRuns & {
+    readonly runId?: string;
+    /** Text in the approval's id or state, or in its run's key or labels, in any case of its ASCII letters. */
+    readonly search?: string;
+    /** With `'deadline'`, those that expire soonest come first, and those that never do last. */
+    readonly order?: 'oldest' | 'deadline';
+    /** This person's inbox: the approvals that they are eligible for, and have not signed. */
+    readonly approver?: Approver;
+    /** Gives `total`. */
+    readonly count?: boolean;
+    /** Gives `{ omitted: <bytes> }` in place of each large value. `Engine.approval` gives one whole. */
+    readonly omit?: boolean;
+  };
+
+/** `total` is how many approvals match, on all pages. It is there if `count` asked for it. */
+export type ApprovalPage = Page<Approval> & { readonly total?: number };
 
 /** Which entries `Engine.log` gives. */
 export type LogOptions = {
@@ -55,6 +75,10 @@ type Actor = { readonly by?: string };
 export type StartOptions = Actor & {
   /** The same key and input give the same run; another input is `key_reused`. */
   readonly key?: string;
+  /** Whose run it is. Each tenant has its own keys. */
+  readonly tenant?: string;
+  /** Short strings to find it by, such as `invoice:2041`. */
+  readonly labels?: readonly string[];
   /** Model steps answer with their `offline` function, for the whole life of the run. */
   readonly offline?: boolean;
   /** Its calls go through their provider's batches, where it has them: at half price, and within a day each. */
@@ -62,6 +86,18 @@ export type StartOptions = Actor & {
 };
 /** An event is taken once for each `key`. */
 export type SendOptions = Actor & { readonly key?: string };
+/** Which run `Engine.deliver` is for. A `key` is taken once in its workflow and tenant. */
+export type DeliverOptions = SendOptions & {
+  readonly labels: readonly string[];
+  /** Only this tenant's runs match. Without it any run does, but only by labels that its workflow computed. */
+  readonly tenant?: string;
+  /** If no run can take the event now, it is kept this long for one that can. */
+  readonly hold?: Duration;
+};
+/** The run that took an event, or until when the event is kept for one. */
+export type Delivery =
+  | { readonly run: Run; readonly heldUntil: null }
+  | { readonly run: null; readonly heldUntil: string };
 /** `force` skips the chart's compensation. */
 export type CancelOptions = Actor & { readonly force?: boolean; readonly reason?: string };
 /** The limits that `budget` names replace those of the run. */
@@ -72,12 +108,16 @@ export type Decision = Actor & {
   readonly decision: 'approve' | 'reject';
   readonly comment?: string;
   readonly value?: unknown;
+  /** Those of `by`, for the approval's `eligible`. */
+  readonly roles?: readonly string[];
 };
 
 /** A run after a decision. */
 export type DecidedRun = Run & {
-  /** The decision that counted: after a repeat, the earlier one. Absent only if the log could not be read. */
+  /** The decision that counted: after a repeat, the earlier one. Absent beside `open`, or if the log could not be read. */
   readonly approval?: ClosedApproval;
+  /** The signature counts, and more are needed. After an edit, the request has a new id. */
+  readonly open?: Pick<Approval, 'id' | 'count' | 'signedBy'>;
 };
 
 /** `id` is needed only when several effects are uncertain. An effect that was not applied runs again. */
@@ -109,8 +149,8 @@ export type ScheduleStatus = {
 };
 
 /**
- * Runs workflows. Wherever a run id is taken, `<workflow>:<key>` works too. A method that changes a run
- * resolves once the change is durable, and rejects with a `KeelsonError` when nothing was changed.
+ * Runs workflows. Wherever a run id is taken, `<workflow>:<key>` or `<workflow>@<tenant>:<key>` works too.
+ * A method that changes a run resolves once the change is durable, and rejects with a `KeelsonError` when nothing was changed.
  */
 export interface Engine {
   readonly workflows: readonly Workflow[];
@@ -163,10 +203,12 @@ export interface Engine {
     event: NoInfer<Event>,
     options?: SendOptions,
   ): Promise<Run<Output, Context, Event>>;
-  approvals(filter?: ApprovalFilter): Promise<Page<Approval>>;
+  /** Sends an event to the one unfinished run that has these labels. Two such runs are `ambiguous`. */
+  deliver(workflow: string | Workflow, event: OutsideEvent, options: DeliverOptions): Promise<Delivery>;
+  approvals(filter?: ApprovalFilter): Promise<ApprovalPage>;
   /** One open approval, whole. Any other is `approval_closed` or `approval_not_found`. */
   approval(id: string): Promise<Approval>;
-  /** The first decision counts. Repeating it succeeds, and any other is `approval_closed`. */
+  /** The first rejection, or the last approval of `count`, closes it. Repeating that succeeds, and any other is `approval_closed`. */
   decide(approvalId: string, decision: Decision): Promise<DecidedRun>;
   settle(id: string, settlement: Settlement): Promise<Run>;
   cancel(id: string, options?: CancelOptions): Promise<Run>;

@@ -9,6 +9,8 @@ export type ErrorCode =
   | 'limit_exceeded'
   | 'unauthorized'
   | 'forbidden'
+  | 'not_eligible'
+  | 'ambiguous'
   | 'not_found'
   | 'workflow_not_found'
   | 'run_not_found'
@@ -36,6 +38,7 @@ export type ErrorCode =
   | 'overloaded'
   | 'store_unavailable'
   | 'store_too_new'
+  | 'wrong_key'
   | 'run_corrupt'
   | 'state_too_large'
   | 'internal';
@@ -51,6 +54,16 @@ export class KeelsonError extends Error {
     this.code = code;
     this.details = options.details;
   }
+}
+
+export function runNotFound(id: string): KeelsonError {
+  const message = `There is no run ${JSON.stringify(id)}. Give a run's id, <workflow>:<key> or <workflow>@<tenant>:<key>.`;
+  return new KeelsonError('run_not_found', message);
+}
+
+export function approvalNotFound(id: string): KeelsonError {
+  const message = `There is no approval ${JSON.stringify(id)}. Its id is in its run's waitingFor.`;
+  return new KeelsonError('approval_not_found', message);
 }
 
 /** Goes by name, because a user's workflow file may have loaded a second copy of this package. */

@@ -19,6 +19,7 @@ export const CATCHABLE = [
   'approval_expired',
   'not_approved',
   'not_seen',
+  'already_applied',
   'too_many_items',
   'items_failed',
   'child_failed',
@@ -38,6 +39,7 @@ export type FailureCode =
   | 'chart_error'
   | 'state_too_large'
   | 'run_corrupt'
+  | 'failed_state'
   | 'stuck';
 
 /** What an invoke's `onError` receives as `event.error`. */

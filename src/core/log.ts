@@ -15,6 +15,10 @@ type RunEntry =
       readonly batch?: true;
       readonly by?: string;
     }
+  /** Under the workflow's `concurrency`, the run may go on. */
+  | { readonly type: 'run.admitted' }
+  /** The workflow's `labels` threw, so the run keeps those it had, or gave some that are left out. */
+  | { readonly type: 'labels.failed'; readonly message: string }
   | {
       readonly type: 'run.cancelled';
       readonly force: boolean;
@@ -89,11 +93,25 @@ export type StepEntry =
       readonly input: Data;
       readonly expiresAt: string | null;
     }
+  /** One of several signatures, and not the last. With an edit, the request closes and `replacedBy` opens. */
+  | {
+      readonly type: 'approval.signed';
+      readonly id: string;
+      readonly by: string;
+      readonly roles?: readonly string[];
+      readonly comment: string | null;
+      readonly count: number;
+      readonly signedBy: readonly string[];
+      readonly replacedBy?: string;
+    }
   | {
       readonly type: 'approval.decided';
       readonly id: string;
       readonly decision: 'approve' | 'reject';
       readonly by: string;
+      readonly roles?: readonly string[];
+      /** All who approved, where several did. */
+      readonly signedBy?: readonly string[];
       readonly comment: string | null;
       readonly value: Data;
     }

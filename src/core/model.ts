@@ -96,6 +96,9 @@ export type ModelCall = {
   readonly runId: string;
   readonly workflow: string;
   readonly state: string;
+  /** The run's, if it has them. */
+  readonly tenant?: string;
+  readonly labels?: readonly string[];
 };
 
 /** The second argument of `Model.call`. An engine always gives all of it. */
@@ -128,7 +131,7 @@ export interface ModelBatches {
  * @example
  * const perCustomer: Model = {
  *   call: async (request, options) =>
- *     anthropic({ apiKey: await keyOf(options.call?.runId) }).call(request, options),
+ *     anthropic({ apiKey: await keyOf(options.call?.tenant) }).call(request, options),
  * };
  */
 export interface Model {

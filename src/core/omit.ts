@@ -9,7 +9,7 @@ import { jsonBytes } from './size.ts';
 const LONGEST_MESSAGE = 2000;
 
 /** A run as lists give it. `get` has its whole error. */
-export function listedRun(run: RunSummary): RunSummary {
+export function listedRun<Listed extends Pick<RunSummary, 'error'>>(run: Listed): Listed {
   const error = run.error && shortFailure(run.error);
   return error === run.error ? run : { ...run, error };
 }

@@ -49,7 +49,10 @@ export type Wait =
       readonly step: string;
       readonly idempotencyKey: string;
     })
-  | { readonly type: 'migration'; readonly reason: string };
+  | { readonly type: 'migration'; readonly reason: string }
+  /** Other runs go first: under the workflow's `concurrency`, or with `for`, at a step that needs a `once` key or `spend`. */
+  | { readonly type: 'turn'; readonly for?: undefined }
+  | (Place & { readonly type: 'turn'; readonly for: 'once' | 'spend' });
 
 /** What the model calls of a run and its children have come to. */
 export type Usage = {
@@ -64,6 +67,9 @@ export type RunSummary = {
   readonly id: string;
   readonly workflow: string;
   readonly key: string | null;
+  readonly tenant: string | null;
+  /** Those that it was started with, and those that its workflow computes from the context as it now is. */
+  readonly labels: readonly string[];
   readonly status: Status;
   /** The active state's path. Parallel ones are joined by a comma and a space. */
   readonly state: string;
@@ -72,6 +78,7 @@ export type RunSummary = {
   readonly outcome: Outcome | null;
   readonly ending: Ending | null;
   readonly offline: boolean;
+  /** What stopped it. In a list, also why it ended in a state tagged `failed`. */
   readonly error: RunError | null;
   readonly waitingFor: readonly Wait[];
   readonly usage: Usage;
@@ -92,6 +99,8 @@ export type RunId<Output = Data, Context = Data, Event = OutsideEvent> = string 
 /** One run of a workflow, as it stood when it was read. */
 export type Run<Output = Data, Context = Data, Event = OutsideEvent> = RunSummary & {
   readonly id: RunId<Output, Context, Event>;
+  /** Null if nobody was named, or an earlier release started it. */
+  readonly startedBy: string | null;
   readonly input: Data;
   readonly context: Context;
   readonly output: Output | null;
@@ -114,12 +123,19 @@ export type Approval = Place & {
   readonly id: string;
   readonly runId: string;
   readonly workflow: string;
+  readonly tenant: string | null;
+  readonly startedBy: string | null;
   readonly step: string;
   readonly why: string | null;
   readonly input: Data;
   /** The effects that approving allows. */
   readonly covers: readonly string[];
   readonly editable: readonly string[];
+  /** The fields of `input` that are background, such as the document. */
+  readonly shows: readonly string[];
+  /** How many people must approve, and those who have. */
+  readonly count: number;
+  readonly signedBy: readonly string[];
   /** The fields of `input` that came from a model. If `input` is not an object, an empty name stands for it. */
   readonly modelWritten: readonly string[];
   /** The run's uncleared failures when this was asked. Approving clears the failed checks and judges among them. */
@@ -138,11 +154,25 @@ export function parseWaitId(id: string): { readonly runId: string; readonly task
   return runId && task ? { runId, task: Number(task) } : undefined;
 }
 
+/** A run by its key. */
+export type KeyedId = { readonly workflow: string; readonly tenant?: string | null; readonly key: string };
+
+export function keyedId({ workflow, tenant, key }: KeyedId): string {
+  return `${workflow}${tenant ? `@${tenant}` : ''}:${key}`;
+}
+
+/** The reverse of `keyedId`. No id, name or tenant has a colon, and no workflow's name an @. */
+export function parseKeyedId(id: string): (KeyedId & { readonly tenant?: string }) | undefined {
+  const [, workflow, tenant, key] = /^([^:@]*)(?:@([^:]+))?:(.*)$/s.exec(id) ?? [];
+  return workflow === undefined || key === undefined ? undefined : { workflow, tenant, key };
+}
+
 const SOON = 60_000;
 
-/** Done, or nothing will happen for a minute unless someone acts. A step about to try again is still at work. */
+/** Done, or nothing will happen for a minute unless someone acts. A step that is about to go on is still at work. */
 export function atRest(run: Pick<RunSummary, 'status' | 'waitingFor'>, now: number): boolean {
   if (run.status !== 'waiting') return run.status === 'done';
+  if (run.waitingFor.some((wait) => wait.type === 'turn' && wait.for === 'spend')) return false;
   const soon = run.waitingFor
     .filter((wait) => wait.type === 'timer')
     .filter(({ at, batch }) => Date.parse(at) - now <= (batch ? 0 : SOON));

@@ -22,6 +22,10 @@ export type StepContext = {
   readonly signal: AbortSignal;
   readonly now: Date;
   readonly runId: string;
+  /** The run's, if it has one. */
+  readonly tenant?: string;
+  /** Who started the run, if they were named. */
+  readonly startedBy?: string;
   /** New each time the state is entered, and the same on every attempt. */
   readonly idempotencyKey: string;
 };
@@ -73,13 +77,23 @@ export type Traits = {
     readonly expires?: number;
     /** It has a rule that can approve without a person. */
     readonly auto: boolean;
+    readonly shows?: readonly string[];
+    /** For reviewers: a number or a function's source, and a function's source. The rules are in `signing`. */
+    readonly count?: number | string;
+    readonly eligible?: string;
   };
+  /** Set on an approval that only named people can decide. */
+  readonly signing?: Signing;
+  /** Gives an effect's `once` key. */
+  readonly onceKey?: (input: Data) => unknown;
   readonly effect?: {
     readonly irreversible: boolean;
     readonly idempotent: boolean;
     readonly unattended?: string;
     /** The fields of its input that may not be unseen, or `true` for all. */
     readonly requireSeen?: true | readonly string[];
+    /** For reviewers: the source of `onceKey`. */
+    readonly once?: string;
   };
   readonly fanOut?: {
     readonly each: Step;
@@ -92,10 +106,22 @@ export type Traits = {
   readonly child?: Workflow;
 };
 
+/** An approval's `count` and `eligible`. They are users' code, so what they give is checked. */
+export type Signing = {
+  readonly count?: (value: Data) => unknown;
+  readonly eligible?: (
+    person: { readonly name: string; readonly roles: readonly string[] },
+    value: Data,
+    run: { readonly startedBy: string | null },
+  ) => unknown;
+};
+
 /** What an approval's `onDone` receives. */
 export type Approved<Value = Data> = {
   readonly value: Value;
   readonly by: string;
+  /** All who approved, where several did. `by` and `comment` are the last one's. */
+  readonly signedBy?: readonly string[];
   readonly auto: boolean;
   readonly comment: string | null;
 };
@@ -105,8 +131,13 @@ export type Command =
   /** Runs `step.functions[name]` on the step's input and `args`. */
   | { readonly type: 'function'; readonly name: string; readonly args?: Data }
   | { readonly type: 'model'; readonly request: ModelRequest }
-  /** Asks a person about the step's input. */
-  | { readonly type: 'ask'; readonly expiresAt?: number }
+  /** Asks a person about the step's input. The kernel adds the signatures so far, and the value if one `edited` it. */
+  | {
+      readonly type: 'ask';
+      readonly expiresAt?: number;
+      readonly signedBy?: readonly string[];
+      readonly edited?: Data;
+    }
   | { readonly type: 'timer'; readonly at: number }
   /** Runs `traits.fanOut.each` on one element of the step's input. */
   | { readonly type: 'item'; readonly index: number };

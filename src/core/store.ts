@@ -1,5 +1,8 @@
+import type { Encryption } from './cipher.ts';
+import type { ClaimAnswer, ClaimChange } from './claims.ts';
 import type { ApprovalFilter, Page, RunFilter } from './engine.ts';
 import type { Approval, RunSummary } from './run.ts';
+import type { StoredApproval, StoredSummary } from './stored.ts';
 
 /** One write to one run. It is applied whole or not at all. */
 export type Commit = {
@@ -18,9 +21,45 @@ export type Commit = {
   readonly owner: string | null;
   /** When a worker should next look at it. */
   readonly wakeAt: number | null;
+  /** One that is open already is replaced. */
   readonly opened: readonly Approval[];
   readonly closed: readonly string[];
+  /** Present when the run's labels have changed: those of `summary.labels` that its workflow computed. */
+  readonly computedLabels?: readonly string[];
+  readonly claims?: readonly ClaimChange[];
+  /** The delivered events that it takes. If a run has taken one of them already, the commit loses. */
+  readonly delivered?: readonly { readonly id: string; readonly body: string }[];
 };
+
+/** An event that waits for a run. `label` is one of those that the run must have. */
+export type HeldEvent = {
+  readonly id: string;
+  readonly workflow: string;
+  readonly label: string;
+  readonly until: number;
+  readonly body: string;
+};
+
+/** A delivered event: taken by a run, or else held until a time. */
+export type StoredDelivery = { readonly runId: string | null; readonly until: number; readonly body: string };
+
+/** What a store needs for tenants, labels, `concurrency`, `once`, `spend`, `deliver` and `encryption`. */
+export interface SharedStore {
+  /** Call it before `open`, which then refuses a database that needs other keys. */
+  encrypt(encryption: Encryption): void;
+  countApprovals(filter: StoreApprovalFilter): Promise<number>;
+  /** All of a run's claims. `due` gives a run that has not heard an answer. */
+  claims(runId: string): Promise<readonly ClaimAnswer[]>;
+  delivery(id: string): Promise<StoredDelivery | undefined>;
+  /** Does nothing if an event with this id was taken, or is still held. */
+  hold(event: HeldEvent, now: number): Promise<void>;
+  /** The ids of the held events whose label an unfinished run has, oldest first. `labels` narrows that. */
+  held(query: {
+    readonly workflows: readonly string[];
+    readonly labels?: readonly string[];
+    readonly now: number;
+  }): Promise<readonly string[]>;
+}
 
 export type Revision = { readonly revision: number; readonly seq: number; readonly patch: string };
 
@@ -38,10 +77,15 @@ export type StoredRun = {
 export type StoreFilter = RunFilter & {
   /** Only runs that are not done and are under another chart than this one. */
   readonly outdatedBy?: string;
+  readonly unfinished?: boolean;
+  /** Only labels that a workflow computed count for `labels`. */
+  readonly computed?: boolean;
 };
 
 /** A store may ignore `id`, which comes with `runId`: the engine then looks through that run's approvals. */
-export type StoreApprovalFilter = Omit<ApprovalFilter, 'omit'> & { readonly id?: string };
+export type StoreApprovalFilter = Omit<ApprovalFilter, 'omit' | 'approver' | 'count'> & {
+  readonly id?: string;
+};
 
 export type DueQuery = {
   readonly worker: string;
@@ -60,6 +104,8 @@ export type Item = { readonly revision: number; readonly body: string };
  * clock; a store that several hosts share uses its own clock for leases instead.
  */
 export interface Store {
+  /** A store that has this also honours `tenant`, `labels`, `search` and `order`, and every field of a `Commit`. */
+  readonly shared?: SharedStore;
   /** Connects, and creates or migrates the tables. A newer format is `store_too_new`, and left untouched. */
   open(): Promise<void>;
   close(): Promise<void>;
@@ -78,10 +124,10 @@ export interface Store {
   /** How many bytes `read` would give for each run. Without it, a worker takes due runs a few at a time. */
   sizes?(ids: readonly string[]): Promise<readonly number[]>;
   /** The id of the run with this key. */
-  find(workflow: string, key: string): Promise<string | undefined>;
-  runs(filter: StoreFilter): Promise<Page<RunSummary>>;
-  approvals(filter: StoreApprovalFilter): Promise<Page<Approval>>;
-  /** Removes runs that were done before `time` and have neither owner nor `wakeAt`. Gives how many. */
+  find(workflow: string, key: string, tenant?: string): Promise<string | undefined>;
+  runs(filter: StoreFilter): Promise<Page<StoredSummary>>;
+  approvals(filter: StoreApprovalFilter): Promise<Page<StoredApproval>>;
+  /** Removes runs that were done before `time` and have neither owner nor `wakeAt`, and events held until before it. Gives how many runs. */
   prune(time: number): Promise<number>;
 
   /** Starts or renews the lease that covers all of a worker's runs. A `ttl` of 0 gives it up. */

@@ -21,6 +21,9 @@ export type Schedule<Input = unknown> = {
   readonly missed?: 'once' | 'all' | 'skip';
 };
 
+/** At most `limit` runs with the same key are unfinished at once. The others wait for their turn. */
+export type Concurrency<Input = unknown> = { key(input: Input): string; readonly limit: number };
+
 /** What a chart gets when its run is cancelled. Add it to `types.events` to handle it. */
 export type CancelEvent = { readonly type: 'keelson.cancel'; readonly reason?: string; readonly by?: string };
 
@@ -54,6 +57,8 @@ export interface Workflow {
   readonly events?: Readonly<Record<string, Schema>>;
   readonly limits: Limits;
   readonly schedule?: Schedule;
+  readonly concurrency?: Concurrency;
+  labels?(context: unknown): unknown;
   /** Example inputs, for path tests. */
   readonly samples: readonly unknown[];
   readonly version: number;

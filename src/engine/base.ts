@@ -6,31 +6,28 @@ import type {
   CancelOptions,
   DecidedRun,
   Decision,
+  DeliverOptions,
+  Delivery,
   LogOptions,
   RetryOptions,
   ScheduleStatus,
   SendOptions,
   Settlement,
 } from '../core/engine.ts';
-import { isKeelsonError } from '../core/errors.ts';
+import { isKeelsonError, approvalNotFound } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import { type Approval, type OutsideEvent, type Run, waitId } from '../core/run.ts';
-import { toCurrentApproval } from '../core/stored-approval.ts';
+import { type StoredApproval, toCurrentApproval } from '../core/stored.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
+import { stillOpen } from '../kernel/approvals.ts';
 import { view } from '../kernel/view.ts';
 import type { Catalog } from './catalog.ts';
+import { type DeliveryRequest, toDeliveryRequest } from './delivery.ts';
 import { patienceOf } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
-import {
-  approvalAddress,
-  approvalNotFound,
-  chartNotFound,
-  checkCall,
-  checkKey,
-  snapshot,
-} from './requests.ts';
+import { approvalAddress, chartNotFound, checkCall, checkKey, snapshot } from './requests.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** A run after an input, and the entries of its latest revision. */
@@ -43,13 +40,15 @@ export abstract class BaseEngine {
   readonly patience: number | undefined;
   readonly offline: boolean;
   protected abstract readonly scheduler: Scheduler;
+  readonly #catalog: Catalog;
   #closed: Promise<void> | undefined;
 
   protected constructor(
-    { workflows }: Catalog,
+    catalog: Catalog,
     { prices, patience, offline = false }: WithDefaults<CommonOptions>,
   ) {
-    this.workflows = workflows;
+    this.#catalog = catalog;
+    this.workflows = catalog.workflows;
     this.prices = prices;
     this.patience = patienceOf({ patience });
     this.offline = offline;
@@ -58,7 +57,8 @@ export abstract class BaseEngine {
   /** The run's kernel state. */
   abstract state(id: string): Promise<RunState>;
   abstract log(id: string, options?: LogOptions): Promise<readonly Entry[]>;
-  protected abstract openApproval(runId: string, id: string): Promise<Approval | undefined>;
+  protected abstract openApproval(runId: string, id: string): Promise<StoredApproval | undefined>;
+  protected abstract deliverChecked(request: DeliveryRequest): Promise<Delivery>;
   /** Resolves once the input is durable, and rejects if the run refuses it. */
   protected abstract apply(id: string, input: Input): Promise<Applied>;
   protected abstract storedChart(hash: string): Promise<Chart | undefined>;
@@ -87,6 +87,19 @@ export abstract class BaseEngine {
     return this.#act(id, { type: 'event', event: snapshot(event), key, by });
   }
 
+  async deliver(
+    workflow: string | Workflow,
+    event: OutsideEvent,
+    options: DeliverOptions,
+  ): Promise<Delivery> {
+    this.checkOpen();
+    return this.deliverChecked(toDeliveryRequest(this.loaded(workflow), event, options));
+  }
+
+  protected loaded(workflow: string | Workflow): Workflow {
+    return this.#catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
+  }
+
   async approval(approvalId: string): Promise<Approval> {
     const { runId, task } = approvalAddress(approvalId);
     const id = waitId(runId, task);
@@ -110,8 +123,13 @@ export abstract class BaseEngine {
     } catch (error) {
       throw await this.#explainRefusal(id, error);
     }
+    const open = stillOpen(this.#catalog.find(applied.run.workflow), applied.run, task);
+    if (open) return Object.assign(view(applied.run), { open });
     // A first decision is in the revision that it made, so only a repeat reads the log. A failed read undoes nothing.
-    const approval = decisionAmong(applied.log, id) ?? (await readClosing(this, id).catch(() => undefined));
+    let approval = decisionAmong(applied.log, id) ?? (await readClosing(this, id).catch(() => undefined));
+    // The signer's edit opened another request, and that is the one that counted.
+    if (approval?.status === 'withdrawn' && approval.replacedBy)
+      approval = await readClosing(this, approval.replacedBy).catch(() => undefined);
     return Object.assign(view(applied.run), approval && { approval });
   }
 

@@ -4,6 +4,7 @@ import { priceOf, type Prices } from '../core/cost.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { unpricedOption } from '../core/provider-options.ts';
 import { type Providers, routeOf } from '../core/providers.ts';
+import { checkSpend } from '../core/spend.ts';
 import type { Traits } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../workflow/define.ts';
@@ -23,6 +24,7 @@ export class Catalog {
   readonly #byName: ReadonlyMap<string, Loaded>;
   readonly #providers: Providers;
   readonly #prices: Prices;
+  readonly #limitsSpend: boolean;
 
   static async load(options: WithDefaults<CommonOptions>, { proofs = true } = {}): Promise<Catalog> {
     if (!Array.isArray(options.workflows)) throw badOption('workflows must be a list, such as [refund].');
@@ -31,6 +33,7 @@ export class Catalog {
     }
     checkProviders(options.providers);
     checkPrices(options.prices);
+    checkSpend(options.spend);
     const byName = new Map<string, Loaded>();
     for (const [index, given] of options.workflows.entries()) {
       if (!isWorkflow(given) && !isMachine(given)) {
@@ -50,12 +53,13 @@ export class Catalog {
 
   private constructor(
     byName: ReadonlyMap<string, Loaded>,
-    { model, providers, prices }: WithDefaults<CommonOptions>,
+    { model, providers, prices, spend = [] }: WithDefaults<CommonOptions>,
   ) {
     this.workflows = [...byName.values()].map(({ workflow }) => workflow);
     this.#byName = byName;
     this.#providers = { model, providers };
     this.#prices = prices;
+    this.#limitsSpend = spend.length > 0;
   }
 
   find(name: string): Workflow | undefined {
@@ -86,7 +90,7 @@ export class Catalog {
       const message = `No model of "${name}" has a client with batches, as anthropic() is. Start it without batch.`;
       throw new KeelsonError('invalid_request', message);
     }
-    if (limits.usd === null) return;
+    if (limits.usd === null && !this.#limitsSpend) return;
     for (const model of models) {
       const price = priceOf(this.#prices, model.name);
       const option = price && unpricedOption(model, price);
@@ -94,7 +98,9 @@ export class Catalog {
       const problem = option
         ? `${option} may cost more than a call reserves. Leave it out`
         : `its model "${model.name}" has no price. Add prices: { '${model.name}': { input, output, cacheRead, cacheWrite } }, in dollars for a million tokens`;
-      const message = `Workflow "${name}" has a budget in dollars, but ${problem}, or set budget.usd to Infinity.`;
+      const message = this.#limitsSpend
+        ? `Workflow "${name}" is under the engine's spend, but ${problem}.`
+        : `Workflow "${name}" has a budget in dollars, but ${problem}, or set budget.usd to Infinity.`;
       throw new KeelsonError('unknown_price', message);
     }
   }

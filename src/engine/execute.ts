@@ -6,7 +6,7 @@ import type { Deps, StepContext } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Reported } from '../kernel/input.ts';
 import { stepOf } from '../kernel/lookup.ts';
-import type { Invocation, Task } from '../kernel/state.ts';
+import type { Invocation, RunState, Task } from '../kernel/state.ts';
 import { idempotencyKey } from '../kernel/view.ts';
 import type { Models } from './models/index.ts';
 
@@ -14,6 +14,7 @@ import type { Models } from './models/index.ts';
 export type ResolvedTask = {
   readonly workflow: Workflow;
   readonly runId: string;
+  readonly run: Pick<RunState, 'tenant' | 'startedBy' | 'labels' | 'computedLabels'>;
   readonly invocation: Invocation;
   readonly task: Task;
 };
@@ -46,6 +47,8 @@ export async function executeTask(
       },
       now: new Date(options.clock.now()),
       runId,
+      tenant: work.run.tenant,
+      startedBy: work.run.startedBy,
       idempotencyKey: idempotencyKey({ id: runId }, invocation),
     };
     return await run(withOwnDates(invocation.input), withOwnDates(command.args), ctx);

@@ -21,9 +21,3 @@ export function newId(now: number): string {
   for (const byte of pool.subarray(used, (used += RANDOM_DIGITS))) id += DIGITS.charAt(byte % 32);
   return id;
 }
-
-/** Splits `<workflow>:<key>`. Neither a run's id nor a workflow's name has a colon. */
-export function parseKeyedId(id: string): { readonly workflow: string; readonly key: string } | undefined {
-  const colon = id.indexOf(':');
-  return colon < 0 ? undefined : { workflow: id.slice(0, colon), key: id.slice(colon + 1) };
-}

@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import type { Encryption } from '../core/cipher.ts';
 import type { Clock } from '../core/clock.ts';
 import type { Prices } from '../core/cost.ts';
 import { own } from '../core/data.ts';
@@ -7,6 +8,7 @@ import { KeelsonError } from '../core/errors.ts';
 import type { Logger } from '../core/logger.ts';
 import type { Model } from '../core/model.ts';
 import type { Approval, Run } from '../core/run.ts';
+import type { SpendLimit } from '../core/spend.ts';
 import type { Deps } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 
@@ -24,6 +26,10 @@ export type CommonOptions = {
   readonly prices?: Prices;
   /** How long model steps wait out an outage that would stop their run, such as `'30m'`. Default: not at all. */
   readonly patience?: Duration;
+  /** Limits on what the model calls of all runs cost. Give every process the same. */
+  readonly spend?: readonly SpendLimit[];
+  /** Encrypts what is stored of users' data. Default: the keys in `KEELSON_KEYS`, if that is set. */
+  readonly encryption?: Encryption;
   readonly clock?: Clock;
   /** Default: warnings and errors, as JSON on standard error. */
   readonly logger?: Logger;

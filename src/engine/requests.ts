@@ -4,29 +4,23 @@ import type {
   ApprovalFilter,
   CancelOptions,
   Decision,
+  DeliverOptions,
   RetryOptions,
+  RunFilter,
   SendOptions,
   Settlement,
   StartOptions,
 } from '../core/engine.ts';
-import { KeelsonError } from '../core/errors.ts';
+import { approvalNotFound, KeelsonError } from '../core/errors.ts';
+import { checkLabels, checkTenant } from '../core/labels.ts';
 import { checkOptions, type OptionNames } from '../core/options.ts';
 import { parseWaitId } from '../core/run.ts';
+import { isRoleList } from '../core/signing.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { RunState } from '../kernel/state.ts';
 import { fit } from '../kernel/upgrade.ts';
 
 /* Validation of callers' arguments, and the errors that both engines share. */
-
-export function runNotFound(id: string): KeelsonError {
-  const message = `There is no run ${JSON.stringify(id)}. Give a run's id, or <workflow>:<key>.`;
-  return new KeelsonError('run_not_found', message);
-}
-
-export function approvalNotFound(id: string): KeelsonError {
-  const message = `There is no approval ${JSON.stringify(id)}. Its id is in its run's waitingFor.`;
-  return new KeelsonError('approval_not_found', message);
-}
 
 export function chartNotFound(run: RunState, hash: string | undefined): KeelsonError {
   const message = `Workflow "${run.workflow}" has no chart ${JSON.stringify(hash ?? run.chart)}. A run's earlier charts are in its run.upgraded entries.`;
@@ -44,9 +38,29 @@ export function approvalAddress(id: string): { readonly runId: string; readonly 
 }
 
 const CALL_OPTIONS = {
-  start: { key: true, offline: true, batch: true, by: true } satisfies OptionNames<StartOptions>,
+  start: {
+    key: true,
+    tenant: true,
+    labels: true,
+    offline: true,
+    batch: true,
+    by: true,
+  } satisfies OptionNames<StartOptions>,
   send: { key: true, by: true } satisfies OptionNames<SendOptions>,
-  decide: { decision: true, comment: true, value: true, by: true } satisfies OptionNames<Decision>,
+  deliver: {
+    labels: true,
+    tenant: true,
+    key: true,
+    hold: true,
+    by: true,
+  } satisfies OptionNames<DeliverOptions>,
+  decide: {
+    decision: true,
+    comment: true,
+    value: true,
+    by: true,
+    roles: true,
+  } satisfies OptionNames<Decision>,
   settle: { applied: true, output: true, id: true, by: true } satisfies OptionNames<Settlement>,
   cancel: { force: true, reason: true, by: true } satisfies OptionNames<CancelOptions>,
   retry: { budget: true, by: true } satisfies OptionNames<RetryOptions>,
@@ -55,6 +69,45 @@ const CALL_OPTIONS = {
 /** Rejects unknown options: a mistyped `key` would start a run twice, and a mistyped `value` approve the old one. */
 export function checkCall(method: keyof typeof CALL_OPTIONS, options: object): void {
   checkOptions(`${method}()`, options, CALL_OPTIONS[method], 'invalid_request');
+  checkShared(options);
+}
+
+function checkShared({
+  tenant,
+  labels,
+  roles,
+}: {
+  tenant?: unknown;
+  labels?: unknown;
+  roles?: unknown;
+}): void {
+  checkTenant(tenant);
+  checkLabels(labels);
+  // A string has `includes` too, and 'finance-intern' would pass for 'finance'.
+  if (roles !== undefined && !isRoleList(roles))
+    throw new KeelsonError('invalid_request', "roles is a list of names, such as ['finance'].");
+}
+
+/** A release ignored names that it did not know, so only those that would widen a list to other runs are refused. */
+export function checkFilter(filter: RunFilter | ApprovalFilter): void {
+  checkShared(filter);
+  const mistyped = ['label', 'tenants', 'tenantId'].find((name) => name in filter);
+  if (mistyped)
+    throw new KeelsonError('invalid_request', `"${mistyped}" is not a filter. Use labels or tenant.`);
+}
+
+export function checkApprovalFilter(filter: ApprovalFilter): void {
+  checkFilter(filter);
+  const { omit = false, count = false, search = '', order = 'oldest', approver = {} } = filter;
+  const refuse = (problem: string, value: unknown): never => {
+    throw new KeelsonError('invalid_request', `${problem}, not ${JSON.stringify(value)}.`);
+  };
+  if (typeof omit !== 'boolean') refuse('omit must be true or false', omit);
+  if (typeof count !== 'boolean') refuse('count must be true or false', count);
+  if (typeof search !== 'string') refuse('search must be text', search);
+  if (order !== 'oldest' && order !== 'deadline') refuse("order is 'oldest' or 'deadline'", order);
+  checkOptions('approvals(): approver', approver, { name: true, roles: true }, 'invalid_request');
+  checkShared(approver);
 }
 
 export function checkKey(key: unknown): void {
@@ -65,11 +118,6 @@ export function checkKey(key: unknown): void {
 export function checkCount(name: string, value: number, min: number): number {
   if (Number.isSafeInteger(value) && value >= min) return value;
   throw new KeelsonError('invalid_request', `${name} must be a whole number, ${min} or more, not ${value}.`);
-}
-
-export function checkOmit({ omit = false }: ApprovalFilter): boolean {
-  if (typeof omit === 'boolean') return omit;
-  throw new KeelsonError('invalid_request', `omit must be true or false, not ${JSON.stringify(omit)}.`);
 }
 
 /** Throws `key_reused` unless `run` was started with this same input. */

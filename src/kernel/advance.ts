@@ -2,9 +2,11 @@ import { equal } from '../core/data.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import { waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { decide, isRepeatedDecision, logRepeat, toApproval } from './approvals.ts';
+import { takeAnswers } from './answers.ts';
+import { decide, isRepeatedDecision, isRepeatedSignature, logRepeat, toApproval } from './approvals.ts';
 import { isInBatch } from './batch.ts';
 import { releaseCalls } from './budget.ts';
+import { claimChanges, settleClaims } from './claims.ts';
 import { cancel, halt } from './control.ts';
 import { interrupt } from './crashes.ts';
 import { settle } from './effects.ts';
@@ -12,16 +14,18 @@ import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
 import { ChartError, openFrame } from './frames.ts';
 import type { Change, Env, Input, Refusal, TaskResult } from './input.ts';
 import { drain } from './jobs.ts';
+import { updateLabels } from './labels.ts';
 import { launch, pauseDeadlines } from './launch.ts';
 import { outcomeOf } from './outcome.ts';
 import { deliverHeldResults, takeResult } from './results.ts';
-import { refuseFutileRetry, retry } from './retry.ts';
+import { refuseFutileRetry, retry, takeTurn } from './retry.ts';
 import { initialRun } from './start.ts';
 import type { RunState, Task } from './state.ts';
 import { endRun, stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight } from './tasks.ts';
 import { fireTimers } from './time.ts';
 import { Transaction } from './transaction.ts';
+import { awaitTurn } from './turn.ts';
 import { restateReason, upgraded } from './upgrade.ts';
 import { isOpenAsk, isWork, usesTime, placeOf } from './view.ts';
 
@@ -36,9 +40,14 @@ export function advance(
     if (input.type === 'start') return start(workflow, input, env);
     if (!run) throw new KeelsonError('run_not_found', 'Only a start can come before a run exists.');
     if (input.type === 'event' && isRepeatedEvent(run, input.event, input.key)) return unchanged(run);
+    if (input.type === 'decision' && isRepeatedSignature(run.decisions, input.task, input))
+      return unchanged(run);
     if (input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input))
       return repeat(new Transaction(workflow, run, env), input);
     if (input.type === 'launched') return launched(new Transaction(workflow, run, env), input.tasks);
+    // A retry that has to wait for its turn cannot show that it is futile, so it is first tried as if it had it.
+    if (input.type === 'retry' && workflow.concurrency)
+      change(workflow, run, input, { ...env, shared: undefined });
     return change(workflow, run, input, env);
   } catch (error) {
     if (isKeelsonError(error)) return { refused: error };
@@ -52,7 +61,10 @@ function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env
   const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
   const { input: value, offline, batch } = tx.run;
   tx.log({ type: 'run.started', input: value, offline, ...(batch && { batch }), by: input.by });
-  runToCompletion(tx, () => openFrame(tx, value));
+  runToCompletion(tx, () => {
+    openFrame(tx, value);
+    if (!tx.run.stopped) awaitTurn(tx);
+  });
   finalize(tx);
   return toChange(tx);
 }
@@ -90,11 +102,13 @@ function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env)
     runToCompletion(tx, () => fireTimers(tx, tx.entries.length > 0 || interrupted ? tx.toState() : run));
   }
   runToCompletion(tx, () => applyInput(tx, input));
+  if (tx.run.turn) runToCompletion(tx, () => takeTurn(tx));
   finalize(tx);
   if (input.type === 'retry') refuseFutileRetry(tx);
 
   const halted = input.type === 'halt' && !run.stopped;
-  const moved = tx.entries.length > 0 || tx.tasks.touched.size > 0 || (interrupted && working) || halted;
+  const changed = tx.entries.length > 0 || tx.tasks.touched.size > 0 || tx.run.turn !== run.turn;
+  const moved = changed || (interrupted && working) || halted;
   return moved ? toChange(tx, resultsIn(input)) : unchanged(run);
 }
 
@@ -105,7 +119,7 @@ function resultsIn(input: UpdateInput): readonly TaskResult[] {
 
 /** Inputs that a stranded or outdated run can still record. */
 function needsNoChart({ type }: UpdateInput): boolean {
-  return ['result', 'results', 'interrupted', 'tick', 'cancel', 'halt'].includes(type);
+  return ['result', 'results', 'interrupted', 'answers', 'tick', 'cancel', 'halt'].includes(type);
 }
 
 function needsMigration({ run, workflow, outdated }: Transaction): KeelsonError {
@@ -135,6 +149,8 @@ function applyInput(tx: Transaction, input: UpdateInput): void {
       return cancel(tx, input);
     case 'retry':
       return retry(tx, input);
+    case 'answers':
+      return takeAnswers(tx, input.answers);
     case 'halt':
       return halt(tx, input.failure);
     case 'tick':
@@ -162,9 +178,12 @@ function finalize(tx: Transaction): void {
     if (over) suspendRun(tx, { ...over.failure, ...placeOf(tx.invocations.get(over.task.owner)) });
     else failIfStuck(tx);
   }
+  settleClaims(tx);
   pauseDeadlines(tx);
+  updateLabels(tx);
   const isOpen = (task: Task): boolean => isWork(task) || isEffectInFlight(tx, task) || isInBatch(task);
-  if (!run.stopped || run.ended || tx.tasks.all().some(isOpen)) return;
+  if (!run.stopped || run.stopped.awaitsTurn || run.ended || tx.tasks.all().some(isOpen)) return;
+  if (run.turn) run.turn = undefined;
   run.ended = outcomeOf(tx.toState());
   tx.log({ type: 'run.ended', ...run.ended, error: run.stopped.error, output: run.output ?? null });
 }
@@ -185,7 +204,7 @@ function failIfStuck(tx: Transaction): void {
 }
 
 function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change {
-  const change = emptyChange(tx.finish(), tx.entries, tx.actions);
+  const change = emptyChange(tx.finish(), tx.entries, tx.actions, claimChanges(tx));
   for (const id of tx.tasks.touched) {
     const before = tx.base.tasks[id];
     const after = tx.tasks.find(id);
@@ -195,23 +214,27 @@ function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change
     } else if (wasWork && !answered.some(({ task }) => task === id)) change.stop.push(id);
     if (after && isOpenAsk(after)) {
       if (!wasOpen) change.opened.push(toApproval(tx, after));
+      else if (after.command !== before?.command) change.signed.push(toApproval(tx, after));
     } else if (wasOpen) change.closed.push(waitId(tx.run.id, id));
   }
   return tx.departures ? { ...change, departures: tx.departures } : change;
 }
 
 type MutableChange = {
-  readonly [Field in keyof Change]: Change[Field] extends readonly (infer Item)[] ? Item[] : Change[Field];
-};
+  readonly [
+    Field in Exclude<keyof Change, 'claims' | 'departures'>
+  ]: Change[Field] extends readonly (infer Item)[] ? Item[] : Change[Field];
+} & Pick<Change, 'claims'>;
 
 function emptyChange(
   run: RunState,
   log: MutableChange['log'],
   actions: MutableChange['actions'],
+  claims: Change['claims'],
 ): MutableChange {
-  return { run, log, start: [], stop: [], opened: [], closed: [], actions };
+  return { run, log, start: [], stop: [], opened: [], closed: [], signed: [], claims, actions };
 }
 
 function unchanged(run: RunState): Change {
-  return emptyChange(run, [], []);
+  return emptyChange(run, [], [], []);
 }

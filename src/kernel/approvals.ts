@@ -1,18 +1,22 @@
 import { isoTime } from '../core/clock.ts';
 import { approvalClosed, closingIn } from '../core/closed-approval.ts';
+import { type Data, equal, isRecord } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
-import type { Decision } from '../core/engine.ts';
+import type { DecidedRun, Decision } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { withEntry } from '../core/growing.ts';
 import { type Approval, waitId } from '../core/run.ts';
-import { failed, succeeded } from '../core/step.ts';
+import { countOf, folded, isSamePerson, notEligible, whyNotEligible } from '../core/signing.ts';
+import { type Command, failed, succeeded } from '../core/step.ts';
+import type { Workflow } from '../core/workflow.ts';
 import { applyEdits } from './edits.ts';
+import { editedFields } from './evidence.ts';
 import { clearListed, listedFailures } from './failures.ts';
-import { stepOf } from './lookup.ts';
+import { findStep, stepOf } from './lookup.ts';
 import { modelWrittenFields } from './provenance/seen.ts';
-import type { Task } from './state.ts';
+import type { RunState, Task } from './state.ts';
 import { resume } from './steps.ts';
-import { removeTask } from './tasks.ts';
+import { removeTask, renewTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 import { isOpenAsk, placeOf, shownFailure } from './view.ts';
 
@@ -24,23 +28,60 @@ const UNKNOWN_DECIDER = '';
 
 export function toApproval(tx: Transaction, { id, owner, command, createdAt, failures }: Task): Approval {
   const invocation = tx.invocations.get(owner);
-  const { why, approval } = stepOf(tx.workflow, invocation).traits;
-  const expiresAt = command.type === 'ask' ? command.expiresAt : undefined;
+  const { why, approval, signing } = stepOf(tx.workflow, invocation).traits;
+  const { expiresAt, signedBy = [], edited } = askOf(command);
+  const { input } = invocation;
+  const byPerson = isRecord(input) && isRecord(edited) ? editedFields(input, edited) : [];
   return {
     id: waitId(tx.run.id, id),
     runId: tx.run.id,
     workflow: tx.run.workflow,
+    tenant: tx.run.tenant ?? null,
+    startedBy: tx.run.startedBy ?? null,
     ...placeOf(invocation),
     step: invocation.step,
     why: why ?? null,
-    input: invocation.input,
+    input: edited ?? input,
     covers: approval?.covers ?? [],
     editable: approval?.editable ?? [],
-    modelWritten: modelWrittenFields(invocation),
+    shows: approval?.shows ?? [],
+    count: countOf(signing, edited ?? input),
+    signedBy,
+    modelWritten: modelWrittenFields(invocation).filter((field) => !byPerson.includes(field)),
     failures: listedFailures(tx, invocation, failures).map(shownFailure),
     createdAt: isoTime(createdAt),
     expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
   };
+}
+
+type Ask = Extract<Command, { type: 'ask' }>;
+
+function askOf(command: Task['command']): Ask {
+  if (command.type === 'ask') return command;
+  throw new TypeError(`Expected an approval request, not a ${command.type}.`);
+}
+
+/** The request that a signature on `task` is waiting in: that one, or the one that its edit opened. */
+export function stillOpen(workflow: Workflow | undefined, run: RunState, task: number): DecidedRun['open'] {
+  const open = run.tasks[task] ?? run.tasks[Number(run.decisions[`${task} replaced`])];
+  const invocation = open && isOpenAsk(open) ? run.invocations[open.owner] : undefined;
+  if (!open || !invocation) return undefined;
+  const { signedBy = [], edited = invocation.input } = askOf(open.command);
+  const count = countOf(workflow && findStep(workflow, invocation)?.traits.signing, edited);
+  return { id: waitId(run.id, open.id), count, signedBy };
+}
+
+/** Where people are named, only the same person can repeat a decision. */
+export function isRepeatedSignature(
+  decisions: Transaction['run']['decisions'],
+  task: number,
+  given: Decision,
+): boolean {
+  return typeof given.by === 'string' && decisions[signatureKey(task, given)] !== undefined;
+}
+
+function signatureKey(task: number, given: Decision): string {
+  return `${task} ${digest([folded(given.by ?? ''), fingerprint(given)])}`;
 }
 
 /** Deciding is idempotent: the same decision again succeeds, and does not move the run. */
@@ -80,14 +121,60 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
 
   const invocation = tx.invocations.get(task.owner);
   const { traits } = stepOf(tx.workflow, invocation);
-  const value = decision === 'approve' ? applyEdits(traits, invocation.input, given.value) : invocation.input;
-  tx.run.decisions = withEntry(tx.run.decisions, String(taskId), fingerprint(given));
+  const { signing } = traits;
+  const id = waitId(tx.run.id, taskId);
+  const checkEligible = (value: Data): void => {
+    const why = whyNotEligible(
+      signing,
+      { name: given.by, roles: given.roles },
+      value,
+      tx.run.startedBy ?? null,
+    );
+    if (why) throw notEligible(id, why);
+  };
+  const ask = askOf(task.command);
+  const asked = ask.edited ?? invocation.input;
+  checkEligible(asked);
+  const value = decision === 'approve' ? applyEdits(traits, asked, given.value) : asked;
+  const edits = value !== asked && !equal(value, asked);
+  if (edits) checkEligible(value);
+  // Signatures are of a value, so an edit voids those before it.
+  const earlier = edits || decision === 'reject' ? [] : (ask.signedBy ?? []);
+  if (earlier.some((name) => isSamePerson(name, by))) return;
+
+  const signedBy = [...earlier, by];
+  const roles = signing && given.roles && { roles: given.roles };
+  if (signing) tx.run.decisions = withEntry(tx.run.decisions, signatureKey(taskId, given), decision);
+  const count = decision === 'approve' ? countOf(signing, value) : 1;
+  if (signedBy.length < count) {
+    const next = tx.run.counter + 1;
+    const replacedBy = edits && { replacedBy: waitId(tx.run.id, next) };
+    if (edits) tx.run.decisions = withEntry(tx.run.decisions, `${taskId} replaced`, String(next));
+    tx.logStep(invocation, {
+      type: 'approval.signed',
+      id,
+      by,
+      ...roles,
+      comment,
+      count,
+      signedBy,
+      ...replacedBy,
+    });
+    if (edits) renewTask(tx, task, { command: { ...ask, signedBy, edited: value }, failures: task.failures });
+    else tx.tasks.update(taskId, { command: { ...ask, signedBy } });
+    return;
+  }
+
+  tx.run.decisions = withEntry(tx.run.decisions, String(taskId), signing ? decision : fingerprint(given));
   tx.run.deciders = withEntry(tx.run.deciders ?? {}, String(taskId), [digest([by, comment])]);
+  const several = signedBy.length > 1 && { signedBy };
   tx.logStep(invocation, {
     type: 'approval.decided',
-    id: waitId(tx.run.id, taskId),
+    id,
     decision,
     by,
+    ...roles,
+    ...several,
     comment,
     value,
   });
@@ -95,7 +182,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   if (decision === 'approve') clearListed(tx, invocation, task.failures);
   const result =
     decision === 'approve'
-      ? succeeded({ value, by, auto: false, comment })
+      ? succeeded({ value, by, ...several, auto: false, comment })
       : failed('approval_rejected', `Rejected by ${by}${comment ? `: ${comment}` : '.'}`, { by, comment });
   resume(tx, invocation.id, task.slot, result);
 }

@@ -1,9 +1,12 @@
+import type { Claim, ClaimAnswer } from '../core/claims.ts';
 import { cost, inputTokens, priceOf, priceOfCall, roundUsd, scaled, type WorstCase } from '../core/cost.ts';
 import type { Failure } from '../core/failure.ts';
 import { type ModelRequest, type ModelResult, NO_TOKENS, type Tokens } from '../core/model.ts';
 import { priceFactorOf, unpricedOption } from '../core/provider-options.ts';
+import { describeSpendQuota, spendClaim, toUnits, toUsd } from '../core/spend.ts';
 import { worstCase } from '../cost/worst-case.ts';
 import { stopTimeout } from './batch.ts';
+import { awaitsClaims, useClaims } from './claims.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -19,6 +22,16 @@ export function overBudget(limit: string, message: string): Failure {
   };
 }
 
+export function overSpend({ quota, amount, limit }: Claim, { used }: ClaimAnswer): Failure {
+  return {
+    code: 'budget_exceeded',
+    message:
+      `The next call could cost $${toUsd(amount)}, and $${toUsd(used)} of the $${toUsd(limit)} for ${describeSpendQuota(quota)} is spent. ` +
+      "Retry in the next period, or raise the engine's spend.",
+    details: { limit: 'spend' },
+  };
+}
+
 /**
  * Releases held model calls, oldest first, while their worst cases fit beside those in flight.
  * Gives the call that cannot fit even alone, once nothing is in flight: stopping sooner would waste those.
@@ -28,6 +41,11 @@ export function releaseCalls(
 ): { readonly task: Task; readonly failure: Failure } | undefined {
   const calls = tx.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
   if (calls.length === 0) return undefined;
+  const refused = calls.find((task) => task.refused);
+  if (refused?.refused) {
+    const inFlight = calls.some((task) => task.status === 'active' && !awaitsClaims(task));
+    return inFlight ? undefined : { task: refused, failure: refused.refused };
+  }
   const reserved = { usd: 0, tokens: 0, calls: 0 };
   const reserve = (worst: WorstCase): void => {
     reserved.usd += worst.usd ?? 0;
@@ -50,7 +68,7 @@ export function releaseCalls(
 }
 
 function doesNotFit(
-  { run: { limits, usage }, prices }: Transaction,
+  { run: { limits, usage }, prices, shared }: Transaction,
   request: ModelRequest,
   worst: WorstCase,
   reserved: { readonly usd: number; readonly tokens: number },
@@ -65,16 +83,19 @@ function doesNotFit(
       `The next call could take ${total(worst.tokens)} tokens, and ${tokens} of ${limits.tokens} are used.`,
     );
   }
-  if (limits.usd === null) return undefined;
+  if (limits.usd === null && !shared?.spend.length) return undefined;
   const price = priceOf(prices, request.model);
   const option = price && unpricedOption(request, price);
   if (worst.usd === undefined || option) {
+    const [limit, name, fix] = shared?.spend.length
+      ? ['spend', 'spend', 'Leave it out.']
+      : ['usd', 'budget.usd', 'Set that to Infinity.'];
     const message = option
-      ? `${option} may cost more than a call reserves, so budget.usd cannot be kept. Set that to Infinity.`
-      : `Model "${request.model}" has no price, so budget.usd cannot be kept. Add it to the engine's prices.`;
-    return { code: 'budget_exceeded', message, details: { limit: 'usd' } };
+      ? `${option} may cost more than a call reserves, so ${name} cannot be kept. ${fix}`
+      : `Model "${request.model}" has no price, so ${name} cannot be kept. Add it to the engine's prices.`;
+    return { code: 'budget_exceeded', message, details: { limit } };
   }
-  if (roundUsd(usage.usd + reserved.usd + worst.usd) <= limits.usd) return undefined;
+  if (limits.usd === null || roundUsd(usage.usd + reserved.usd + worst.usd) <= limits.usd) return undefined;
   return overBudget(
     'usd',
     `The next call could cost $${worst.usd} (maxTokens is ${request.maxTokens}), and $${usage.usd} of $${limits.usd} is spent.`,
@@ -83,7 +104,14 @@ function doesNotFit(
 
 /** A queued call is counted already, which reserves it under `modelCalls`. Users see it from its launch. */
 function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: boolean): void {
+  const { usd } = reserved;
+  const limits = usd ? (tx.shared?.spend ?? []) : [];
+  const claims = limits.map((limit, index) => ({
+    id: `${id}.${index}`,
+    ...spendClaim(limit, tx.run, usd ?? 0, tx.now),
+  }));
   const task = tx.tasks.update(id, {
+    ...(claims.length > 0 && { claims }),
     status: 'active',
     reserved,
     createdAt: tx.now,
@@ -174,6 +202,7 @@ function spend(tx: Transaction, task: Task, result?: ModelResult): Spent {
     used && price
       ? cost(used, scaled(price, factor * (task.batch ? BATCH_FACTOR : 1)))
       : (task.reserved.usd ?? 0);
+  useClaims(tx, task, toUnits(usd));
   const { usage } = tx.run;
   tx.run.usage = {
     modelCalls: usage.modelCalls,

@@ -2,6 +2,7 @@ import { awaitBatch, isInBatch } from './batch.ts';
 import { dropCall } from './budget.ts';
 import { markUncertain } from './effects.ts';
 import { drain } from './jobs.ts';
+import { useOnceKey } from './once.ts';
 import { applyResult, restartDeadlines } from './results.ts';
 import type { Task } from './state.ts';
 import { renewTask } from './tasks.ts';
@@ -28,6 +29,7 @@ export function interrupt(tx: Transaction, ids: readonly number[], crashed: bool
     const invocation = tx.invocations.get(task.owner);
     if (!task.batch?.sent) tx.logStep(invocation, { type: 'step.interrupted', crashed });
     const crashes = task.crashes + (crashed && !task.queued ? 1 : 0);
+    if (task.effect === 'idempotent') useOnceKey(tx, task);
     if (task.effect === 'once') markUncertain(tx, task, 'crash');
     else if (isInBatch(task)) awaitBatch(tx, task);
     else if (crashes >= MAX_CRASHES) exhausted.push(id);

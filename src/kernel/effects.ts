@@ -7,6 +7,7 @@ import { parse } from '../core/schema.ts';
 import { type Ended, succeeded } from '../core/step.ts';
 import { recordAbandoned } from './abandoned.ts';
 import { findStep } from './lookup.ts';
+import { freeOnceKey, useOnceKey } from './once.ts';
 import type { StepName, Task } from './state.ts';
 import { resume } from './steps.ts';
 import { removeTask, renewTask } from './tasks.ts';
@@ -30,6 +31,8 @@ export function markUncertain(tx: Transaction, task: Task, reason: UncertainReas
 export function recordEffectResult(tx: Transaction, task: Task, ended: Ended): void {
   if (ended.type === 'failure' && ended.advice?.uncertain)
     return markUncertain(tx, task, 'thrown', ended.failure);
+  // Only a throw says that it was not applied: a timeout or an invalid output does not.
+  if (ended.type === 'value' || ended.failure.code !== 'step_failed') useOnceKey(tx, task);
   const invocation = tx.invocations.get(task.owner);
   if (invocation.abandoned) {
     const ms = tx.now - invocation.startedAt;
@@ -81,6 +84,7 @@ export function settle(tx: Transaction, { applied, output, id, by }: Settlement)
   if (parsed) return recordEffectResult(tx, task, succeeded(parsed.value));
   // The person may be wrong, and the attempt still running.
   expectLateResult(tx, task);
+  freeOnceKey(tx, task);
   restartEffect(tx, task);
 }
 
@@ -93,7 +97,13 @@ export function restartEffect(tx: Transaction, task: Task): void {
   }
   const traits = findStep(tx.workflow, invocation)?.traits;
   const effect = traits?.effect?.idempotent ? 'idempotent' : 'once';
-  renewTask(tx, task, { status: tx.paused ? 'held' : 'active', crashes: 0, effect });
+  const { claims } = task;
+  renewTask(tx, task, {
+    status: tx.paused ? 'held' : 'active',
+    crashes: 0,
+    effect,
+    ...(claims && { claims }),
+  });
   const deadline = traits?.timeout === undefined || tx.paused ? undefined : tx.now + traits.timeout;
   tx.invocations.update(invocation.id, { deadline });
 }

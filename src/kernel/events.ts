@@ -26,6 +26,8 @@ export function takeOutsideEvent(tx: Transaction, given: OutsideEvent, { key, by
   const { run } = tx;
   const event = validEvent(tx.workflow, given);
   const root = tx.frames.get(0);
+  if (run.stopped?.awaitsTurn)
+    throw notAccepted(`Run ${run.id} waits for its turn, and takes no events yet.`);
   if (run.stopped) throw notAccepted(`Run ${run.id} is over, and takes no events.`);
   if (!frameHandles(tx, root, event)) {
     const accepts = acceptedEvents(tx.workflow, root.position.active);
@@ -39,7 +41,8 @@ export function takeOutsideEvent(tx: Transaction, given: OutsideEvent, { key, by
   sendToFrame(tx, 0, event, tx.label('event'));
 }
 
-function validEvent({ name, events }: Workflow, given: unknown): { type: string } {
+/** The event as its schema parses it. Throws if the workflow cannot take it in any state. */
+export function validEvent({ name, events }: Workflow, given: unknown): { type: string } {
   if (!isRecord(given) || typeof given.type !== 'string') {
     throw new KeelsonError(
       'invalid_request',

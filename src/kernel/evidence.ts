@@ -1,5 +1,5 @@
 import { isAnyOf, modelFamily } from '../core/model-name.ts';
-import { type Data, type DataRecord, equal, isRecord, own } from '../core/data.ts';
+import { type Data, type DataRecord, equal, isList, isRecord, own } from '../core/data.ts';
 import { isWithinPath, keyPath, withLeaves } from '../core/leaves.ts';
 import type { Evidence } from '../core/run.ts';
 import type { Succeeded, Traits } from '../core/step.ts';
@@ -54,7 +54,10 @@ function addApproval(tx: Transaction, invocation: Invocation, output: Data): voi
   const edited =
     isRecord(input) && isRecord(output.value) ? editedFields(input, output.value).map(keyPath) : [];
   const isKept = (path: string): boolean => !edited.some((field) => isWithinPath(path, field));
-  addEvidence(tx, invocation, { kind: 'approval', by: output.by }, isKept);
+  const by = isList(output.signedBy)
+    ? output.signedBy.filter((name) => typeof name === 'string').join(', ')
+    : output.by;
+  addEvidence(tx, invocation, { kind: 'approval', by }, isKept);
 }
 
 export function editedFields(asked: DataRecord, approved: DataRecord): string[] {

@@ -111,7 +111,9 @@ function applyMacrostep(
   // Sends come last: one may be for a child that the same macrostep starts.
   const sends: (() => Job | undefined)[] = [];
   inChart(before, event, () => {
+    const { tagged } = tx.frames.get(id);
     for (const request of requests) applyRequest(tx, id, workflow, request, sends);
+    if (event.startsWith('xstate.error.actor.')) blameLastFailure(tx, id, tagged);
     tx.jobs.push(...sends.flatMap((send) => send() ?? []));
   });
   if (!step.done) return recordEndedSteps(tx, id, workflow);
@@ -206,6 +208,13 @@ function tag(tx: Transaction, frame: Frame, tags: readonly string[], state: stri
   if (worst && frame.tagged?.tag !== 'incomplete' && frame.tagged?.tag !== worst) {
     tx.frames.update(frame.id, { tagged: { tag: worst, state } });
   }
+}
+
+/** A failure is recorded just before its event is sent, so a state that this event has entered was entered for it. */
+function blameLastFailure(tx: Transaction, id: number, before: Frame['tagged']): void {
+  const { tagged } = tx.frames.get(id);
+  if (tagged && tagged !== before)
+    tx.frames.update(id, { tagged: { ...tagged, failure: tx.run.failures.length - 1 } });
 }
 
 function send(

@@ -1,3 +1,4 @@
+import type { ClaimAnswer, ClaimChange } from '../core/claims.ts';
 import type { Prices } from '../core/cost.ts';
 import type {
   CancelOptions,
@@ -11,6 +12,7 @@ import type { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry } from '../core/log.ts';
 import type { Approval, OutsideEvent } from '../core/run.ts';
+import type { SpendLimit } from '../core/spend.ts';
 import type { Result } from '../core/step.ts';
 import type { Tainted } from './provenance/copies.ts';
 import type { RunState, Task } from './state.ts';
@@ -46,6 +48,8 @@ export type Input =
   | ({ readonly type: 'settle' } & Settlement)
   | ({ readonly type: 'cancel' } & CancelOptions)
   | ({ readonly type: 'retry' } & RetryOptions)
+  /** How the run's claims stand in the store. */
+  | { readonly type: 'answers'; readonly answers: readonly ClaimAnswer[] }
   /** The driver cannot continue the run, as when its state is too large. No transition catches this. */
   | { readonly type: 'halt'; readonly failure: Failure }
   /** Time has passed, or the code has changed. With `deployed`, a stranded run's reason is brought up to date. */
@@ -69,6 +73,8 @@ export type Env = {
   readonly labels?: boolean;
   /** The driver has a queue, and gives `launched` for each task that is marked `queued`. Otherwise tasks begin at once. */
   readonly queues?: boolean;
+  /** The driver commits `Change.claims`, and gives their `answers`. Otherwise a run is taken to be the only one. */
+  readonly shared?: { readonly spend: readonly SpendLimit[] };
 };
 
 /** To be committed together. When `run` is the state that came in, there is nothing to commit. */
@@ -81,6 +87,9 @@ export type Change = {
   readonly stop: readonly number[];
   readonly opened: readonly Approval[];
   readonly closed: readonly string[];
+  /** Approvals that stay open, and have gained a signature. */
+  readonly signed: readonly Approval[];
+  readonly claims: readonly ClaimChange[];
   /** The chart's custom actions, to run after the commit, at most once. */
   readonly actions: readonly (() => unknown)[];
   readonly departures?: readonly Departure[] | undefined;

@@ -10,6 +10,7 @@ import { deliverHeldResults, restartDeadlines } from './results.ts';
 import type { Job, Task } from './state.ts';
 import { releaseTasks } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
+import { awaitTurn, restartTimers } from './turn.ts';
 import { isTimed, isWork } from './view.ts';
 
 /** Resumes a run that a step's error or the budget stopped. */
@@ -21,10 +22,25 @@ export function retry(tx: Transaction, { budget, by }: RetryOptions): void {
   run.limits = toLimits(budget, run.limits, 'invalid_request');
   checkCounts(budget);
   run.ended = undefined;
-  run.stopped = undefined;
   run.retriedAt = tx.now;
   tx.log({ type: 'run.retried', limits: run.limits, by });
   skipStoppedTime(tx, pending);
+  if (!awaitTurn(tx, pending)) resumeRun(tx, pending);
+}
+
+/** Lets a run go on, if it waits for a turn that has been granted. */
+export function takeTurn(tx: Transaction): void {
+  const { stopped, turn, stranded, retriedAt } = tx.run;
+  if (!stopped?.awaitsTurn || !turn?.granted || stranded !== undefined || tx.outdated) return;
+  const { pending = [] } = stopped;
+  tx.log({ type: 'run.admitted' });
+  if (retriedAt === undefined) restartTimers(tx);
+  skipStoppedTime(tx, pending);
+  resumeRun(tx, pending);
+}
+
+function resumeRun(tx: Transaction, pending: readonly Job[]): void {
+  tx.run.stopped = undefined;
   releaseTasks(tx);
   restartDeadlines(tx, true);
   tx.jobs.unshift(...pending);

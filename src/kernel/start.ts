@@ -11,7 +11,7 @@ export function initialRun(
   start: Extract<Input, { type: 'start' }>,
   now: number,
 ): RunState {
-  const { id, key, offline = false, scheduledAt } = start;
+  const { id, key, tenant, labels = [], by, offline = false, scheduledAt } = start;
   const parsed = parse(workflow.input, start.input);
   if (!parsed.ok) {
     const message = `The input of workflow "${workflow.name}" is not valid: ${parsed.message}`;
@@ -46,6 +46,9 @@ export function initialRun(
     eventKeys: {},
     decisions: {},
     ...(key !== undefined && { fingerprint: digest(start.input) }),
+    ...(tenant !== undefined && { tenant }),
+    ...(by !== undefined && { startedBy: by }),
+    ...(labels.length > 0 && { labels: [...new Set(labels)] }),
     ...(start.batch && { batch: true }),
     ...(scheduledAt !== undefined && { scheduledAt }),
   };

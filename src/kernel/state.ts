@@ -1,6 +1,8 @@
 import type { Limits } from '../core/budget.ts';
+import type { Claim } from '../core/claims.ts';
 import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
+import type { Failure } from '../core/failure.ts';
 import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Unseen, Usage } from '../core/run.ts';
 import type { Command, Result } from '../core/step.ts';
 import type { ItemsTaint, SeenValue, Taint } from './provenance/taint.ts';
@@ -44,8 +46,12 @@ export type Frame = {
   readonly fired: readonly string[];
   /** By step name, for steps with `maxVisits`. */
   readonly visits: Readonly<Record<string, number>>;
-  /** The first state tagged `incomplete`, or else `failed`, that it entered. */
-  readonly tagged?: { readonly tag: 'failed' | 'incomplete'; readonly state: string };
+  /** The first state tagged `incomplete`, or else `failed`, that it entered, and the index of the failure that led there. */
+  readonly tagged?: {
+    readonly tag: 'failed' | 'incomplete';
+    readonly state: string;
+    readonly failure?: number;
+  };
 };
 
 /** One execution of a step, with all its attempts. */
@@ -80,6 +86,8 @@ export type Invocation = Place & {
   readonly pausedAt?: number;
   /** It has consumed a grant. */
   readonly granted?: true;
+  /** An effect's `once` key. It is `used` when an attempt may have applied it, and further attempts then claim nothing. */
+  readonly once?: { readonly key: string; readonly quota: string; readonly used?: true };
   /** An approval that began while an earlier one's grant was unused, so going on without it is a failure. */
   readonly followsGrant?: true;
   /** An effect whose state was left while it ran. */
@@ -130,6 +138,10 @@ export type Task = {
   readonly batch?: { readonly sent?: true; readonly id?: string; readonly pollAt?: number };
   /** A model call, or a task of a step with a timeout, that no driver has launched yet. */
   readonly queued?: true;
+  /** It is not executed until all of these are granted. */
+  readonly claims?: readonly Claim[];
+  /** A model call that `spend` has refused. It stops the run once no other call is in flight. */
+  readonly refused?: Failure;
   /** For an approval request, how many failures the run had when it was asked, if any. */
   readonly failures?: number;
   /** A result that arrived while the run was paused. */
@@ -186,6 +198,11 @@ export type RunState = {
   readonly key: string | null;
   /** The digest of the input as it was given, if there is a key. */
   readonly fingerprint?: string;
+  readonly tenant?: string;
+  readonly startedBy?: string;
+  /** Those that it was started with, and those that its workflow has computed. */
+  readonly labels?: readonly string[];
+  readonly computedLabels?: readonly string[];
   readonly version: number;
   readonly chart: string;
   readonly input: Data;
@@ -220,21 +237,27 @@ export type RunState = {
   readonly origins?: number;
   /** Equal to `seq` while every change has followed taints. A worker of an older Keelson leaves it behind. */
   readonly trackedTo?: number;
-  /** The digest of what came with each event key, and of each decision, by its approval's task. */
+  /** The digest of what came with each event key, and of each decision, by its approval's task and any signer. */
   readonly eventKeys: Readonly<Record<string, string>>;
-  readonly decisions: ById<string>;
+  readonly decisions: Readonly<Record<string, string>>;
   /** By the same task, a digest of the name and comment of the decision, and of each logged repeat. */
   readonly deciders?: ById<readonly string[]>;
 
   /** By task, effect attempts that timed out or were settled. A late result of one is only logged. */
   readonly overdue?: ById<StepName>;
 
+  /** Its claim under the workflow's `concurrency`, until it ends. */
+  readonly turn?: Claim;
   readonly retriedAt?: number;
   readonly cancelled?: RunError;
   /** Why the run is incompatible with the deployed code. */
   readonly stranded?: string;
-  /** The chart has finished, or was stopped. If `retry` can resume it, `pending` is what it does first. */
-  readonly stopped?: { readonly error: RunError | null; readonly pending?: readonly Job[] };
+  /** The chart has finished, was stopped, or `awaitsTurn`. If it can be resumed, `pending` is what it does first. */
+  readonly stopped?: {
+    readonly error: RunError | null;
+    readonly pending?: readonly Job[];
+    readonly awaitsTurn?: true;
+  };
   readonly output?: Data;
   /** Set once it is stopped and no effect is in flight or uncertain. */
   readonly ended?: { readonly outcome: Outcome; readonly ending: Ending };

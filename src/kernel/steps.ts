@@ -23,6 +23,7 @@ import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
 import { addGrants, earlierGrants, voidGrants } from './grants.ts';
 import { scopeOf, stepOf, workflowAt } from './lookup.ts';
+import { nameOnceKey } from './once.ts';
 import { modelEnv } from './patience.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
 import { addItem, elementTaint } from './provenance/fan-out.ts';
@@ -53,6 +54,8 @@ export function begin(tx: Transaction, id: number): void {
   // Once it has its grant it has started, and a further attempt sends nothing new.
   const unseen = effect && !invocation.granted ? refuseUnseen(tx, invocation, step.traits) : undefined;
   if (unseen) return fail(tx, id, unseen);
+  const keyless = effect && nameOnceKey(tx, invocation, step.traits);
+  if (keyless) return fail(tx, id, keyless);
   if (effect?.irreversible && !effect.unattended && !invocation.granted) {
     const denied = useGrant(tx, invocation);
     if (denied) return fail(tx, id, denied);

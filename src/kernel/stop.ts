@@ -67,7 +67,7 @@ export function endRun(tx: Transaction, error: RunError | null): void {
 }
 
 /** Stops the run without unwinding it, so that `retry` can resume with the jobs in `first`. */
-export function suspendRun(tx: Transaction, error: RunError, first: readonly Job[] = []): void {
+export function suspendRun(tx: Transaction, error: RunError | null, first: readonly Job[] = []): void {
   for (const task of tx.tasks.all()) holdTask(tx, task);
   stop(tx, { error, pending: [...first, ...tx.jobs] });
 }

@@ -2,6 +2,7 @@ import { isoTime } from '../core/clock.ts';
 import { waitId } from '../core/run.ts';
 import { awaitBatch, isInBatch } from './batch.ts';
 import { dropCall } from './budget.ts';
+import { awaitsClaims } from './claims.ts';
 import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
@@ -33,7 +34,7 @@ export function addTask(tx: Transaction, fields: NewTask): Task {
     tx.logStep(invocation, {
       type: 'approval.requested',
       id: waitId(tx.run.id, id),
-      input: invocation.input,
+      input: command.edited ?? invocation.input,
       expiresAt,
     });
   }
@@ -77,7 +78,8 @@ export function renewTask(tx: Transaction, task: Task, changes: Partial<Task> = 
 export function isEffectInFlight(tx: Transaction, task: Task): boolean {
   if (!task.effect || task.result) return false;
   if (task.status === 'uncertain' || task.repeats) return true;
-  const offered = task.status === 'active' && tx.base.tasks[task.id]?.status === 'active';
+  const before = tx.base.tasks[task.id];
+  const offered = task.status === 'active' && before?.status === 'active' && !awaitsClaims(before);
   return offered && (tx.started?.includes(task.id) ?? true);
 }
 

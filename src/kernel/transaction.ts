@@ -1,3 +1,4 @@
+import type { ClaimChange } from '../core/claims.ts';
 import { isoTime } from '../core/clock.ts';
 import type { Prices } from '../core/cost.ts';
 import type { Entry, EntryBody, StepEntry } from '../core/log.ts';
@@ -77,6 +78,7 @@ export class Transaction {
   readonly models: Env['models'];
   readonly started: Env['started'];
   readonly queues: Env['queues'];
+  readonly shared: Env['shared'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
   readonly frames: Table<Frame>;
   readonly invocations: Table<Invocation>;
@@ -84,6 +86,8 @@ export class Transaction {
   readonly entries: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
   readonly jobs: Job[] = [];
+  /** The releases that change a quota's use. Any other claim that is gone afterwards is released unused. */
+  readonly uses: ClaimChange[] = [];
   /** Only under `Env.labels`. */
   readonly departures: Departure[] | undefined;
   /** This code is older than the run, and may only store results for a newer worker. */
@@ -105,6 +109,7 @@ export class Transaction {
     this.started = env.started;
     this.departures = env.labels ? [] : undefined;
     this.queues = env.queues;
+    this.shared = env.shared;
     this.run = { ...base, updatedAt: this.now };
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);

@@ -2,6 +2,7 @@ import { isRecord, toData } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
+import { awaitsClaims } from './claims.ts';
 import { incompatibility, statesIncompatibility, storedValue } from './compatibility.ts';
 import { scopeOf, workflowAt } from './lookup.ts';
 import { afterTimers, positionAt } from './machine.ts';
@@ -48,7 +49,7 @@ function strand(tx: Transaction, reason: string): void {
   // Workers with different code give different reasons, and must not take turns at rewriting it.
   if (run.stranded === undefined) tx.log({ type: 'run.stranded', reason });
   run.stranded = reason;
-  for (const task of tx.tasks.all()) if (isWork(task)) holdTask(tx, task);
+  for (const task of tx.tasks.all()) if (isWork(task) || awaitsClaims(task)) holdTask(tx, task);
 }
 
 /** Logs this code's own reason for a run that other code has stranded. */

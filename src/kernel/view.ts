@@ -1,11 +1,22 @@
 import { isoTime } from '../core/clock.ts';
-import { type Run, type RunFailure, type RunSummary, type Status, type Wait, waitId } from '../core/run.ts';
+import { listedRun } from '../core/omit.ts';
+import {
+  type Run,
+  type RunError,
+  type RunFailure,
+  type RunSummary,
+  type Status,
+  type Wait,
+  waitId,
+} from '../core/run.ts';
+import { awaitsClaims } from './claims.ts';
 import type { Invocation, RunState, StoredFailure, Task } from './state.ts';
 
 /** A function or a model call that a driver should be executing. */
 export function isWork(task: Task): boolean {
   const { status, command, batch } = task;
-  return status === 'active' && (command.type === 'function' || (command.type === 'model' && !batch?.pollAt));
+  if (status !== 'active' || awaitsClaims(task)) return false;
+  return command.type === 'function' || (command.type === 'model' && !batch?.pollAt);
 }
 
 /** Work that a closing driver should let finish: an effect, or the submission of a call to a batch. */
@@ -48,6 +59,8 @@ export function summary(run: RunState): RunSummary {
     id: run.id,
     workflow: run.workflow,
     key: run.key,
+    tenant: run.tenant ?? null,
+    labels: labelsOf(run),
     status: statusOf(run),
     state: states.join(', '),
     states,
@@ -63,13 +76,47 @@ export function summary(run: RunState): RunSummary {
   };
 }
 
+export function labelsOf({
+  labels,
+  computedLabels,
+}: Pick<RunState, 'labels' | 'computedLabels'>): readonly string[] {
+  return labels && computedLabels
+    ? [...new Set([...labels, ...computedLabels])]
+    : (labels ?? computedLabels ?? []);
+}
+
+/** A run as lists show it. They have no `failures`, so `error` also says why it ended in a state tagged `failed`. */
+export function listed(run: RunState): RunSummary {
+  const shown = summary(run);
+  const error = shown.error ? undefined : failedStateError(run);
+  return listedRun(error ? { ...shown, error } : shown);
+}
+
+/** Why a run that nothing stopped has failed: the failure that led to the state, or else the state itself. */
+function failedStateError({ ended, frames, failures }: RunState): RunError | null {
+  const tagged = ended?.outcome === 'failed' ? frames[0]?.tagged : undefined;
+  if (!tagged) return null;
+  const cause = failures[tagged.failure ?? -1];
+  if (cause) {
+    const { step: _step, cleared: _cleared, ...error } = shownFailure(cause);
+    return error;
+  }
+  const earlier = failures.findLast(({ cleared }) => !cleared);
+  const after = earlier
+    ? ` Its last failure was ${earlier.code} in "${earlier.state}": ${earlier.message}`
+    : '';
+  const message = `It entered "${tagged.state}", which is tagged failed.${after}`;
+  return { code: 'failed_state', message, state: tagged.state };
+}
+
 /** A run as users see it. It needs no workflow, so a run can be read where its code is not loaded. */
 export function view(run: RunState): Run {
-  const listed = summary(run);
-  const { usd, modelCalls, inputTokens, outputTokens } = listed.usage;
+  const shown = summary(run);
+  const { usd, modelCalls, inputTokens, outputTokens } = shown.usage;
   const used = { usd, modelCalls, steps: run.steps, time: run.time, tokens: inputTokens + outputTokens };
   // Spreading the summary into a larger object takes several times as long.
-  return Object.assign(listed, {
+  return Object.assign(shown, {
+    startedBy: run.startedBy ?? null,
     input: run.input,
     context: run.frames[0]?.position.context,
     output: run.output ?? null,
@@ -106,7 +153,7 @@ function statusOf(run: RunState): Status {
 
 function waits(run: RunState): Wait[] {
   if (run.stranded !== undefined) return [{ type: 'migration', reason: run.stranded }];
-  const found: Wait[] = [];
+  const found: Wait[] = run.stopped?.awaitsTurn ? [{ type: 'turn' }] : [];
   for (const task of Object.values(run.tasks)) {
     const wait = waitOf(run, task);
     if (wait) found.push(wait);
@@ -124,6 +171,8 @@ function waitOf(run: RunState, task: Task): Wait | undefined {
   const invocation = run.invocations[task.owner];
   if (!invocation) return undefined;
   const place = placeOf(invocation);
+  if (status === 'active' && awaitsClaims(task))
+    return { type: 'turn', for: task.effect ? 'once' : 'spend', ...place };
   if (command.type === 'timer') return { type: 'timer', ...place, at: isoTime(command.at), retry: true };
   if (task.batch?.pollAt)
     return { type: 'timer', ...place, at: isoTime(task.batch.pollAt), retry: false, batch: true };

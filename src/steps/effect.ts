@@ -2,7 +2,7 @@ import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod'
 import { fieldsOf } from '../core/fields.ts';
 import { transforms } from '../core/transforms.ts';
 import { checkOptions } from '../core/options.ts';
-import { type StepActor, toActor } from '../core/step.ts';
+import { type StepActor, toActor, type Traits } from '../core/step.ts';
 import { type CodeOptions, runStep } from './code.ts';
 import { badOption, commonTraits, fieldsOption, flagOption, STEP_OPTIONS } from './options.ts';
 
@@ -16,6 +16,8 @@ export type EffectOptions<Input extends ZodType, Output extends ZodType> = CodeO
   readonly idempotent?: boolean;
   /** It fails with `not_seen`, and does not start, if a model wrote one of these fields and no gate has seen it. */
   readonly requireSeen?: boolean | readonly NoInfer<keyof SchemaOutput<Input> & string>[];
+  /** Names what it does, such as an invoice. In any run, another visit with that key fails with `already_applied`. */
+  readonly once?: (input: SchemaOutput<NoInfer<Input>>) => string;
 };
 
 /** A step that changes the world. Unless it is `idempotent`, it is never started twice. */
@@ -30,8 +32,14 @@ export function effect<Input extends ZodType, Output extends ZodType>(
     unattended: true,
     idempotent: true,
     requireSeen: true,
+    once: true,
   });
-  const { unattended } = options;
+  const { unattended, once } = options;
+  if (once !== undefined && typeof once !== 'function')
+    throw badOption(
+      'effect',
+      'once is a function of the input that gives a key, such as ({ invoice }) => invoice.',
+    );
   const irreversible = flagOption('effect', 'irreversible', options.irreversible);
   const idempotent = flagOption('effect', 'idempotent', options.idempotent);
   const traits = commonTraits('effect', options);
@@ -48,10 +56,12 @@ export function effect<Input extends ZodType, Output extends ZodType>(
   const errors = [
     ...(irreversible && !unattended ? (['not_approved'] as const) : []),
     ...(requireSeen ? (['not_seen'] as const) : []),
+    ...(once ? (['already_applied'] as const) : []),
   ];
-  return toActor(
-    runStep({ ...traits, errors, effect: { irreversible, idempotent, unattended, requireSeen } }, options),
-  );
+  const kind = { irreversible, idempotent, unattended, requireSeen, ...(once && { once: String(once) }) };
+  // The kernel gives it the input as the schema that types it has parsed it.
+  const onceKey = once as Traits['onceKey'];
+  return toActor(runStep({ ...traits, errors, effect: kind, ...(onceKey && { onceKey }) }, options));
 }
 
 function requireSeenOption(

@@ -1,21 +1,33 @@
 import { KeelsonError } from '../core/errors.ts';
-import type { Store } from '../core/store.ts';
+import type { SharedStore, Store } from '../core/store.ts';
 
 /** A store in a database, as `sqlite` and `postgres` give it. */
 export type DiskStore = Store & {
   /** Whether each commit is flushed to disk, as the open database itself reports it. */
   fsyncs(): Promise<boolean>;
+  /** Encrypts all that is stored under the first key, so that no other is needed. Runs can go on meanwhile. */
+  reencrypt(): Promise<Reencrypted>;
+  readonly shared: SharedStore;
 };
 
-/** What `open` takes within the package. With `existing`, a database without Keelson's tables is refused. */
-export type OpenMode = { readonly existing?: boolean };
+/** How many values were written anew, and the ids of the keys that the database no longer needs. */
+export type Reencrypted = { readonly values: number; readonly retired: readonly string[] };
+
+/**
+ * What `open` takes within the package. With `existing`, a database without Keelson's tables is refused. With
+ * `readOnly`, an older format is read as it is, because a migration would stop the workers that use it.
+ */
+export type OpenMode = { readonly existing?: boolean; readonly readOnly?: boolean };
 
 type Lifetime = { readonly open: (mode?: OpenMode) => Promise<void>; readonly close: () => Promise<void> };
 
-/** The store for those who only read, and must not leave tables behind a mistyped address. */
-export function existingOnly(store: Store): Store {
+/** The store for those who must not leave tables behind a mistyped address. */
+export function existingOnly<Kind extends Store>(store: Kind, { readOnly = true } = {}): Kind {
   const lifetime: Lifetime = store;
-  return { ...store, open: () => lifetime.open({ existing: true }) };
+  // An engine stores its charts when it opens.
+  const putItem: Store['putItem'] = (name, item) =>
+    readOnly ? Promise.resolve(false) : store.putItem(name, item);
+  return { ...store, putItem, open: () => lifetime.open({ existing: true, readOnly }) };
 }
 
 /** It has the code that the command line gives for a missing file. */

@@ -1,124 +1,186 @@
+import type { Cipher } from '../core/cipher.ts';
 import type { Data } from '../core/data.ts';
 import type { Page, Paging } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { lowerAscii } from '../core/labels.ts';
 import { listedRun } from '../core/omit.ts';
-import type { Approval, RunSummary } from '../core/run.ts';
 import { countFitting, DEFAULT_LIMIT, PAGE_BYTES } from '../core/size.ts';
 import type { StoreApprovalFilter, StoreFilter } from '../core/store.ts';
+import type { StoredApproval, StoredSummary } from '../core/stored.ts';
 import {
   type ApprovalRow,
   escaped,
+  LABEL,
   type ListedRun,
   NEEDS,
   readApproval,
   readSummary,
   stateMark,
+  tenantLabel,
 } from './rows.ts';
-
-/** What differs between the databases' list queries. */
-export type Dialect = {
-  /** Goes before a table's name. */
-  readonly prefix: string;
-  /** The function that gives where one text occurs in another, or 0. */
-  readonly position: string;
-  readonly placeholder: (number: number) => string;
-};
-
-/** A query, and how its rows become a page. */
-export type Listing<Row, Item> = {
-  readonly sql: string;
-  readonly values: readonly (string | number)[];
-  readonly page: (rows: readonly (Row & Position)[]) => Page<Item>;
-};
+import type { Sql, Values } from './sql.ts';
 
 /** A row's place in a list. Neither part ever changes, which keeps cursors stable. */
-export type Position = {
-  readonly created_at: number;
+type Position = {
+  readonly time: number;
   readonly n: number;
   /** 0 if the rows before it fill the page. Its large column is then not read. */
   readonly fits: number;
 };
 
-/** `large` is the column that can be of any size. */
-type Table = {
+type Condition = readonly [sql: string, ...values: Values];
+
+type List = {
+  /** The name in its cursors. */
   readonly name: string;
+  readonly table: string;
+  /** The table whose index gives the order, if that is another. */
+  readonly through?: string;
   readonly columns: string;
+  /** The column that can be of any size. */
   readonly large: string;
-  readonly order: string;
+  readonly order: readonly [time: string, n: string];
+  readonly descending?: boolean;
+  readonly where: readonly Condition[];
 };
 
-const RUNS: Table = {
-  name: 'runs',
-  columns: 'n, created_at, id, workflow, status, outcome',
-  large: 'summary',
-  order: 'created_at DESC, n DESC',
-};
-const APPROVALS: Table = {
-  name: 'approvals',
-  columns: 'n, created_at, id, workflow',
-  large: 'body',
-  order: 'created_at, n',
-};
+/** To find the rarest of several labels, each one's runs are counted up to here. */
+const COMMON = 2000;
 
-type Condition = readonly [sql: string, ...values: (string | number)[]];
-
-export function listRuns(filter: StoreFilter, dialect: Dialect): Listing<ListedRun, RunSummary> {
-  const { workflow, status, outcome, state, needs, since, until, outdatedBy, cursor } = filter;
-  const where: Condition[] = [];
+export async function listRuns(sql: Sql, cipher: Cipher, filter: StoreFilter): Promise<Page<StoredSummary>> {
+  const { workflow, status, outcome, state, needs, since, until, outdatedBy, tenant, labels = [] } = filter;
+  const wanted = [...labels.map(escaped), ...(tenant === undefined ? [] : [tenantLabel(tenant)])];
+  const order = wanted.length > 0 ? (['run_created_at', 'run'] as const) : (['created_at', 'n'] as const);
+  const where = labelled(sql, wanted, filter.computed);
   if (workflow !== undefined) where.push(['workflow = ?', escaped(workflow)]);
   if (status !== undefined) where.push(['status = ?', escaped(status)]);
   if (outcome !== undefined) where.push(['outcome = ?', escaped(outcome)]);
-  if (state !== undefined) where.push([`${dialect.position}(states, ?) > 0`, stateMark(state)]);
+  if (state !== undefined) where.push([`${sql.position}(states, ?) > 0`, stateMark(state)]);
   // The first half lets the database use its partial index.
   if (needs !== undefined) where.push(['needs > 0 AND (needs & ?) > 0', NEEDS[needs] ?? 0]);
-  if (since !== undefined) where.push(['created_at >= ?', timeOf(since, 'since')]);
-  if (until !== undefined) where.push(['created_at < ?', timeOf(until, 'until')]);
-  if (outdatedBy !== undefined) where.push(["status <> 'done' AND chart <> ?", escaped(outdatedBy)]);
-  if (cursor !== undefined) where.push(['(created_at, n) < (?, ?)', ...readCursor('runs', cursor)]);
-  return {
-    ...query(RUNS, where, filter, dialect),
-    // An earlier release stored errors whole.
-    page: (rows) => toPage('runs', rows, filter, (row) => listedRun(readSummary(row))),
+  if (since !== undefined) where.push([`${order[0]} >= ?`, timeOf(since, 'since')]);
+  if (until !== undefined) where.push([`${order[0]} < ?`, timeOf(until, 'until')]);
+  if (outdatedBy !== undefined || filter.unfinished) where.push(["status <> 'done'"]);
+  if (outdatedBy !== undefined) where.push(['chart <> ?', escaped(outdatedBy)]);
+  const list = {
+    name: 'runs',
+    table: 'runs',
+    through: wanted.length > 0 ? 'labels' : undefined,
+    columns: 'id, workflow, status, outcome',
+    large: 'summary',
+    order,
+    descending: true,
+    where,
   };
+  // An earlier release stored errors whole.
+  return toPage(list.name, await select<ListedRun>(sql, list, filter), filter, (row) =>
+    listedRun(readSummary(row, cipher)),
+  );
 }
 
-export function listApprovals(filter: StoreApprovalFilter, dialect: Dialect): Listing<ApprovalRow, Approval> {
-  const { workflow, runId, id, cursor } = filter;
+/** The rarest label's index is walked, in the order of the list, and each of its runs is asked for the others. */
+function labelled({ prefix }: Sql, labels: readonly string[], computed = false): Condition[] {
+  const [first] = labels;
+  if (first === undefined) return [];
+  const kind = computed ? ` AND kind <> ${LABEL.given}` : '';
+  if (labels.length === 1) return [[`run = n AND label = ?${kind}`, first]];
+  const counts = labels.map(
+    () =>
+      `SELECT ? AS name, (SELECT count(*) FROM (SELECT 1 FROM ${prefix}labels WHERE label = ? LIMIT ${COMMON}) few) AS found`,
+  );
+  const has = `EXISTS (SELECT 1 FROM ${prefix}labels WHERE label = ? AND run_created_at = created_at AND run = n${kind})`;
+  return [
+    [
+      `run = n AND label = (SELECT name FROM (${counts.join(' UNION ALL ')}) counted ORDER BY found LIMIT 1)`,
+      ...labels.flatMap((label) => [label, label]),
+    ],
+    ...labels.map((label): Condition => [has, label]),
+  ];
+}
+
+export async function listApprovals(
+  sql: Sql,
+  cipher: Cipher,
+  filter: StoreApprovalFilter,
+): Promise<Page<StoredApproval>> {
+  const byDeadline = filter.order === 'deadline';
+  const list = {
+    name: byDeadline ? 'deadlines' : 'approvals',
+    table: 'approvals',
+    columns: 'id',
+    large: 'body',
+    order: [byDeadline ? 'deadline' : 'created_at', 'n'] as const,
+    where: ofApprovals(sql, filter),
+  };
+  return toPage(list.name, await select<ApprovalRow>(sql, list, filter), filter, (row) =>
+    readApproval(row, cipher),
+  );
+}
+
+export async function countApprovals(sql: Sql, filter: StoreApprovalFilter): Promise<number> {
+  const [conditions, values] = joined(ofApprovals(sql, filter));
+  const [row] = await sql.all<{ total: number }>(
+    `SELECT count(*) AS total FROM ${sql.prefix}approvals${conditions}`,
+    values,
+  );
+  return row?.total ?? 0;
+}
+
+function ofApprovals({ prefix, position }: Sql, filter: StoreApprovalFilter): Condition[] {
+  const { workflow, runId, id, tenant, labels = [], search } = filter;
   const where: Condition[] = [];
   if (workflow !== undefined) where.push(['workflow = ?', escaped(workflow)]);
-  if (runId !== undefined) {
-    where.push([`run = (SELECT n FROM ${dialect.prefix}runs WHERE id = ?)`, escaped(runId)]);
-  }
+  if (runId !== undefined) where.push([`run = (SELECT n FROM ${prefix}runs WHERE id = ?)`, escaped(runId)]);
   if (id !== undefined) where.push(['id = ?', escaped(id)]);
-  if (cursor !== undefined) where.push(['(created_at, n) > (?, ?)', ...readCursor('approvals', cursor)]);
-  return {
-    ...query(APPROVALS, where, filter, dialect),
-    page: (rows) => toPage('approvals', rows, filter, readApproval),
-  };
+  if (tenant !== undefined) where.push(['tenant = ?', escaped(tenant)]);
+  for (const label of labels)
+    where.push([`run IN (SELECT run FROM ${prefix}labels WHERE label = ?)`, escaped(label)]);
+  if (!search) return where;
+  const text = lowerAscii(escaped(search));
+  const matches = (column: string): string => `${position}(lower(${column}), ?) > 0`;
+  where.push([
+    `(${matches('id')} OR ${matches('state')}
+      OR EXISTS (SELECT 1 FROM ${prefix}runs WHERE runs.n = approvals.run AND ${matches(`substr(key, ${position}(key, ?) + 1)`)})
+      OR EXISTS (SELECT 1 FROM ${prefix}labels WHERE labels.run = approvals.run AND kind <> ${LABEL.tenant} AND ${matches('label')}))`,
+    text,
+    text,
+    '\n',
+    text,
+    text,
+  ]);
+  return where;
+}
+
+function joined(where: readonly Condition[]): [sql: string, values: Values] {
+  const conditions = where.length > 0 ? ` WHERE ${where.map(([sql]) => sql).join(' AND ')}` : '';
+  return [conditions, where.flatMap(([, ...values]) => values)];
 }
 
 /** Both databases know a value's length without reading it, so only the rows that fit the page are read whole. */
-function query(
-  { name, columns, large, order }: Table,
-  where: readonly Condition[],
-  paging: Paging,
-  dialect: Dialect,
-): { sql: string; values: (string | number)[] } {
-  const table = dialect.prefix + name;
-  const conditions = where.length > 0 ? ` WHERE ${where.map(([sql]) => sql).join(' AND ')}` : '';
-  let number = 0;
-  const tail = `${conditions} ORDER BY ${order} LIMIT ?`.replaceAll('?', () => dialect.placeholder(++number));
-  const sql = `
-    SELECT ${columns}, fits, CASE WHEN fits = 1 THEN (
-      SELECT ${large} FROM ${table} WHERE created_at = page.created_at AND n = page.n
-    ) END AS ${large}
-    FROM (
-      SELECT *, CASE WHEN row_number() OVER earlier = 1 OR sum(size) OVER earlier <= ${PAGE_BYTES} THEN 1 ELSE 0 END AS fits
-      FROM (SELECT ${columns}, octet_length(${large}) AS size FROM ${table}${tail}) sized
-      WINDOW earlier AS (ORDER BY ${order})
-    ) page ORDER BY ${order}`;
-  // One row more than the page tells whether another follows.
-  return { sql, values: [...where.flatMap(([, ...values]) => values), limitOf(paging) + 1] };
+function select<Row>(sql: Sql, list: List, paging: Paging): Promise<(Row & Position)[]> {
+  const { name, through, columns, large, order, descending } = list;
+  const table = sql.prefix + list.table;
+  const sorted = (by: readonly string[]): string =>
+    by.map((column) => (descending ? `${column} DESC` : column)).join(', ');
+  const later = `(${order.join(', ')}) ${descending ? '<' : '>'} (?, ?)`;
+  const after: Condition[] = paging.cursor === undefined ? [] : [[later, ...readCursor(name, paging.cursor)]];
+  const [conditions, values] = joined([...list.where, ...after]);
+  const from = through ? `${sql.prefix}${through} CROSS JOIN ${table}` : table;
+  return sql.all(
+    `SELECT n, created_at, time, ${columns}, fits, CASE WHEN fits = 1 THEN (
+       SELECT ${large} FROM ${table} WHERE created_at = page.created_at AND n = page.n
+     ) END AS ${large}
+     FROM (
+       SELECT *, CASE WHEN row_number() OVER earlier = 1 OR sum(size) OVER earlier <= ${PAGE_BYTES} THEN 1 ELSE 0 END AS fits
+       FROM (
+         SELECT n, created_at, ${order[0]} AS time, ${columns}, octet_length(${large}) AS size
+         FROM ${from}${conditions} ORDER BY ${sorted(order)} LIMIT ?
+       ) sized
+       WINDOW earlier AS (ORDER BY ${sorted(['time', 'n'])})
+     ) page ORDER BY ${sorted(['time', 'n'])}`,
+    // One row more than the page tells whether another follows.
+    [...values, limitOf(paging) + 1],
+  );
 }
 
 function toPage<Row, Item extends Data>(
@@ -133,7 +195,7 @@ function toPage<Row, Item extends Data>(
   const last = rows.length > count ? rows[count - 1] : undefined;
   return {
     items: items.slice(0, count).filter((item) => item !== undefined),
-    next: last ? writeCursor(list, last.created_at, last.n) : null,
+    next: last ? writeCursor(list, last.time, last.n) : null,
   };
 }
 
@@ -161,6 +223,6 @@ function readCursor(list: string, cursor: string): [time: number, n: number] {
   }
   throw new KeelsonError(
     'invalid_request',
-    `The cursor is not one from a list of ${list}. Pass the previous page's "next" unchanged, or no cursor.`,
+    `The cursor is not one from a list of ${list === 'deadlines' ? 'approvals by deadline' : list}. Pass the previous page's "next" unchanged, or no cursor.`,
   );
 }

@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
+import type { Cipher } from '../core/cipher.ts';
 import { type Data, isRecord } from '../core/data.ts';
 import type { Approval, Outcome, RunSummary, Status } from '../core/run.ts';
-import type { Commit } from '../core/store.ts';
+import type { Commit, Revision, StoredRun } from '../core/store.ts';
+import type { StoredApproval, StoredSummary } from '../core/stored.ts';
 import { diff, patch } from '../patch/index.ts';
 
 /** Postgres cannot index a value of more than about 2,700 bytes. */
@@ -9,6 +11,9 @@ const LONGEST_NAME = 256;
 
 /** How many runs `prune` removes in one transaction, so that commits never wait long for it. */
 export const PRUNE_BATCH = 200;
+
+/** The tables whose rows go with their run. One that has ended has no claims. */
+export const RUN_PARTS = ['journal', 'checkpoints', 'approvals', 'labels', 'deliveries'];
 
 /** Text as any database keeps it: NUL and lone surrogates are escaped. */
 export function escaped(text: string): string {
@@ -19,6 +24,32 @@ export function escaped(text: string): string {
 export function lookupKey(text: string): string {
   const name = escaped(text);
   return name.length <= LONGEST_NAME ? name : `\\#${createHash('sha256').update(name).digest('hex')}`;
+}
+
+/** A run's key as its column holds it. Escaped text has no line break, so a tenant's key is never another's. */
+export function storedKey(key: string, tenant?: string | null): string {
+  return tenant ? `${escaped(tenant)}\n${lookupKey(key)}` : lookupKey(key);
+}
+
+/** A tenant is indexed as a label that no user can write. */
+export function tenantLabel(tenant: string): string {
+  return `\n${escaped(tenant)}`;
+}
+
+/** The values of a label's `kind`. */
+export const LABEL = { tenant: 0, given: 1, computed: 2 } as const;
+
+export type LabelRow = { readonly label: string; readonly kind: number };
+
+/** All of a run's labels, if this commit changes them. */
+export function labelRows({ summary, revision, computedLabels }: Commit): LabelRow[] | undefined {
+  const { tenant, labels } = summary;
+  if (!computedLabels && !(tenant && revision === 1)) return undefined;
+  const rows = labels.map((label) => ({
+    label: escaped(label),
+    kind: computedLabels?.includes(label) ? LABEL.computed : LABEL.given,
+  }));
+  return tenant ? [...rows, { label: tenantLabel(tenant), kind: LABEL.tenant }] : rows;
 }
 
 /** A state's path in a form that begins the forms of all the states inside it, and of no others. */
@@ -59,7 +90,7 @@ export type RunRow = {
   readonly summary: string;
 };
 
-export function runRow({ summary, revision, version, chart, owner, wakeAt }: Commit): RunRow {
+export function runRow({ summary, revision, version, chart, owner, wakeAt }: Commit, cipher: Cipher): RunRow {
   let needs = 0;
   for (const { type } of summary.waitingFor) {
     if (type === 'settlement' || type === 'migration') needs |= NEEDS[type];
@@ -68,7 +99,7 @@ export function runRow({ summary, revision, version, chart, owner, wakeAt }: Com
   return {
     id: summary.id,
     workflow: summary.workflow,
-    key: summary.key === null ? null : lookupKey(summary.key),
+    key: summary.key === null ? null : storedKey(summary.key, summary.tenant),
     created_at: Date.parse(summary.createdAt),
     revision,
     status: summary.status,
@@ -80,8 +111,48 @@ export function runRow({ summary, revision, version, chart, owner, wakeAt }: Com
     owner,
     wake_at: wakeAt,
     retired_at: retired ? Date.parse(summary.updatedAt) : null,
-    summary: writeSummary(summary),
+    // Only an error, or the reason for a migration, can quote users' data.
+    summary:
+      summary.error || needs & NEEDS.migration
+        ? cipher.encrypt(writeSummary(summary), `summary of run ${summary.id}`)
+        : writeSummary(summary),
   };
+}
+
+/** A commit's patch and checkpoint, as they are stored. */
+export function writeState(
+  { summary: { id }, revision, patch: text, checkpoint }: Commit,
+  cipher: Cipher,
+): Pick<Commit, 'patch' | 'checkpoint'> {
+  if (cipher.ids.length === 0) return { patch: text, checkpoint };
+  return {
+    patch: cipher.encrypt(text, `revision ${revision} of run ${id}`),
+    checkpoint: checkpoint && cipher.encrypt(checkpoint, `checkpoint ${revision} of run ${id}`),
+  };
+}
+
+export function readRevision(id: string, stored: Revision, cipher: Cipher): Revision {
+  const text = cipher.decrypt(stored.patch, `revision ${stored.revision} of run ${id}`);
+  return text === stored.patch ? stored : { ...stored, patch: text };
+}
+
+export function readRun(id: string, { checkpoint, patches, ...run }: StoredRun, cipher: Cipher): StoredRun {
+  const state =
+    checkpoint && cipher.decrypt(checkpoint.state, `checkpoint ${checkpoint.revision} of run ${id}`);
+  return {
+    ...run,
+    ...(checkpoint && state !== undefined && { checkpoint: { ...checkpoint, state } }),
+    patches: patches.map((each) => readRevision(id, each, cipher)),
+  };
+}
+
+/** The body of an item or of a delivered event. `place` is `item <lookup key>` or `event <id>`. */
+export function writeBody(body: string, place: string, cipher: Cipher): string {
+  return cipher.encrypt(escaped(body), place);
+}
+
+export function readBody(stored: string, place: string, cipher: Cipher): string {
+  return unescaped(cipher.decrypt(stored, place));
 }
 
 /** Every commit writes one, so it is plain JSON. Only an error's details can hold what JSON cannot. */
@@ -98,25 +169,35 @@ function parseSummary(text: string): Data {
 export type ApprovalRow = {
   readonly id: string;
   readonly workflow: string;
+  readonly tenant: string | null;
+  readonly state: string;
   readonly created_at: number;
+  readonly deadline: number;
   readonly body: string;
 };
 
-export function approvalRow(approval: Approval): ApprovalRow {
+/** The deadline of an approval that has none: later than any date. */
+export const NEVER = 9e15;
+
+export function approvalRow(approval: Approval, cipher: Cipher): ApprovalRow {
   return {
     id: approval.id,
     workflow: approval.workflow,
+    tenant: approval.tenant ? escaped(approval.tenant) : null,
+    state: escaped(approval.state),
     created_at: Date.parse(approval.createdAt),
-    body: diff(undefined, approval),
+    deadline: approval.expiresAt ? Date.parse(approval.expiresAt) : NEVER,
+    body: cipher.encrypt(diff(undefined, approval), `approval ${approval.id}`),
   };
 }
 
 export type ListedRun = Pick<RunRow, 'id' | 'workflow' | 'created_at' | 'status' | 'outcome' | 'summary'>;
 
 /** A run whose summary is damaged is still listed, with what its other columns say and an error. */
-export function readSummary(row: ListedRun): RunSummary {
+export function readSummary(row: ListedRun, cipher: Cipher): StoredSummary {
+  const read = (): Data => parseSummary(cipher.decrypt(row.summary, `summary of run ${row.id}`));
   // It has this run's id, so `runRow` wrote it.
-  const summary = readDocument(row.id, () => parseSummary(row.summary)) as RunSummary | undefined;
+  const summary = readDocument(row.id, read) as StoredSummary | undefined;
   if (summary) return summary;
   const createdAt = (new Date(row.created_at).toJSON() as string | null) ?? new Date(0).toJSON();
   return {
@@ -139,9 +220,14 @@ export function readSummary(row: ListedRun): RunSummary {
 }
 
 /** A damaged approval is left out: nobody should decide on what cannot be shown. */
-export function readApproval(row: ApprovalRow): Approval | undefined {
+export function readApproval(
+  { id, body }: Pick<ApprovalRow, 'id' | 'body'>,
+  cipher: Cipher,
+): StoredApproval | undefined {
   // It has this approval's id, so `approvalRow` wrote it.
-  return readDocument(row.id, () => patch(undefined, row.body)) as Approval | undefined;
+  return readDocument(id, () => patch(undefined, cipher.decrypt(body, `approval ${id}`))) as
+    | StoredApproval
+    | undefined;
 }
 
 function readDocument(id: string, parse: () => Data): Data {
@@ -154,6 +240,6 @@ function readDocument(id: string, parse: () => Data): Data {
 }
 
 /** The reverse of `escaped`. */
-export function unescaped(text: string): string {
+function unescaped(text: string): string {
   return String(JSON.parse(`"${text}"`));
 }

@@ -86,6 +86,15 @@ export function retell(whole: readonly Entry[]): Retold {
       case 'approval.decided':
         call(decision(entry, asked));
         break;
+      case 'approval.signed': {
+        const request = log[index + 1];
+        const value =
+          entry.replacedBy && request?.type === 'approval.requested'
+            ? request.input
+            : asked.get(entry.invocation);
+        call(decision({ ...entry, decision: 'approve', value }, asked));
+        break;
+      }
       case 'event.received':
         call(`send(${literal(entry.event)})`);
         break;
@@ -124,13 +133,14 @@ function duration(from: Entry, to: Entry): string {
 }
 
 function decision(
-  entry: Extract<Entry, { type: 'approval.decided' }>,
+  entry: Omit<Extract<Entry, { type: 'approval.decided' }>, 'type'>,
   asked: ReadonlyMap<number, Data>,
 ): string {
-  const { by, comment, value, invocation } = entry;
+  const { by, roles, comment, value, invocation } = entry;
   const options = literal({
     at: asked.size > 1 ? placeLabel(entry) : undefined,
     by: by === PERSON ? undefined : by,
+    roles,
     comment: comment ?? undefined,
     value: equal(value, asked.get(invocation)) ? undefined : value,
   });

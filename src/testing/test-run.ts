@@ -29,6 +29,8 @@ const OPTIONS = {
   model: true,
   prices: true,
   offline: true,
+  tenant: true,
+  by: true,
   budget: true,
   clock: true,
 } as const;
@@ -43,6 +45,9 @@ export type TestRunOptions<Flow = Workflow> = Omit<RigOptions, 'deps'> & {
   /** Replaces these limits of the workflow's own budget. */
   readonly budget?: Budget;
   readonly offline?: boolean;
+  readonly tenant?: string;
+  /** Who starts the run. */
+  readonly by?: string;
 };
 
 /** `at` is needed when several approvals are open: a state, such as `reviewing` or `each[2]`, or a step's name. */
@@ -77,7 +82,7 @@ export async function testRun(
   options: TestRunOptions = {},
 ): Promise<TestRun> {
   checkOptions('testRun()', options, OPTIONS, 'invalid_request');
-  const { input, steps = {}, budget, offline } = options;
+  const { input, steps = {}, budget, offline, tenant, by: startedBy } = options;
   const real = toWorkflow(given);
   const limits = toLimits(budget, real.limits, 'invalid_request');
   // A step that uses a part of deps that was left out fails, as the test then shows.
@@ -85,7 +90,7 @@ export async function testRun(
   await rig.start(
     withNamedStandIns({ ...real, limits }, steps, (ctx) => rig.hold(ctx)),
     input,
-    { offline },
+    { offline, tenant, by: startedBy },
   );
 
   const { id } = rig.run;

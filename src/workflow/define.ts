@@ -1,11 +1,12 @@
 import type { AnyStateMachine, ContextFrom, EventFromLogic, InputFrom, OutputFrom } from 'xstate';
 import type { input as SchemaInput, output as SchemaOutput, ZodType } from 'zod';
 import { type Budget, toLimits } from '../core/budget.ts';
+import { stepsIn } from '../core/chart.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { DeclaredOr, EventSchemas, Sendable } from '../core/infer.ts';
 import { checkOptions } from '../core/options.ts';
 import type { Schema } from '../core/schema.ts';
-import type { Migrate, Schedule, Workflow, WorkflowActor } from '../core/workflow.ts';
+import type { Concurrency, Migrate, Schedule, Workflow, WorkflowActor } from '../core/workflow.ts';
 import { problemWith, schemasOf } from './chart/schemas.ts';
 import { readMachine } from './read-machine.ts';
 
@@ -26,6 +27,11 @@ export type WorkflowOptions<
   readonly events?: Events & NoInfer<Record<Exclude<keyof Events, EventFromLogic<Machine>['type']>, never>>;
   readonly budget?: Budget;
   readonly schedule?: Schedule<NoInfer<SchemaInput<Input>>>;
+  readonly concurrency?: Concurrency<NoInfer<SchemaOutput<Input>>>;
+  /** Short strings to find a run by. It is called again when the context changes, and what is falsy is skipped. */
+  readonly labels?: (
+    context: NoInfer<ContextFrom<Machine>>,
+  ) => readonly (string | false | null | undefined)[];
   /** Example inputs, for path tests. */
   readonly samples?: readonly NoInfer<SchemaInput<Input>>[];
   /** Raise it when stored runs need `migrate` before they go on. Default 1. */
@@ -42,6 +48,8 @@ const OPTIONS = {
   events: true,
   budget: true,
   schedule: true,
+  concurrency: true,
+  labels: true,
   samples: true,
   version: true,
   migrate: true,
@@ -100,7 +108,7 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
   if (!isMachine(machine)) refuse('machine must come from createMachine() of XState 5.');
   if (!Number.isInteger(version) || version < 0) refuse(`version must be a whole number, not ${version}.`);
   if (options.schedule) checkOptions(`Workflow "${name}", schedule`, options.schedule, SCHEDULE_OPTIONS);
-  const problem = problemWith(options);
+  const problem = problemWith(options) ?? problemAcrossRuns(options);
   if (problem) refuse(problem);
   const declared = schemasOf(machine);
   const { input = declared?.input, output = declared?.output, events = declared?.events } = options;
@@ -115,6 +123,13 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
     start,
     [WORKFLOW]: true,
   };
+  const read = readMachine({ name, machine, version }, asWorkflow);
+  const children = [...read.invokes.values()].flatMap(({ step }) =>
+    stepsIn(step).flatMap(({ traits }) => traits.child ?? []),
+  );
+  const limited = children.find(({ concurrency }) => concurrency);
+  if (limited)
+    refuse(`its child "${limited.name}" has concurrency, which only whole runs keep. Move it to "${name}".`);
   return {
     ...options,
     ...(declared && { input, output, events }),
@@ -122,8 +137,18 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
     samples,
     version,
     limits: toLimits(budget),
-    ...readMachine({ name, machine, version }, asWorkflow),
+    ...read,
   };
+}
+
+function problemAcrossRuns({ name, concurrency, labels }: AnyOptions): string | undefined {
+  if (labels !== undefined && typeof labels !== 'function')
+    return 'labels is a function of the context, such as ({ invoice }) => [`invoice:${invoice}`].';
+  if (concurrency === undefined) return undefined;
+  checkOptions(`Workflow "${name}", concurrency`, concurrency, { key: true, limit: true });
+  const { limit } = concurrency;
+  if (typeof concurrency.key === 'function' && Number.isSafeInteger(limit) && limit >= 1) return undefined;
+  return 'concurrency is { key: (input) => string, limit }, with a whole limit of 1 or more.';
 }
 
 export function isWorkflow(value: unknown): value is Workflow {

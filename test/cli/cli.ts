@@ -27,6 +27,7 @@ export function project(files: Files = {}) {
     'ANTHROPIC_FEDERATION_RULE_ID',
     'ANTHROPIC_PROFILE',
     'KEELSON_DB',
+    'KEELSON_KEYS',
     'KEELSON_TEMPORAL',
     'KEELSON_TOKENS',
   ];

@@ -49,6 +49,11 @@ async function finish(store) {
   expect(asked.map(({ input }) => input)).toStrictEqual([ORDER, ORDER, ORDER]);
   for (const approval of [...asked, ...announced])
     expect(approval).toMatchObject({ modelWritten: [], failures: [] });
+  const [soonest] = (await engine.approvals({ order: 'deadline' })).items;
+  expect(soonest).toMatchObject({ workflow: 'expiring', tenant: null, count: 1, signedBy: [] });
+  expect(
+    (await engine.approvals({ search: soonest.state.toUpperCase(), workflow: 'expiring' })).items,
+  ).toEqual([soonest]);
   for (const { id, workflow } of asked)
     if (workflow !== 'expiring') await engine.decide(id, { decision: 'approve' });
   const given = (await engine.log('granted:k')).find(({ type }) => type === 'approval.decided');
@@ -110,6 +115,16 @@ test('a backup of it restores, and finishes too', async () => {
   await finish(sqlite(backup));
 });
 
+test('once it is migrated, a worker of format 1 cannot renew its lease, and so gives up its runs', async () => {
+  const path = copyOfFormat1();
+  const old = new Database(path);
+  onTestFinished(() => void old.close());
+  const renew = old.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?)');
+  renew.run('old', 1);
+  await (await createEngine({ workflows: [], store: sqlite(path), worker: 'none' })).close();
+  expect(() => renew.run('old', 2)).toThrow('columns');
+});
+
 test('a newer format is refused untouched', async () => {
   const path = copyOfFormat1();
   new Database(path).exec('PRAGMA user_version = 99').close();
@@ -131,5 +146,6 @@ describePostgres('a Postgres dump of format 1', () => {
     // Leases go by the server's clock, which may be behind the one that made the dump.
     await sql("UPDATE keelson.leases SET expires_at = 'epoch'", [], url);
     await finish(postgres(url));
+    await expect(sql("INSERT INTO keelson.leases VALUES ('old', now())", [], url)).rejects.toThrow('format');
   });
 });

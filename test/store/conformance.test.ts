@@ -20,7 +20,7 @@ describe('the SQLite store', () =>
       db.close();
       return rows;
     };
-    return { connect: () => sqlite(path), raw, upgrade: () => raw('PRAGMA user_version = 2') };
+    return { connect: () => sqlite(path), raw, upgrade: () => raw('PRAGMA user_version = 99') };
   }));
 
 describePostgres('the Postgres store', () =>
@@ -30,7 +30,7 @@ describePostgres('the Postgres store', () =>
     return {
       connect: () => postgres(options),
       raw,
-      upgrade: () => raw('UPDATE $.keelson_format SET version = 2'),
+      upgrade: () => raw('UPDATE $.keelson_format SET version = 99'),
     };
   }),
 );

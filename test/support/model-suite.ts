@@ -84,7 +84,7 @@ export function modelSuite(it, wake) {
       );
       expect(run).toMatchObject({ error: null, usage: { modelCalls: 3, usd: 0.000225 } });
       // Closing has a wait of the same length, which must not be cut short.
-      clock.after = manualClock().after;
+      clock.after = (...values) => manualClock().after(...values);
       expect(mock.prompts().sort()).toEqual(['1', '2', '3']);
     });
   });

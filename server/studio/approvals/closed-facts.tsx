@@ -11,6 +11,7 @@ const WITHDRAWN = {
   went_on: 'the work went on without it',
   cancelled: 'the work was cancelled',
   stopped: 'the work was stopped',
+  edited: 'someone changed its details, which are now a new request',
 } as const;
 
 /** What an `approval_closed` error says of how the approval closed. */
@@ -25,7 +26,7 @@ export function howClosed(closed: ClosedApproval): string {
   const when = closed.at ? ` on ${moment(closed.at)}` : '';
   if (closed.status === 'expired') return `Its time ran out${when}, before anyone decided.`;
   if (closed.status === 'withdrawn') return `It was withdrawn${when}, because ${WITHDRAWN[closed.reason]}.`;
-  return `It was already ${closed.decision === 'approve' ? 'approved' : 'rejected'} by ${revealed(closed.by)}${when}.`;
+  return `It was already ${closed.decision === 'approve' ? 'approved' : 'rejected'} by ${revealed(closed.signedBy?.join(' and ') ?? closed.by)}${when}.`;
 }
 
 /** The value and the comment of the decision that counted. A closed request's `shape` is known only if it was seen open. */

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { ClosedApproval } from '../../../src/core/closed-approval.ts';
 import { isRecord } from '../../../src/core/data.ts';
 import type { DecidedRun, Decision } from '../../../src/core/engine.ts';
+import { splitShown } from '../../../src/core/shown.ts';
 import type { ApprovalDetail } from '../../routes/approvals.ts';
 import { caller, useMay } from '../api/caller.ts';
 import { api, type ApiError, post, toApiError } from '../api/client.ts';
@@ -11,7 +12,7 @@ import { shapeOf } from '../form/shape.ts';
 import { useForm } from '../form/use-form.ts';
 import { useStore } from '../store.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { words } from '../ui/format.ts';
+import { revealed, words } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Notice, Refusal } from '../ui/states.tsx';
 import { editableShape, editsIn } from './edits.ts';
@@ -22,7 +23,10 @@ import { TimeLeft } from './time-left.tsx';
 
 type Verdict = Decision['decision'];
 /** A decision that succeeded. If it only repeated an earlier one, `first` is that one. */
-export type Decided = { readonly decision: Verdict; readonly first?: ClosedApproval };
+export type Decided = Pick<DecidedRun, 'open'> & {
+  readonly decision: Verdict;
+  readonly first?: ClosedApproval;
+};
 type Props = {
   approval: ApprovalDetail;
   onDecided: (decided: Decided) => void;
@@ -30,9 +34,9 @@ type Props = {
 };
 
 export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
-  const { id, workflow, why, input, schema, modelWritten, failures } = approval;
+  const { id, workflow, why, input, schema, modelWritten, failures, count, signedBy, refusal } = approval;
   const me = useStore(caller)?.name;
-  const mayApprove = useMay('approve');
+  const mayApprove = useMay('approve') && !refusal;
   const shape = shapeOf(schema);
   const editable = editableShape(shape, mayApprove ? approval : { input, editable: [] });
   const form = useForm(editable, input);
@@ -40,20 +44,21 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   const [confirming, setConfirming] = useState<Verdict>();
   const edits = editsIn(editable, input, form.fields.entered);
   const edited = Object.keys(edits).length > 0;
-  const asked = isRecord(input) ? { ...input, ...edits } : input;
+  const { value: original, background } = splitShown(approval);
+  const asked = isRecord(original) ? { ...original, ...edits } : original;
 
   const decide = async (decision: Verdict): Promise<void> => {
     const value = decision === 'approve' && edited ? edits : undefined;
     try {
       const said = comment.trim() || undefined;
-      const { approval: counted } = await post<DecidedRun>(api(['approvals', id]), {
+      const { approval: counted, open } = await post<DecidedRun>(api(['approvals', id]), {
         decision,
         value,
         comment: said,
       });
       const isRepeat =
         counted?.status === 'decided' && (counted.by !== me || counted.comment !== (said ?? null));
-      onDecided({ decision, first: isRepeat ? counted : undefined });
+      onDecided({ decision, open, first: isRepeat ? counted : undefined });
     } catch (thrown) {
       setConfirming(undefined);
       if (toApiError(thrown).code !== 'approval_closed') throw thrown;
@@ -70,7 +75,14 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
       </header>
       <Failures failures={failures} />
       <section class="card stack tight">
-        <h2>If you approve</h2>
+        <h2>{count > 1 ? `If ${count} people approve` : 'If you approve'}</h2>
+        {count > 1 && (
+          <p>
+            {signedBy.length > 0
+              ? `Signed so far by ${revealed(signedBy.join(', '))}.`
+              : 'Nobody has signed yet.'}
+          </p>
+        )}
         <Consequences approval={approval} />
       </section>
       <section class="card stack tight">
@@ -82,6 +94,12 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           modelWritten={modelWritten.filter((name) => !Object.hasOwn(edits, name))}
         />
       </section>
+      {background && (
+        <section class="card stack tight">
+          <h2>Background</h2>
+          <PlainValue value={background} shape={shape} modelWritten={modelWritten} />
+        </section>
+      )}
       {editable.fields.length > 0 && (
         <section class="card stack tight">
           <h2>You can change these first</h2>
@@ -118,7 +136,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
         </>
       ) : (
         <Notice tone="info" icon="approval">
-          You can read this request, but your sign-in does not let you decide it.
+          You can read this request, but your sign-in does not let you decide it. {refusal}
         </Notice>
       )}
       {confirming && (
@@ -130,7 +148,7 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           onConfirm={() => form.perform(() => decide(confirming))}
           onClose={() => setConfirming(undefined)}
         >
-          <p class="muted">{preview(confirming === 'approve' ? asked : input) || words(workflow)}</p>
+          <p class="muted">{preview(confirming === 'approve' ? asked : original) || words(workflow)}</p>
           {confirming === 'approve' ? (
             <Consequences approval={approval} />
           ) : (

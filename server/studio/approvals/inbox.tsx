@@ -1,6 +1,7 @@
 import './approvals.css';
 import type { VNode } from 'preact';
 import type { Approval } from '../../../src/core/run.ts';
+import { splitShown } from '../../../src/core/shown.ts';
 import { usePages } from '../api/use-pages.ts';
 import { href } from '../route.ts';
 import { words } from '../ui/format.ts';
@@ -32,8 +33,11 @@ export function Inbox({ id }: { id?: string }): VNode {
                 href={href(['approvals', approval.id])}
                 aria-current={approval.id === id}
               >
-                <strong>{words(approval.workflow)}</strong>
-                <span class="clamp">{preview(approval.input)}</span>
+                <strong>
+                  {words(approval.workflow)}
+                  {approval.tenant && ` · ${approval.tenant}`}
+                </strong>
+                <span class="clamp">{preview(splitShown(approval).value)}</span>
                 <TimeLeft approval={approval} />
               </a>
             </li>

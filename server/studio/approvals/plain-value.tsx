@@ -4,6 +4,9 @@ import { descriptionOf, fieldOf, labelOf, type Shape } from '../form/shape.ts';
 import { fileSize } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
 
+/** `%PDF`, in base64. A file without its ending opens in no reader. */
+const PDF = 'JVBERi';
+
 type Props = {
   value: Data;
   shape?: Shape;
@@ -18,7 +21,10 @@ export function PlainValue({ value, shape, modelWritten }: Props): VNode {
   if (typeof value === 'string' && value !== '') {
     if (shape?.kind === 'file') {
       return (
-        <a download="attachment" href={`data:application/octet-stream;base64,${value}`}>
+        <a
+          download={value.startsWith(PDF) ? 'document.pdf' : 'attachment'}
+          href={`data:application/octet-stream;base64,${value}`}
+        >
           Download the file ({fileSize(value)})
         </a>
       );

@@ -32,6 +32,11 @@ export function Request({ id, next }: { id: string; next?: string }): VNode {
         <Closing icon="clock" title="This was decided before you" {...links}>
           {howClosed(decided.first)} That decision counts, and yours changed nothing.
         </Closing>
+      ) : decided?.open ? (
+        <Closing icon="clock" title="You signed this" {...links}>
+          It has {decided.open.signedBy.length} of the {decided.open.count} signatures that it needs. Nothing
+          is done until it has them all.
+        </Closing>
       ) : decided?.decision === 'approve' ? (
         <Closing icon="tick" tone="good" title="You approved this" {...links}>
           Your decision is recorded, and the work goes ahead.

@@ -32,6 +32,10 @@ export function happening(entry: Entry): string {
       return `Cancelled${by}${entry.reason ? `: ${entry.reason}` : ''}`;
     case 'run.retried':
       return `Retried${by}`;
+    case 'run.admitted':
+      return 'Got its turn';
+    case 'labels.failed':
+      return entry.message;
     case 'run.stranded':
       return 'No longer fits its workflow';
     case 'run.upgraded':
@@ -72,8 +76,10 @@ export function happening(entry: Entry): string {
       return `got no answer (${entry.status ?? entry.reason})`;
     case 'approval.requested':
       return 'asked a person';
+    case 'approval.signed':
+      return `was ${entry.replacedBy ? 'edited and ' : ''}signed${by}, ${entry.signedBy.length} of ${entry.count}`;
     case 'approval.decided':
-      return `was ${entry.decision === 'approve' ? 'approved' : 'rejected'}${by}`;
+      return `was ${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.signedBy?.join(' and ') ?? entry.by}`;
     case 'evidence':
       return 'counts as evidence';
     case 'effect.uncertain':

@@ -42,7 +42,9 @@ export function Summary({ run, entries, invocations, speech }: Props): VNode {
       {run.output !== null && <ValueSection title="Output" value={run.output} />}
       <ValueSection title="Input" value={run.input} />
       <Section title="Stored state">
-        <Facts rows={{ Key: run.key, Version: run.version }} />
+        <Facts
+          rows={{ Key: run.key, Tenant: run.tenant, Labels: run.labels.join(', '), Version: run.version }}
+        />
         <Fold summary="Context">
           <Well value={run.context} />
         </Fold>

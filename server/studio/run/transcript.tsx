@@ -119,6 +119,7 @@ function Told({ entry }: { entry: InvocationEntry }): VNode | null {
         </Turn>
       );
     case 'approval.requested':
+    case 'approval.signed':
     case 'approval.decided':
       return (
         <Turn icon="approval" title={happening(entry)} aside={new Date(entry.at).toLocaleString()}>

@@ -67,6 +67,20 @@ function Waiting({
           <strong>{placeName(wait)}</strong>, {wait.batch ? 'next poll' : 'due'} <When at={wait.at} />.
         </Notice>
       );
+    case 'turn':
+      return (
+        <Notice tone="info" icon="clock">
+          {wait.for ? (
+            <>
+              Other runs, which hold{' '}
+              {wait.for === 'once' ? 'the same once key' : 'what is left of the spending limit'}, in{' '}
+              <strong>{placeName(wait)}</strong>.
+            </>
+          ) : (
+            'Its turn. Other runs with the same concurrency key go first.'
+          )}
+        </Notice>
+      );
     case 'migration':
       return <Notice tone="warn">A migration. {wait.reason}</Notice>;
     case 'settlement':

@@ -15,6 +15,7 @@ const WAITS: Readonly<Record<Wait['type'], string>> = {
   settlement: 'needs settling',
   migration: 'needs a migration',
   approval: 'waits for a person',
+  turn: 'waits for its turn',
   timer: 'waits for a timer',
   event: 'waits for an event',
 };
@@ -73,6 +74,7 @@ function Row({ run }: { run: RunSummary }): VNode {
       <td>
         <a class="cover" href={href(['runs', id])}>
           {workflow}
+          {run.tenant && ` · ${run.tenant}`}
         </a>
         <code class="muted">{key === null || key.startsWith('studio-') ? id : key}</code>
       </td>

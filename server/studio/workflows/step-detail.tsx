@@ -66,11 +66,15 @@ function factsOf(
     Fallback: fallback && stepCaption(fallback, fallback.model?.name).kind,
     Allows: approval?.covers.join(', '),
     Editable: approval?.editable.join(', '),
+    Shows: approval?.shows?.join(', '),
+    Signatures: approval?.count?.toString(),
+    Eligible: approval?.eligible,
     Automatic: approval && (approval.auto ? 'when its rule holds' : 'never'),
     Expires:
       approval && (approval.expires === undefined ? 'never' : `after ${formatDuration(approval.expires)}`),
     'After a crash':
       effect && (effect.idempotent ? 'runs again, with the same key' : 'waits for a person to settle it'),
+    'Once for': effect?.once,
     Unattended: effect?.unattended,
     Timeout: timeout !== undefined && formatDuration(timeout),
     Retries: retries > 0 && String(retries),

@@ -1,5 +1,5 @@
 import { findApproval, pickEntries } from '../../../server/pages.ts';
-import { stepAt } from '../../../server/workflows.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { type ClosedApproval, describeClosing, readClosing } from '../../core/closed-approval.ts';
 import type { Decision, Engine } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
@@ -13,6 +13,7 @@ import type { Terminal } from '../terminal.ts';
 
 type Options = ActOptions & {
   readonly comment?: string;
+  readonly role?: readonly string[];
   readonly value?: string;
   readonly field?: readonly string[];
 };
@@ -45,7 +46,13 @@ function decide(
     });
     const { comment } = options;
     const by = actor(options);
-    const decided = await engine.decide(approvalId, { decision, value, comment, by });
+    const decided = await engine.decide(approvalId, { decision, value, comment, by, roles: options.role });
+    if (decided.open) {
+      const { id: open, count, signedBy } = decided.open;
+      const edited = open === approvalId ? '' : ` The edited value is asked as ${open}.`;
+      const note = `Signed by ${signedBy.join(', ')}: ${signedBy.length} of ${count}. It is not approved yet.${edited}`;
+      terminal.note(wrap(note, terminal.noteWidth).map((line) => styled('yellow', line)));
+    }
     const counted = decided.approval;
     if (
       counted?.status === 'decided' &&

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../core/duration.ts';
 import { EXIT } from '../exit-status.ts';
-import { withRunReader } from '../open-engine.ts';
+import { requireDb, withReader } from '../open-engine.ts';
 import { count } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -8,7 +8,8 @@ export async function prune(
   terminal: Terminal,
   { db, olderThan }: { db: string; olderThan: number },
 ): Promise<number> {
-  const removed = await withRunReader(db, (engine) => engine.prune({ olderThan }));
+  requireDb(db);
+  const removed = await withReader(db, (engine) => engine.prune({ olderThan }), { existing: 'write' });
   terminal.result({ removed }, () => [
     `Removed ${count(removed, 'run')} that ended over ${formatDuration(olderThan)} ago.`,
   ]);

@@ -1,9 +1,10 @@
 import { setup } from 'xstate';
-import { stepAt } from '../../../server/workflows.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { stepsIn } from '../../core/chart.ts';
 import { type Data, equal, formatPath, isList, isRecord, own } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
+import { MAX_LABELS } from '../../core/labels.ts';
 import type { Entry } from '../../core/log.ts';
 import { type Step, toActor } from '../../core/step.ts';
 import { suggest } from '../../core/suggest.ts';
@@ -41,10 +42,15 @@ export async function replay(
   // The hooks stay out: this is no run that anyone should hear of.
   const { deps, model, providers, prices } = await loadConfig();
   const config = { deps, model, providers, prices, offline: options.offline ?? run.offline };
+  const whose = {
+    tenant: run.tenant ?? undefined,
+    labels: run.labels.slice(0, MAX_LABELS),
+    by: run.startedBy ?? undefined,
+  };
   const { after, usage } = await withEngine(
     { db: ':memory:', worker: 'own', workflows: [alone], config },
     async (engine) => {
-      const again = await engine.wait((await engine.start(alone)).id, { until: 'done' });
+      const again = await engine.wait((await engine.start(alone, undefined, whose)).id, { until: 'done' });
       const entries = await logOf(engine, again);
       const step = entries.find((entry) => entry.type === 'step.started');
       const after: Result = (step && resultOf(step, entries)) ?? (again.error && { error: again.error });

@@ -1,16 +1,26 @@
 import type { Budget } from '../../core/budget.ts';
 import { KeelsonError } from '../../core/errors.ts';
+import { actOnAll, type BulkOptions, checkTarget } from '../bulk.ts';
 import { actOn } from '../carry-on.ts';
 import { parseJson } from '../input/json.ts';
 import { type ActOptions, actor } from '../options.ts';
 import type { Terminal } from '../terminal.ts';
 
-type Options = ActOptions & { readonly budget?: readonly string[] };
+type Options = ActOptions & BulkOptions & { readonly budget?: readonly string[] };
 
-export function retry(terminal: Terminal, id: string, options: Options): Promise<number> {
+export function retry(terminal: Terminal, id: string | undefined, options: Options): Promise<number> {
+  checkTarget(id, options);
   // The engine checks every name and value.
   const budget: Budget | undefined = options.budget && Object.assign({}, ...options.budget.map(limitsIn));
-  return actOn(terminal, id, options, (engine, run) => engine.retry(run.id, { budget, by: actor(options) }));
+  const how = { budget, by: actor(options) };
+  if (id !== undefined) return actOn(terminal, id, options, (engine, run) => engine.retry(run.id, how));
+  return actOnAll(terminal, options, {
+    verb: 'retry',
+    past: 'Retried',
+    mayApply: ({ ending }) => ending === 'error' || ending === 'stopped',
+    applies: ({ retryable }) => retryable,
+    act: (engine, runId) => engine.retry(runId, how),
+  });
 }
 
 function limitsIn(given: string): unknown {

@@ -1,6 +1,7 @@
 import type { Engine } from '../../core/engine.ts';
 import { isKeelsonError } from '../../core/errors.ts';
-import type { Run } from '../../core/run.ts';
+import { checkTenant } from '../../core/labels.ts';
+import { keyedId, type Run } from '../../core/run.ts';
 import { parse } from '../../core/schema.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { carryOn } from '../carry-on.ts';
@@ -13,21 +14,25 @@ type Options = ActOptions & {
   readonly input?: string;
   readonly field?: readonly string[];
   readonly key?: string;
+  readonly tenant?: string;
+  readonly label?: readonly string[];
   readonly offline?: boolean;
   readonly batch?: boolean;
 };
 
 export async function run(terminal: Terminal, target: string, options: Options): Promise<number> {
-  const { key, offline, batch } = options;
+  const { key, tenant, label: labels, offline, batch } = options;
+  checkTenant(tenant);
   const { workflow, file } = await loadOne(target, options.machines);
   const given = { flag: '--input', json: options.input, fields: options.field, schema: workflow.input };
   const input = await readValue(terminal, given);
 
   return carryOn(terminal, workflow, { ...options, machines: file }, async (engine) => {
-    const known = key === undefined ? undefined : await find(engine, `${workflow.name}:${key}`);
+    const known =
+      key === undefined ? undefined : await find(engine, keyedId({ workflow: workflow.name, tenant, key }));
     const seen = known?.seq ?? 0;
     if (known && input === undefined) return { id: known.id, seen };
-    const start = { key, offline: offline ?? known?.offline, batch, by: actor(options) };
+    const start = { key, tenant, labels, offline: offline ?? known?.offline, batch, by: actor(options) };
     const { id } = await engine.start(workflow, input === undefined ? noInput(workflow) : input, start);
     return { id, seen };
   });

@@ -1,7 +1,7 @@
-import type { RunFilter } from '../../core/engine.ts';
-import type { RunSummary } from '../../core/run.ts';
+import { keyedId, type RunSummary } from '../../core/run.ts';
 import { EXIT } from '../exit-status.ts';
 import { dbExists, withReader } from '../open-engine.ts';
+import { type FilterFlags, toFilter } from '../options.ts';
 import { pageLines } from '../print/table.ts';
 import type { Line } from '../print/text.ts';
 import { dollars, fromNow, standing } from '../print/value.ts';
@@ -9,16 +9,19 @@ import type { Terminal } from '../terminal.ts';
 
 export async function runs(
   terminal: Terminal,
-  { db, ...filter }: RunFilter & { db: string },
+  { db, ...flags }: FilterFlags & { db: string },
 ): Promise<number> {
-  const page = await withReader(db, (engine) => engine.runs(filter));
+  const page = await withReader(db, (engine) => engine.runs(toFilter(flags)));
   const columns: Record<string, (run: RunSummary) => Line> = {
     RUN: (run) => run.id,
     STATUS: standing,
-    WORKFLOW: (run) => (run.key === null ? run.workflow : `${run.workflow}:${run.key}`),
+    WORKFLOW: ({ workflow, tenant, key }) =>
+      key === null ? workflow + (tenant ? `@${tenant}` : '') : keyedId({ workflow, tenant, key }),
     STATE: (run) => run.state,
     COST: (run) => (run.offline ? 'offline' : dollars(run.usage.usd)),
     STARTED: (run) => fromNow(run.createdAt),
+    ...(page.items.some(({ labels }) => labels.length > 0) && { LABELS: (run) => run.labels.join(', ') }),
+    ...(page.items.some(({ error }) => error) && { ERROR: (run) => run.error?.code ?? '' }),
   };
   terminal.result(page, () => pageLines(page, columns, terminal.width, 2));
   if (page.items.length === 0 && !terminal.json) {

@@ -1,4 +1,4 @@
-import { stepAt } from '../../../server/workflows.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { parseWaitId } from '../../core/run.ts';
 import { actOn } from '../carry-on.ts';

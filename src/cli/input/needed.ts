@@ -1,4 +1,4 @@
-import { stepAt } from '../../../server/workflows.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { own } from '../../core/data.ts';
 import type { Wait } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';

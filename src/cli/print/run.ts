@@ -2,9 +2,10 @@ import type { UnseenNote } from '../../../server/unseen/explain.ts';
 import type { Data } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Approval, Ending, Evidence, Outcome, Run, RunFailure, Wait } from '../../core/run.ts';
+import { splitShown } from '../../core/shown.ts';
 import { placeLabel } from '../../explore/labels.ts';
 import { field, labelled } from './table.ts';
-import { clip, count, type Line, styled } from './text.ts';
+import { clip, count, type Line, type Span, styled } from './text.ts';
 import { dollars, fromNow, standing, isCutShort, valueLines } from './value.ts';
 
 const OUTCOMES: Record<Outcome, string> = {
@@ -43,7 +44,11 @@ export type Extras = {
 };
 
 export function headline(run: Run): Line {
-  const notes = [run.key === null ? '' : `  key ${run.key}`, run.offline ? '  offline' : ''];
+  const notes = [
+    run.tenant ? `  tenant ${run.tenant}` : '',
+    run.key === null ? '' : `  key ${run.key}`,
+    run.offline ? '  offline' : '',
+  ];
   return [styled('bold', run.workflow), `  ${run.id}`, styled('dim', notes.join(''))];
 }
 
@@ -59,6 +64,7 @@ export function standingLines(run: Run, { approvals, unseen, next, whole }: Extr
       clip(line, width),
     ),
     ...field('State', [run.state || '(root)'], width),
+    ...field('Labels', run.labels.length > 0 ? [run.labels.join(', ')] : [], width),
     ...field('Ended by', run.ending ? [ENDINGS[run.ending]] : [], width),
     ...field(
       'Error',
@@ -109,17 +115,21 @@ const OVERRULES = 'Approving overrules the failed gates among these, except a re
 const CUT_SHORT = 'Approving vouches for all of this value. keelson show --verbose prints the rest.';
 
 export function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
-  const { id, why, input, covers, editable, modelWritten } = approval;
+  const { id, why, covers, editable, modelWritten, signedBy } = approval;
+  const { value, background } = splitShown(approval);
+  const lines = (data: Data): Span[] => [
+    ...valueLines(data, whole),
+    ...(!whole && isCutShort(data) ? [styled('yellow', CUT_SHORT)] : []),
+  ];
+  const signed = `${signedBy.length} of ${approval.count}${signedBy.length > 0 ? `: ${signedBy.join(', ')}` : ''}`;
   const failures = approval.failures.map(failureText);
   const written = modelWritten.map((name) => name || 'the value').join(', ');
   return [
     '',
     ...field('Approval', [...(named ? [id] : []), ...(why ? [why] : [])], width),
-    ...field(
-      'Value',
-      [...valueLines(input, whole), ...(!whole && isCutShort(input) ? [styled('yellow', CUT_SHORT)] : [])],
-      width,
-    ),
+    ...field('Value', lines(value), width),
+    ...field('Shows', background ? lines(background) : [], width),
+    ...field('Signed', approval.count > 1 ? [signed] : [], width),
     ...field('By a model', written ? [written] : [], width),
     ...field(
       'Despite',
@@ -156,6 +166,9 @@ function waitText(wait: Wait): string {
       return `${wait.retry ? 'another attempt' : 'a timer'} in ${placeLabel(wait)}, due ${fromNow(wait.at)}`;
     case 'settlement':
       return `a person to find out whether ${wait.step} was applied (idempotency key ${wait.idempotencyKey})`;
+    case 'turn':
+      if (!wait.for) return 'its turn: other runs with its concurrency key go first';
+      return `other runs, which hold ${wait.for === 'once' ? 'its once key' : 'what is left of spend'}, in ${placeLabel(wait)}`;
     case 'migration':
       return `a migration: ${wait.reason}`;
   }

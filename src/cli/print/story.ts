@@ -51,6 +51,10 @@ export class Story {
         );
       case 'run.cancelled':
         return told('trouble', `cancelled${by}${entry.force ? ', by force' : ''}`, entry.reason);
+      case 'run.admitted':
+        return told('moved', 'got its turn');
+      case 'labels.failed':
+        return told('trouble', 'labels failed', entry.message);
       case 'run.retried':
         return told('moved', `retried${by}`);
       case 'run.stranded':
@@ -154,11 +158,19 @@ function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boole
       return verbose ? told('aside', entry.note, ...lines) : { mark: 'aside', facts: [entry.note, ...lines] };
     }
     case 'approval.requested':
-      return told('asked', 'asked a person');
+      return told('asked', 'asked a person', ...editLines(tally.asked, entry.input, verbose));
+    case 'approval.signed': {
+      const edited = entry.replacedBy ? 'edited and ' : '';
+      return told(
+        'moved',
+        `${edited}signed by ${entry.by}, ${entry.signedBy.length} of ${entry.count}`,
+        entry.comment,
+      );
+    }
     case 'approval.decided':
       return told(
         'moved',
-        `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.by}`,
+        `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.signedBy?.join(' and ') ?? entry.by}`,
         entry.comment,
         ...editLines(tally.asked, entry.value, verbose),
       );

@@ -19,6 +19,7 @@ const ARGUMENTS: Readonly<Record<string, (name: string) => Argument>> = {
   '[workflow]': (name) => new Argument(name, "a workflow's file, or its name in --machines"),
   '[path]': (name) => new Argument(name, 'a workflow file, or a folder of them').default(DEFAULT_MACHINES),
   '<run>': (name) => new Argument(name, "a run's id, or <workflow>:<key>"),
+  '[run]': (name) => new Argument(name, "a run's id, or <workflow>:<key>"),
   '<id>': (name) => new Argument(name, "the id of what the run waits for, or the run's if there is only one"),
   '[approval]': (name) => new Argument(name, 'the id of an approval to show whole'),
   '<event>': (name) => new Argument(name, "the event's type, or the whole event as JSON"),

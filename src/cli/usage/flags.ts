@@ -32,7 +32,49 @@ export const acting = (): Option[] => [by(), grace(), machines(), db()];
 
 export const comment = (): Option => option('--comment <text>', 'a note for the log');
 
-export const workflowFilter = (): Option => option('--workflow <name>', 'only of this workflow');
+export const role = (whose: string): Option =>
+  option('--role <role>', `one of ${whose} roles, for eligible`).argParser(repeated);
+
+export const tenant = (what: string): Option => option('--tenant <name>', what).argParser(once);
+
+export const label = (what: string): Option =>
+  option('--label <label>', `${what}; repeat it for each`).argParser(repeated);
+
+export const ofRuns = (): Option[] => [
+  option('--workflow <name>', 'only of this workflow'),
+  tenant('only of this tenant'),
+  label('only with this label'),
+];
+
+export const runFilters = (): Option[] => [
+  ...ofRuns(),
+  option('--status <status>', 'only with this status').choices(['running', 'waiting', 'done']),
+  option('--outcome <outcome>', 'only with this outcome').choices([
+    'verified',
+    'unverified',
+    'partial',
+    'failed',
+    'incomplete',
+  ]),
+  option('--state <path>', 'only in this state'),
+  option('--needs <what>', 'only those that wait for an operator').choices(['settlement', 'migration']),
+  option('--since <time>', 'only those started at or after this').argParser(moment),
+  option('--until <time>', 'only those started before this').argParser(moment),
+];
+
+/** For a command that acts on all that match. A filter given twice would keep only its last value, so that is refused. */
+export const bulk = (): Option[] => [
+  option('--all', 'every run that the filters match'),
+  ...runFilters().map((filter) => {
+    const { parseArg = (value: string) => value } = filter;
+    if (filter.name() === 'label') return filter;
+    return filter.argParser((value, before: unknown) =>
+      parseArg.call(filter, once(value, before), undefined),
+    );
+  }),
+  option('--yes', 'do not ask first'),
+  option('--rate <n>', 'the most runs in a second (default: 10)').argParser(whole),
+];
 
 export const serving = (): Option[] => [
   option('--port <n>', 'with 0 the system picks one (default: 4100)').env('PORT').argParser(whole),
@@ -46,6 +88,11 @@ export const serving = (): Option[] => [
 
 export function repeated(value: string, before: readonly string[] = []): string[] {
   return [...before, value];
+}
+
+function once(value: string, before: unknown): string {
+  if (before === undefined) return value;
+  throw new InvalidArgumentError('It can be given only once.');
 }
 
 export function whole(value: string): number {

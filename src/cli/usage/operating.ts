@@ -36,4 +36,11 @@ export const operating = (): Definition[] => [
     examples: ['prune --older-than 90d'],
     load: async () => (await import('../commands/prune.ts')).prune,
   },
+  {
+    usage: 'encrypt',
+    summary: 'encrypt all under the first of KEELSON_KEYS, and retire the others',
+    options: [flag.db()],
+    examples: ['encrypt --db "$DATABASE_URL"'],
+    load: async () => (await import('../commands/encrypt.ts')).encrypt,
+  },
 ];

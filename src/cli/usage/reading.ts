@@ -5,23 +5,8 @@ export const reading = (): Definition[] => [
   {
     usage: 'runs',
     summary: 'list runs, newest first',
-    options: [
-      flag.workflowFilter(),
-      flag.option('--status <status>', 'only with this status').choices(['running', 'waiting', 'done']),
-      flag
-        .option('--outcome <outcome>', 'only with this outcome')
-        .choices(['verified', 'unverified', 'partial', 'failed', 'incomplete']),
-      flag.option('--state <path>', 'only in this state'),
-      flag
-        .option('--needs <what>', 'only those that wait for an operator')
-        .choices(['settlement', 'migration']),
-      flag.option('--since <time>', 'only those started at or after this').argParser(flag.moment),
-      flag.option('--until <time>', 'only those started before this').argParser(flag.moment),
-      flag.limit(),
-      flag.cursor(),
-      flag.db(),
-    ],
-    examples: ['runs --status waiting', 'runs --workflow refund --outcome failed --since 7d --json'],
+    options: [...flag.runFilters(), flag.limit(), flag.cursor(), flag.db()],
+    examples: ['runs --label invoice:2041', 'runs --workflow refund --outcome failed --since 7d --json'],
     load: async () => (await import('../commands/runs.ts')).runs,
   },
   {
@@ -41,13 +26,19 @@ export const reading = (): Definition[] => [
     usage: 'approvals [approval]',
     summary: 'list the open approvals, oldest first, or show one',
     options: [
-      flag.workflowFilter(),
+      ...flag.ofRuns(),
+      flag.option('--search <text>', 'only with this in their id, state, key or labels'),
+      flag.option('--order <order>', 'which come first').choices(['oldest', 'deadline']),
+      flag.option('--count', 'also say how many there are in all'),
+      flag.option('--for <name>', 'only those that this person can decide'),
+      flag.role('their'),
       flag.option('--omit', 'list the size of each large value in its place'),
       flag.limit(),
       flag.cursor(),
+      flag.machines(),
       flag.db(),
     ],
-    examples: ['approvals --workflow refund', 'approvals --omit --json'],
+    examples: ['approvals --for ann --role finance --order deadline', 'approvals --omit --json'],
     load: async () => (await import('../commands/approvals.ts')).approvals,
   },
   {

@@ -9,6 +9,8 @@ export const steering = (): Definition[] => [
       flag.option('--input <json>', 'the input: JSON, @file, or - for standard input'),
       flag.field('one field of the input'),
       flag.option('--key <key>', 'names the run; a known key continues it'),
+      flag.tenant('whose run it is'),
+      flag.label('a label to find it by'),
       flag.offline(),
       flag.option('--batch', 'call models through batches: half the price, and up to a day for each call'),
       ...flag.acting(),
@@ -31,6 +33,7 @@ export const steering = (): Definition[] => [
     summary: 'approve, and carry the run on',
     options: [
       flag.comment(),
+      flag.role('your'),
       flag.field('change an editable field'),
       flag.option('--value <json>', 'the changed fields: JSON, @file or -'),
       ...flag.acting(),
@@ -41,7 +44,7 @@ export const steering = (): Definition[] => [
   {
     usage: 'reject <id>',
     summary: 'refuse an approval, and carry the run on',
-    options: [flag.comment(), ...flag.acting()],
+    options: [flag.comment(), flag.role('your'), ...flag.acting()],
     examples: ["reject refund:T-17 --comment 'Already refunded'"],
     load: async () => (await import('../commands/decide.ts')).reject,
   },
@@ -58,6 +61,23 @@ export const steering = (): Definition[] => [
     load: async () => (await import('../commands/send.ts')).send,
   },
   {
+    usage: 'deliver <workflow> <event>',
+    summary: 'send an event to the one run with some labels',
+    options: [
+      flag.label('a label of the run').makeOptionMandatory(),
+      flag.tenant("the run's tenant"),
+      flag
+        .option('--hold <duration>', 'if no run can take it now, keep it this long')
+        .argParser(flag.duration),
+      flag.option('--input <json>', "the event's other fields: JSON, @file or -"),
+      flag.field('one field of the event'),
+      flag.option('--key <key>', 'an event with this key is taken only once'),
+      ...flag.acting(),
+    ],
+    examples: ['deliver payable SETTLED --label payment:p_81 --hold 3d'],
+    load: async () => (await import('../commands/deliver.ts')).deliver,
+  },
+  {
     usage: 'settle <id>',
     summary: 'say whether an uncertain effect was applied',
     options: [
@@ -71,24 +91,33 @@ export const steering = (): Definition[] => [
     load: async () => (await import('../commands/settle.ts')).settle,
   },
   {
-    usage: 'cancel <run>',
+    usage: 'cancel [run]',
     summary: 'stop a run',
     options: [
       flag.option('--reason <text>', 'why, for the log'),
       flag.option('--force', "skip the chart's compensation"),
+      ...flag.bulk(),
       ...flag.acting(),
     ],
-    examples: ["cancel order:42 --reason 'Customer withdrew'"],
+    examples: [
+      "cancel order:42 --reason 'Customer withdrew'",
+      'cancel --all --tenant acme --state reviewing',
+    ],
     load: async () => (await import('../commands/cancel.ts')).cancel,
   },
   {
-    usage: 'retry <run>',
+    usage: 'retry [run]',
     summary: 'go on from the error, or the budget, that stopped a run',
     options: [
       flag.option('--budget <limit=value>', 'a new limit').argParser(flag.repeated),
+      ...flag.bulk(),
       ...flag.acting(),
     ],
-    examples: ['retry refund:T-17', 'retry refund:T-17 --budget usd=2 --budget time=1h'],
+    examples: [
+      'retry refund:T-17',
+      'retry refund:T-17 --budget usd=2 --budget time=1h',
+      'retry --all --since 2h',
+    ],
     load: async () => (await import('../commands/retry.ts')).retry,
   },
 ];

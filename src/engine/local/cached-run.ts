@@ -1,3 +1,4 @@
+import type { ClaimAnswer } from '../../core/claims.ts';
 import type { KeelsonError } from '../../core/errors.ts';
 import type { RunTrace, TraceParent } from '../telemetry.ts';
 import type { Attempt } from './attempt.ts';
@@ -22,6 +23,8 @@ export class CachedRun {
   readonly id: string;
   /** As last committed or read. */
   stored: Stored | undefined;
+  /** The answers to its claims that the last read found, until they are applied. */
+  answers: readonly ClaimAnswer[] = [];
   pending: QueuedRequest[] = [];
   /** `stored` may be out of date, and must be reloaded before the next write. */
   stale = true;

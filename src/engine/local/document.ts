@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { type Data, isList, isRecord } from '../../core/data.ts';
-import { KeelsonError, messageOf } from '../../core/errors.ts';
+import { KeelsonError, messageOf, runNotFound } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
 import type { Approval, Run } from '../../core/run.ts';
 import type { Revision, Store } from '../../core/store.ts';
@@ -8,7 +8,6 @@ import { withGrowingRecords } from '../../kernel/growing.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { diff, diffPooled, patch } from '../../patch/index.ts';
 import { MIN_ENTRY_BYTES } from '../lru.ts';
-import { runNotFound } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 
 /** A pending call of a hook. `at` is when to try it next. */

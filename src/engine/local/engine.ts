@@ -2,6 +2,8 @@ import type { Chart } from '../../core/chart.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
+  ApprovalPage,
+  Delivery,
   Engine,
   LogOptions,
   Page,
@@ -12,16 +14,28 @@ import type {
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import { toCurrentSummary } from '../../core/stored.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
+import type { DeliveryRequest } from '../delivery.ts';
 import { newId } from '../ids.ts';
+import { inboxOf } from '../inbox.ts';
 import { LogPage } from '../log-page.ts';
 import type { WithDefaults } from '../options.ts';
-import { checkCall, checkCount, checkKey, checkSameInput, engineClosed, snapshot } from '../requests.ts';
+import {
+  checkApprovalFilter,
+  checkCall,
+  checkCount,
+  checkFilter,
+  checkKey,
+  checkSameInput,
+  engineClosed,
+  snapshot,
+} from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { findApproval, listApprovals } from './approvals.ts';
 import type { WriteRequest } from './cached-run.ts';
@@ -91,12 +105,13 @@ export class LocalEngine extends BaseEngine implements Engine {
     if (mode !== 'all') return;
     startSchedules(this.#host, this.scheduler);
     startUpgrades(this.#host, this.#worker);
+    this.#worker.deliveries.startSweeps();
   }
 
   async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
     checkCall('start', options);
-    const name = typeof workflow === 'string' ? workflow : workflow?.name;
-    return this.#start(this.#host.catalog.get(name), snapshot(input), options);
+    this.#checkStore(options);
+    return this.#start(this.loaded(workflow), snapshot(input), options);
   }
 
   async #start(
@@ -106,12 +121,13 @@ export class LocalEngine extends BaseEngine implements Engine {
     scheduledAt?: number,
   ): Promise<Run> {
     const host = this.#host;
-    const { key, by, batch, offline = this.offline } = options;
+    const { key, tenant, by, batch, offline = this.offline } = options;
+    const labels = options.labels && [...options.labels];
     const { writer, poller } = this.#worker;
     this.checkOpen();
     checkKey(key);
     const caller = host.telemetry.caller();
-    const existing = key === undefined ? undefined : await this.#findByKey(workflow, key, input);
+    const existing = key === undefined ? undefined : await this.#findByKey(workflow, key, tenant, input);
     if (existing) return existing;
 
     this.checkOpen();
@@ -121,26 +137,36 @@ export class LocalEngine extends BaseEngine implements Engine {
       throw new KeelsonError('overloaded', message);
     }
     const id = this.#newId(host.now());
-    const start: Input = { type: 'start', id, input, key, by, offline, batch, scheduledAt };
+    const start: Input = { type: 'start', id, input, key, tenant, labels, by, offline, batch, scheduledAt };
     poller.follow(id);
     try {
-      const { run } = await committed((done) =>
+      const { run } = await this.#committed((done) =>
         writer.create(id, { done, apply: (builder, at) => builder.apply(start, at, workflow.name) }, caller),
       );
       return view(run);
     } catch (error) {
       const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
-      const winner = raced ? await this.#findByKey(workflow, key, input) : undefined;
+      const winner = raced ? await this.#findByKey(workflow, key, tenant, input) : undefined;
       if (winner) return winner;
       throw error;
     }
   }
 
   /** The run that already has this key. Throws if its input differs. */
-  async #findByKey(workflow: Workflow, key: string, input: unknown): Promise<Run | undefined> {
-    const id = await this.#host.store.find(workflow.name, key);
+  async #findByKey(
+    workflow: Workflow,
+    key: string,
+    tenant: string | undefined,
+    input: unknown,
+  ): Promise<Run | undefined> {
+    const id = await this.#host.store.find(workflow.name, key, tenant);
     if (id === undefined) return undefined;
     const { run } = (await this.#reader.read(id)).doc;
+    if (run.tenant !== tenant)
+      throw new KeelsonError(
+        'invalid_config',
+        "The store's find() must pass on its third argument, the tenant.",
+      );
     checkSameInput(run, input);
     this.#follow(id);
     return view(run);
@@ -152,7 +178,16 @@ export class LocalEngine extends BaseEngine implements Engine {
 
   async runs(filter: RunFilter = {}): Promise<Page<RunSummary>> {
     this.checkReadable();
-    return this.#host.store.runs(filter);
+    checkFilter(filter);
+    this.#checkStore(filter);
+    const page = await this.#host.store.runs(filter);
+    return { ...page, items: page.items.map(toCurrentSummary) };
+  }
+
+  /** A store that does not know an option would ignore it, and a tenant would then see all. */
+  #checkStore({ tenant, labels, search, order }: ApprovalFilter): void {
+    const used = { tenant, labels: labels?.length, search, order: order === 'deadline' };
+    for (const [name, value] of Object.entries(used)) if (value) this.#host.shared(name);
   }
 
   async wait(id: string, options: WaitOptions = {}): Promise<Run> {
@@ -178,10 +213,12 @@ export class LocalEngine extends BaseEngine implements Engine {
     return item && JSON.parse(item.body);
   }
 
-  async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
+  async approvals(filter: ApprovalFilter = {}): Promise<ApprovalPage> {
     this.checkReadable();
+    checkApprovalFilter(filter);
+    this.#checkStore(filter);
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
-    return listApprovals(this.#host.store, { ...filter, runId });
+    return listApprovals(this.#host.store, { ...filter, runId }, inboxOf(this.#host.catalog, filter));
   }
 
   protected async openApproval(runId: string, id: string): Promise<Approval | undefined> {
@@ -193,9 +230,23 @@ export class LocalEngine extends BaseEngine implements Engine {
     const runId = await this.#reader.resolve(id);
     this.checkOpen();
     this.#worker.poller.follow(runId);
-    return committed((done) =>
+    return this.#committed((done) =>
       this.#worker.writer.submit(runId, { done, apply: (builder, at) => builder.apply(input, at) }),
     );
+  }
+
+  protected deliverChecked(request: DeliveryRequest): Promise<Delivery> {
+    return this.#worker.deliveries.deliver(request);
+  }
+
+  async #committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Applied> {
+    const outcome = await new Promise<Stored | KeelsonError>(submit);
+    if (isKeelsonError(outcome)) throw outcome;
+    const { run, log } = outcome.doc;
+    if (!run.stopped?.awaitsTurn) return outcome.doc;
+    // The turn may have been granted in that same commit, and the caller should not be told that the run is in line.
+    const later = await this.#worker.refresh(run.id);
+    return { run: isKeelsonError(later) ? run : later.doc.run, log };
   }
 
   #follow(id: string): void {
@@ -251,10 +302,4 @@ export class LocalEngine extends BaseEngine implements Engine {
   protected checkReadable(): void {
     if (this.#host.phase === 'stopped') throw engineClosed();
   }
-}
-
-async function committed(submit: (done: NonNullable<WriteRequest['done']>) => void): Promise<Applied> {
-  const outcome = await new Promise<Stored | KeelsonError>(submit);
-  if (isKeelsonError(outcome)) throw outcome;
-  return outcome.doc;
 }

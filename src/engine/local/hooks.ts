@@ -1,5 +1,5 @@
 import { messageOf } from '../../core/errors.ts';
-import { toCurrentApproval } from '../../core/stored-approval.ts';
+import { toCurrentApproval, toCurrentSummary } from '../../core/stored.ts';
 import { view } from '../../kernel/view.ts';
 import { callWithinAMinute } from '../callback.ts';
 import type { CachedRun } from './cached-run.ts';
@@ -87,8 +87,14 @@ export class Hooks {
     const { onApproval, onEnd } = this.#host.options;
     const call = (): unknown => {
       if (notice.hook === 'onApproval') return onApproval?.(toCurrentApproval(notice.approval));
-      // A run that an earlier release stored in its notice has no `unseen`.
-      if (notice.run) return onEnd?.({ ...notice.run, unseen: notice.run.unseen ?? null });
+      const { run } = notice;
+      // A run that an earlier release stored in its notice lacks these.
+      if (run)
+        return onEnd?.({
+          ...toCurrentSummary(run),
+          unseen: run.unseen ?? null,
+          startedBy: run.startedBy ?? null,
+        });
       return stored && onEnd?.(view(stored.doc.run));
     };
     return callWithinAMinute('It', call, this.#host);

@@ -1,9 +1,15 @@
 import { getHeapStatistics } from 'node:v8';
+import type { ClaimAnswer } from '../../core/claims.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
+import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
-import type { Store } from '../../core/store.ts';
+import type { SharedStore, Store } from '../../core/store.ts';
+import { openClaims } from '../../kernel/claims.ts';
+import type { Env } from '../../kernel/input.ts';
+import type { RunState } from '../../kernel/state.ts';
 import type { Catalog } from '../catalog.ts';
 import { detached } from '../detached.ts';
+import { refuseFeatures } from '../features.ts';
 import { BaseHost } from '../host.ts';
 import { newId } from '../ids.ts';
 import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
@@ -46,6 +52,8 @@ export const OPTIONS = {
   providers: true,
   prices: true,
   patience: true,
+  spend: true,
+  encryption: true,
   clock: true,
   logger: true,
   offline: true,
@@ -58,6 +66,7 @@ export const OPTIONS = {
   worker: true,
 } as const;
 
+const NOT_SHARED = 'which needs a store with `shared`, as sqlite() and postgres() are.';
 const POLL_MS = 100;
 const POLL_WITH_LISTEN_MS = 1000;
 const MIN_LEASE_MS = 100;
@@ -74,6 +83,8 @@ export class Host extends BaseHost<LocalOptions> {
   readonly leaseMs: number;
   readonly memory: MemoryBudget;
   readonly loader: Loader;
+  /** For the kernel. */
+  readonly sharing: Env['shared'];
   /** The engine's own I/O in flight: reads, commits and polls. */
   readonly io = new WaitGroup();
   /** Tasks and hooks in flight, except those that were aborted. */
@@ -90,6 +101,12 @@ export class Host extends BaseHost<LocalOptions> {
     if (!['all', 'own', 'none'].includes(worker)) {
       throw badOption(`worker is 'all', 'own' or 'none', not ${JSON.stringify(worker)}.`);
     }
+    if (!store.shared) {
+      const lacking = ['concurrency', 'once', 'spend', 'labels', 'count', 'encryption'] as const;
+      refuseFeatures(catalog.workflows, options, lacking, NOT_SHARED);
+    }
+    if (options.encryption) store.shared?.encrypt(options.encryption);
+    this.sharing = store.shared && { spend: options.spend ?? [] };
     this.workerId = internals.workerId ?? `${process.pid}-${newId(this.now())}`;
     this.mode = worker;
     this.runsActions = internals.actions ?? true;
@@ -108,6 +125,20 @@ export class Host extends BaseHost<LocalOptions> {
 
   get store(): Store {
     return this.options.store;
+  }
+
+  /** The part of the store that `feature` needs. */
+  shared(feature: string): SharedStore {
+    if (this.store.shared) return this.store.shared;
+    throw new KeelsonError('invalid_config', `This call uses ${feature}, ${NOT_SHARED}`);
+  }
+
+  /** How the store has answered a run's open claims. One that is missing there has been released since. */
+  async answersTo(run: RunState): Promise<readonly (ClaimAnswer | undefined)[]> {
+    const open = openClaims(run);
+    if (open.length === 0) return [];
+    const stored = new Map((await this.store.shared?.claims(run.id))?.map((each) => [each.id, each]));
+    return open.map(({ id }) => stored.get(id));
   }
 
   protected get isStopped(): boolean {

@@ -1,6 +1,6 @@
+import { runNotFound } from '../../core/errors.ts';
 import type { Revision, Store, StoredRun } from '../../core/store.ts';
 import { Lru, MIN_ENTRY_BYTES } from '../lru.ts';
-import { runNotFound } from '../requests.ts';
 import { type Cursor, forward, fromCheckpoint, load, markOf, sizeOf, type Stored } from './document.ts';
 
 const REVISIONS_AT_ONCE = 100;

@@ -1,12 +1,14 @@
 import { milliseconds } from '../../core/duration.ts';
 import type { WaitOptions } from '../../core/engine.ts';
+import { runNotFound } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
+import { parseKeyedId } from '../../core/run.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
-import { parseKeyedId } from '../ids.ts';
 import type { LogPage } from '../log-page.ts';
-import { engineClosed, runNotFound } from '../requests.ts';
+import { engineClosed } from '../requests.ts';
 import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
+import { awaitsEvents } from './deliveries.ts';
 import type { Cursor, Stored } from './document.ts';
 import type { Feed, Position } from './feed.ts';
 import type { Host } from './host.ts';
@@ -34,7 +36,9 @@ export class Reader {
     if (this.#host.phase === 'stopped') throw engineClosed();
     if (typeof id !== 'string') throw runNotFound(id);
     const keyed = parseKeyedId(id);
-    const found = keyed ? await this.#host.store.find(keyed.workflow, keyed.key) : id;
+    // A store without tenants would ignore that argument, and find another's run.
+    if (keyed?.tenant !== undefined && !this.#host.store.shared) throw runNotFound(id);
+    const found = keyed ? await this.#host.store.find(keyed.workflow, keyed.key, keyed.tenant) : id;
     if (found === undefined) throw runNotFound(id);
     return found;
   }
@@ -62,12 +66,28 @@ export class Reader {
         signal?.throwIfAborted();
         known = await this.#current(id, subscription, known);
         const { run } = known.doc;
-        if (late || run.ended || (until === 'rest' && isAtRest(run, host.now()))) return run;
+        if (late || run.ended) return run;
+        if (until === 'rest' && isAtRest(run, host.now()) && (await this.#staysAtRest(known))) return run;
         this.#checkProgress(known);
       }
     } finally {
       cancel?.();
       unsubscribe();
+    }
+  }
+
+  /** A run that looks at rest is about to move if a claim of its own has been answered, or an event is held for it. */
+  async #staysAtRest({ revision, doc: { run } }: Stored): Promise<boolean> {
+    const { loader, mode } = this.#host;
+    try {
+      const answers = await this.#host.answersTo(run);
+      if (answers.some((each) => each?.answer !== 'waiting')) return false;
+      if (mode === 'none' || !awaitsEvents(run)) return true;
+      await this.#worker.deliveries.offerTo(run);
+      return (await loader.head(run.id)) === revision;
+    } catch (error) {
+      if (isOutage(error)) return true;
+      throw error;
     }
   }
 

@@ -1,13 +1,13 @@
+import type { ClaimChange } from '../../core/claims.ts';
 import type { KeelsonError } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
-import { listedRun } from '../../core/omit.ts';
-import type { Approval } from '../../core/run.ts';
+import { type Approval, parseWaitId } from '../../core/run.ts';
 import type { Commit } from '../../core/store.ts';
 import { advance } from '../../kernel/advance.ts';
 import type { Change, Input } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
-import { isWork, summary, view } from '../../kernel/view.ts';
+import { isWork, listed, view } from '../../kernel/view.ts';
 import { needsUpgrade } from '../requests.ts';
 import type { CachedRun } from './cached-run.ts';
 import { type Document, encode, type Notice, type Stored } from './document.ts';
@@ -30,6 +30,9 @@ export class RevisionBuilder {
   notices: readonly Notice[];
   readonly log: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
+  readonly claims: ClaimChange[] = [];
+  /** The delivered events that this revision takes. */
+  readonly delivered: { readonly id: string; readonly body: string }[] = [];
   /** The tasks to execute after the commit. Each already counts against the concurrency limits. */
   readonly toStart: Task[] = [];
   /** The notices to deliver after the commit. */
@@ -38,6 +41,7 @@ export class RevisionBuilder {
   readonly #wants: WantsHook;
   #opened: readonly Approval[] = NONE;
   #closed: readonly string[] = NONE;
+  #signed: readonly Approval[] = NONE;
   #recovered = false;
 
   constructor(host: Host, cached: CachedRun, wants: WantsHook) {
@@ -115,7 +119,7 @@ export class RevisionBuilder {
   }
 
   #advance(input: Input, now: number, name = this.run?.workflow ?? ''): KeelsonError | undefined {
-    const { catalog, options, models } = this.#host;
+    const { catalog, options, models, sharing } = this.#host;
     const change = advance(catalog.get(name), this.run, input, {
       now,
       appliedAt: this.#host.now(),
@@ -123,14 +127,17 @@ export class RevisionBuilder {
       models,
       started: this.started,
       queues: true,
+      shared: sharing,
     });
     if ('refused' in change) return change.refused;
     if (change.run === this.run) return undefined;
     this.#addNotices(change, now);
-    const { run, log, actions, opened, closed } = change;
+    const { run, log, actions, opened, closed, signed, claims } = change;
     this.run = run;
     for (const entry of log) this.log.push(entry);
     for (const action of actions) this.actions.push(action);
+    for (const claim of claims) this.claims.push(claim);
+    if (signed.length > 0) this.#signed = [...this.#signed, ...signed];
     if (opened.length > 0 || closed.length > 0) {
       const stored = closed.filter((id) => !this.#opened.some((approval) => approval.id === id));
       this.#opened = [...this.#opened.filter(({ id }) => !closed.includes(id)), ...opened];
@@ -187,20 +194,31 @@ export class RevisionBuilder {
       ...(trace && { trace }),
     };
     const { stored, patch, checkpoint } = encode(base, doc, { owner, ownerAlive: owner !== null });
+    const before = base?.doc.run;
+    const isRelabelled = run.labels !== before?.labels || run.computedLabels !== before?.computedLabels;
     const commit = {
       revision: stored.revision,
       patch,
       checkpoint,
       seq: run.seq,
-      summary: listedRun(summary(run)),
+      summary: listed(run),
       version: run.version,
       chart: run.chart,
       owner,
       wakeAt: this.#wakeAt(run),
-      opened: this.#opened,
+      opened: this.#signed.length > 0 ? this.#openedAndSigned(run) : this.#opened,
       closed: this.#closed,
+      computedLabels: isRelabelled ? (run.computedLabels ?? NONE) : undefined,
+      claims: this.claims.length > 0 ? this.claims : undefined,
+      delivered: this.delivered.length > 0 ? this.delivered : undefined,
     };
     return { commit, stored };
+  }
+
+  /** The latest form of each approval that was opened or signed here, and is still open. */
+  #openedAndSigned({ tasks }: RunState): Approval[] {
+    const latest = new Map([...this.#opened, ...this.#signed].map((approval) => [approval.id, approval]));
+    return [...latest.values()].filter(({ id }) => tasks[parseWaitId(id)?.task ?? 0]);
   }
 
   #changed(): boolean {

@@ -52,7 +52,7 @@ export function startUpgrades(host: Host, worker: Worker): void {
       } else if (host.phase === 'open') await worker.refresh(id, true);
     } catch (error) {
       if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
-      if (error.code === 'run_corrupt') worker.poller.quarantine(id, error);
+      if (error.code === 'run_corrupt' || error.code === 'wrong_key') worker.poller.quarantine(id, error);
     }
   }
 

@@ -10,6 +10,7 @@ import { toConcurrency } from '../options.ts';
 import { Queue } from '../queue.ts';
 import { Attempt, ResultBatch } from './attempt.ts';
 import type { CachedRun } from './cached-run.ts';
+import { awaitsEvents, Deliveries } from './deliveries.ts';
 import type { Stored } from './document.ts';
 import type { Feed } from './feed.ts';
 import { Hooks } from './hooks.ts';
@@ -26,6 +27,7 @@ export class Worker implements WriterDelegate {
   readonly lease: Lease;
   readonly poller: Poller;
   readonly hooks: Hooks;
+  readonly deliveries: Deliveries;
   /** Effects and submissions of batches that have not returned, even if aborted. Shutdown waits for them. */
   readonly effects = new WaitGroup();
   readonly #host: Host;
@@ -42,6 +44,7 @@ export class Worker implements WriterDelegate {
     this.hooks = new Hooks(host, this.writer);
     this.lease = new Lease(host, () => this.refreshOwned());
     this.poller = new Poller(host, this.lease, (id) => this.refresh(id));
+    this.deliveries = new Deliveries(host, this.writer, (id) => this.poller.follow(id));
   }
 
   /** Reloads a run and applies whatever is due. Never rejects: it resolves with the run or the error. */
@@ -60,6 +63,10 @@ export class Worker implements WriterDelegate {
   #tick(builder: RevisionBuilder, at: number): KeelsonError | undefined {
     const { run } = builder;
     if (!run || this.#belongsElsewhere(builder)) return undefined;
+    const { answers } = builder.cached;
+    builder.cached.answers = [];
+    // They were read after `at`, and a turn must not be logged before the end of the run that had it.
+    if (answers.length > 0) return builder.apply({ type: 'answers', answers }, this.#host.now());
     const due = (wakeAt(run) ?? Infinity) <= at && !this.#stalled(builder);
     const outdated = !run.ended && !this.#currentWorkflow(run);
     return due || outdated ? builder.apply({ type: 'tick' }, at) : undefined;
@@ -139,6 +146,7 @@ export class Worker implements WriterDelegate {
     this.#feed.committed(stored);
     this.poller.pollAt(commit.wakeAt);
     this.hooks.call(cached, builder.toDeliver);
+    this.#tellOthers(builder, stored.doc.run);
     for (const [index, task] of toStart.entries()) {
       // Fencing: if the lease has lapsed, another worker may already have declared the task lost.
       if (this.#host.phase !== 'open' || !this.lease.isHeld() || this.lease.epoch !== this.#epoch) {
@@ -147,6 +155,14 @@ export class Worker implements WriterDelegate {
       }
       this.#startTask(cached, stored.doc.run, task);
     }
+  }
+
+  /** What a commit sets off outside its run: answers to claims, and held events. Polls and sweeps back this up. */
+  #tellOthers({ claims, log }: RevisionBuilder, run: RunState): void {
+    if (claims.some(({ type }) => type === 'ask')) void this.refresh(run.id);
+    if (claims.some(({ type }) => type === 'release')) this.poller.poll();
+    if (awaitsEvents(run) && log.some(({ type }) => type === 'transition' || type.startsWith('run.')))
+      this.#host.background('Delivering held events failed', () => this.deliveries.offerTo(run));
   }
 
   onAborted(builder: RevisionBuilder, maybeCommitted: boolean): void {
@@ -221,7 +237,7 @@ export class Worker implements WriterDelegate {
     cached.attempts.set(task.id, attempt);
     host.userCode.add();
     if (needsGrace(task)) this.effects.add();
-    const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, invocation, task };
+    const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, run, invocation, task };
     const work = (): Promise<Reported> => executeTask(resolved, host, attempt);
     void detached(() => (cached.trace ? cached.trace.around(resolved, work) : work())).then((result) => {
       attempt.finished = true;

@@ -1,4 +1,5 @@
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { openClaims } from '../../kernel/claims.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 import { BatchSender, type CommitOutcome, type Outgoing } from './batch.ts';
@@ -137,9 +138,13 @@ export class Writer {
       cached.stored = await this.#host.loader.load(cached.id, cached.stored);
       this.#host.memory.resize(cached.id, sizeOf(cached.stored));
       this.#worker.onLoaded(cached, cached.stored);
+      const { run } = cached.stored.doc;
+      const answers = openClaims(run).length > 0 ? await this.#host.answersTo(run) : [];
+      cached.answers = answers.flatMap((each) => (each && each.answer !== 'waiting' ? each : []));
     } catch (thrown) {
       const error = storeError(thrown);
-      if (error.code !== 'run_not_found' && error.code !== 'run_corrupt') return this.#retry(cached, error);
+      if (!['run_not_found', 'run_corrupt', 'wrong_key'].includes(error.code))
+        return this.#retry(cached, error);
       return this.#fail(cached, error);
     }
     cached.busy = false;

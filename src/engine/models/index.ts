@@ -3,7 +3,7 @@ import { isKeelsonError, messageOf } from '../../core/errors.ts';
 import type { ModelCall, ModelRequest, ModelResult } from '../../core/model.ts';
 import { routeOf } from '../../core/providers.ts';
 import type { ModelsEnv, Reported } from '../../kernel/input.ts';
-import { placeOf } from '../../kernel/view.ts';
+import { labelsOf, placeOf } from '../../kernel/view.ts';
 import type { ResolvedTask, TaskIO } from '../execute.ts';
 import type { CommonOptions, WithDefaults } from '../options.ts';
 import { Batches } from './batches.ts';
@@ -60,8 +60,17 @@ export function patienceOf({ patience }: Pick<CommonOptions, 'patience'>): numbe
     : milliseconds(patience, 'createEngine(): patience', 'invalid_config');
 }
 
-function identityOf({ workflow, runId, invocation, task }: ResolvedTask): ModelCall {
-  return { id: `${runId}-${task.first ?? task.id}`, runId, workflow: workflow.name, state: invocation.state };
+function identityOf({ workflow, runId, run, invocation: { state }, task }: ResolvedTask): ModelCall {
+  const id = `${runId}-${task.first ?? task.id}`;
+  const [{ tenant }, labels] = [run, labelsOf(run)];
+  return {
+    id,
+    runId,
+    workflow: workflow.name,
+    state,
+    ...(tenant && { tenant }),
+    ...(labels.length > 0 && { labels }),
+  };
 }
 
 /** A `Model` should not throw. A `KeelsonError` means bad configuration, which no retry would fix. */

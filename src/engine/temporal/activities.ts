@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.ts';
-import { toCurrentApproval } from '../../core/stored-approval.ts';
+import { toCurrentApproval } from '../../core/stored.ts';
 import { view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
 import { advanceRun } from './advance.ts';
@@ -103,6 +103,9 @@ async function callHook(host: Host, { approval: id, address }: Notice): Promise<
   } catch (error) {
     const hook = approval ? 'onApproval' : 'onEnd';
     logger.warn({ runId: doc.run.id, error: messageOf(error) }, `${hook} failed, and will be called again`);
+    // A failure's text passes no codec.
+    // oxlint-disable-next-line preserve-caught-error
+    if (host.options.encryption) throw new Error(`${hook} failed. The worker's log has the error.`);
     // A user's error could tell Temporal not to retry.
     throw new Error(messageOf(error), { cause: error });
   }

@@ -1,10 +1,10 @@
-import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { isKeelsonError, KeelsonError, messageOf, runNotFound } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
 import type { Reported } from '../../kernel/input.ts';
 import { inputsForUnstarted } from '../../kernel/unstarted.ts';
 import { isWork } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
-import { needsUpgrade, runNotFound } from '../requests.ts';
+import { needsUpgrade } from '../requests.ts';
 import type { Host } from './host.ts';
 import { decodeInput, STATE_TOO_LARGE, valueTooLarge } from './payloads.ts';
 import type { AdvanceResult, InputRequest, RunMessage, WireError } from './protocol.ts';

@@ -2,6 +2,8 @@ import type { Chart } from '../../core/chart.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
   ApprovalFilter,
+  ApprovalPage,
+  Delivery,
   Engine,
   LogOptions,
   Page,
@@ -17,15 +19,18 @@ import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
+import type { DeliveryRequest } from '../delivery.ts';
 import { detached } from '../detached.ts';
+import { refuseFeatures } from '../features.ts';
 import { LogPage } from '../log-page.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
 import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
+import { deliver, NO_TRANSACTIONS } from './deliver.ts';
 import { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { listApprovals, listRuns } from './lists.ts';
-import { hasWorker, pruneRuns, storeCharts, storedChart, upgradeRuns } from './maintenance.ts';
+import { checkKeys, hasWorker, pruneRuns, storeCharts, storedChart, upgradeRuns } from './maintenance.ts';
 import { type TemporalOptions, toSettings } from './options.ts';
 import { readLog, waitFor, watchLog } from './reader.ts';
 import { Schedules } from './schedules.ts';
@@ -47,6 +52,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
     const settings = toSettings(options);
     toConcurrency(options);
     const catalog = await Catalog.load(options);
+    refuseFeatures(catalog.workflows, options, ['concurrency', 'once', 'spend'], NO_TRANSACTIONS);
     const engine = new TemporalEngine(new Host(options, settings, catalog, await Server.connect(settings)));
     try {
       await engine.#boot();
@@ -66,6 +72,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   async #boot(): Promise<void> {
     const host = this.#host;
+    await checkKeys(host);
     await Promise.all([host.server.register(), storeCharts(host), host.telemetry.load()]);
     if (host.mode === 'none') return;
     if (host.mode === 'own' && (await hasWorker(host))) return void this.#standBy();
@@ -111,9 +118,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
     checkCall('start', options);
-    const { key, by, offline, batch } = options;
-    const loaded = this.#host.catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
-    return view(await startRun(this.checkOpen(), loaded, snapshot(input), { key, by, offline, batch }));
+    const loaded = this.loaded(workflow);
+    return view(await startRun(this.checkOpen(), loaded, snapshot(input), snapshot(options)));
   }
 
   async state(id: string): Promise<RunState> {
@@ -144,7 +150,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
     return storedChart(this.#host, hash);
   }
 
-  async approvals(filter: ApprovalFilter = {}): Promise<Page<Approval>> {
+  async approvals(filter: ApprovalFilter = {}): Promise<ApprovalPage> {
     return listApprovals(this.checkReadable(), filter);
   }
 
@@ -155,6 +161,10 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   protected async apply(id: string, input: Input): Promise<Applied> {
     return applyInput(this.checkOpen(), this.#target(id), input);
+  }
+
+  protected deliverChecked(request: DeliveryRequest): Promise<Delivery> {
+    return deliver(this.#host, request);
   }
 
   async prune({ olderThan }: { readonly olderThan: Duration }): Promise<number> {

@@ -1,14 +1,15 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import { isKeelsonError, KeelsonError, runNotFound } from '../../core/errors.ts';
 import type { RunState } from '../../kernel/state.ts';
-import { runNotFound } from '../requests.ts';
+import type { Codec, Payload } from './codec.ts';
 import { applyPatches, type Document, type RevisionCache } from './document.ts';
 import type { Target } from './ids.ts';
+import type { Settings } from './options.ts';
 import type { Address, AdvanceResult, Commit, WorkflowArgs } from './protocol.ts';
 import { type Server, STATUS } from './server.ts';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
-type Payloads = { readonly payloads?: readonly { readonly data?: Uint8Array | null }[] | null } | null;
+type Payloads = { readonly payloads?: readonly Payload[] | null } | null;
 
 /** A run as of one revision. `terminated` marks the last of a run that was ended from outside Keelson. */
 export type Cursor = Address & { readonly doc: Document; readonly terminated?: true };
@@ -19,16 +20,16 @@ const PAGE = 500;
 // The server answers a long poll within 20 seconds.
 const LONG_POLL_MS = 70_000;
 
-function decode<Value>(holder: Payloads | undefined): Value | undefined {
-  const data = holder?.payloads?.[0]?.data;
+function decode<Value>(holder: Payloads | undefined, codec: Codec): Value | undefined {
+  const { data } = codec.decrypt(holder?.payloads?.[0] ?? {});
   return data?.length ? JSON.parse(Buffer.from(data).toString()) : undefined;
 }
 
 /** An execution's first revision is its argument. Each later one is the result of a local activity. */
-function commitIn(event: Event): Commit | undefined {
+function commitIn(event: Event, codec: Codec): Commit | undefined {
   const started = event.workflowExecutionStartedEventAttributes;
-  if (started) return decode<WorkflowArgs>(started.input)?.commit;
-  return decode<Partial<AdvanceResult>>(event.markerRecordedEventAttributes?.details?.result)?.commit;
+  if (started) return decode<WorkflowArgs>(started.input, codec)?.commit;
+  return decode<Partial<AdvanceResult>>(event.markerRecordedEventAttributes?.details?.result, codec)?.commit;
 }
 
 function terminates(event: Event): boolean {
@@ -56,11 +57,13 @@ function terminated(cursor: Cursor): Cursor {
 export class History {
   readonly #server: Server;
   readonly #taskQueue: string;
+  readonly #codec: Codec;
   readonly #cache: RevisionCache;
 
-  constructor(server: Server, taskQueue: string, cache: RevisionCache) {
+  constructor(server: Server, { taskQueue, codec }: Settings, cache: RevisionCache) {
     this.#server = server;
     this.#taskQueue = taskQueue;
+    this.#codec = codec;
     this.#cache = cache;
   }
 
@@ -103,7 +106,7 @@ export class History {
     { execution, revision, mark }: Address,
   ): Promise<boolean | undefined> {
     for await (const event of this.#backwards(workflowId, execution)) {
-      const commit = commitIn(event);
+      const commit = commitIn(event, this.#codec);
       if (commit && commit.revision <= revision)
         return commit.revision < revision ? undefined : commit.mark === mark;
     }
@@ -118,7 +121,7 @@ export class History {
     let wasTerminated = false;
     for await (const event of this.#backwards(workflowId, execution)) {
       wasTerminated ||= revision === Infinity && terminates(event);
-      const commit = commitIn(event);
+      const commit = commitIn(event, this.#codec);
       if (!commit || commit.revision > revision) continue;
       last ??= commit;
       doc = this.#cache.get(commit.mark);
@@ -149,7 +152,7 @@ export class History {
   async *executions(workflowId: string, from: string): AsyncGenerator<{ execution: string; commit: Commit }> {
     for (let execution: string | null | undefined = from; execution;) {
       const first: Event | undefined = await this.#firstEvent(workflowId, execution);
-      const commit = first && commitIn(first);
+      const commit = first && commitIn(first, this.#codec);
       if (!commit) return;
       yield { execution, commit };
       execution = first.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
@@ -158,7 +161,10 @@ export class History {
 
   /** The argument of a workflow's current execution. */
   async argument<Value>(workflowId: string): Promise<Value | undefined> {
-    return decode((await this.#firstEvent(workflowId))?.workflowExecutionStartedEventAttributes?.input);
+    return decode(
+      (await this.#firstEvent(workflowId))?.workflowExecutionStartedEventAttributes?.input,
+      this.#codec,
+    );
   }
 
   async #firstEvent(workflowId: string, runId?: string): Promise<Event | undefined> {
@@ -192,7 +198,7 @@ export class History {
       for await (const event of this.#forwards(workflowId, current, live)) {
         execution = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? undefined;
         if (terminates(event)) yield (cursor = terminated(cursor));
-        const commit = commitIn(event);
+        const commit = commitIn(event, this.#codec);
         if (!commit || commit.revision <= cursor.revision) continue;
         const { revision, mark, patch } = commit;
         if (revision !== cursor.revision + 1) {

@@ -31,7 +31,7 @@ export class Host extends BaseHost<TemporalOptions> {
     this.settings = settings;
     this.mode = settings.mode;
     this.server = server;
-    this.history = new History(server, settings.taskQueue, this.cache);
+    this.history = new History(server, settings, this.cache);
     setMaxListeners(0, this.closing.signal, this.graceOver.signal, this.stopped.signal);
   }
 

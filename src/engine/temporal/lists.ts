@@ -1,16 +1,25 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import type { ApprovalFilter, Page, RunFilter } from '../../core/engine.ts';
+import type { ApprovalFilter, ApprovalPage, Page, RunFilter } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
+import { lowerAscii } from '../../core/labels.ts';
 import { listedRun, omittedApproval } from '../../core/omit.ts';
 import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
 import { countFitting, DEFAULT_LIMIT } from '../../core/size.ts';
-import { toCurrentApproval } from '../../core/stored-approval.ts';
-import { summary } from '../../kernel/view.ts';
-import { checkCount, checkOmit } from '../requests.ts';
+import { toCurrentApproval } from '../../core/stored.ts';
+import { listed } from '../../kernel/view.ts';
+import { inboxOf } from '../inbox.ts';
+import { checkApprovalFilter, checkCount, checkFilter } from '../requests.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
 import { ATTRIBUTES } from './protocol.ts';
-import { MANY_STATES, SEVERAL_APPROVALS, statesWithAncestors, summaryIn, tag } from './visibility.ts';
+import {
+  MANY_LABELS,
+  MANY_STATES,
+  SEVERAL_APPROVALS,
+  statesWithAncestors,
+  summaryIn,
+  tag,
+} from './visibility.ts';
 
 const WINDOW = 200;
 const READS_AT_ONCE = 20;
@@ -74,25 +83,41 @@ export function latestOf(host: Host, { workflowId }: WorkflowExecutionInfo): Pro
 }
 
 export async function summaryOf(host: Host, info: WorkflowExecutionInfo): Promise<RunSummary | undefined> {
-  const listed = ['RUNNING', 'COMPLETED'].includes(info.status.name) ? summaryIn(info.memo) : undefined;
-  const cursor = listed ? undefined : await latestOf(host, info);
-  const run = cursor ? summary(cursor.doc.run) : listed;
-  return run && listedRun(run);
+  const stored = ['RUNNING', 'COMPLETED'].includes(info.status.name) ? summaryIn(info.memo) : undefined;
+  if (stored) return listedRun(stored);
+  const cursor = await latestOf(host, info);
+  return cursor && listed(cursor.doc.run);
+}
+
+type OfRuns = Pick<RunFilter, 'workflow' | 'tenant' | 'labels'>;
+
+export function conditionsOf({ workflow, tenant, labels = [] }: OfRuns): string[] {
+  return [
+    ...(workflow === undefined ? [] : [tagged(tag('workflow', workflow))]),
+    ...(tenant === undefined ? [] : [tagged(tag('tenant', tenant))]),
+    ...labels.map((label) => `(${tagged(tag('label', label))} OR ${tagged(MANY_LABELS)})`),
+  ];
+}
+
+/** Tags may be behind, or stand for too many labels, so the run itself is asked again. */
+function isOf(run: RunSummary, { workflow = run.workflow, tenant, labels = [] }: OfRuns): boolean {
+  const isTenants = tenant === undefined || tenant === run.tenant;
+  return workflow === run.workflow && isTenants && labels.every((label) => run.labels.includes(label));
 }
 
 export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunSummary>> {
-  const { workflow, status, outcome, state, needs, since, until } = filter;
+  checkFilter(filter);
+  const { status, outcome, state, needs, since, until } = filter;
   const page = new Pager<RunSummary>('runs', filter, -1, ({ createdAt, id }) => [Date.parse(createdAt), id]);
-  const where: string[] = [];
+  const where = conditionsOf(filter);
   // A terminated run's tags are those of its last moment.
   const orTerminated = (text: string): string => `(${tagged(text)} OR ExecutionStatus = 'Terminated')`;
-  if (workflow !== undefined) where.push(tagged(tag('workflow', workflow)));
   if (status !== undefined) where.push(orTerminated(tag('status', status)));
   if (outcome !== undefined) where.push(orTerminated(tag('outcome', outcome)));
   if (needs !== undefined) where.push(tagged(tag('needs', needs)));
   if (state !== undefined) where.push(`(${tagged(tag('state', state))} OR ${tagged(MANY_STATES)})`);
   const matches = (run: RunSummary): boolean =>
-    (workflow ?? run.workflow) === run.workflow &&
+    isOf(run, filter) &&
     (status ?? run.status) === run.status &&
     (outcome ?? run.outcome) === run.outcome &&
     (needs === undefined || run.waitingFor.some(({ type }) => type === needs)) &&
@@ -107,37 +132,56 @@ export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunS
   return page.result();
 }
 
-export async function listApprovals(host: Host, filter: ApprovalFilter): Promise<Page<Approval>> {
-  const { workflow, runId } = filter;
-  const page = new Pager<Approval>('approvals', filter, 1, (approval) => [
-    Date.parse(approval.createdAt),
-    `${approval.runId}.${String(parseWaitId(approval.id)?.task).padStart(15, '0')}`,
-  ]);
-  const omit = checkOmit(filter);
+export async function listApprovals(host: Host, filter: ApprovalFilter): Promise<ApprovalPage> {
+  checkApprovalFilter(filter);
+  const { runId, omit, count, search } = filter;
+  const byDeadline = filter.order === 'deadline';
+  const page = new Pager<Approval>(
+    byDeadline ? 'deadlines' : 'approvals',
+    filter,
+    1,
+    ({ id, createdAt, expiresAt }) => [
+      byDeadline ? (expiresAt ? Date.parse(expiresAt) : END_OF_TIME) : Date.parse(createdAt),
+      `${parseWaitId(id)?.runId}.${String(parseWaitId(id)?.task).padStart(15, '0')}`,
+    ],
+  );
+  const admits = inboxOf(host.catalog, filter) ?? (() => true);
+  const counted = new Set<string>();
   const add = (cursor: Cursor | undefined): void => {
-    const open = (cursor?.doc.approvals ?? [])
-      .filter((each) => (workflow ?? each.workflow) === each.workflow)
-      .map(toCurrentApproval);
+    const run = cursor && listed(cursor.doc.run);
+    if (!run || !isOf(run, filter)) return;
+    const open = cursor.doc.approvals
+      .map(toCurrentApproval)
+      .filter(
+        (each) => mentions([each.id, each.state, run.key ?? '', ...run.labels], search) && admits(each),
+      );
+    if (count) for (const { id } of open) counted.add(id);
     page.add(omit ? open.map(omittedApproval) : open);
   };
+  const result = (): ApprovalPage => ({ ...page.result(), ...(count && { total: counted.size }) });
   if (runId !== undefined) {
     add(await host.history.latest(host.target(runId)));
-    return page.result();
+    return result();
   }
 
   const order = ATTRIBUTES.askedAt;
-  const where = ["ExecutionStatus = 'Running'"];
-  if (workflow !== undefined) where.push(tagged(tag('workflow', workflow)));
-  // A run is listed by its oldest approval, and may have later ones.
-  if (page.after) where.push(`(${order.name} >= ${page.after[0]} OR ${tagged(SEVERAL_APPROVALS)})`);
+  const where = ["ExecutionStatus = 'Running'", ...conditionsOf(filter)];
+  // Runs are indexed by their oldest approval, so a count or another order has to read them all.
+  const readsAll = byDeadline || count;
+  if (page.after && !readsAll)
+    where.push(`(${order.name} >= ${page.after[0]} OR ${tagged(SEVERAL_APPROVALS)})`);
   for await (const found of windows(host, where, order, [0, END_OF_TIME])) {
     for (let [first] = found; first; [first] = found) {
-      if (page.overflow && page.overflow[0] < timeIn(first, order)) return page.result();
+      if (!readsAll && page.overflow && page.overflow[0] < timeIn(first, order)) return result();
       const cursors = await Promise.all(found.splice(0, READS_AT_ONCE).map((info) => latestOf(host, info)));
       for (const cursor of cursors) add(cursor);
     }
   }
-  return page.result();
+  return result();
+}
+
+function mentions(texts: readonly string[], search = ''): boolean {
+  return texts.some((text) => lowerAscii(text).includes(lowerAscii(search)));
 }
 
 function timeOf(date: Date | undefined, name: string): number | undefined {
@@ -196,7 +240,7 @@ class Pager<Item extends RunSummary | Approval> {
 
   #read(cursor: string): Position {
     const [, list, time, id] =
-      /^(\w+) (\d{1,15}) (\S+)$/.exec(Buffer.from(cursor, 'base64url').toString()) ?? [];
+      /^(\w+) (\d{1,16}) (\S+)$/.exec(Buffer.from(cursor, 'base64url').toString()) ?? [];
     if (list === this.#list && id) return [Number(time), id];
     const message = `The cursor is not one from a list of ${this.#list}. Pass the previous page's "next" unchanged, or no cursor.`;
     throw new KeelsonError('invalid_request', message);

@@ -10,20 +10,47 @@ import { tag } from './visibility.ts';
 // A worker polls at least once a minute.
 const POLLER_MS = 70_000;
 
-const chartId = ({ settings }: Host, hash: string): string => `keelson-chart/${settings.taskQueue}/${hash}`;
+/** A chart is stored again for each key, so that an earlier key can be dropped. */
+const chartId = ({ settings }: Host, hash: string, key: string | undefined): string =>
+  `keelson-chart/${settings.taskQueue}/${hash}${key ? `/${key}` : ''}`;
+
+/** Throws `wrong_key` unless this process has the key that the task queue was last opened with, and records its own. */
+export async function checkKeys(host: Host): Promise<void> {
+  const { taskQueue, codec } = host.settings;
+  const workflowId = `keelson-key/${taskQueue}`;
+  const [first] = codec.cipher.ids;
+  const last = await host.history.argument<string>(workflowId);
+  if (first === undefined || first === last || host.catalog.workflows.length === 0) return;
+  const options = {
+    workflowId,
+    taskQueue,
+    args: [first],
+    workflowIdConflictPolicy: 'TERMINATE_EXISTING' as const,
+  };
+  await host.server.call(({ workflow }) => workflow.start('keelsonChart', options));
+}
 
 /** Call it before any start or upgrade can refer to the charts. */
 export async function storeCharts(host: Host): Promise<void> {
-  const { taskQueue } = host.settings;
+  const { taskQueue, codec } = host.settings;
   const store = ({ chart }: Workflow): Promise<unknown> =>
     host.server.unless(STATUS.exists, ({ workflow }) =>
-      workflow.start('keelsonChart', { workflowId: chartId(host, chart.hash), taskQueue, args: [chart] }),
+      workflow.start('keelsonChart', {
+        workflowId: chartId(host, chart.hash, codec.cipher.ids[0]),
+        taskQueue,
+        args: [chart],
+      }),
     );
   await Promise.all(host.catalog.workflows.map(store));
 }
 
 export async function storedChart(host: Host, hash: string): Promise<Chart | undefined> {
-  return /^[\w-]{1,64}$/.test(hash) ? host.history.argument(chartId(host, hash)) : undefined;
+  if (!/^[\w-]{1,64}$/.test(hash)) return undefined;
+  for (const key of [...host.settings.codec.cipher.ids, undefined]) {
+    const chart = await host.history.argument<Chart>(chartId(host, hash, key));
+    if (chart) return chart;
+  }
+  return undefined;
 }
 
 /** Whether a `worker: 'all'` process has polled the task queue recently. */

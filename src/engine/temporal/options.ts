@@ -1,6 +1,8 @@
+import { Cipher } from '../../core/cipher.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { CommonOptions } from '../options.ts';
+import { Codec } from './codec.ts';
 
 /** Certificates and keys, as the bytes of PEM files. */
 export type TemporalTls = {
@@ -40,6 +42,7 @@ export type Settings = TemporalSettings & {
   readonly taskQueue: string;
   readonly lease: number;
   readonly mode: 'all' | 'own' | 'none';
+  readonly codec: Codec;
 };
 
 // Temporal's timers are no finer than this.
@@ -63,5 +66,14 @@ export function toSettings(options: TemporalOptions): Settings {
   }
   const lease = milliseconds(options.lease ?? 10_000, 'lease', 'invalid_config');
   if (lease < MIN_LEASE_MS) refuse(`lease must be at least ${MIN_LEASE_MS} ms.`);
-  return { address, namespace, taskQueue, tls, apiKey, lease, mode };
+  return {
+    address,
+    namespace,
+    taskQueue,
+    tls,
+    apiKey,
+    lease,
+    mode,
+    codec: new Codec(new Cipher(options.encryption)),
+  };
 }

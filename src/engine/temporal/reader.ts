@@ -1,11 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
 import { milliseconds } from '../../core/duration.ts';
 import type { WaitOptions } from '../../core/engine.ts';
+import { runNotFound } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { isWork } from '../../kernel/view.ts';
 import type { LogPage } from '../log-page.ts';
-import { engineClosed, runNotFound } from '../requests.ts';
+import { engineClosed } from '../requests.ts';
 import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';

@@ -10,6 +10,7 @@ import { wakeAt } from '../../kernel/time.ts';
 import { isUnwantedEffect } from '../../kernel/unstarted.ts';
 import { isWork, view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
+import type { ResolvedTask } from '../execute.ts';
 import type { TraceParent } from '../telemetry.ts';
 import type { Document } from './document.ts';
 import type { Host } from './host.ts';
@@ -27,7 +28,7 @@ import { listingOf } from './visibility.ts';
 
 /** What an activity needs to execute a task. Histories record it, so its field names are fixed. */
 export type TaskPayload = {
-  readonly run: Pick<RunState, 'id' | 'workflow' | 'chart' | 'offline' | 'seq'>;
+  readonly run: Pick<RunState, 'id' | 'workflow' | 'chart' | 'offline' | 'seq'> & ResolvedTask['run'];
   readonly invocation: Invocation;
   readonly task: Task;
   readonly trace?: TraceParent;
@@ -51,9 +52,10 @@ export function taskPayload(
   const task = run.tasks[id];
   const invocation = task && isWork(task) && run.invocations[task.owner];
   if (!invocation) return undefined;
-  const { workflow, chart, offline, seq } = run;
+  const { workflow, chart, offline, seq, tenant, startedBy, labels, computedLabels } = run;
   const bare = { ...invocation, memory: undefined };
-  return { run: { id: run.id, workflow, chart, offline, seq }, invocation: bare, task, trace };
+  const whose = { tenant, startedBy, labels, computedLabels };
+  return { run: { id: run.id, workflow, chart, offline, seq, ...whose }, invocation: bare, task, trace };
 }
 
 /** Builds a run's next revision by applying inputs through the kernel. */
@@ -96,7 +98,7 @@ export class RevisionBuilder {
     const env = { now, appliedAt: this.host.now(), prices, models: this.host.models, started, queues: true };
     const change = advance(this.workflow, this.run, input, env);
     if ('refused' in change) return change.refused;
-    const { run, log, actions, start, stop, opened, closed } = change;
+    const { run, log, actions, start, stop, opened, closed, signed } = change;
     this.run = run;
     for (const entry of log) this.log.push(entry);
     for (const action of actions) this.actions.push(action);
@@ -106,6 +108,8 @@ export class RevisionBuilder {
       const gone = new Set(closed);
       this.#approvals = [...this.#approvals.filter(({ id }) => !gone.has(id)), ...opened];
     }
+    for (const approval of signed)
+      this.#approvals = this.#approvals.map((each) => (each.id === approval.id ? approval : each));
     return undefined;
   }
 

@@ -117,7 +117,10 @@ export class Schedules {
           taskQueue: { name: taskQueue },
           input: {
             payloads: [
-              { metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(JSON.stringify(args)) },
+              this.#host.settings.codec.encrypt({
+                metadata: { encoding: Buffer.from('json/plain') },
+                data: Buffer.from(JSON.stringify(args)),
+              }),
             ],
           },
         },

@@ -66,14 +66,18 @@ export class Server {
   }
 
   private constructor(settings: Settings) {
-    const { address, tls, apiKey, namespace } = settings;
+    const { address, tls, apiKey, namespace, codec } = settings;
     const retries = defaultGrpcRetryOptions({ maxAttempts: ATTEMPTS });
     const retry = makeGrpcRetryInterceptor({
       ...retries,
       retryableDecider: (attempt, status) => !this.#closed && retries.retryableDecider(attempt, status),
     });
     this.#connection = Connection.lazy({ address, tls, apiKey, interceptors: [retry], channelArgs: CHANNEL });
-    this.client = new Client({ connection: this.#connection, namespace });
+    this.client = new Client({
+      connection: this.#connection,
+      namespace,
+      dataConverter: { payloadCodecs: [codec] },
+    });
     this.#settings = settings;
   }
 
@@ -138,6 +142,8 @@ export class Server {
 
   toKeelsonError(error: unknown): KeelsonError {
     if (isKeelsonError(error)) return error;
+    // The SDK wraps what the codec throws.
+    if (error instanceof Error && isKeelsonError(error.cause)) return error.cause;
     const { address } = this.#settings;
     const status = statusOf(error);
     let root = error;

@@ -144,7 +144,7 @@ export class TaskRunner {
     const onText = (text: LiveText): void => {
       for (const each of subscriptions.get(run.id) ?? []) each.pushText({ text, after: run.seq });
     };
-    const resolved = { workflow, runId: run.id, invocation, task };
+    const resolved = { workflow, runId: run.id, run, invocation, task };
     const work = (): Promise<Reported> => executeTask(resolved, this.#host, { signal, onText });
     const span = telemetry.open(run, trace);
     try {

@@ -1,6 +1,7 @@
 import { digest } from '../../core/digest.ts';
 import type { RunSummary } from '../../core/run.ts';
-import { summary } from '../../kernel/view.ts';
+import { type StoredSummary, toCurrentSummary } from '../../core/stored.ts';
+import { listed } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
 import type { Document } from './document.ts';
 import type { Listing } from './protocol.ts';
@@ -12,12 +13,13 @@ const MAX_STATE = 200;
 
 /** Replaces the state tags of a run that has too many. */
 export const MANY_STATES = 'states:many';
+export const MANY_LABELS = 'labels:many';
 /** The run has approvals that were asked at different times. */
 export const SEVERAL_APPROVALS = 'asks:several';
 
 /** Long or unusual text is replaced by its digest, so that a tag is safe in any query. */
 export function tag(
-  kind: 'workflow' | 'status' | 'outcome' | 'state' | 'needs' | 'chart',
+  kind: 'workflow' | 'status' | 'outcome' | 'state' | 'needs' | 'chart' | 'tenant' | 'label',
   text: string,
 ): string {
   return `${kind}:${/^[\w.-]{1,60}$/.test(text) ? text : digest(text)}`;
@@ -31,18 +33,28 @@ export function statesWithAncestors({ states }: RunSummary): Set<string> {
 }
 
 export function listingOf({ run, approvals }: Document): Listing {
-  const shown = summary(run);
+  const shown = listed(run);
   const tags = [tag('workflow', run.workflow), tag('status', shown.status), tag('chart', run.chart)];
   if (shown.outcome) tags.push(tag('outcome', shown.outcome));
   for (const type of new Set(shown.waitingFor.map((wait) => wait.type))) tags.push(tag('needs', type));
   const askedAt = approvals[0]?.createdAt;
   if (askedAt !== approvals.at(-1)?.createdAt) tags.push(SEVERAL_APPROVALS);
-  const all = [...tags, ...[...statesWithAncestors(shown)].map((path) => tag('state', path))];
+  if (shown.tenant) tags.push(tag('tenant', shown.tenant));
+  const addIfRoom = (more: readonly string[], instead: string): void =>
+    void tags.push(...(JSON.stringify([...tags, ...more]).length <= MAX_TAG_BYTES ? more : [instead]));
+  addIfRoom(
+    shown.labels.map((label) => tag('label', label)),
+    MANY_LABELS,
+  );
+  addIfRoom(
+    [...statesWithAncestors(shown)].map((path) => tag('state', path)),
+    MANY_STATES,
+  );
   const text = diff(undefined, shown);
   return {
     status: shown.status,
     state: shown.state.slice(0, MAX_STATE),
-    tags: JSON.stringify(all).length <= MAX_TAG_BYTES ? all : [...tags, MANY_STATES],
+    tags,
     createdAt: run.createdAt,
     askedAt: askedAt === undefined ? null : Date.parse(askedAt),
     summary: text.length <= MAX_SUMMARY ? text : null,
@@ -52,6 +64,6 @@ export function listingOf({ run, approvals }: Document): Listing {
 export function summaryIn(memo: Readonly<Record<string, unknown>> | undefined): RunSummary | undefined {
   // Only `listingOf` writes this memo.
   return typeof memo?.keelson === 'string' && memo.keelson
-    ? (patch(undefined, memo.keelson) as RunSummary)
+    ? toCurrentSummary(patch(undefined, memo.keelson) as StoredSummary)
     : undefined;
 }

@@ -52,7 +52,7 @@ function installRuntime(logger: Logger): void {
 }
 
 export async function startWorker(host: Host, schedules: Schedules): Promise<RunningWorker> {
-  const { address, tls, apiKey, namespace, taskQueue, lease } = host.settings;
+  const { address, tls, apiKey, namespace, taskQueue, lease, codec } = host.settings;
   installRuntime(host.options.logger);
   const tasks = new TaskRunner(host);
   const afterCommit = new AfterCommit(host);
@@ -66,6 +66,7 @@ export async function startWorker(host: Host, schedules: Schedules): Promise<Run
       taskQueue,
       identity: `keelson-${host.mode} ${process.pid}@${hostname()}`,
       workflowBundle: code,
+      dataConverter: { payloadCodecs: [codec] },
       // The default serves any activity type, so the type can carry the step's name.
       activities: { ...activitiesOf(host, schedules, afterCommit), default: tasks.activity },
       maxConcurrentActivityTaskExecutions: Math.min(toConcurrency(host.options).tasks, MAX_ACTIVITIES),

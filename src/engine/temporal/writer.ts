@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { StartOptions } from '../../core/engine.ts';
-import { type ErrorCode, KeelsonError } from '../../core/errors.ts';
+import { type ErrorCode, KeelsonError, runNotFound } from '../../core/errors.ts';
+import { keyedId } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { patch } from '../../patch/index.ts';
-import { checkKey, checkSameInput, runNotFound } from '../requests.ts';
+import { checkKey, checkSameInput } from '../requests.ts';
 import type { Document } from './document.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
@@ -26,13 +27,14 @@ export async function startRun(
   input: unknown,
   options: StartOptions & { readonly scheduledAt?: number },
 ): Promise<RunState> {
-  const { key, by, batch, scheduledAt, offline = host.options.offline ?? false } = options;
+  const { key, tenant, labels, by, batch, scheduledAt, offline = host.options.offline ?? false } = options;
   const { taskQueue, lease } = host.settings;
   checkKey(key);
   const caller = host.telemetry.caller();
+  const keyed = key === undefined ? undefined : { workflow: workflow.name, tenant, key };
   const findByKey = async (): Promise<RunState | undefined> => {
-    if (key === undefined) return undefined;
-    const run = (await host.history.find(host.target(`${workflow.name}:${key}`)))?.doc.run;
+    if (!keyed) return undefined;
+    const run = (await host.history.find(host.target(keyedId(keyed))))?.doc.run;
     if (run) checkSameInput(run, input);
     return run;
   };
@@ -41,9 +43,12 @@ export async function startRun(
 
   if (!offline) host.catalog.checkModels(workflow, batch);
   const now = host.now();
-  const id = newRunId(now, taskQueue, workflow.name, key);
+  const id = newRunId(now, taskQueue, keyed);
   const builder = new RevisionBuilder(host, workflow);
-  const refused = builder.apply({ type: 'start', id, input, key, by, offline, batch, scheduledAt }, now);
+  const refused = builder.apply(
+    { type: 'start', id, input, key, tenant, labels, by, offline, batch, scheduledAt },
+    now,
+  );
   if (refused || !builder.run) throw refused;
   const span = host.telemetry.open(builder.run, caller);
   builder.trace = span?.parent;

@@ -3,6 +3,7 @@ import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import { pendingMigrations } from '../format.ts';
 import { noTables, type OpenMode } from '../lifetime.ts';
+import { functions } from './functions.ts';
 import type { PostgresOptions } from './options.ts';
 import { Connections } from './pool.ts';
 import { migrations } from './schema.ts';
@@ -122,13 +123,13 @@ export function clientConfig({ url, timeout }: Settings): ClientConfig {
   };
 }
 
-/** A pool on a schema of the newest format. */
+/** A pool, and the format of its schema: the newest, unless it is `readOnly`. */
 export async function connect(
   pg: Driver,
   settings: Settings,
   mode: OpenMode,
   onNoConnection: () => void,
-): Promise<Connections> {
+): Promise<{ readonly pool: Connections; readonly format: number }> {
   const pool = new pg.Pool({ ...clientConfig(settings), max: settings.connections });
   // A broken connection fails its query, and the pool replaces it. Unheard, the event would end the process.
   pool.on('error', () => {});
@@ -138,20 +139,23 @@ export async function connect(
   });
   const connections = new Connections(pool, settings.timeout, onNoConnection);
   try {
-    await connections.use((client) => migrate(client, settings, mode));
-    return connections;
+    return { pool: connections, format: await connections.use((client) => migrate(client, settings, mode)) };
   } catch (error) {
     await connections.end();
     throw error;
   }
 }
 
-async function migrate(client: PoolClient, settings: Settings, { existing }: OpenMode): Promise<void> {
+async function migrate(
+  client: PoolClient,
+  settings: Settings,
+  { existing, readOnly }: OpenMode,
+): Promise<number> {
   const { schema, quoted, where } = settings;
   const all = migrations(quoted);
   const found = await inspect(client, settings);
   if (existing && found.format === 0) throw noTables(where);
-  if (pendingMigrations(all, found.format, where).length === 0) return;
+  if (pendingMigrations(all, found.format, where).length === 0 || readOnly) return found.format;
 
   await client.query('BEGIN ISOLATION LEVEL READ COMMITTED');
   await client.query('SELECT pg_advisory_xact_lock(hashtext($1))', [`keelson ${schema}`]);
@@ -160,8 +164,10 @@ async function migrate(client: PoolClient, settings: Settings, { existing }: Ope
   // IF NOT EXISTS would need the right to create schemas even where this one was made for us.
   if (!exists) await client.query(`CREATE SCHEMA ${quoted}`);
   for (const migration of pendingMigrations(all, format, where)) await client.query(migration);
+  await client.query(functions(quoted));
   await client.query(`UPDATE ${quoted}.keelson_format SET version = $1`, [all.length]);
   await client.query('COMMIT');
+  return all.length;
 }
 
 async function inspect(client: PoolClient, settings: Settings): Promise<{ exists: boolean; format: number }> {

@@ -1,6 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { QueryResultRow } from 'pg';
+import { Cipher } from '../../core/cipher.ts';
+import { checkKeys, reencrypt } from '../encryption.ts';
 import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
+import { type Opened, sharedQueries } from '../shared.ts';
+import type { Sql, Values } from '../sql.ts';
 import { clientConfig, connect, loadDriver, readSettings, unavailable } from './connect.ts';
 import { type Listener, listenTo } from './listener.ts';
 import type { PostgresOptions } from './options.ts';
@@ -19,6 +23,19 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
   const listeners = new Set<Changed>();
   let connection: { readonly pool: Connections; readonly listen: () => Listener } | undefined;
   let listener: Listener | undefined;
+  const opened: Opened = { format: 0, cipher: new Cipher() };
+  const sql: Sql = {
+    prefix: `${settings.quoted}.`,
+    position: 'strpos',
+    all<Row>(text: string, values: Values = []) {
+      let number = 0;
+      return query<Row & QueryResultRow>(
+        text.replaceAll('?', () => `$${++number}`),
+        values,
+      );
+    },
+  };
+  const { shared, ...lists } = sharedQueries(sql, opened, settings.where);
 
   function heard(payload: string): void {
     const [sender, ...runIds] = payload.split(' ');
@@ -31,9 +48,11 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
 
   async function open(mode: OpenMode): Promise<void> {
     const pg = await loadDriver();
-    const pool = await connect(pg, settings, mode, () => listener?.stepAside()).catch((error: unknown) => {
-      throw unavailable(settings, error);
-    });
+    const { pool, format } = await connect(pg, settings, mode, () => listener?.stepAside()).catch(
+      (error: unknown) => {
+        throw unavailable(settings, error);
+      },
+    );
     connection = {
       pool,
       listen: () =>
@@ -43,6 +62,13 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
           heard,
         }),
     };
+    opened.format = format;
+    try {
+      if (format > 1) await checkKeys(sql, opened.cipher, settings.where, mode.readOnly);
+    } catch (error) {
+      await close();
+      throw error;
+    }
     listenIfWanted();
   }
 
@@ -52,10 +78,10 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
     await Promise.all(ending.filter((promise) => promise !== undefined));
   }
 
-  async function query<Row extends QueryResultRow>(sql: string, values: readonly unknown[]): Promise<Row[]> {
+  async function query<Row extends QueryResultRow>(text: string, values: readonly unknown[]): Promise<Row[]> {
     if (!connection) throw notOpen(settings.where);
     try {
-      return (await connection.pool.use((client) => client.query<Row>(sql, [...values]))).rows;
+      return (await connection.pool.use((client) => client.query<Row>(text, [...values]))).rows;
     } catch (error) {
       throw unavailable(settings, error);
     }
@@ -63,7 +89,10 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
 
   return {
     ...openOnce(open, close),
-    ...queries(query, settings, self),
+    ...queries(query, settings, opened, self),
+    ...lists,
+    shared: { ...shared, encrypt: (encryption) => void (opened.cipher = new Cipher(encryption)) },
+    reencrypt: () => reencrypt(sql, opened.cipher, settings.where),
     listen(changed) {
       listeners.add(changed);
       listenIfWanted();
@@ -71,8 +100,8 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
     },
     hears: () => listener?.hears() ?? false,
     async fsyncs() {
-      const sql = `SELECT 1 WHERE current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'`;
-      return (await query(sql, [])).length === 1;
+      const text = `SELECT 1 WHERE current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'`;
+      return (await query(text, [])).length === 1;
     },
   };
 }

@@ -1,9 +1,25 @@
 import type { QueryResultRow } from 'pg';
+import type { Cipher } from '../../core/cipher.ts';
 import type { Commit, Item, Revision, Store, StoredRun } from '../../core/store.ts';
+import { mayWrite, writeRefused } from '../encryption.ts';
 import { pendingMigrations } from '../format.ts';
-import { type Dialect, listApprovals, type Listing, listRuns, type Position } from '../lists.ts';
-import { approvalRow, escaped, lookupKey, PRUNE_BATCH, runRow, storedSize, unescaped } from '../rows.ts';
-import type { Page } from '../../core/engine.ts';
+import {
+  approvalRow,
+  escaped,
+  labelRows,
+  lookupKey,
+  PRUNE_BATCH,
+  readBody,
+  readRevision,
+  readRun,
+  RUN_PARTS,
+  runRow,
+  storedKey,
+  storedSize,
+  writeBody,
+  writeState,
+} from '../rows.ts';
+import type { Opened } from '../shared.ts';
 import type { Settings } from './connect.ts';
 import { migrations } from './schema.ts';
 
@@ -15,18 +31,27 @@ type ReadRow = Omit<StoredRun, 'checkpoint'> & { checkpoint: StoredRun['checkpoi
 export function queries(
   query: Query,
   settings: Settings,
+  opened: Readonly<Opened>,
   sender: string,
-): Omit<Store, 'open' | 'close' | 'listen' | 'hears'> {
+): Omit<Store, 'open' | 'close' | 'listen' | 'hears' | 'runs' | 'approvals'> {
   const { quoted: schema, where } = settings;
   const known = migrations(schema);
-  const dialect: Dialect = {
-    prefix: `${schema}.`,
-    position: 'strpos',
-    placeholder: (number) => `$${number}`,
-  };
 
-  async function list<Row, Listed>({ sql, values, page }: Listing<Row, Listed>): Promise<Page<Listed>> {
-    return page(await query<Row & Position>(sql, values));
+  /**
+   * Runs a statement that writes. It must select `version` and `allowed` from the table `writer`, and write only if
+   * allowed: since this process opened the schema, another may have migrated it or changed its keys.
+   */
+  async function write<Row>(sql: string, values: readonly unknown[]): Promise<Row> {
+    const key = `$${values.length + 1}`;
+    const [row] = await query<Row & { version: number; allowed: boolean }>(
+      `WITH writer AS (
+         SELECT version, version <= ${known.length} AND ${mayWrite(`${schema}.`, key)} AS allowed FROM ${schema}.keelson_format
+       )${sql}`,
+      [...values, opened.cipher.ids[0] ?? ''],
+    );
+    pendingMigrations(known, row?.version ?? 0, where);
+    if (!row?.allowed) throw writeRefused(where, opened.cipher);
+    return row;
   }
 
   async function forEachRun(column: string, ids: readonly string[]): Promise<number[]> {
@@ -40,14 +65,13 @@ export function queries(
 
   return {
     async commit(commits) {
-      // A newer Keelson may have migrated the schema since this one opened it.
-      const [row] = await query<{ version: number; won: number[] | null }>(
-        `SELECT version, CASE WHEN version <= $1 THEN ${schema}.commit_runs($2, $3, $4) END AS won
-         FROM ${schema}.keelson_format`,
-        [known.length, JSON.stringify(commits.map(batchRow)), settings.schema, sender],
+      const events = commits.flatMap(({ delivered = [] }) => delivered.map(({ id }) => id));
+      const batch = commits.map((commit, place) => batchRow(commit, place, opened.cipher));
+      const row = await write<{ won: number[] | null }>(
+        ` SELECT writer.*, CASE WHEN allowed THEN ${schema}.commit_batch($1, $2, $3, $4) END AS won FROM writer`,
+        [JSON.stringify(batch), events.length > 0 ? events : null, settings.schema, sender],
       );
-      pendingMigrations(known, row?.version ?? 0, where);
-      const won = new Set(row?.won);
+      const won = new Set(row.won);
       return commits.map((_, place) => won.has(place));
     },
 
@@ -67,12 +91,12 @@ export function queries(
         [escaped(id), after],
       );
       if (!row) return undefined;
-      const { checkpoint, ...run } = row;
-      return checkpoint ? { ...run, checkpoint } : run;
+      return readRun(id, { ...row, checkpoint: row.checkpoint ?? undefined }, opened.cipher);
     },
 
-    history: (id, after, limit, maxBytes = Number.MAX_SAFE_INTEGER) =>
-      query<Revision>(
+    async history(id, after, limit, maxBytes = Infinity) {
+      const { cipher } = opened;
+      const revisions = await query<Revision>(
         `SELECT revision, seq, patch FROM (
            SELECT *, sum(octet_length(patch)) OVER (ORDER BY revision) - octet_length(patch) AS earlier FROM (
              SELECT revision, seq, patch FROM ${schema}.journal
@@ -80,23 +104,28 @@ export function queries(
              ORDER BY revision LIMIT $3
            ) later
          ) sized WHERE earlier <= $4::bigint ORDER BY revision`,
-        [escaped(id), after, limit, maxBytes],
-      ),
-
-    revisions: (ids) => forEachRun('revision', ids),
-    sizes: (ids) => forEachRun(storedSize(dialect.prefix), ids),
-
-    async find(workflow, key) {
-      const sql = `SELECT id FROM ${schema}.runs WHERE workflow = $1 AND key = $2`;
-      return (await query<{ id: string }>(sql, [escaped(workflow), lookupKey(key)]))[0]?.id;
+        [escaped(id), after, limit, Math.min(cipher.storedBytes(maxBytes, limit), Number.MAX_SAFE_INTEGER)],
+      );
+      return revisions.map((revision) => readRevision(id, revision, cipher));
     },
 
-    runs: async (filter) => list(listRuns(filter, dialect)),
-    approvals: async (filter) => list(listApprovals(filter, dialect)),
+    revisions: (ids) => forEachRun('revision', ids),
+    sizes: (ids) => forEachRun(storedSize(`${schema}.`), ids),
+
+    async find(workflow, key, tenant) {
+      const sql = `SELECT id FROM ${schema}.runs WHERE workflow = $1 AND key = $2`;
+      return (await query<{ id: string }>(sql, [escaped(workflow), storedKey(key, tenant)]))[0]?.id;
+    },
 
     async prune(time) {
-      const parts = ['journal', 'checkpoints', 'approvals'].map(
+      const parts = RUN_PARTS.map(
         (table) => `${table} AS (DELETE FROM ${schema}.${table} WHERE run = ANY (ARRAY(SELECT n FROM gone)))`,
+      );
+      await query(
+        `DELETE FROM ${schema}.deliveries WHERE n = ANY (ARRAY(
+         SELECT n FROM ${schema}.deliveries WHERE run IS NULL AND held_until < $1 FOR UPDATE SKIP LOCKED
+       ))`,
+        [time],
       );
       for (let total = 0; ;) {
         const removed = await query(
@@ -115,17 +144,19 @@ export function queries(
 
     async lease(worker, ttl) {
       // A missing lease counts as lapsed, so those of dead workers can go once they own nothing.
-      await query(
-        `WITH renewed AS (
-           INSERT INTO ${schema}.leases VALUES ($1, now() + $2 * interval '1 millisecond')
+      await write(
+        `, renewed AS (
+           INSERT INTO ${schema}.leases SELECT $1, now() + $2 * interval '1 millisecond', version FROM writer WHERE allowed
            ON CONFLICT (worker) DO UPDATE SET expires_at = excluded.expires_at RETURNING worker
+         ), swept AS (
+           DELETE FROM ${schema}.leases WHERE worker IN (
+             SELECT worker FROM ${schema}.leases
+             WHERE worker <> (SELECT worker FROM renewed) AND expires_at <= now()
+               AND NOT EXISTS (SELECT FROM ${schema}.runs WHERE owner = worker)
+             FOR UPDATE SKIP LOCKED
+           )
          )
-         DELETE FROM ${schema}.leases WHERE worker IN (
-           SELECT worker FROM ${schema}.leases
-           WHERE worker <> (SELECT worker FROM renewed) AND expires_at <= now()
-             AND NOT EXISTS (SELECT FROM ${schema}.runs WHERE owner = worker)
-           FOR UPDATE SKIP LOCKED
-         )`,
+         SELECT * FROM writer`,
         [worker, ttl],
       );
     },
@@ -148,32 +179,38 @@ export function queries(
     },
 
     async item(name) {
-      const [row] = await query<Item>(`SELECT revision, body FROM ${schema}.items WHERE name = $1`, [
-        lookupKey(name),
-      ]);
-      return row && { revision: row.revision, body: unescaped(row.body) };
+      const key = lookupKey(name);
+      const [row] = await query<Item>(`SELECT revision, body FROM ${schema}.items WHERE name = $1`, [key]);
+      return row && { revision: row.revision, body: readBody(row.body, `item ${key}`, opened.cipher) };
     },
 
     async putItem(name, { revision, body }) {
+      const key = lookupKey(name);
       const sql =
         revision === 1
-          ? `INSERT INTO ${schema}.items VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
-          : `UPDATE ${schema}.items SET revision = $2, body = $3 WHERE name = $1 AND revision = $2 - 1`;
-      return (await query(`${sql} RETURNING 1`, [lookupKey(name), revision, escaped(body)])).length === 1;
+          ? `INSERT INTO ${schema}.items SELECT $1, $2, $3 FROM writer WHERE allowed ON CONFLICT DO NOTHING`
+          : `UPDATE ${schema}.items SET revision = $2, body = $3 FROM writer WHERE allowed AND name = $1 AND revision = $2 - 1`;
+      const { won } = await write<{ won: boolean }>(
+        `, put AS (${sql} RETURNING 1) SELECT writer.*, EXISTS (SELECT FROM put) AS won FROM writer`,
+        [key, revision, writeBody(body, `item ${key}`, opened.cipher)],
+      );
+      return won;
     },
   };
 }
 
-/** A commit as `commit_runs` takes it. */
-function batchRow(commit: Commit, place: number): object {
-  const { seq, patch, checkpoint, opened, closed } = commit;
+/** A commit as `commit_batch` takes it. */
+function batchRow(commit: Commit, place: number, cipher: Cipher): object {
+  const { seq, opened, closed, claims, delivered } = commit;
   return {
-    ...runRow(commit),
+    ...runRow(commit, cipher),
+    ...writeState(commit, cipher),
     place,
     seq,
-    patch,
-    checkpoint,
-    opened: opened.length > 0 ? opened.map(approvalRow) : undefined,
+    opened: opened.length > 0 ? opened.map((approval) => approvalRow(approval, cipher)) : undefined,
     closed: closed.length > 0 ? closed : undefined,
+    labels: labelRows(commit),
+    claims: claims?.map((change) => ({ ...change, quota: lookupKey(change.quota) })),
+    delivered: delivered?.map(({ id, body }) => ({ id, body: writeBody(body, `event ${id}`, cipher) })),
   };
 }

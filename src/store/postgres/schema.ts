@@ -1,4 +1,6 @@
-/** `schema` is a quoted name. */
+import { NEVER } from '../rows.ts';
+
+/** `schema` is a quoted name. The functions are in functions.ts. */
 export function migrations(schema: string): readonly string[] {
   return [
     `
@@ -65,130 +67,68 @@ export function migrations(schema: string): readonly string[] {
 
     CREATE TABLE ${schema}.leases (worker text COLLATE "C" PRIMARY KEY, expires_at timestamptz NOT NULL);
     CREATE TABLE ${schema}.items (name text COLLATE "C" PRIMARY KEY, revision integer NOT NULL, body text NOT NULL);
+    `,
+    `
+    CREATE TABLE ${schema}.labels (
+      label text COLLATE "C" NOT NULL,
+      run_created_at bigint NOT NULL,
+      run bigint NOT NULL,
+      kind integer NOT NULL,
+      PRIMARY KEY (label, run_created_at, run)
+    );
+    CREATE INDEX labels_of_run ON ${schema}.labels (run);
 
-    ${commitFunction(schema)}
-    ${dueFunction(schema)}
+    CREATE TABLE ${schema}.quotas (
+      name text COLLATE "C" PRIMARY KEY,
+      used bigint NOT NULL DEFAULT 0,
+      held bigint NOT NULL DEFAULT 0,
+      used_by text
+    );
+    CREATE TABLE ${schema}.claims (
+      n bigint GENERATED ALWAYS AS IDENTITY,
+      run bigint NOT NULL,
+      id text COLLATE "C" NOT NULL,
+      quota text COLLATE "C" NOT NULL,
+      amount bigint NOT NULL,
+      most bigint NOT NULL,
+      answer text NOT NULL DEFAULT 'waiting',
+      unheard boolean NOT NULL DEFAULT false,
+      used bigint NOT NULL DEFAULT 0,
+      used_by text,
+      PRIMARY KEY (run, id)
+    );
+    CREATE INDEX claims_waiting ON ${schema}.claims (quota, n) WHERE answer = 'waiting';
+    CREATE INDEX claims_unheard ON ${schema}.claims (n) WHERE unheard;
+
+    CREATE TABLE ${schema}.deliveries (
+      n bigint GENERATED ALWAYS AS IDENTITY,
+      id text COLLATE "C" PRIMARY KEY,
+      workflow text COLLATE "C" NOT NULL,
+      label text COLLATE "C" NOT NULL DEFAULT '',
+      held_at double precision NOT NULL DEFAULT 0,
+      held_until double precision NOT NULL DEFAULT 0,
+      run bigint,
+      body text NOT NULL
+    );
+    CREATE INDEX deliveries_held ON ${schema}.deliveries (workflow, label, held_until) WHERE run IS NULL;
+    CREATE INDEX deliveries_taken ON ${schema}.deliveries (run) WHERE run IS NOT NULL;
+
+    CREATE TABLE ${schema}.keys (id text COLLATE "C" PRIMARY KEY, writes integer NOT NULL);
+
+    ALTER TABLE ${schema}.approvals ADD tenant text COLLATE "C", ADD state text COLLATE "C" NOT NULL DEFAULT '',
+      ADD deadline bigint NOT NULL DEFAULT ${NEVER};
+    -- A body of format 1 ends with its deadline.
+    UPDATE ${schema}.approvals SET
+      state = coalesce((SELECT states FROM ${schema}.runs WHERE runs.n = run), ''),
+      deadline = coalesce(
+        round(extract(epoch FROM substring(right(body, 40) FROM '"([0-9]{4}-[^"]+)"}$')::timestamptz) * 1000), deadline
+      );
+    CREATE INDEX approvals_by_deadline ON ${schema}.approvals (deadline, n);
+    CREATE INDEX approvals_of_tenant ON ${schema}.approvals (tenant, created_at, n) WHERE tenant IS NOT NULL;
+
+    -- A worker of format 1 can no longer commit. With this column it cannot renew its lease either, and gives up its runs.
+    ALTER TABLE ${schema}.leases ADD format integer NOT NULL DEFAULT 1;
+    ALTER TABLE ${schema}.leases ALTER format DROP DEFAULT;
     `,
   ];
-}
-
-// A function's plans are kept, and one made while a table was still empty would scan it for ever after.
-const PLANNING = 'SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off';
-
-/** Applies a batch in one round trip, and gives the places in it of the commits that won. */
-function commitFunction(schema: string): string {
-  return `
-    CREATE FUNCTION ${schema}.commit_runs(batch json, channel text, sender text) RETURNS integer[]
-    LANGUAGE plpgsql ${PLANNING} AS $$
-    DECLARE
-      c record;
-      run_n bigint;
-      won integer[] := '{}';
-      changed text := '';
-    BEGIN
-      FOR c IN
-        SELECT * FROM json_to_recordset(batch) AS given (
-          place integer, id text, workflow text, key text, created_at bigint, revision integer, status text,
-          outcome text, states text, needs integer, version bigint, chart text, owner text,
-          wake_at double precision, retired_at bigint, summary text, seq integer, patch text, checkpoint text,
-          opened json, closed text[]
-        )
-        -- Every batch takes its locks in this one order, so two that overlap cannot deadlock. New runs go
-        -- first, because an insert also waits for whoever is updating the row that holds its key.
-        ORDER BY given.revision > 1, CASE WHEN given.revision = 1 THEN given.workflow || ' ' || given.key END, given.id
-      LOOP
-        IF c.revision = 1 THEN
-          INSERT INTO ${schema}.runs (id, workflow, key, created_at, revision, status, outcome, states, needs,
-            version, chart, owner, wake_at, retired_at, summary)
-          VALUES (c.id, c.workflow, c.key, c.created_at, 1, c.status, c.outcome, c.states, c.needs,
-            c.version, c.chart, c.owner, c.wake_at, c.retired_at, c.summary)
-          ON CONFLICT DO NOTHING RETURNING n INTO run_n;
-        ELSE
-          UPDATE ${schema}.runs SET revision = c.revision, status = c.status, outcome = c.outcome,
-            states = c.states, needs = c.needs, version = c.version, chart = c.chart, owner = c.owner,
-            wake_at = c.wake_at, retired_at = c.retired_at, summary = c.summary,
-            offered_to = NULL, offered_until = NULL
-          WHERE id = c.id AND revision = c.revision - 1 RETURNING n INTO run_n;
-        END IF;
-        CONTINUE WHEN run_n IS NULL;
-
-        INSERT INTO ${schema}.journal VALUES (run_n, c.revision, c.seq, c.patch);
-        IF c.checkpoint IS NOT NULL THEN
-          INSERT INTO ${schema}.checkpoints VALUES (run_n, c.revision, c.seq, c.checkpoint)
-          ON CONFLICT (run) DO UPDATE SET revision = excluded.revision, seq = excluded.seq, state = excluded.state;
-        END IF;
-        IF c.opened IS NOT NULL THEN
-          INSERT INTO ${schema}.approvals (run, id, workflow, created_at, body)
-          SELECT run_n, a.* FROM json_to_recordset(c.opened) AS a (id text, workflow text, created_at bigint, body text)
-          ON CONFLICT (run, id) DO UPDATE SET body = excluded.body;
-        END IF;
-        IF c.closed IS NOT NULL THEN
-          DELETE FROM ${schema}.approvals WHERE run = run_n AND id = ANY (c.closed);
-        END IF;
-
-        won := won || c.place;
-        changed := changed || ' ' || c.id;
-        -- A notification holds less than 8,000 bytes.
-        IF octet_length(changed) > 7000 THEN
-          PERFORM pg_notify(channel, sender || changed);
-          changed := '';
-        END IF;
-      END LOOP;
-      IF changed <> '' THEN PERFORM pg_notify(channel, sender || changed); END IF;
-      RETURN won;
-    END $$;`;
-}
-
-/**
- * A row lock ends with its statement, long before the worker commits. So each run is also marked as offered,
- * and other workers pass it over until its next commit, or for two seconds if none comes.
- */
-function dueFunction(schema: string): string {
-  const free = '(offered_to IS NULL OR offered_to = asker OR offered_until <= now())';
-  return `
-    CREATE FUNCTION ${schema}.due_runs(
-      asker text, names text[], versions bigint[], clock double precision, most integer,
-      OUT ids text[], OUT next double precision
-    ) LANGUAGE plpgsql ${PLANNING} AS $$
-    BEGIN
-      WITH RECURSIVE known AS (SELECT * FROM unnest(names, versions) AS given (name, newest)),
-      -- Hops through the index from one owner to the next, however many runs each has.
-      owners (name) AS (
-        SELECT min(owner) FROM ${schema}.runs WHERE owner IS NOT NULL
-        UNION ALL
-        SELECT (SELECT min(owner) FROM ${schema}.runs WHERE owner > name) FROM owners WHERE name IS NOT NULL
-      ),
-      lapsed AS (
-        SELECT name, coalesce(clock - extract(epoch FROM now() - expires_at) * 1000, 0) AS at
-        FROM owners LEFT JOIN ${schema}.leases ON worker = name
-        WHERE name IS NOT NULL AND (expires_at IS NULL OR expires_at <= now())
-      ),
-      candidates AS (
-        SELECT orphan.* FROM lapsed, known, LATERAL (
-          SELECT n, least(lapsed.at, wake_at) AS since FROM ${schema}.runs
-          -- The empty string keeps the planner off the index of all the workflow's runs.
-          WHERE owner = lapsed.name AND workflow || '' = known.name AND version <= newest AND ${free}
-          ORDER BY since LIMIT most FOR UPDATE SKIP LOCKED
-        ) orphan
-        UNION ALL
-        SELECT woken.* FROM known, LATERAL (
-          SELECT n, wake_at FROM ${schema}.runs
-          WHERE workflow = known.name AND wake_at <= clock AND version <= newest
-            AND (owner IS NULL OR owner = asker) AND ${free}
-          ORDER BY wake_at LIMIT most FOR UPDATE SKIP LOCKED
-        ) woken
-      ),
-      chosen AS (SELECT n, min(since) AS since FROM candidates GROUP BY n ORDER BY 2, n LIMIT most),
-      offered AS (
-        UPDATE ${schema}.runs SET offered_to = asker, offered_until = now() + interval '2 seconds'
-        WHERE n = ANY (ARRAY(SELECT n FROM chosen)) RETURNING n, id
-      )
-      SELECT
-        ARRAY(SELECT id FROM offered JOIN chosen USING (n) ORDER BY since, n),
-        (SELECT min(wake_at) FROM known, LATERAL (
-          SELECT wake_at FROM ${schema}.runs
-          WHERE workflow = known.name AND wake_at > clock AND version <= newest ORDER BY wake_at LIMIT 1
-        ) upcoming)
-      INTO ids, next;
-    END $$;`;
 }

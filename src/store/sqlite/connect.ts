@@ -43,7 +43,7 @@ function codeOf(error: unknown): string {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
 }
 
-/** Opens the file, in the newest format. */
+/** Opens the file, and unless it is `readOnly` brings it to the newest format. */
 export async function connect(path: string, settings: Settings): Promise<Database> {
   const Sqlite = await loadDriver();
   if (path !== ':memory:') mkdirSync(dirname(path), { recursive: true });
@@ -80,7 +80,7 @@ async function loadDriver(): Promise<typeof import('better-sqlite3')> {
   }
 }
 
-function prepare(db: Database, path: string, { fsync, existing }: Settings): void {
+function prepare(db: Database, path: string, { fsync, existing, readOnly }: Settings): void {
   // Before anything that writes, so that a file we refuse stays as it was.
   const missing = db.transaction(() => missingMigrations(db, path))().length;
   if (existing && missing === MIGRATIONS.length) throw noTables(describe(path));
@@ -89,7 +89,7 @@ function prepare(db: Database, path: string, { fsync, existing }: Settings): voi
   // On macOS a plain fsync stops at the drive's cache.
   db.pragma(`fullfsync = ${fsync ? 'ON' : 'OFF'}`);
   db.pragma(`journal_size_limit = ${WAL_LIMIT}`);
-  if (missing === 0) return;
+  if (missing === 0 || readOnly) return;
   db.transaction(() => {
     // Another process may have migrated while this one waited for the lock.
     for (const migration of missingMigrations(db, path)) db.exec(migration);

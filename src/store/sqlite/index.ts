@@ -1,12 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from 'better-sqlite3';
+import { Cipher } from '../../core/cipher.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
+import { checkKeys, reencrypt } from '../encryption.ts';
 import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
-import { listApprovals, listRuns } from '../lists.ts';
+import { type Opened, sharedQueries } from '../shared.ts';
+import type { Sql, Values } from '../sql.ts';
 import { connect, describe, unavailable } from './connect.ts';
-import { type Leases, prepareLeases } from './leases.ts';
-import { DIALECT, prepareReads, type Reads } from './reads.ts';
+import { type Due, prepareDue } from './leases.ts';
+import { prepareReads, type Reads } from './reads.ts';
 import { prepareWrites, type Writes } from './writes.ts';
 
 /** What `sqlite` takes besides the path. */
@@ -17,7 +20,8 @@ export type SqliteOptions = {
   readonly lockTimeout?: number;
 };
 
-type Connection = Reads & Writes & Leases & { readonly db: Database };
+/** A database of an older format can only be read. */
+type Connection = Reads & { readonly db: Database; readonly work?: Writes & { readonly due: Due } };
 
 const SYNCHRONOUS_FULL = 2;
 
@@ -38,26 +42,47 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
       `lockTimeout is ${lockTimeout}. Give a whole number of milliseconds.`,
     );
   }
+  const where = describe(path);
+  const opened: Opened = { format: 0, cipher: new Cipher() };
   let connection: Connection | undefined;
+  const sql: Sql = {
+    prefix: '',
+    position: 'instr',
+    // A query selects the columns of its row.
+    all: <Row>(text: string, values: Values = []) => use(({ all }) => all(text, values) as Row[]),
+  };
+  const { shared, ...lists } = sharedQueries(sql, opened, where);
 
-  async function open({ existing }: OpenMode): Promise<void> {
+  async function open(mode: OpenMode): Promise<void> {
     let db: Database | undefined;
     try {
-      db = await connect(path, { fsync, lockTimeout, existing });
-      connection = { db, ...prepareReads(db), ...prepareWrites(db, describe(path)), ...prepareLeases(db) };
+      db = await connect(path, { fsync, lockTimeout, ...mode });
+      opened.format = Number(db.pragma('user_version', { simple: true }));
+      const { cipher, format } = opened;
+      const work = format > 1 ? { ...prepareWrites(db, cipher, where), due: prepareDue(db) } : undefined;
+      connection = { db, ...prepareReads(db, cipher), work };
+      if (work) await checkKeys(sql, cipher, where, mode.readOnly);
     } catch (error) {
       db?.close();
+      connection = undefined;
       throw unavailable(path, error);
     }
   }
 
-  async function use<Result>(work: (connection: Connection) => Result): Promise<Result> {
-    if (!connection) throw notOpen(describe(path));
+  async function use<Result>(act: (connection: Connection) => Result): Promise<Result> {
+    if (!connection) throw notOpen(where);
     try {
-      return work(connection);
+      return act(connection);
     } catch (error) {
       throw unavailable(path, error);
     }
+  }
+
+  function write<Result>(act: (work: NonNullable<Connection['work']>) => Result): Promise<Result> {
+    return use(({ work }) => {
+      if (!work) throw new KeelsonError('store_unavailable', `${where} is open only for reading.`);
+      return act(work);
+    });
   }
 
   return {
@@ -65,27 +90,33 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
       connection?.db.close();
       connection = undefined;
     }),
-    commit: (commits) => use(({ commit }) => commit(commits)),
+    ...lists,
+    shared: { ...shared, encrypt: (encryption) => void (opened.cipher = new Cipher(encryption)) },
+    commit: (commits) => write(({ commit }) => commit(commits)),
     read: (id, { now, after }) => use(({ read }) => read(id, now, after)),
     history: (id, after, limit, maxBytes = Infinity) =>
       use(({ history }) => history(id, after, limit, maxBytes)),
     revisions: (ids) => use(({ revisions }) => revisions(ids)),
     sizes: (ids) => use(({ sizes }) => sizes(ids)),
-    find: (workflow, key) => use(({ find }) => find(workflow, key)),
-    runs: (filter) => use(({ list }) => list(listRuns(filter, DIALECT))),
-    approvals: (filter) => use(({ list }) => list(listApprovals(filter, DIALECT))),
+    find: (workflow, key, tenant) => use(({ find }) => find(workflow, key, tenant)),
     async prune(time) {
       for (let total = 0; ; await nextTurn()) {
-        const removed = await use(({ prune }) => prune(time));
+        const removed = await write(({ prune }) => prune(time));
         if (removed === 0) return total;
         total += removed;
       }
     },
-    lease: (worker, ttl, now) => use(({ lease }) => lease(worker, ttl, now)),
-    due: (query) => use(({ due }) => due(query)),
+    lease: (worker, ttl, now) => write(({ lease }) => lease(worker, ttl, now)),
+    due: (query) => write(({ due }) => due(query)),
     item: (name) => use(({ item }) => item(name)),
-    putItem: (name, item) => use(({ putItem }) => putItem(name, item)),
+    putItem: (name, item) => write(({ putItem }) => putItem(name, item)),
     fsyncs: () =>
       use(({ db }) => !db.memory && db.pragma('synchronous', { simple: true }) === SYNCHRONOUS_FULL),
+    async reencrypt() {
+      const result = await reencrypt(sql, opened.cipher, where);
+      // What was overwritten or pruned stays in the file's free space, and in the log, until these have run.
+      await use(({ db }) => db.exec('VACUUM').pragma('wal_checkpoint(TRUNCATE)'));
+      return result;
+    },
   };
 }

@@ -1,18 +1,20 @@
 import type { Database, Statement } from 'better-sqlite3';
-import type { Page } from '../../core/engine.ts';
+import type { Cipher } from '../../core/cipher.ts';
+import { memoize } from '../../core/memoize.ts';
 import type { Item, Revision, StoredRun } from '../../core/store.ts';
-import type { Dialect, Listing, Position } from '../lists.ts';
-import { lookupKey, storedSize, unescaped } from '../rows.ts';
+import { lookupKey, readBody, readRevision, readRun, storedKey, storedSize } from '../rows.ts';
+import type { Values } from '../sql.ts';
 
-export const DIALECT: Dialect = { prefix: '', position: 'instr', placeholder: () => '?' };
+/** There is one for each combination of filters, and few are in use. */
+const MAX_STATEMENTS = 500;
 
 export type Reads = {
   readonly read: (id: string, now: number, after: number | undefined) => StoredRun | undefined;
   readonly history: (id: string, after: number, limit: number, maxBytes: number) => Revision[];
   readonly revisions: (ids: readonly string[]) => number[];
   readonly sizes: (ids: readonly string[]) => number[];
-  readonly find: (workflow: string, key: string) => string | undefined;
-  readonly list: <Row, Listed>(listing: Listing<Row, Listed>) => Page<Listed>;
+  readonly find: (workflow: string, key: string, tenant?: string) => string | undefined;
+  readonly all: (sql: string, values: Values) => unknown[];
   readonly item: (name: string) => Item | undefined;
 };
 
@@ -24,7 +26,7 @@ type Head = {
   expires_at: number | null;
 };
 
-export function prepareReads(db: Database): Reads {
+export function prepareReads(db: Database, cipher: Cipher): Reads {
   const head = db.prepare<[string], Head>(
     'SELECT n, workflow, revision, owner, expires_at FROM runs LEFT JOIN leases ON worker = owner WHERE id = ?',
   );
@@ -50,15 +52,14 @@ export function prepareReads(db: Database): Reads {
     .prepare<[string, string], string>('SELECT id FROM runs WHERE workflow = ? AND key = ?')
     .pluck();
   const item = db.prepare<[string], Item>('SELECT revision, body FROM items WHERE name = ?');
-  // One for each combination of filters, so there are a few hundred at most.
-  const lists = new Map<string, Statement>();
+  const statements = new Map<string, Statement<unknown[]>>();
 
   return {
     read: db.transaction((id: string, now: number, after: number | undefined) => {
       const run = head.get(id);
       if (!run) return undefined;
       const checkpoint = after === undefined ? checkpointOf.get(run.n) : undefined;
-      return {
+      const stored = {
         workflow: run.workflow,
         revision: run.revision,
         owner: run.owner,
@@ -66,28 +67,29 @@ export function prepareReads(db: Database): Reads {
         ...(checkpoint && { checkpoint }),
         patches: patchesOf.all(run.n, after ?? checkpoint?.revision ?? 0),
       };
+      return readRun(id, stored, cipher);
     }),
     history(id, after, limit, maxBytes) {
       const revisions: Revision[] = [];
       let bytes = 0;
-      for (const revision of history.iterate(id, after, limit)) {
+      for (const stored of history.iterate(id, after, limit)) {
+        const revision = readRevision(id, stored, cipher);
         revisions.push(revision);
         if ((bytes += Buffer.byteLength(revision.patch)) > maxBytes) break;
       }
       return revisions;
     },
     revisions: forEachRun('revision'),
-    sizes: forEachRun(storedSize(DIALECT.prefix)),
-    find: (workflow, key) => find.get(workflow, lookupKey(key)),
-    list<Row, Listed>({ sql, values, page }: Listing<Row, Listed>) {
-      const statement = lists.get(sql) ?? db.prepare(sql);
-      lists.set(sql, statement);
-      // A listing's query selects the columns of its row.
-      return page(statement.all(...values) as (Row & Position)[]);
+    sizes: forEachRun(storedSize('')),
+    find: (workflow, key, tenant) => find.get(workflow, storedKey(key, tenant)),
+    all(sql, values) {
+      if (statements.size >= MAX_STATEMENTS) statements.clear();
+      return memoize(statements, sql, () => db.prepare<unknown[]>(sql)).all(...values);
     },
     item(name) {
-      const row = item.get(lookupKey(name));
-      return row && { revision: row.revision, body: unescaped(row.body) };
+      const key = lookupKey(name);
+      const row = item.get(key);
+      return row && { revision: row.revision, body: readBody(row.body, `item ${key}`, cipher) };
     },
   };
 }

@@ -1,3 +1,5 @@
+import { NEVER } from '../rows.ts';
+
 /** "Keel", which marks a file as ours. */
 export const APPLICATION_ID = 0x4b_65_65_6c;
 
@@ -58,5 +60,74 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE leases (worker TEXT PRIMARY KEY, expires_at REAL NOT NULL) STRICT, WITHOUT ROWID;
   CREATE TABLE items (name TEXT PRIMARY KEY, revision INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+  `,
+  `
+  CREATE TABLE labels (
+    label TEXT NOT NULL,
+    run_created_at INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    PRIMARY KEY (label, run_created_at, run)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX labels_of_run ON labels (run);
+
+  CREATE TABLE quotas (name TEXT PRIMARY KEY, used INTEGER NOT NULL, held INTEGER NOT NULL, used_by TEXT) STRICT, WITHOUT ROWID;
+  CREATE TABLE claims (
+    n INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    quota TEXT NOT NULL,
+    amount INTEGER NOT NULL,
+    most INTEGER NOT NULL,
+    answer TEXT NOT NULL DEFAULT 'waiting',
+    unheard INTEGER NOT NULL DEFAULT 0,
+    used INTEGER NOT NULL DEFAULT 0,
+    used_by TEXT,
+    UNIQUE (run, id)
+  ) STRICT;
+  CREATE INDEX claims_waiting ON claims (quota, n) WHERE answer = 'waiting';
+  CREATE INDEX claims_unheard ON claims (n) WHERE unheard = 1;
+
+  CREATE TABLE deliveries (
+    n INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    workflow TEXT NOT NULL,
+    label TEXT NOT NULL DEFAULT '',
+    held_at REAL NOT NULL DEFAULT 0,
+    held_until REAL NOT NULL DEFAULT 0,
+    run INTEGER,
+    body TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX deliveries_held ON deliveries (workflow, label, held_until) WHERE run IS NULL;
+  CREATE INDEX deliveries_taken ON deliveries (run) WHERE run IS NOT NULL;
+
+  CREATE TABLE keys (id TEXT PRIMARY KEY, writes INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+  -- Made anew, because a column behind a large body can be read only through all of it.
+  ALTER TABLE approvals RENAME TO approvals_1;
+  CREATE TABLE approvals (
+    n INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    tenant TEXT,
+    state TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    deadline INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (run, id)
+  ) STRICT;
+  -- A body of format 1 ends with its deadline.
+  INSERT INTO approvals
+  SELECT n, run, id, workflow, NULL, coalesce((SELECT states FROM runs WHERE runs.n = run), ''), created_at,
+    coalesce(CAST(round(unixepoch(substr(body, -26, 24), 'subsec') * 1000) AS INTEGER), ${NEVER}), body
+  FROM approvals_1;
+  DROP TABLE approvals_1;
+  CREATE INDEX approvals_listed ON approvals (created_at, n, workflow);
+  CREATE INDEX approvals_by_deadline ON approvals (deadline, n, workflow, tenant);
+  CREATE INDEX approvals_of_tenant ON approvals (tenant, created_at, n) WHERE tenant IS NOT NULL;
+
+  -- A worker of format 1 can no longer commit. With this column it cannot renew its lease either, and gives up its runs.
+  ALTER TABLE leases ADD COLUMN format INTEGER;
   `,
 ];

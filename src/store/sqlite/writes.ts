@@ -1,7 +1,21 @@
 import type { Database } from 'better-sqlite3';
+import type { Cipher } from '../../core/cipher.ts';
 import type { Commit, Item } from '../../core/store.ts';
+import { mayWrite, writeRefused } from '../encryption.ts';
 import { pendingMigrations } from '../format.ts';
-import { approvalRow, escaped, lookupKey, PRUNE_BATCH, type RunRow, runRow } from '../rows.ts';
+import {
+  approvalRow,
+  labelRows,
+  lookupKey,
+  PRUNE_BATCH,
+  RUN_PARTS,
+  type RunRow,
+  runRow,
+  writeBody,
+  writeState,
+} from '../rows.ts';
+import { prepareClaims, type RunClaims } from './claims.ts';
+import { prepareLease } from './leases.ts';
 import { MIGRATIONS } from './schema.ts';
 
 export type Writes = {
@@ -9,19 +23,21 @@ export type Writes = {
   /** Removes one batch, and gives its size. */
   readonly prune: (time: number) => number;
   readonly putItem: (name: string, item: Item) => boolean;
+  readonly lease: (worker: string, ttl: number, now: number) => void;
 };
 
-export function prepareWrites(db: Database, where: string): Writes {
+export function prepareWrites(db: Database, cipher: Cipher, where: string): Writes {
   const format = db.prepare<[], number>('PRAGMA user_version').pluck();
-  const apply = prepareCommit(db);
+  const isWriter = db.prepare<[string], number>(`SELECT ${mayWrite('', '?')}`).pluck();
+  const apply = prepareCommit(db, cipher);
+  const changeClaims = prepareClaims(db);
+  const removeExpired = db.prepare('DELETE FROM deliveries WHERE run IS NULL AND held_until < ?');
   const removeRuns = db
     .prepare<[number], number>(
       `DELETE FROM runs WHERE n IN (SELECT n FROM runs WHERE retired_at < ? LIMIT ${PRUNE_BATCH}) RETURNING n`,
     )
     .pluck();
-  const removeParts = ['journal', 'checkpoints', 'approvals'].map((table) =>
-    db.prepare(`DELETE FROM ${table} WHERE run = ?`),
-  );
+  const removeParts = RUN_PARTS.map((table) => db.prepare(`DELETE FROM ${table} WHERE run = ?`));
   const createItem = db.prepare('INSERT INTO items VALUES (?, 1, ?) ON CONFLICT DO NOTHING');
   const updateItem = db.prepare(
     'UPDATE items SET revision = revision + 1, body = ? WHERE name = ? AND revision = ?',
@@ -33,29 +49,43 @@ export function prepareWrites(db: Database, where: string): Writes {
     const transaction = db.transaction((values: Values) => {
       // A newer Keelson may have migrated the file since this one opened it.
       pendingMigrations(MIGRATIONS, format.get() ?? 0, where);
+      if (!isWriter.get(cipher.ids[0] ?? '')) throw writeRefused(where, cipher);
       return work(...values);
     });
     return (...values) => transaction.immediate(values);
   }
 
   return {
-    commit: writing((commits) => commits.map(apply)),
+    commit: writing((commits) => {
+      const claims: RunClaims[] = [];
+      const applied = commits.map((commit) => {
+        const run = apply(commit);
+        if (run !== undefined && commit.claims)
+          claims.push({ run, runId: commit.summary.id, changes: commit.claims });
+        return run !== undefined;
+      });
+      if (claims.length > 0) changeClaims(claims);
+      return applied;
+    }),
+    lease: writing(prepareLease(db)),
     prune: writing((time) => {
       const runs = removeRuns.all(time);
       for (const run of runs) for (const remove of removeParts) remove.run(run);
+      if (runs.length === 0) removeExpired.run(time);
       return runs.length;
     }),
     putItem: writing((name, { revision, body }) => {
+      const key = lookupKey(name);
+      const text = writeBody(body, `item ${key}`, cipher);
       const { changes } =
-        revision === 1
-          ? createItem.run(lookupKey(name), escaped(body))
-          : updateItem.run(escaped(body), lookupKey(name), revision - 1);
+        revision === 1 ? createItem.run(key, text) : updateItem.run(text, key, revision - 1);
       return changes === 1;
     }),
   };
 }
 
-function prepareCommit(db: Database): (commit: Commit) => boolean {
+/** Its function gives the run's number, unless the commit lost a race. */
+function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number | undefined {
   const create = db.prepare(
     `INSERT INTO runs (id, workflow, key, created_at, revision, status, outcome, states, needs, version, chart,
        owner, wake_at, retired_at, summary)
@@ -82,12 +112,19 @@ function prepareCommit(db: Database): (commit: Commit) => boolean {
   const dropCheckpoint = db.prepare('DELETE FROM checkpoints WHERE run = ?');
   const checkpoint = db.prepare('INSERT INTO checkpoints VALUES (?, ?, ?, ?)');
   const open = db.prepare(
-    `INSERT INTO approvals (run, id, workflow, created_at, body) VALUES (?, @id, @workflow, @created_at, @body)
+    `INSERT INTO approvals (run, id, workflow, tenant, state, created_at, deadline, body)
+     VALUES (?, @id, @workflow, @tenant, @state, @created_at, @deadline, @body)
      ON CONFLICT (run, id) DO UPDATE SET body = excluded.body`,
   );
   const close = db.prepare('DELETE FROM approvals WHERE run = ? AND id = ?');
+  const dropLabels = db.prepare('DELETE FROM labels WHERE run = ?');
+  const addLabel = db.prepare('INSERT INTO labels VALUES (@label, ?, ?, @kind)');
+  const isTaken = db.prepare('SELECT 1 FROM deliveries WHERE id = ? AND run IS NOT NULL');
+  const take = db.prepare(
+    `INSERT INTO deliveries (id, workflow, run, body) VALUES (?, ?, ?, ?)
+     ON CONFLICT (id) DO UPDATE SET run = excluded.run, body = excluded.body`,
+  );
 
-  /** Gives the run's number, unless the commit lost a race. */
   function writeRun(row: RunRow): number | undefined {
     if (row.revision === 1) {
       const { changes, lastInsertRowid } = create.run(row);
@@ -103,15 +140,23 @@ function prepareCommit(db: Database): (commit: Commit) => boolean {
   }
 
   return (commit) => {
-    const run = writeRun(runRow(commit));
-    if (run === undefined) return false;
-    append.run(run, commit.revision, commit.seq, commit.patch);
-    if (commit.checkpoint !== undefined) {
+    if (commit.delivered?.some(({ id }) => isTaken.get(id))) return undefined;
+    const row = runRow(commit, cipher);
+    const run = writeRun(row);
+    if (run === undefined) return undefined;
+    const state = writeState(commit, cipher);
+    append.run(run, commit.revision, commit.seq, state.patch);
+    if (state.checkpoint !== undefined) {
       dropCheckpoint.run(run);
-      checkpoint.run(run, commit.revision, commit.seq, commit.checkpoint);
+      checkpoint.run(run, commit.revision, commit.seq, state.checkpoint);
     }
-    for (const approval of commit.opened) open.run(run, approvalRow(approval));
+    for (const approval of commit.opened) open.run(run, approvalRow(approval, cipher));
     for (const id of commit.closed) close.run(run, id);
-    return true;
+    const labels = labelRows(commit);
+    if (labels) dropLabels.run(run);
+    for (const label of labels ?? []) addLabel.run(row.created_at, run, label);
+    for (const { id, body } of commit.delivered ?? [])
+      take.run(id, row.workflow, run, writeBody(body, `event ${id}`, cipher));
+    return run;
   };
 }

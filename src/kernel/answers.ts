@@ -1,0 +1,38 @@
+import type { Claim, ClaimAnswer } from '../core/claims.ts';
+import { overSpend } from './budget.ts';
+import { awaitsClaims } from './claims.ts';
+import { drain } from './jobs.ts';
+import { alreadyApplied } from './once.ts';
+import { resume } from './steps.ts';
+import { removeTask } from './tasks.ts';
+import type { Transaction } from './transaction.ts';
+
+/** Takes the store's answers to the run's claims. One to a claim that is gone is ignored. */
+export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): void {
+  if (tx.outdated) return;
+  const answers = new Map(given.map((answer) => [answer.id, answer]));
+  const isNewlyGranted = ({ id, granted }: Claim): boolean =>
+    !granted && answers.get(id)?.answer === 'granted';
+  const { turn } = tx.run;
+  if (turn && isNewlyGranted(turn)) tx.run.turn = { ...turn, granted: true };
+
+  for (const { id } of tx.tasks.all().filter(awaitsClaims)) {
+    // An earlier refusal may have ended this task.
+    const task = tx.tasks.find(id);
+    if (!task?.claims || task.status !== 'active') continue;
+    const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused');
+    const refusal = refused && answers.get(refused.id);
+    if (refusal && task.effect) {
+      removeTask(tx, task);
+      const failure = alreadyApplied(tx.invocations.get(task.owner), refusal);
+      resume(tx, task.owner, task.slot, { type: 'failure', failure });
+      drain(tx);
+    } else if (refusal) tx.tasks.update(id, { claims: undefined, refused: overSpend(refused, refusal) });
+    else if (task.claims.some(isNewlyGranted)) {
+      const claims = task.claims.map((claim) =>
+        isNewlyGranted(claim) ? { ...claim, granted: true as const } : claim,
+      );
+      tx.tasks.update(id, { claims });
+    }
+  }
+}

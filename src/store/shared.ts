@@ -1,0 +1,83 @@
+import type { Cipher } from '../core/cipher.ts';
+import type { ClaimAnswer } from '../core/claims.ts';
+import { KeelsonError } from '../core/errors.ts';
+import type { SharedStore, Store, StoredDelivery } from '../core/store.ts';
+import { mayWrite, writeRefused } from './encryption.ts';
+import { countApprovals, listApprovals, listRuns } from './lists.ts';
+import { escaped, readBody, writeBody } from './rows.ts';
+import type { Sql } from './sql.ts';
+
+/** What is known of a database once it is open. */
+export type Opened = { format: number; cipher: Cipher };
+
+type Queries = Pick<Store, 'runs' | 'approvals'> & { readonly shared: Omit<SharedStore, 'encrypt'> };
+
+/** The queries that are the same in both databases. */
+export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string): Queries {
+  const { prefix } = sql;
+
+  /** Only a command that reads has a database of format 1 open. */
+  function checkFormat<Filter extends object>(filter: Filter): Filter {
+    const given = Object.entries(filter).filter(([, value]) => value !== undefined && value !== 'oldest');
+    const [name] = given.find(([each]) => ['tenant', 'labels', 'search', 'order'].includes(each)) ?? [];
+    if (opened.format > 1 || !name) return filter;
+    const message = `${where} has storage format 1, which has no index for ${name}. The first worker of this version migrates it.`;
+    throw new KeelsonError('invalid_request', message);
+  }
+
+  return {
+    runs: async (filter) => listRuns(sql, opened.cipher, checkFormat(filter)),
+    approvals: async (filter) => listApprovals(sql, opened.cipher, checkFormat(filter)),
+    shared: {
+      countApprovals: async (filter) => countApprovals(sql, checkFormat(filter)),
+
+      claims: (runId) =>
+        sql.all<ClaimAnswer>(
+          `SELECT id, answer, used, used_by AS "usedBy" FROM ${prefix}claims
+           WHERE run = (SELECT n FROM ${prefix}runs WHERE id = ?)`,
+          [escaped(runId)],
+        ),
+
+      async delivery(id) {
+        const [row] = await sql.all<StoredDelivery>(
+          `SELECT (SELECT id FROM ${prefix}runs WHERE n = run) AS "runId", held_until AS "until", body
+           FROM ${prefix}deliveries WHERE id = ?`,
+          [id],
+        );
+        return row && { ...row, body: readBody(row.body, `event ${id}`, opened.cipher) };
+      },
+
+      async hold({ id, workflow, label, until, body }, now) {
+        const { cipher } = opened;
+        const key = cipher.ids[0] ?? '';
+        const added = await sql.all(
+          `INSERT INTO ${prefix}deliveries (id, workflow, label, held_at, held_until, body)
+           SELECT ?, ?, ?, ?, ?, ? WHERE ${mayWrite(prefix, '?')}
+           ON CONFLICT (id) DO UPDATE SET label = excluded.label, held_at = excluded.held_at,
+             held_until = excluded.held_until, body = excluded.body
+           WHERE deliveries.run IS NULL AND deliveries.held_until <= excluded.held_at RETURNING id`,
+          [id, workflow, escaped(label), now, until, writeBody(body, `event ${id}`, cipher), key],
+        );
+        if (added.length > 0) return;
+        const allowed = await sql.all(`SELECT 1 WHERE ${mayWrite(prefix, '?')}`, [key]);
+        if (allowed.length === 0) throw writeRefused(where, cipher);
+      },
+
+      async held({ workflows, labels = [], now }) {
+        const among = (values: readonly string[]): string => values.map(() => '?').join(', ');
+        const rows = await sql.all<{ id: string }>(
+          `SELECT id FROM ${prefix}deliveries event
+           WHERE run IS NULL AND workflow IN (${among(workflows)}) AND held_until > ?
+             ${labels.length > 0 ? `AND label IN (${among(labels)})` : ''}
+             AND EXISTS (
+               SELECT 1 FROM ${prefix}labels CROSS JOIN ${prefix}runs
+               WHERE labels.label = event.label AND runs.n = labels.run AND runs.workflow = event.workflow AND status <> 'done'
+             )
+           ORDER BY held_at, n`,
+          [...workflows, now, ...labels.map(escaped)],
+        );
+        return rows.map(({ id }) => id);
+      },
+    },
+  };
+}
