@@ -1,21 +1,15 @@
 import { join } from 'node:path';
-import { approval, chart, code, effect, failedWith, llm, type PromptPart, workflow } from 'keelson';
+import { approval, chart, code, effect, failedWith, llm, workflow } from 'keelson';
 import { z } from 'zod';
 import { classifyByKeywords, fillTemplate, inspect, keySentences } from './document-intake/rules.ts';
 import { Classification, Entry, Facts, Kind, Summary, Upload } from './document-intake/schemas.ts';
+import { DOCUMENT, withDocument } from './support/documents.ts';
 import { safeName, sha256, writeWhole } from './support/files.ts';
 import { settings } from './support/settings.ts';
 import { UNTRUSTED } from './support/text.ts';
 
 /** A shorter document is its own summary. */
 const WORTH_SUMMARISING = 150;
-
-function withDocument({ text, pdf }: Upload, task: string): PromptPart[] {
-  const document: PromptPart = pdf
-    ? { type: 'pdf', data: pdf }
-    : { type: 'text', text: `<document>\n${text}\n</document>` };
-  return [document, { type: 'text', text: task }];
-}
 
 const validate = code({ input: Upload, output: Facts, run: inspect });
 
@@ -53,7 +47,8 @@ const template = code({
 
 const review = approval({
   why: 'Risky documents are read by a person before they are filed',
-  input: Entry,
+  input: Entry.extend(DOCUMENT),
+  shows: ['text', 'pdf'],
   covers: ['file'],
   // A document can talk a model into "low", but not the rules behind `flags`.
   auto: ({ risk, flags }) => risk === 'low' && flags.length === 0,

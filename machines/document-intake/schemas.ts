@@ -1,23 +1,9 @@
 import { z } from 'zod';
-
-const MAX_CHARACTERS = 400_000;
-const MAX_PDF_BASE64 = 8_000_000;
+import { DOCUMENT, isOneDocument, ONE_DOCUMENT } from '../support/documents.ts';
 
 export const Upload = z
-  .object({
-    name: z.string().trim().min(1).max(200).describe('What to call the document'),
-    text: z.string().max(MAX_CHARACTERS).regex(/\S/, 'The text is blank').optional().describe('Its text'),
-    pdf: z
-      .base64()
-      .max(MAX_PDF_BASE64)
-      .startsWith('JVBERi', 'This is not a PDF file')
-      .optional()
-      .describe('Or the document as a PDF'),
-  })
-  .refine(({ text, pdf }) => (text === undefined) !== (pdf === undefined), {
-    path: ['text'],
-    message: 'Give either text or pdf',
-  });
+  .object({ name: z.string().trim().min(1).max(200).describe('What to call the document'), ...DOCUMENT })
+  .refine(isOneDocument, ONE_DOCUMENT);
 
 /** What code can tell about a document before any model reads it. */
 export const Facts = z.object({
@@ -40,7 +26,7 @@ export const Classification = z.object({
 
 export const Summary = z.object({ summary: z.string().min(1).max(4000) });
 
-/** What the approver sees, and all that is filed. */
+/** What the approver decides on, and all that is filed. */
 export const Entry = z.object({
   name: z.string(),
   ...Classification.shape,

@@ -12,7 +12,9 @@ const Settings = z.object({
   mailFolder: z.string().default('samples/mail'),
   /** Addresses, or domains such as `@example.com`, that send only invoices. */
   invoiceSenders: z.array(z.string()).default([]),
-  /** Tells the mailbox's owner. After a crash it may be called again, with the same key. */
+  /** The vendors' accounts, and their purchase orders. */
+  purchasingFile: z.string().default('samples/payable/purchasing.json'),
+  /** Tells the mailbox's owner, or the approvers of invoices. After a crash it may be called again, with the same key. */
   notify: z.custom<(text: string, key: string) => unknown>((value) => typeof value === 'function').optional(),
   repository: z.string().default('samples/repository'),
   /** The program and its arguments. No shell reads it. */
