@@ -25,6 +25,7 @@ export function faultyStore(process, simulation) {
       if (applied[index]) ledger.committed(process, each);
       else ledger.note('lost race', process.name, each.summary.id);
     }
+    simulation.afterCommit?.(ledger);
     return applied;
   }
 
@@ -48,5 +49,13 @@ export function faultyStore(process, simulation) {
     name,
     (...values) => query(() => store[name](...values)),
   ]);
-  return { ...Object.fromEntries(queries), commit, open: async () => {}, close: async () => {} };
+  const shared =
+    simulation.shares &&
+    Object.fromEntries(
+      Object.entries(store.shared).map(([name, method]) => [
+        name,
+        (...values) => query(() => method(...values)),
+      ]),
+    );
+  return { ...Object.fromEntries(queries), shared, commit, open: async () => {}, close: async () => {} };
 }

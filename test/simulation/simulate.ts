@@ -74,7 +74,7 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
     outageUntil: 0,
   };
   const cluster = (simulation.cluster = new Cluster(simulation));
-  simulation.people = new People(simulation);
+  simulation.people = new (subject.People ?? People)(simulation);
   await store.open();
   if (subject.schedule) await beginSchedule(store);
   try {
@@ -83,7 +83,8 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
     await storm(simulation);
     await calm(simulation);
     ledger.stored = await readAll(simulation);
-    if (ledger.violations.length === 0) audit(ledger, ledger.stored, subject.workflow('first').limits);
+    if (ledger.violations.length === 0 && subject.audit) await subject.audit(simulation);
+    else if (ledger.violations.length === 0) audit(ledger, ledger.stored, subject.workflow('first').limits);
     if (ledger.violations.length === 0) auditCalls(ledger, subject.modelConcurrency);
     if (ledger.violations.length === 0 && subject.schedule) await auditSchedule(simulation);
   } catch (error) {
