@@ -1,7 +1,9 @@
 import type { Workflow } from '../core/workflow.ts';
 import { markUncertain } from './effects.ts';
 import { findStep } from './lookup.ts';
-import type { Invocation } from './state.ts';
+import type { Invocation, Task } from './state.ts';
+import { EFFECT_GRACE } from './stop.ts';
+import { activateTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 
 /** Binds unfinished effects to the deployed code. One that this code cannot safely finish becomes uncertain. */
@@ -10,14 +12,21 @@ export function adoptEffects(tx: Transaction): void {
     if (!task.effect || task.result) continue;
     const invocation = tx.invocations.get(task.owner);
     const route = invocation.abandoned ? routeOf(tx.workflow, invocation) : invocation.route;
-    const effect = route && findStep(tx.workflow, { route, within: invocation.within })?.traits.effect;
+    const traits = route && findStep(tx.workflow, { route, within: invocation.within })?.traits;
+    const effect = traits?.effect;
     if (route && invocation.abandoned) tx.invocations.update(invocation.id, { route });
     if (task.status === 'uncertain') continue;
 
     if (!effect || (task.repeats && !effect.idempotent)) markUncertain(tx, task, 'upgrade');
-    else if (task.repeats) tx.tasks.update(task.id, { status: 'active' });
+    else if (task.repeats && task.status === 'held') repeatEffect(tx, task, traits.timeout);
     else if (!effect.idempotent) tx.tasks.update(task.id, { effect: 'once' });
   }
+}
+
+/** A run that was stopped while the effect was held has cleared its deadline. */
+function repeatEffect(tx: Transaction, task: Task, timeout: number | undefined): void {
+  activateTask(tx, task);
+  if (tx.run.stopped) tx.invocations.update(task.owner, { deadline: tx.now + (timeout ?? EFFECT_GRACE) });
 }
 
 /** The chart has left an abandoned effect's state, so `migrate` says nothing of it. Its step's name finds it. */

@@ -9,7 +9,7 @@ import type { Transaction } from './transaction.ts';
 import { innermost } from './view.ts';
 
 // A stopped run waits for its effects. One that hangs must become uncertain, or nobody could end the run.
-const EFFECT_GRACE = 10 * 60_000;
+export const EFFECT_GRACE = 10 * 60_000;
 
 /** Ends a step that is no longer wanted, and all inside it. An effect in flight stays, abandoned. */
 export function stopInvocation(tx: Transaction, invocation: Invocation): void {

@@ -99,6 +99,11 @@ export function releaseTasks(tx: Transaction): void {
   for (const task of tx.tasks.all()) {
     if (task.status !== 'held' || task.result || task.command.type === 'model') continue;
     if (task.command.type === 'ask') renewTask(tx, task);
-    else tx.tasks.update(task.id, { status: 'active' });
+    else activateTask(tx, task);
   }
+}
+
+/** The code that held the task may not have had its step, and so could not tell whether it awaits a launch. */
+export function activateTask(tx: Transaction, task: Task): void {
+  tx.tasks.update(task.id, { status: 'active', ...(awaitsLaunch(tx, task) && { queued: true }) });
 }

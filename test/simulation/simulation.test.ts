@@ -13,6 +13,8 @@ test.each([
   [17_697, 'the network repeats a retry of an effect that threw'],
   [61_608, 'an effect times out while the answer to the commit that starts it is on its way'],
   [50_354, 'the clock is set back while a worker is paused past its lease'],
+  [82_093, 'an effect hangs that is repeated after its stranded run was cancelled'],
+  [82_324, 'an event comes while a read that found no run is on its way'],
 ])('no promise is broken by seed %i, in which %s', async (seed) => {
   expect((await runSeed(seed)).violations).toEqual([]);
 });

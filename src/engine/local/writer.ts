@@ -143,11 +143,23 @@ export class Writer {
       cached.answers = answers.flatMap((each) => (each && each.answer !== 'waiting' ? each : []));
     } catch (thrown) {
       const error = storeError(thrown);
+      if (error.code === 'run_not_found' && cached.pending.some(({ serial }) => serial > cached.readAt))
+        return this.#readAgain(cached, error);
       if (!['run_not_found', 'run_corrupt', 'wrong_key'].includes(error.code))
         return this.#retry(cached, error);
       return this.#fail(cached, error);
     }
     cached.busy = false;
+    this.#schedule(cached);
+  }
+
+  /** The run may have been stored since the read began, so only the requests from before it are refused. */
+  #readAgain(cached: CachedRun, error: KeelsonError): void {
+    const early = cached.pending.filter(({ serial }) => serial <= cached.readAt);
+    cached.pending = cached.pending.slice(early.length);
+    for (const { request } of early) request.done?.(error);
+    cached.busy = false;
+    cached.stale = true;
     this.#schedule(cached);
   }
 
