@@ -9,7 +9,7 @@ import { sha256, writeWhole } from './support/files.ts';
 import { settings } from './support/settings.ts';
 import { UNTRUSTED } from './support/text.ts';
 
-/** Above this, two people approve. Up to it, an invoice that matches its order is paid without one. */
+/** Above this, two people approve. Up to it, an invoice whose text matches its order is paid without one. */
 const LIMIT = 10_000;
 
 const read = llm({
@@ -44,13 +44,14 @@ const match = check({
 });
 
 const review = approval({
-  why: 'A large payment needs two people from finance, and neither may have submitted it',
+  why: 'Someone from finance who did not submit it must approve, and two if it is large. A rejection with a comment sends it back to be read again, and one without ends it',
   input: Payment.extend({ ...DOCUMENT, correction: Correction }),
   shows: ['text', 'pdf', 'correction'],
   covers: ['pay'],
   count: ({ amount }) => (amount > LIMIT ? 2 : 1),
   eligible: ({ name, roles }, _payment, { startedBy }) => roles.includes('finance') && name !== startedBy,
-  auto: ({ correction }) => correction === undefined,
+  // Code cannot see which order a PDF names.
+  auto: ({ correction, pdf }) => correction === undefined && pdf === undefined,
   expires: '14d',
 });
 

@@ -64,9 +64,9 @@ export function isScopeList(value: unknown): value is readonly Scope[] {
   return Array.isArray(value) && value.every((scope) => SCOPES.includes(scope));
 }
 
-/** A null or empty tenant, as from a lookup that found none, must not give a caller all of them. */
+/** An undefined, null or empty tenant, as from a lookup that found none, must not give a caller all of them. */
 export function problemWithAccess(caller: Caller): string | undefined {
-  if (caller.tenant !== undefined && !isTenant(caller.tenant))
+  if ('tenant' in caller && !isTenant(caller.tenant))
     return `${TENANT_RULE} For a caller who may see every tenant's runs, leave the field out.`;
   return caller.roles === undefined || isRoleList(caller.roles) ? undefined : 'roles is a list of names.';
 }

@@ -5,6 +5,9 @@ import { readText } from '../support/files.ts';
 import { settings } from '../support/settings.ts';
 import { type Invoice, type Payment, Purchasing } from './schemas.ts';
 
+/** In an order's number. */
+const MAX_WORDS = 8;
+
 /** An account or a number, however it is spaced or cased. */
 export function plain(text: string): string {
   return text
@@ -20,16 +23,17 @@ export async function matchOrder(
 ): Promise<Verdict> {
   const { vendor, invoice, order, amount, currency, iban, text } = payment;
   const { vendors } = await readPurchasing(settings(deps).purchasingFile);
-  const entries = vendors.filter((each) => each.vendor === vendor);
-  const known =
-    entries.find((each) => each.tenant === tenant) ?? entries.find((each) => each.tenant === undefined);
+  const known = vendors.find((each) => each.vendor === vendor && each.tenant === (tenant ?? undefined));
   const ordered = known?.orders.filter((each) => plain(each.order) === plain(order)) ?? [];
   const refuse = (reason: string): Verdict => ({ pass: false, reason: `Invoice ${invoice}: ${reason}` });
-  if (!known) return refuse(`there is no vendor ${vendor}.`);
+  if (!known) return refuse(`there is no vendor ${vendor}${tenant ? ` for the tenant ${tenant}` : ''}.`);
   if (!ordered[0] || ordered.length > 1)
     return refuse(`${vendor} has ${ordered.length} orders numbered ${order}.`);
-  if (text !== undefined && !plain(text).includes(plain(order)))
-    return refuse(`its text does not name ${order}.`);
+  // Otherwise two readings of one invoice could each pay another order.
+  const named = text === undefined ? ordered : ordersNamedIn(text, known.orders);
+  if (!named.includes(ordered[0])) return refuse(`its text does not name ${order}.`);
+  if (named.length > 1)
+    return refuse(`its text names several orders: ${named.map((each) => each.order).join(', ')}.`);
   if (ordered[0].amount !== amount || ordered[0].currency !== currency)
     return refuse(
       `it asks for ${amount} ${currency}, and ${order} is for ${ordered[0].amount} ${ordered[0].currency}.`,
@@ -37,6 +41,19 @@ export async function matchOrder(
   if (plain(known.iban) !== plain(iban))
     return refuse(`${iban} is not the account that is known for ${vendor}.`);
   return { pass: true };
+}
+
+/** A number counts only as whole words, however they are spaced, so PO-31 does not name PO-3. */
+function ordersNamedIn<Order extends { order: string }>(text: string, orders: readonly Order[]): Order[] {
+  const numbers = new Set(orders.map(({ order }) => plain(order)));
+  const words = (text.normalize('NFKC').match(/[\p{L}\p{N}]+/gu) ?? []).map(plain);
+  const found = new Set<string>();
+  for (const start of words.keys()) {
+    let number = '';
+    for (const word of words.slice(start, start + MAX_WORDS))
+      if (numbers.has((number += word))) found.add(number);
+  }
+  return orders.filter(({ order }) => found.has(plain(order)));
 }
 
 async function readPurchasing(path: string): Promise<z.infer<typeof Purchasing>> {

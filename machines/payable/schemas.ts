@@ -25,7 +25,7 @@ export const Purchasing = z.object({
   vendors: z.array(
     z.object({
       vendor: Id.trim().toUpperCase(),
-      /** Without one, the vendor is every tenant's. */
+      /** Without one, the vendor is for runs without a tenant. No order is shared, since each tenant could pay it. */
       tenant: z.string().optional(),
       iban: Id,
       orders: z.array(Invoice.pick({ order: true, amount: true, currency: true })),

@@ -1,13 +1,14 @@
 import { Hono } from 'hono';
-import { approvalClosed, readClosing } from '../../src/core/closed-approval.ts';
+import { approvalClosed, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
 import { withDates } from '../../src/core/dates.ts';
 import type { DecidedRun } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { StepPlace } from '../../src/core/log.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { type Approver, notEligible, whyNotEligible } from '../../src/core/signing.ts';
+import { type Approver, notEligible } from '../../src/core/signing.ts';
 import { toCurrentApproval } from '../../src/core/stored.ts';
+import { currentCount, refusalFor } from '../../src/engine/inbox.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';
@@ -121,9 +122,9 @@ function detailOf(engine: RouteEngine, approval: Approval, caller: Approver): Ap
     const { why, effect } = step ? itemStep(step).traits : {};
     return { step: name, why: step?.traits.why ?? why ?? null, irreversible: effect?.irreversible ?? true };
   });
-  const traits = stepAt(workflow, approval)?.traits;
-  const refusal = whyNotEligible(traits?.signing, caller, approval.input, approval.startedBy) ?? null;
-  return { ...approval, schema: jsonSchemaOf(traits?.input, 'input'), refusal, effects };
+  const schema = jsonSchemaOf(stepAt(workflow, approval)?.traits.input, 'input');
+  const refusal = refusalFor(workflow, approval, caller) ?? null;
+  return { ...approval, count: currentCount(workflow, approval), schema, refusal, effects };
 }
 
 function nearness(scope: string, state: string): number {
@@ -153,7 +154,7 @@ async function requestOf(engine: RouteEngine, runId: string, id: string): Promis
 
 async function notOpen(engine: RouteEngine, id: string): Promise<KeelsonError> {
   const closed = parseWaitId(id) && (await readClosing(engine, id).catch(unlessNoRun));
-  if (closed) return approvalClosed(closed);
+  if (closed) return (await damagedApproval(engine, closed)) ?? approvalClosed(closed);
   const message = `There is no approval "${id}". GET /v1/approvals lists the open ones.`;
   return new KeelsonError('approval_not_found', message);
 }

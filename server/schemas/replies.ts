@@ -196,6 +196,7 @@ const Approval = name(
     shows: strings.describe('The fields of input that are background, such as the document.'),
     count: count.describe('How many people must approve.'),
     signedBy: strings,
+    edited: strings.describe('The fields of input that a signer has changed since it was first asked.'),
     modelWritten: strings.describe('The fields of input that came from a model. An empty name is all of it.'),
     failures: failures.describe(
       'The uncleared failures when this was asked. Approving overrules the failed gates, except a rejection.',

@@ -63,12 +63,19 @@ export async function actOnAll(terminal: Terminal, options: BulkOptions, bulk: B
   const workflows = (await loadWorkflows(options.machines)).map(({ workflow }) => workflow);
   const filter = toFilter(options);
   checkNames(filter, workflows);
-  const opening = { db, existing: 'write', worker: 'none', workflows, config: await loadConfig() } as const;
+  const opening = { db, worker: 'none', workflows, config: await loadConfig() } as const;
+  // Opening to write would migrate the database, before anyone has said yes.
+  const ids = await withEngine({ ...opening, existing: 'read' }, async (engine) => {
+    await checkValues(engine, filter);
+    return select(engine, filter, bulk);
+  });
+  if (ids.length === 0) {
+    terminal.result({ matched: 0, done: [], skipped: [] }, () => [`There is no run to ${bulk.verb}.`]);
+    return EXIT.ok;
+  }
+  await confirm(terminal, `${count(ids.length, 'run')} to ${bulk.verb}`, ids, options.yes);
 
-  return withEngine(opening, async (engine) => {
-    const ids = await select(engine, filter, bulk);
-    if (ids.length > 0)
-      await confirm(terminal, `${count(ids.length, 'run')} to ${bulk.verb}`, ids, options.yes);
+  return withEngine({ ...opening, existing: 'write' }, async (engine) => {
     const interrupted = terminal.host.interruption();
     const [done, skipped]: [string[], Skipped[]] = [[], []];
     for (const [index, id] of ids.entries()) {
@@ -81,9 +88,7 @@ export async function actOnAll(terminal: Terminal, options: BulkOptions, bulk: B
     }
     terminal.result({ matched: ids.length, done, skipped }, () => [
       ...skipped.map(({ id, reason }) => styled('yellow', `${id}: ${reason}`)),
-      ids.length === 0
-        ? `There is no run to ${bulk.verb}.`
-        : `${bulk.past} ${done.length} of ${count(ids.length, 'run')}.`,
+      `${bulk.past} ${done.length} of ${count(ids.length, 'run')}.`,
       ...(done.length > 0 ? ['What is left to do in them needs `keelson worker` or `keelson serve`.'] : []),
     ]);
     return interrupted.aborted ? EXIT.interrupted : skipped.length > 0 ? EXIT.failed : EXIT.ok;
@@ -103,6 +108,17 @@ function checkNames({ workflow, state }: RunFilter, workflows: readonly Workflow
   const states = named.flatMap(({ chart }) => chart.states.map(({ path }) => path)).filter(Boolean);
   if (state !== undefined && !states.includes(state))
     throw badUse(`There is no state "${state}". ${suggest(state, [...new Set(states)])}`);
+}
+
+async function checkValues(engine: Engine, { tenant, labels = [] }: RunFilter): Promise<void> {
+  const isUnknown = async (filter: RunFilter): Promise<boolean> =>
+    (await engine.runs({ ...filter, limit: 1 })).items.length === 0;
+  if (tenant !== undefined && (await isUnknown({ tenant })))
+    throw badUse(`No run at all has the tenant "${tenant}". Check its spelling.`);
+  for (const label of labels) {
+    if (await isUnknown({ labels: [label] }))
+      throw badUse(`No run at all has the label "${label}". Check its spelling.`);
+  }
 }
 
 async function select(engine: Engine, filter: RunFilter, { mayApply, applies }: Bulk): Promise<string[]> {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { explainUnseen, hasUnseen } from '../../server/unseen/explain.ts';
 import { invokesIn } from '../core/invokes.ts';
 import type { DecidedRun, Engine } from '../core/engine.ts';
@@ -26,6 +27,7 @@ type Standing = { readonly run: Run } & Pick<Extras, 'approvals' | 'unseen'>;
 
 // An effect that timed out may still answer, and leaving at once would lose the answer.
 const OVERDUE_GRACE = 5000;
+const SPEND_NOTE_AFTER = 5000;
 
 /** Acts on a stored run with its workflow loaded, and then carries it on. */
 export async function actOn(
@@ -133,8 +135,25 @@ async function untilAtRest(
       print: (lines) => terminal.note(lines),
       signal: rested.signal,
     }).then(() => terminal.note(['']));
-  await Promise.all([waiting, progress]);
+  await Promise.all([waiting, progress, noteWaitForSpend(terminal, engine, id, rested.signal)]);
 }
+
+/** `wait` does not end for it, and the runs ahead may have no worker. */
+async function noteWaitForSpend(
+  terminal: Terminal,
+  engine: Engine,
+  id: string,
+  rested: AbortSignal,
+): Promise<void> {
+  while (await sleep(SPEND_NOTE_AFTER, true, { signal: rested }).catch(() => false)) {
+    const run = await engine.get(id).catch(() => undefined);
+    if (run?.waitingFor.some((wait) => wait.type === 'turn' && wait.for === 'spend'))
+      return terminal.note([styled('yellow', WAITS_FOR_SPEND)]);
+  }
+}
+
+const WAITS_FOR_SPEND =
+  'Its next call waits for other runs, which have reserved what is left of spend. If no process is at work on them, start `keelson worker`.';
 
 const KEYLESS =
   'The run is saved, but its next step needs a model, and ANTHROPIC_API_KEY is not set here. ' +

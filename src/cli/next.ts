@@ -64,6 +64,9 @@ function answers(run: Run, wait: Wait, line: CommandLine, fieldsFor: FieldsFor):
         line('settle', wait.id, '--applied', ...fieldsFor(wait)),
         line('settle', wait.id, '--not-applied'),
       ];
+    case 'turn':
+      // Resuming this run does nothing for those ahead of it.
+      return [line('worker')];
     default:
       return [];
   }

@@ -1,7 +1,7 @@
 import type { Data } from './data.ts';
 import { KeelsonError } from './errors.ts';
 import type { Entry } from './log.ts';
-import { parseWaitId } from './run.ts';
+import { parseWaitId, type Run } from './run.ts';
 import { PAGE_BYTES } from './size.ts';
 
 /** How an approval closed. It is in the reply to a decision, and is the `details` of `approval_closed`. */
@@ -97,6 +97,18 @@ export async function readClosing(engine: LogReader, id: string): Promise<Closed
     page = await engine.log(runId, { after: page.at(-1)?.seq, maxBytes: PAGE_BYTES });
   }
   return request && withdrawn(id, 'stopped', null);
+}
+
+/** An approval that is not listed, and that the log does not close, may be one whose row cannot be read. */
+export async function damagedApproval(
+  engine: { get(id: string): Promise<Pick<Run, 'waitingFor'>> },
+  { id, runId, at }: ClosedApproval,
+): Promise<KeelsonError | undefined> {
+  if (at !== null) return undefined;
+  const { waitingFor } = await engine.get(runId);
+  if (!waitingFor.some((wait) => wait.type === 'approval' && wait.id === id)) return undefined;
+  const message = `Approval ${id} is open, but its stored copy cannot be read. Restore it from a backup, or read its value in the log of run ${runId}.`;
+  return new KeelsonError('run_corrupt', message);
 }
 
 const WITHDRAWN = {

@@ -136,6 +136,8 @@ export type Approval = Place & {
   /** How many people must approve, and those who have. */
   readonly count: number;
   readonly signedBy: readonly string[];
+  /** The fields of `input` that a signer has changed since it was first asked. */
+  readonly edited: readonly string[];
   /** The fields of `input` that came from a model. If `input` is not an object, an empty name stands for it. */
   readonly modelWritten: readonly string[];
   /** The run's uncleared failures when this was asked. Approving clears the failed checks and judges among them. */

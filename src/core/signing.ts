@@ -11,13 +11,17 @@ export function isRoleList(value: unknown): value is readonly string[] {
   return Array.isArray(value) && value.every((role) => typeof role === 'string' && role !== '');
 }
 
-/** Names that differ only in case, in spaces around them or in Unicode's form are one person's. */
+/** Names that differ only in case, in spaces around them, in invisible characters or in Unicode's form are one person's. */
 export function isSamePerson(one: string, other: string): boolean {
   return folded(one) === folded(other);
 }
 
 export function folded(name: string): string {
-  return name.normalize('NFKC').trim().toLowerCase();
+  return name
+    .normalize('NFKC')
+    .replaceAll(/\p{Default_Ignorable_Code_Point}/gu, '')
+    .trim()
+    .toLowerCase();
 }
 
 /** How many people must approve this value. Throws if the rule fails. */

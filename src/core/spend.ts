@@ -42,10 +42,11 @@ export function toUsd(units: number): number {
 
 type Spender = { readonly tenant?: string; readonly workflow: string };
 
-/** The reservation of a call that could cost `usd`. */
-export function spendClaim(limit: SpendLimit, run: Spender, usd: number, now: number): Omit<Claim, 'id'> {
+export type SpendQuota = Pick<Claim, 'quota' | 'limit'>;
+
+export function spendQuota(limit: SpendLimit, run: Spender, now: number): SpendQuota {
   const quota = quotaName('spend', periodOf(limit, now), limit.by, limit.by && run[limit.by]);
-  return { quota, amount: toUnits(usd), limit: toUnits(limit.usd) };
+  return { quota, limit: toUnits(limit.usd) };
 }
 
 /** Whose limit a quota is, and for when, as part of a sentence. */

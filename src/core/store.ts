@@ -31,11 +31,11 @@ export type Commit = {
   readonly delivered?: readonly { readonly id: string; readonly body: string }[];
 };
 
-/** An event that waits for a run. `label` is one of those that the run must have. */
+/** An event that waits for a run with all these labels. A store may file it under any one of them. */
 export type HeldEvent = {
   readonly id: string;
   readonly workflow: string;
-  readonly label: string;
+  readonly labels: readonly string[];
   readonly until: number;
   readonly body: string;
 };

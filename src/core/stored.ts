@@ -14,8 +14,8 @@ export type StoredSummary = WithOptional<RunSummary, 'tenant' | 'labels'>;
 /** Fills in the fields that an earlier release did not store. */
 export function toCurrentApproval(stored: StoredApproval): Approval {
   const { modelWritten = [], failures = [], tenant = null, startedBy = null } = stored;
-  const { shows = [], count = 1, signedBy = [] } = stored;
-  return { ...stored, modelWritten, failures, tenant, startedBy, shows, count, signedBy };
+  const { shows = [], count = 1, signedBy = [], edited = [] } = stored;
+  return { ...stored, modelWritten, failures, tenant, startedBy, shows, count, signedBy, edited };
 }
 
 export function toCurrentSummary<Stored extends StoredSummary>(stored: Stored): Stored & RunSummary {

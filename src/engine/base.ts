@@ -1,5 +1,5 @@
 import type { Chart } from '../core/chart.ts';
-import { approvalClosed, decisionAmong, readClosing } from '../core/closed-approval.ts';
+import { approvalClosed, damagedApproval, decisionAmong, readClosing } from '../core/closed-approval.ts';
 import type { Prices } from '../core/cost.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import type {
@@ -107,7 +107,7 @@ export abstract class BaseEngine {
       const open = await this.openApproval(runId, id);
       if (open) return toCurrentApproval(open);
       const closed = await readClosing(this, id);
-      throw closed ? approvalClosed(closed) : approvalNotFound(id);
+      throw closed ? ((await damagedApproval(this, closed)) ?? approvalClosed(closed)) : approvalNotFound(id);
     } catch (error) {
       throw await this.#explainRefusal(id, error);
     }

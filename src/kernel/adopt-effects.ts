@@ -1,9 +1,11 @@
 import type { Workflow } from '../core/workflow.ts';
 import { markUncertain } from './effects.ts';
 import { findStep } from './lookup.ts';
+import { nameOnceKey } from './once.ts';
 import type { Invocation, Task } from './state.ts';
+import { fail } from './steps.ts';
 import { EFFECT_GRACE } from './stop.ts';
-import { activateTask } from './tasks.ts';
+import { activateTask, isEffectInFlight } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 
 /** Binds unfinished effects to the deployed code. One that this code cannot safely finish becomes uncertain. */
@@ -44,4 +46,19 @@ function routesTo(workflow: Workflow, step: string, depth: number): string[][] {
     while (traits.fanOut) traits = traits.fanOut.each.traits;
     return traits.child ? routesTo(traits.child, step, depth - 1).map((rest) => [invoke.key, ...rest]) : [];
   });
+}
+
+/** Gives a key to each of these effects that has not been sent, if a deploy has added `once` to its step. */
+export function adoptOnceKeys(tx: Transaction, ids: readonly number[]): void {
+  for (const id of ids) {
+    const task = tx.tasks.find(id);
+    if (!task?.effect || task.status !== 'active') continue;
+    const invocation = tx.invocations.get(task.owner);
+    const traits = invocation.once ? undefined : findStep(tx.workflow, invocation)?.traits;
+    if (!traits?.onceKey || isEffectInFlight(tx, task)) continue;
+    const failure = nameOnceKey(tx, invocation, traits);
+    // Only a task that has changed is given its claim.
+    tx.tasks.update(id, { claims: undefined });
+    if (failure) fail(tx, invocation.id, failure);
+  }
 }

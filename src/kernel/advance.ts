@@ -1,9 +1,10 @@
 import { equal } from '../core/data.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
-import { waitId } from '../core/run.ts';
+import { type Approval, waitId } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { adoptOnceKeys } from './adopt-effects.ts';
 import { takeAnswers } from './answers.ts';
-import { decide, isRepeatedDecision, isRepeatedSignature, logRepeat, toApproval } from './approvals.ts';
+import { decide, isRepeatedDecision, logRepeat, signedIn, toApproval } from './approvals.ts';
 import { isInBatch } from './batch.ts';
 import { releaseCalls } from './budget.ts';
 import { claimChanges, settleClaims } from './claims.ts';
@@ -40,10 +41,7 @@ export function advance(
     if (input.type === 'start') return start(workflow, input, env);
     if (!run) throw new KeelsonError('run_not_found', 'Only a start can come before a run exists.');
     if (input.type === 'event' && isRepeatedEvent(run, input.event, input.key)) return unchanged(run);
-    if (input.type === 'decision' && isRepeatedSignature(run.decisions, input.task, input))
-      return unchanged(run);
-    if (input.type === 'decision' && isRepeatedDecision(run.decisions, input.task, input))
-      return repeat(new Transaction(workflow, run, env), input);
+    if (input.type === 'decision') return takeDecision(workflow, run, input, env);
     if (input.type === 'launched') return launched(new Transaction(workflow, run, env), input.tasks);
     // A retry that has to wait for its turn cannot show that it is futile, so it is first tried as if it had it.
     if (input.type === 'retry' && workflow.concurrency)
@@ -56,6 +54,7 @@ export function advance(
 }
 
 type UpdateInput = Exclude<Input, { type: 'start' | 'launched' }>;
+type DecisionInput = Extract<Input, { type: 'decision' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
   const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
@@ -69,8 +68,18 @@ function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env
   return toChange(tx);
 }
 
+function takeDecision(workflow: Workflow, run: RunState, input: DecisionInput, env: Env): Change {
+  if (isRepeatedDecision(run.decisions, input.task, input))
+    return repeat(new Transaction(workflow, run, env), input);
+  const task = signedIn(run, input.task, input);
+  if (task === undefined) return change(workflow, run, input, env);
+  if (run.decisions[task] === input.decision) return unchanged(run);
+  // The request is still open, or has closed in a way that voids the signature.
+  return change(workflow, run, { ...input, task, value: undefined }, env);
+}
+
 /** It runs no chart code and fires no timer, so a run that has ended or is stranded takes it too. */
-function repeat(tx: Transaction, input: Extract<Input, { type: 'decision' }>): Change {
+function repeat(tx: Transaction, input: DecisionInput): Change {
   logRepeat(tx, input.task, input);
   return tx.entries.length > 0 ? toChange(tx) : unchanged(tx.base);
 }
@@ -103,6 +112,11 @@ function change(workflow: Workflow, run: RunState, input: UpdateInput, env: Env)
   }
   runToCompletion(tx, () => applyInput(tx, input));
   if (tx.run.turn) runToCompletion(tx, () => takeTurn(tx));
+  if (tx.shared && !tx.paused) {
+    // A worker that takes a run up says `interrupted` first.
+    const ids = interrupted ? tx.tasks.all().map(({ id }) => id) : [...tx.tasks.touched];
+    runToCompletion(tx, () => adoptOnceKeys(tx, ids));
+  }
   finalize(tx);
   if (input.type === 'retry') refuseFutileRetry(tx);
 
@@ -217,7 +231,15 @@ function toChange(tx: Transaction, answered: readonly TaskResult[] = []): Change
       else if (after.command !== before?.command) change.signed.push(toApproval(tx, after));
     } else if (wasOpen) change.closed.push(waitId(tx.run.id, id));
   }
+  if (tx.run.chart !== tx.base.chart) change.signed.push(...movedApprovals(tx));
   return tx.departures ? { ...change, departures: tx.departures } : change;
+}
+
+/** The open approvals whose state an upgrade has renamed. Their state is how an inbox finds their rules. */
+function movedApprovals(tx: Transaction): Approval[] {
+  const hasMoved = ({ id, owner }: Task): boolean =>
+    !tx.tasks.touched.has(id) && tx.base.invocations[owner]?.state !== tx.invocations.get(owner).state;
+  return tx.tasks.all().flatMap((task) => (isOpenAsk(task) && hasMoved(task) ? toApproval(tx, task) : []));
 }
 
 type MutableChange = {

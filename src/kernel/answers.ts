@@ -1,8 +1,8 @@
 import type { Claim, ClaimAnswer } from '../core/claims.ts';
-import { overSpend } from './budget.ts';
 import { awaitsClaims } from './claims.ts';
 import { drain } from './jobs.ts';
 import { alreadyApplied } from './once.ts';
+import { isAmong, overSpend, spendQuotas } from './spend.ts';
 import { resume } from './steps.ts';
 import { removeTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
@@ -27,8 +27,11 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
       const failure = alreadyApplied(tx.invocations.get(task.owner), refusal);
       resume(tx, task.owner, task.slot, { type: 'failure', failure });
       drain(tx);
-    } else if (refusal) tx.tasks.update(id, { claims: undefined, refused: overSpend(refused, refusal) });
-    else if (task.claims.some(isNewlyGranted)) {
+    } else if (refusal) {
+      // Under another period or limit, the call is claimed anew.
+      const stands = isAmong(spendQuotas(tx), refused);
+      tx.tasks.update(id, { claims: undefined, ...(stands && { refused: overSpend(refused, refusal) }) });
+    } else if (task.claims.some(isNewlyGranted)) {
       const claims = task.claims.map((claim) =>
         isNewlyGranted(claim) ? { ...claim, granted: true as const } : claim,
       );

@@ -47,6 +47,7 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt, fai
     shows: approval?.shows ?? [],
     count: countOf(signing, edited ?? input),
     signedBy,
+    edited: byPerson,
     modelWritten: modelWrittenFields(invocation).filter((field) => !byPerson.includes(field)),
     failures: listedFailures(tx, invocation, failures).map(shownFailure),
     createdAt: isoTime(createdAt),
@@ -71,13 +72,13 @@ export function stillOpen(workflow: Workflow | undefined, run: RunState, task: n
   return { id: waitId(run.id, open.id), count, signedBy };
 }
 
-/** Where people are named, only the same person can repeat a decision. */
-export function isRepeatedSignature(
-  decisions: Transaction['run']['decisions'],
-  task: number,
-  given: Decision,
-): boolean {
-  return typeof given.by === 'string' && decisions[signatureKey(task, given)] !== undefined;
+/**
+ * The request that holds this person's same decision, if they have sent it before: `task`, or the one that their edit
+ * opened. Where people are named, only the same person can repeat a decision.
+ */
+export function signedIn({ decisions }: RunState, task: number, given: Decision): number | undefined {
+  const signed = typeof given.by === 'string' ? decisions[signatureKey(task, given)] : undefined;
+  return signed === undefined ? undefined : Number(signed);
 }
 
 function signatureKey(task: number, given: Decision): string {
@@ -140,14 +141,17 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   if (edits) checkEligible(value);
   // Signatures are of a value, so an edit voids those before it.
   const earlier = edits || decision === 'reject' ? [] : (ask.signedBy ?? []);
-  if (earlier.some((name) => isSamePerson(name, by))) return;
-
-  const signedBy = [...earlier, by];
-  const roles = signing && given.roles && { roles: given.roles };
-  if (signing) tx.run.decisions = withEntry(tx.run.decisions, signatureKey(taskId, given), decision);
+  const hasSigned = earlier.some((name) => isSamePerson(name, by));
+  const signedBy = hasSigned ? earlier : [...earlier, by];
   const count = decision === 'approve' ? countOf(signing, value) : 1;
-  if (signedBy.length < count) {
-    const next = tx.run.counter + 1;
+  const needsMore = signedBy.length < count;
+  // A deploy may have lowered the count, and then a repeat completes it.
+  if (hasSigned && needsMore) return;
+
+  const roles = signing && given.roles && { roles: given.roles };
+  const next = needsMore && edits ? tx.run.counter + 1 : taskId;
+  if (signing) tx.run.decisions = withEntry(tx.run.decisions, signatureKey(taskId, given), String(next));
+  if (needsMore) {
     const replacedBy = edits && { replacedBy: waitId(tx.run.id, next) };
     if (edits) tx.run.decisions = withEntry(tx.run.decisions, `${taskId} replaced`, String(next));
     tx.logStep(invocation, {

@@ -1,12 +1,12 @@
-import type { Claim, ClaimAnswer } from '../core/claims.ts';
 import { cost, inputTokens, priceOf, priceOfCall, roundUsd, scaled, type WorstCase } from '../core/cost.ts';
 import type { Failure } from '../core/failure.ts';
 import { type ModelRequest, type ModelResult, NO_TOKENS, type Tokens } from '../core/model.ts';
 import { priceFactorOf, unpricedOption } from '../core/provider-options.ts';
-import { describeSpendQuota, spendClaim, toUnits, toUsd } from '../core/spend.ts';
+import { toUnits } from '../core/spend.ts';
 import { worstCase } from '../cost/worst-case.ts';
 import { stopTimeout } from './batch.ts';
 import { awaitsClaims, useClaims } from './claims.ts';
+import { claimSpend, spendQuotas } from './spend.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -19,16 +19,6 @@ export function overBudget(limit: string, message: string): Failure {
     code: 'budget_exceeded',
     message: `${message} Raise budget.${limit} to go on.`,
     details: { limit },
-  };
-}
-
-export function overSpend({ quota, amount, limit }: Claim, { used }: ClaimAnswer): Failure {
-  return {
-    code: 'budget_exceeded',
-    message:
-      `The next call could cost $${toUsd(amount)}, and $${toUsd(used)} of the $${toUsd(limit)} for ${describeSpendQuota(quota)} is spent. ` +
-      "Retry in the next period, or raise the engine's spend.",
-    details: { limit: 'spend' },
   };
 }
 
@@ -52,7 +42,12 @@ export function releaseCalls(
     reserved.tokens += total(worst.tokens);
     reserved.calls++;
   };
-  for (const call of calls) if (call.status === 'active' && call.reserved) reserve(call.reserved);
+  const quotas = spendQuotas(tx);
+  for (const call of calls) {
+    if (call.status !== 'active' || !call.reserved) continue;
+    reserve(call.reserved);
+    if (call.queued && !tx.started?.includes(call.id)) claimSpend(tx, call, quotas);
+  }
 
   for (const task of calls) {
     if (task.status !== 'held' || task.command.type !== 'model') continue;
@@ -62,7 +57,7 @@ export function releaseCalls(
     const failure = doesNotFit(tx, request, worst, reserved);
     if (failure) return reserved.calls === 0 ? { task, failure } : undefined;
     reserve(worst);
-    release(tx, task, worst, batched);
+    claimSpend(tx, release(tx, task, worst, batched), quotas);
   }
   return undefined;
 }
@@ -103,15 +98,8 @@ function doesNotFit(
 }
 
 /** A queued call is counted already, which reserves it under `modelCalls`. Users see it from its launch. */
-function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: boolean): void {
-  const { usd } = reserved;
-  const limits = usd ? (tx.shared?.spend ?? []) : [];
-  const claims = limits.map((limit, index) => ({
-    id: `${id}.${index}`,
-    ...spendClaim(limit, tx.run, usd ?? 0, tx.now),
-  }));
+function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: boolean): Task {
   const task = tx.tasks.update(id, {
-    ...(claims.length > 0 && { claims }),
     status: 'active',
     reserved,
     createdAt: tx.now,
@@ -120,6 +108,7 @@ function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: bo
   if (batched) stopTimeout(tx, task);
   tx.run.usage = { ...tx.run.usage, modelCalls: tx.run.usage.modelCalls + 1 };
   if (!task.queued) logCall(tx, task);
+  return task;
 }
 
 /** Logs the request of a task that begins now, if it is a model call. */

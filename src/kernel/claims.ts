@@ -26,19 +26,32 @@ export function useClaims(tx: Transaction, { id: task, claims }: Task, used: num
   tx.tasks.update(task, { claims: undefined });
 }
 
-/** Call it after the run has changed: a held task claims nothing, and an active effect claims its `once` key. */
+/**
+ * Call it after the run has changed: a held task claims nothing, and an active effect claims its `once` key.
+ * The key passes from an attempt to the pause before the next, and on to that one, so no other run comes between.
+ */
 export function settleClaims(tx: Transaction): void {
   if (!tx.shared) return;
   for (const id of tx.tasks.touched) {
     const task = tx.tasks.find(id);
     if (task?.claims && task.status === 'held') tx.tasks.update(id, { claims: undefined });
-    if (!task?.effect || task.claims || task.status !== 'active') continue;
-    const { once } = tx.invocations.get(task.owner);
+    if (!task || task.claims || task.status !== 'active') continue;
+    const once = task.command.type === 'delay' ? undefined : tx.invocations.get(task.owner).once;
     if (!once || once.used) continue;
     // A task may be held and released again, and an answer to its earlier claim must not be taken for this one's.
-    const claim = { id: `${id}.${tx.run.seq}`, quota: once.quota, amount: 1, limit: 1 };
-    tx.tasks.update(id, { claims: [claim] });
+    const fresh = task.effect && [{ id: `${id}.${tx.run.seq}`, quota: once.quota, amount: 1, limit: 1 }];
+    const claims = grantedEarlier(tx, task) ?? fresh;
+    if (claims) tx.tasks.update(id, { claims });
   }
+}
+
+/** The claims of the step's task that has ended in this change. */
+function grantedEarlier({ base, tasks, uses }: Transaction, { owner }: Task): Task['claims'] {
+  const ended = base.invocations[owner]?.tasks.find((id) => !tasks.find(id));
+  const claims = base.tasks[ended ?? 0]?.claims;
+  return claims?.every(({ id, granted }) => granted && !uses.some((use) => use.id === id))
+    ? claims
+    : undefined;
 }
 
 /** What the store must do, so that its claims are those of the changed run. */

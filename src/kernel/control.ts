@@ -23,6 +23,12 @@ export function cancel(tx: Transaction, { force = false, reason, by }: CancelOpt
       `Run ${run.id} does not fit this code, so its chart cannot undo what it did. Cancel it under code that it fits, or with force.`,
     );
   }
+  if (run.stopped?.awaitsTurn && run.retriedAt !== undefined && !force && handlesCancel(tx)) {
+    throw new KeelsonError(
+      'invalid_request',
+      `Run ${run.id} waits for its turn after a retry, so its chart cannot undo what it did. Cancel it when it has its turn, or with force.`,
+    );
+  }
 
   const root = tx.frames.get(0);
   const message = `Cancelled${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : '.'}`;

@@ -99,7 +99,12 @@ function failedStateError({ ended, frames, failures }: RunState): RunError | nul
   const cause = failures[tagged.failure ?? -1];
   if (cause) {
     const { step: _step, cleared: _cleared, ...error } = shownFailure(cause);
-    return error;
+    const first = failures.find(({ cleared }) => !cleared);
+    if (!first || first === cause) return error;
+    return {
+      ...error,
+      message: `${error.message} (after ${first.code} in "${first.state}": ${first.message})`,
+    };
   }
   const earlier = failures.findLast(({ cleared }) => !cleared);
   const after = earlier

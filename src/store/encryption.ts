@@ -1,16 +1,19 @@
 import type { Cipher } from '../core/cipher.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
+import type { SharedStore, Store } from '../core/store.ts';
 import type { Reencrypted } from './lifetime.ts';
 import type { Sql } from './sql.ts';
 
 /*
  * The table `keys` has the id of each key that stored data may need. Once it has one, only a process whose first key
  * is listed there as one that `writes` can commit. So nothing is written in the clear, or under a key being retired.
+ * A retired key stays listed, so that a process with old settings cannot bring it back.
  */
+const [WRITES, READS, RETIRED] = [1, 0, -1];
 
 /** A condition on the id of a process's first key, or on '' if it has none. */
 export function mayWrite(prefix: string, id: string): string {
-  return `(NOT EXISTS (SELECT 1 FROM ${prefix}keys) OR EXISTS (SELECT 1 FROM ${prefix}keys WHERE id = ${id} AND writes = 1))`;
+  return `(NOT EXISTS (SELECT 1 FROM ${prefix}keys) OR EXISTS (SELECT 1 FROM ${prefix}keys WHERE id = ${id} AND writes = ${WRITES}))`;
 }
 
 export function writeRefused(where: string, { ids: [id] }: Cipher): KeelsonError {
@@ -23,25 +26,53 @@ export function writeRefused(where: string, { ids: [id] }: Cipher): KeelsonError
   );
 }
 
-/** Refuses a database that needs a key which the cipher lacks, and lists the key that will write. */
+/** Refuses a database that needs a key which the cipher lacks, or that no longer takes the key which it would write with. */
 export async function checkKeys(sql: Sql, cipher: Cipher, where: string, readOnly = false): Promise<void> {
-  const listed = async (): Promise<{ id: string; writes: number }[]> =>
-    sql.all(`SELECT id, writes FROM ${sql.prefix}keys`);
-  const [first] = cipher.ids;
-  if (first !== undefined && !readOnly) {
-    const known = cipher.ids.map(() => '?').join(', ');
-    await sql.all(
-      `INSERT INTO ${sql.prefix}keys SELECT ?, 1 WHERE NOT EXISTS (SELECT 1 FROM ${sql.prefix}keys WHERE id NOT IN (${known}))
-       ON CONFLICT DO NOTHING RETURNING id`,
-      [first, ...cipher.ids],
-    );
-  }
-  const keys = await listed();
-  cipher.require(
-    keys.map(({ id }) => id),
-    where,
+  const keys = await sql.all<{ id: string; writes: number }>(`SELECT id, writes FROM ${sql.prefix}keys`);
+  const needed = keys.filter(({ writes }) => writes !== RETIRED).map(({ id }) => id);
+  cipher.require(needed, where);
+  if (!readOnly && keys.some(({ id, writes }) => id === cipher.ids[0] && writes !== WRITES))
+    throw writeRefused(where, cipher);
+}
+
+async function listKey(sql: Sql, cipher: Cipher, where: string): Promise<void> {
+  await sql.all(
+    `INSERT INTO ${sql.prefix}keys SELECT ?, ${WRITES} WHERE NOT EXISTS (
+       SELECT 1 FROM ${sql.prefix}keys WHERE writes <> ${RETIRED} AND id NOT IN (${cipher.ids.map(() => '?').join(', ')})
+     ) ON CONFLICT DO NOTHING RETURNING id`,
+    [cipher.ids[0] ?? '', ...cipher.ids],
   );
-  if (!readOnly && keys.some(({ id, writes }) => id === first && !writes)) throw writeRefused(where, cipher);
+  await checkKeys(sql, cipher, where);
+}
+
+/** Lists the key just before the first write under it, so that merely opening with a stray key locks nobody out. */
+export function listingKey<
+  Writing extends Pick<Store, 'commit' | 'putItem' | 'lease'> & { shared: SharedStore },
+>(store: Writing, sql: Sql, opened: { readonly cipher: Cipher }, where: string): Writing {
+  let listed: Cipher | undefined;
+  function listing<Args extends unknown[], Result>(write: (...args: Args) => Promise<Result>): typeof write {
+    return (...args) => {
+      const { cipher } = opened;
+      if (cipher.ids.length === 0 || listed === cipher) return write(...args);
+      return listKey(sql, cipher, where).then(() => {
+        listed = cipher;
+        return write(...args);
+      });
+    };
+  }
+  const { commit, putItem, lease, shared } = store;
+  return {
+    ...store,
+    commit: listing(commit),
+    putItem: listing(putItem),
+    // A lease stores no data, so it lists the key only where a database that has others asks for that.
+    lease: (...args) =>
+      lease(...args).catch((error: unknown) => {
+        if (!isKeelsonError(error) || error.code !== 'wrong_key') throw error;
+        return listing(lease)(...args);
+      }),
+    shared: { ...shared, hold: listing(shared.hold) },
+  };
 }
 
 /** A column that holds users' data. `place` is SQL for what `Cipher.encrypt` is given, and `key` finds a row. */
@@ -102,8 +133,12 @@ export async function reencrypt(sql: Sql, cipher: Cipher, where: string): Promis
       'There is no key to encrypt with. Set KEELSON_KEYS, or encryption.keys.',
     );
   const { prefix } = sql;
-  await sql.all(`UPDATE ${prefix}keys SET writes = 0 WHERE id <> ? RETURNING id`, [first]);
-  await checkKeys(sql, cipher, where);
+  await listKey(sql, cipher, where);
+  // It sets every row, so of two that race the later wins, and one key always writes.
+  await sql.all(
+    `UPDATE ${prefix}keys SET writes = CASE WHEN id = ? THEN ${WRITES} ELSE ${READS} END WHERE writes <> ${RETIRED} RETURNING id`,
+    [first],
+  );
   let values = 0;
   // A commit that began just before the other keys stopped writing may land behind a pass.
   for (let before = -1; values > before;) {
@@ -111,11 +146,15 @@ export async function reencrypt(sql: Sql, cipher: Cipher, where: string): Promis
     const damaged: string[] = [];
     for (const column of columns(sql)) values += await rewrite(sql, cipher, column, damaged);
     if (damaged.length > 0) {
-      const message = `${where} has ${damaged.length} values that cannot be decrypted, the first in ${damaged[0]}. All others are under the first key now, and no key was retired. Restore or prune those runs, and try again.`;
+      const message = `${where} has ${damaged.length} values that cannot be decrypted, the first in ${damaged[0]}. All others are under the first key now, and no key was retired. Restore those runs from a backup, or prune them if they have ended, and try again.`;
       throw new KeelsonError('run_corrupt', message, { details: { damaged: damaged.slice(0, 100) } });
     }
   }
-  const retired = await sql.all<{ id: string }>(`DELETE FROM ${prefix}keys WHERE writes = 0 RETURNING id`);
+  const retired = await sql.all<{ id: string }>(
+    `UPDATE ${prefix}keys SET writes = ${RETIRED} WHERE writes = ${READS} AND ${mayWrite(prefix, '?')} RETURNING id`,
+    [first],
+  );
+  await checkKeys(sql, cipher, where);
   return { values, retired: retired.map(({ id }) => id) };
 }
 
@@ -156,8 +195,9 @@ async function rewrite(sql: Sql, cipher: Cipher, column: Column, damaged: string
     const changed = await sql.all(
       `WITH given (${names.map((each) => `given_${each}`).join(', ')}, text) AS (VALUES ${rewritten.map(() => `(${typed}, ?)`).join(', ')})
        UPDATE ${table} SET ${name} = given.text FROM given
-       WHERE ${names.map((each) => `${each} = given_${each}`).join(' AND ')} AND ${pending} RETURNING 1`,
-      [...rewritten.flat(), cipher.prefix],
+       WHERE ${names.map((each) => `${each} = given_${each}`).join(' AND ')} AND ${pending}
+         AND ${mayWrite(sql.prefix, '?')} RETURNING 1`,
+      [...rewritten.flat(), cipher.prefix, cipher.ids[0] ?? ''],
     );
     count += changed.length;
   }

@@ -25,6 +25,19 @@ export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string)
     throw new KeelsonError('invalid_request', message);
   }
 
+  /** An event is offered to every run with the label that it is filed under, so few should share that. */
+  async function leastHeld(workflow: string, labels: readonly string[]): Promise<string> {
+    let least = { label: labels[0] ?? '', held: Infinity };
+    for (const label of labels.length > 1 ? labels : []) {
+      const { length: held } = await sql.all(
+        `SELECT 1 FROM ${prefix}deliveries WHERE run IS NULL AND workflow = ? AND label = ? LIMIT 100`,
+        [workflow, escaped(label)],
+      );
+      if (held < least.held) least = { label, held };
+    }
+    return least.label;
+  }
+
   return {
     runs: async (filter) => listRuns(sql, opened.cipher, checkFormat(filter)),
     approvals: async (filter) => listApprovals(sql, opened.cipher, checkFormat(filter)),
@@ -47,7 +60,8 @@ export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string)
         return row && { ...row, body: readBody(row.body, `event ${id}`, opened.cipher) };
       },
 
-      async hold({ id, workflow, label, until, body }, now) {
+      async hold({ id, workflow, labels, until, body }, now) {
+        const label = await leastHeld(workflow, labels);
         const { cipher } = opened;
         const key = cipher.ids[0] ?? '';
         const added = await sql.all(

@@ -123,7 +123,7 @@ function define({ budget, samples = [], version = 1, ...options }: AnyOptions): 
     start,
     [WORKFLOW]: true,
   };
-  const read = readMachine({ name, machine, version }, asWorkflow);
+  const read = readMachine({ name, machine, version, labelled: options.labels !== undefined }, asWorkflow);
   const children = [...read.invokes.values()].flatMap(({ step }) =>
     stepsIn(step).flatMap(({ traits }) => traits.child ?? []),
   );

@@ -19,7 +19,12 @@ type Reader = { readonly machine: AnyStateMachine; readonly where: string };
 
 /** Reads a machine into a chart, and refuses what could not run. */
 export function readMachine(
-  { name, machine, version }: Pick<Workflow, 'name' | 'machine' | 'version'>,
+  {
+    name,
+    machine,
+    version,
+    labelled,
+  }: Pick<Workflow, 'name' | 'machine' | 'version'> & { labelled: boolean },
   asWorkflow: AsWorkflow,
 ): { chart: Chart; invokes: ReadonlyMap<string, Invoke> } {
   const { context } = machine.config;
@@ -41,7 +46,9 @@ export function readMachine(
   }
   // The round trip drops undefined fields, so a stored chart equals this one.
   const json = JSON.stringify({ name, states, transitions });
-  return { chart: { ...JSON.parse(json), hash: digest([version, json]) }, invokes };
+  // A new hash has the waiting runs upgraded, and so given their labels.
+  const hash = digest(labelled ? [version, json, 'labels'] : [version, json]);
+  return { chart: { ...JSON.parse(json), hash }, invokes };
 }
 
 function readInvokes({ machine, where }: Reader, node: AnyStateNode, asWorkflow: AsWorkflow): Invoke[] {

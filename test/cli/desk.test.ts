@@ -38,6 +38,15 @@ test('two people sign, and the first is told that it is not approved yet', async
   );
 });
 
+test('an edited value is approved only by its own id', async () => {
+  const review = "approval({ input: z.object({ amount: z.number() }), count: 2, editable: ['amount'] })";
+  project({ 'machines/review.ts': oneStep('review', review) });
+  await keelson('run review --input \'{"amount":5}\' --key k');
+  const { open } = (await keelson('approve review:k --by ann -F amount=9 --json')).json;
+  expect((await keelson('approve review:k --by bob')).stderr).toContain('A signer has changed amount');
+  expect((await keelson(`approve ${open.id} --by bob`)).status).toBe(0);
+});
+
 test('an event is delivered or held, and a run in line says so', async () => {
   project(files);
   await keelson('run order -F id=a');
@@ -77,6 +86,8 @@ test('cancel --all and retry --all count first, and act on what matches', async 
 test.each([
   ['cancel --all --yes --workflow ordr', 'Did you mean order'],
   ['cancel --all --yes --state unpayd', 'Did you mean unpaid'],
+  ['cancel --all --yes --tenant acm', 'No run at all has the tenant'],
+  ['cancel --all --yes --label ordr:a', 'No run at all has the label'],
   ['cancel --all --yes --tennant acme', 'Unknown option'],
   ["cancel --all --yes --tenant ''", 'A tenant is'],
   ['cancel --all --yes --status waiting --status running', 'only once'],
@@ -115,6 +126,7 @@ test('commands that only read leave a database of format 1 as it is', async () =
       stderr: expect.stringContaining('Error'),
     });
   await keelson('check --db old.db');
+  expect((await keelson('cancel --all --db old.db')).stderr).toContain('changed nothing');
   expect((await keelson('runs --label x --db old.db')).stderr).toContain('storage format 1');
   expect(readFileSync('old.db').equals(readFileSync(FORMAT_1))).toBe(true);
 });

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { codeOf } from '../support/desk-suite.ts';
 import {
   ANSWER,
+  ask,
   each,
   flow,
   heldCalls,
@@ -102,6 +103,20 @@ function suite(newDatabase) {
       expect((await engine.wait(first.id)).outcome).toBe('unverified');
     });
 
+    test('does not cancel a retry in line without its compensation, unless by force', async () => {
+      const failing = work(({ fails }) => fails && Promise.reject(new Error('Down.')));
+      const undoing = (target) => ({
+        invoke: { src: failing, input: ({ context }) => context.input, onDone: target },
+        on: { 'keelson.cancel': 'end' },
+      });
+      const engine = await opener()(flow({ step: undoing, waiting: until('GO') }, byVendor()));
+      const first = await engine.run('flow', { vendor: 'v', fails: true });
+      await engine.run('flow', { vendor: 'v' });
+      await engine.retry(first.id);
+      await expect(engine.cancel(first.id)).rejects.toThrow('cannot undo');
+      expect((await engine.cancel(first.id, { force: true })).status).toBe('done');
+    });
+
     test('migrates a run that is in line, and keeps its place', async () => {
       const open = opener();
       const old = await open(flow({ before: work(), waiting: until('GO') }, byVendor()));
@@ -166,6 +181,32 @@ function suite(newDatabase) {
       expect((await engine.ended(second.id)).output).toBe('paid');
       await engine.retry(first.id);
       expect(await engine.wait(first.id)).toMatchObject(appliedBy(second));
+    });
+
+    test('keeps the key between the attempts of one visit', async () => {
+      const { engine, held, call, first, second, clock } = await twoPayments({
+        idempotent: true,
+        retries: 1,
+      });
+      call.fail(new Error('ECONNRESET'));
+      await vi.waitFor(async () =>
+        expect((await engine.get(first.id)).waitingFor).toMatchObject([{ retry: true }]),
+      );
+      clock.jump(DAY);
+      const again = await held.call(1);
+      expect(again.ctx.runId).toBe(first.id);
+      again.end('paid');
+      expect(await engine.ended(second.id)).toMatchObject(appliedBy(first));
+    });
+
+    test('binds the effects that were queued before it was deployed', async () => {
+      const [open, paid] = [opener(), []];
+      const paying = (options) => flow({ pay: write((invoice) => void paid.push(invoice), options) });
+      const old = await open(paying({}), { worker: 'none' });
+      const queued = [await old.start('flow', 'a'), await old.start('flow', 'a')];
+      const engine = await open(paying(byInvoice));
+      for (const { id } of queued) await engine.ended(id);
+      expect(paid).toEqual(['a']);
     });
 
     test.each([true, false])('keeps others waiting until a settlement as applied: %s', async (applied) => {
@@ -300,6 +341,37 @@ function suite(newDatabase) {
       expect((await engine.run('flow')).error.message).toContain('$1.25 of the $2');
     });
 
+    test.each([[[]], [[{ usd: 100, per: 'day' }]]])(
+      'binds the calls that were queued under %j',
+      async (spend) => {
+        const open = opener();
+        const old = await open(flow({ calling }), { model: answering, spend, worker: 'none' });
+        const { id } = await old.start('flow');
+        await open(flow({ calling }), { model: answering, spend: [{ usd: 0.5, per: 'day' }] });
+        expect(await old.ended(id)).toMatchObject(over);
+      },
+    );
+
+    test("lets no tenant hold up another, and takes a call that has waited past midnight as the new day's", async () => {
+      const [open, held] = [opener(), heldCalls()];
+      const spend = [
+        { usd: 2, per: 'month' },
+        { usd: 1, per: 'day', by: 'tenant' },
+      ];
+      const patient = think({ model: 'priced', maxTokens: 1000, timeout: '2d' });
+      const workflow = flow({ patient }, { budget: { time: Infinity } });
+      const engine = await open(workflow, { model: { call: held.run }, spend });
+      await engine.start('flow', 0, { tenant: 'a' });
+      const first = await held.call(0);
+      const waiting = await engine.start('flow', 1, { tenant: 'a' });
+      await engine.start('flow', 2, { tenant: 'b' });
+      (await held.call(1)).end(answer);
+      open.clock.jump(DAY);
+      first.end(answer);
+      (await held.call(2)).end(answer);
+      expect((await engine.ended(waiting.id)).outcome).toBe('unverified');
+    });
+
     test('refuses a model without a price', async () => {
       const workflow = flow({ calling: think({ model: 'unpriced' }) }, { budget: { usd: Infinity } });
       const engine = await opener()(workflow, { model: answering, spend: [{ usd: 1, per: 'day' }] });
@@ -340,6 +412,21 @@ function suite(newDatabase) {
       expect((await engine.deliver('flow', { type: 'PAID' }, { ...early, tenant: 'a' })).run.state).toBe(
         'again',
       );
+    });
+
+    test('keeps the order of events that come while their run gets there', async () => {
+      const open = opener();
+      const states = Object.fromEntries([1, 2].map((n) => [`waiting${n}`, until('PAID')]));
+      const workflow = flow({ pay: work((input) => input), ...states }, { labels: ({ input }) => [input] });
+      const [api, engine] = [await open(workflow, { worker: 'none' }), await open(workflow)];
+      const deliver = (n) => api.deliver('flow', { type: 'PAID', n }, { labels: ['p'], hold: '1h' });
+      await deliver(1);
+      // The run comes just after the first event has been passed over.
+      engine.store.shared = { ...engine.store.shared, held: async () => [] };
+      const run = await engine.run('flow', 'p');
+      vi.spyOn(api.store, 'runs').mockResolvedValueOnce({ items: [], next: null });
+      await deliver(2);
+      expect((await received(engine, run.id)).map(({ event }) => event.n)).toEqual([1, 2]);
     });
 
     test('takes each event once when two engines deliver it while its run gets there', async () => {
@@ -412,6 +499,17 @@ test('labels follow the context, and a fault in them is logged and stops nothing
   expect(faults).toMatchObject([{ message: /It threw/ }, { message: /1 to 200 characters/ }]);
 });
 
+test('a deploy that adds labels labels the runs that wait', async () => {
+  const { open } = cluster();
+  const old = await open(flow({ waiting: until('GO') }));
+  const { id } = await old.start('flow');
+  await old.close();
+  const engine = await open(flow({ waiting: until('GO') }, { labels: () => ['new'] }));
+  await vi.waitFor(async () =>
+    expect((await engine.runs({ labels: ['new'] })).items).toMatchObject([{ id }]),
+  );
+});
+
 test('a store of the first release is refused, by name, for what it cannot do', async () => {
   const { open, store } = cluster();
   const { shared: _, ...methods } = store;
@@ -455,4 +553,32 @@ test("a child's concurrency is refused, not ignored", () => {
   expect(() => flow({ child: flow({ step: work() }, { name: 'inner', ...byVendor() }) })).toThrow(
     'child "inner" has concurrency',
   );
+});
+
+describe('after a deploy', () => {
+  const reviewing = (state, count, options) =>
+    flow({ [state]: ask({ count, eligible: ({ name }) => name !== 'eve' }) }, options);
+  const inboxOf = async (engine, name) => (await engine.approvals({ approver: { name } })).items;
+
+  async function signedByAnn(deployed) {
+    const { open } = cluster();
+    const old = await open(reviewing('review', 2));
+    const [{ id }] = (await old.wait((await old.start('flow', 1)).id)).waitingFor;
+    await old.decide(id, { decision: 'approve', by: 'ann' });
+    await old.close();
+    return { id, engine: await open(deployed) };
+  }
+
+  test('that renames its state, an approval is in the same inboxes', async () => {
+    const migrate = ({ context }) => ({ state: 'checking', context });
+    const { engine } = await signedByAnn(reviewing('checking', 2, { version: 2, migrate }));
+    await vi.waitFor(async () => expect(await inboxOf(engine, 'bob')).toMatchObject([{ state: 'checking' }]));
+    expect(await inboxOf(engine, 'eve')).toEqual([]);
+  });
+
+  test('that lowers the count, a signer can complete the approval', async () => {
+    const { engine, id } = await signedByAnn(reviewing('review', 1));
+    expect(await inboxOf(engine, 'ann')).toHaveLength(1);
+    expect((await engine.decide(id, { decision: 'approve', by: 'ann' })).outcome).toBe('verified');
+  });
 });

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createLocalEngine } from '../../src/create-engine.ts';
 import { anthropic, sqlite } from '../../src/index.ts';
 import { tempFolder } from '../faults/processes.ts';
@@ -141,6 +141,22 @@ test('the budget holds back what does not fit beside the calls that are in a bat
   const { mock, start, finish } = await setUp(workflow);
   expect((await finish(await start([0, 1, 2, 3, 4]))).error).toBeNull();
   expect(Math.max(...mock.batches.map(({ requests }) => requests.length))).toBe(2);
+});
+
+test('a call that has waited long for spend is submitted at its first attempt', async () => {
+  const { engine, open, mock, clock, finish } = await setUp(
+    flow({ ask: asking({ maxTokens: 10_000, retries: 0 }) }),
+  );
+  await engine.close();
+  const limited = await open({ spend: [{ usd: 0.004, per: 'month' }] });
+  const runs = [
+    await limited.start('flow', 0, { batch: true }),
+    await limited.start('flow', 1, { batch: true }),
+  ];
+  await vi.waitFor(() => expect(mock.batches).toHaveLength(1));
+  clock.jump(600_000);
+  for (const { id } of runs) expect((await finish(id, limited)).error).toBeNull();
+  expect(mock.batches).toHaveLength(2);
 });
 
 describe('no call is submitted twice', () => {

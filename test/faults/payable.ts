@@ -97,14 +97,15 @@ export async function payInvoices({ db, invoices: count, tenants, kills }) {
   const folder = tempFolder();
   const invoices = invoicesOf(count, tenants);
   const usd = (count / tenants) * 0.07;
-  const orders = new Map(invoices.map(({ vendor, fields }) => [fields.order, { vendor, ...fields }]));
-  const vendors = upTo(VENDORS)
-    .map((n) => `V-${n}`)
-    .map((vendor) => ({
-      vendor,
-      iban: `XX${vendor}`,
-      orders: [...orders.values()].filter((each) => each.vendor === vendor),
-    }));
+  const originals = new Map(invoices.map((invoice) => [invoice.fields.order, invoice])).values();
+  const vendors = [...Map.groupBy(originals, ({ tenant, vendor }) => `${tenant} ${vendor}`).values()].map(
+    (own) => ({
+      tenant: own[0].tenant,
+      vendor: own[0].vendor,
+      iban: own[0].fields.iban,
+      orders: own.map(({ fields }) => fields),
+    }),
+  );
   writeFileSync(join(folder, 'purchasing.json'), JSON.stringify({ vendors }));
   copyFileSync(path('payable.config.mjs'), join(folder, 'keelson.config.mjs'));
   const bank = join(folder, 'out', 'payments');

@@ -51,12 +51,29 @@ test.each([
   [invoice('small', 'V-300'), 'no vendor'],
   [{ vendor: 'V-100', text: invoice('small').text.replace('1,250.50', '1,250.51') }, 'asks for 1250.51 EUR'],
   [{ vendor: 'V-100', text: invoice('small').text.replace('EUR', 'GBP') }, 'asks for 1250.5 GBP'],
+  [{ vendor: 'V-100', text: `${invoice('small').text}Follows po 7002.` }, 'names several orders'],
 ])('an invoice that does not match is not paid: %#', async (input, reason) => {
   const { submit, payments } = await desk();
   expect(await submit(input)).toMatchObject({
     state: 'mismatched',
     failures: [{ message: expect.stringContaining(reason) }],
   });
+  expect(payments()).toEqual([]);
+});
+
+test('nothing is paid on part of a number, for another tenant, or on a PDF that nobody saw', async () => {
+  const read = {
+    invoice: '1',
+    order: 'PO-7001',
+    amount: 1250.5,
+    currency: 'EUR',
+    iban: 'XX00111122223333444455',
+  };
+  const model = scriptedModel([{ answer: read }, { answer: read }, { answer: read }]);
+  const { submit, payments } = await desk({ offline: false, model });
+  expect((await submit({ vendor: 'V-100', text: 'Order PO-70011' })).state).toBe('mismatched');
+  expect((await submit(invoice('small'), { tenant: 'acme' })).state).toBe('mismatched');
+  expect((await submit({ vendor: 'V-100', pdf: btoa('%PDF-1.7') })).state).toBe('reviewing.waiting');
   expect(payments()).toEqual([]);
 });
 

@@ -162,7 +162,7 @@ test('a webhook is delivered, or held, by a label', async () => {
   });
 });
 
-test.each([null, '', 7])(
+test.each([undefined, null, '', 7])(
   'a sign-in that gives the tenant %j is refused, not taken for all tenants',
   async (tenant) => {
     const { get } = await testApp({ authenticate: () => ({ name: 'ann', scopes: ['read'], tenant }) });

@@ -18,7 +18,7 @@ const STAFF = [
 ];
 const ELIGIBLE = ['ann', 'bob', 'cy'];
 const EXPECTED =
-  /store_unavailable|engine_closed|not_eligible|approval_closed|nothing_to_settle|not_retryable|run_done/;
+  /store_unavailable|engine_closed|not_eligible|approval_closed|nothing_to_settle|not_retryable|run_done|would stop again/;
 // By then no worker that was told to begin an effect can still hold its lease.
 const CAREFUL_MS = 20_000;
 
@@ -214,7 +214,7 @@ class Staff {
       call(process.engine).then(
         () => (answered ||= !process.dead),
         (error) => {
-          if (!EXPECTED.test(error.code)) ledger.broken('no surprises', error.stack);
+          if (!EXPECTED.test(`${error.code} ${error.message}`)) ledger.broken('no surprises', error.stack);
           answered ||= !/store_unavailable|engine_closed/.test(error.code);
         },
       );

@@ -109,9 +109,33 @@ function suite(newDatabase) {
       );
       expect((await dump()) + (file?.() ?? '')).not.toContain(SECRET);
       expect(await codeOf(open([OLD]))).toBe('wrong_key');
+      if (keys) expect(await codeOf(open([OLD, NEW]))).toBe('wrong_key');
       await finish([NEW]);
     },
   );
+
+  test('a damaged approval is not taken for a closed one', async () => {
+    const { open, query, waiting } = await filled([OLD]);
+    await query('UPDATE approvals SET body = substr(body, 1, 80) RETURNING id');
+    expect(await codeOf((await open([OLD])).approval(waiting.waitingFor[0].id))).toBe('run_corrupt');
+  });
+
+  test('opening with a stray key locks nobody out', async () => {
+    const { open, finish } = await filled(undefined);
+    await (await open([OLD], { worker: 'none' })).runs();
+    await finish(undefined);
+  });
+
+  test('of two that encrypt under different keys, one wins', async () => {
+    const { open, finish } = await filled([OLD]);
+    const orders = [
+      [NEW, OLD],
+      [OLD, NEW],
+    ];
+    const engines = await Promise.all(orders.map((keys) => open(keys, { worker: 'none' })));
+    const results = await Promise.allSettled(engines.map(({ store }) => store.reencrypt()));
+    await finish(orders[results.findIndex(({ status }) => status === 'fulfilled')].slice(0, 1));
+  });
 
   test.each([
     [

@@ -179,6 +179,18 @@ export function deskSuite(it) {
       expect(run).toMatchObject({ outcome: 'failed', error: { code: 'approval_rejected' }, evidence: [] });
     });
 
+    it("refuses a signer's repeat once the signature is void", async (open) => {
+      const { engine, run, id } = await asked(open, 500);
+      await engine.decide(id, signature('ann'));
+      expect((await engine.decide(id, signature('ann\u200B'))).open.signedBy).toEqual(['ann']);
+      const edit = signature('bob', { value: { amount: 600 } });
+      const { open: next } = await engine.decide(id, edit);
+      expect((await engine.approval(next.id)).edited).toEqual(['amount']);
+      expect(await codeOf(engine.decide(id, signature('ann')))).toBe('approval_closed');
+      await engine.cancel(run.id);
+      expect(await codeOf(engine.decide(id, edit))).toBe('approval_closed');
+    });
+
     it('asks anew after an edit, which voids earlier signatures and keeps the deadline', async (open) => {
       const { engine, run, id } = await asked(open, 500, { expires: '1d' });
       await engine.decide(id, signature('ann'));

@@ -33,6 +33,9 @@ type Props = {
   onClosed: (why: ApiError) => void;
 };
 
+const COUNTED_ANEW =
+  'Your changes void the signatures so far, and may change how many are needed. Yours alone may be enough.';
+
 export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
   const { id, workflow, why, input, schema, modelWritten, failures, count, signedBy, refusal } = approval;
   const me = useStore(caller)?.name;
@@ -75,8 +78,9 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
       </header>
       <Failures failures={failures} />
       <section class="card stack tight">
-        <h2>{count > 1 ? `If ${count} people approve` : 'If you approve'}</h2>
-        {count > 1 && (
+        <h2>{count > 1 && !edited ? `If ${count} people approve` : 'If you approve'}</h2>
+        {count > 1 && edited && <Notice tone="warn">{COUNTED_ANEW}</Notice>}
+        {count > 1 && !edited && (
           <p>
             {signedBy.length > 0
               ? `Signed so far by ${revealed(signedBy.join(', '))}.`
@@ -87,6 +91,11 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
       </section>
       <section class="card stack tight">
         <h2>What you are approving{edited && ', with your changes'}</h2>
+        {approval.edited.length > 0 && (
+          <Notice tone="warn">
+            A signer has changed this since it was first asked: {approval.edited.map(words).join(', ')}.
+          </Notice>
+        )}
         {modelWritten.includes('') && <ByModel />}
         <PlainValue
           value={asked}
@@ -152,13 +161,14 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           {confirming === 'approve' ? (
             <Consequences approval={approval} />
           ) : (
-            <p>What was asked for will not be done.</p>
+            <p>What was asked for will not be done, unless it is asked and approved anew.</p>
           )}
           {confirming === 'approve' && <Overruling failures={failures} />}
           {confirming === 'approve' && edited && (
             <div class="well stack tight">
               <strong>With your changes</strong>
               <PlainValue value={edits} shape={shape} />
+              {count > 1 && <p>{COUNTED_ANEW}</p>}
             </div>
           )}
         </Dialog>

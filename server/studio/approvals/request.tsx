@@ -43,7 +43,8 @@ export function Request({ id, next }: { id: string; next?: string }): VNode {
         </Closing>
       ) : decided ? (
         <Closing icon="close" tone="bad" title="You rejected this" {...links}>
-          Your decision is recorded. What was asked for will not be done.
+          Your decision is recorded. What was asked for will not be done, unless it is asked and approved
+          anew.
         </Closing>
       ) : gone ? (
         <Closing icon="clock" title="This request is not open" {...links}>

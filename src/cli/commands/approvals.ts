@@ -61,7 +61,10 @@ export async function approvals(
     ...(page.total === undefined ? [] : [`${count(page.total, 'approval')} in all.`]),
   ]);
   if (page.items.length === 0 && !terminal.json) {
-    terminal.note([dbExists(db) ? 'No approvals are open.' : `There is no database at ${db}.`]);
+    const { workflow, runId, tenant, search } = filter;
+    const isFiltered = [workflow, runId, tenant, search, labels, name].some((each) => each !== undefined);
+    const none = isFiltered ? 'No open approval matches.' : 'No approvals are open.';
+    terminal.note([dbExists(db) ? none : `There is no database at ${db}.`]);
   }
   return EXIT.ok;
 }

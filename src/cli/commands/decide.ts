@@ -37,6 +37,10 @@ function decide(
   return actOn(terminal, named?.runId ?? id, options, async (engine, run, workflow) => {
     const approvalId = named ? id : await onlyApproval(engine, run);
     const approval = await findApproval(engine, run.id, approvalId);
+    if (!named && decision === 'approve' && approval?.edited.length) {
+      const message = `A signer has changed ${approval.edited.join(', ')}. Read the new value with \`keelson approvals ${approvalId}\`, and approve it by that id.`;
+      throw new KeelsonError('invalid_request', message);
+    }
     const value = await readValue(terminal, {
       flag: '--value',
       json: options.value,

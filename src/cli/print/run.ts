@@ -115,7 +115,7 @@ const OVERRULES = 'Approving overrules the failed gates among these, except a re
 const CUT_SHORT = 'Approving vouches for all of this value. keelson show --verbose prints the rest.';
 
 export function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
-  const { id, why, covers, editable, modelWritten, signedBy } = approval;
+  const { id, why, covers, editable, modelWritten, signedBy, edited } = approval;
   const { value, background } = splitShown(approval);
   const lines = (data: Data): Span[] => [
     ...valueLines(data, whole),
@@ -130,6 +130,11 @@ export function approvalLines(approval: Approval, named: boolean, width: number,
     ...field('Value', lines(value), width),
     ...field('Shows', background ? lines(background) : [], width),
     ...field('Signed', approval.count > 1 ? [signed] : [], width),
+    ...field(
+      'Edited',
+      edited.length > 0 ? [styled('yellow', `${edited.join(', ')}, by a signer`)] : [],
+      width,
+    ),
     ...field('By a model', written ? [written] : [], width),
     ...field(
       'Despite',

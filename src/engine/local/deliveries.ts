@@ -3,9 +3,10 @@ import { digest } from '../../core/digest.ts';
 import type { Delivery } from '../../core/engine.ts';
 import { type ErrorCode, isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { StoredDelivery } from '../../core/store.ts';
+import type { StoredSummary } from '../../core/stored.ts';
 import { matchesEvent } from '../../core/workflow.ts';
 import type { RunState } from '../../kernel/state.ts';
-import { labelsOf, view } from '../../kernel/view.ts';
+import { labelsOf, listed, view } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
 import { type DeliveryRequest, isAddressee, onlyMatch } from '../delivery.ts';
 import { newId } from '../ids.ts';
@@ -50,11 +51,13 @@ export class Deliveries {
       return stored && (stored.runId !== null || stored.until > this.#host.now()) ? stored : undefined;
     };
     // Events that came earlier go first.
-    await this.#offer([workflow], labels);
+    let early = await this.#offer([workflow], labels);
     while (!(await known())) {
       try {
-        const run = await this.#send(request, key === undefined ? undefined : id);
+        const target = await this.#target(request);
+        const run = await this.#send(target.id, request, key === undefined ? undefined : id, early);
         if (run) return { run: view(run), heldUntil: null };
+        early = await this.#offer([workflow], labels);
       } catch (error) {
         if (!isKeelsonError(error) || !NOT_NOW.includes(error.code)) throw error;
         // The run may have moved on because it has just taken this very event.
@@ -62,19 +65,17 @@ export class Deliveries {
         if (!hold) throw error;
         const now = this.#host.now();
         const body = diff(undefined, { fingerprint: fingerprintOf(request), request } satisfies Body);
-        // The longest label is likely to be the rarest.
-        const label = labels.reduce((longest, each) => (each.length > longest.length ? each : longest));
-        await shared.hold({ id, workflow, label, until: now + hold, body }, now);
+        await shared.hold({ id, workflow, labels, until: now + hold, body }, now);
         break;
       }
     }
-    await this.#release(id);
+    await this.#offer([workflow], labels);
     return this.#standing(id, request);
   }
 
   /** Gives a run the held events that it can take now. */
-  offerTo(run: RunState): Promise<void> {
-    return this.#offer([run.workflow], labelsOf(run));
+  async offerTo(run: RunState): Promise<void> {
+    await this.#offer([run.workflow], labelsOf(run));
   }
 
   /** Offers every held event that has a run, now and from time to time. */
@@ -93,27 +94,37 @@ export class Deliveries {
     });
   }
 
-  async #offer(workflows: readonly string[], labels?: readonly string[]): Promise<void> {
+  /** Offers held events, oldest first. Gives those whose run is not ready for them. */
+  async #offer(workflows: readonly string[], labels?: readonly string[]): Promise<DeliveryRequest[]> {
     const host = this.#host;
-    if (labels?.length === 0 || !workflows.every((name) => host.catalog.find(name))) return;
-    for (const id of (await host.store.shared?.held({ workflows, labels, now: host.now() })) ?? []) {
-      if (host.phase !== 'stopped') await this.#release(id);
+    if (labels?.length === 0 || !workflows.every((name) => host.catalog.find(name))) return [];
+    const ids = (await host.store.shared?.held({ workflows, labels, now: host.now() })) ?? [];
+    const early: DeliveryRequest[] = [];
+    for (const id of ids) {
+      if (host.phase === 'stopped') break;
+      if ((await this.#release(id, early)) === 'raced') return this.#offer(workflows, labels);
     }
+    return early;
   }
 
-  /** Gives a held event to its run, if that can take it now. */
-  async #release(id: string): Promise<void> {
+  /** Gives a held event to its run. If that is not ready, adds the event to `early`. */
+  async #release(id: string, early: DeliveryRequest[]): Promise<'raced' | undefined> {
     const host = this.#host;
+    const stored = await host.shared('deliver').delivery(id);
+    const request = stored && stored.until > host.now() ? bodyOf(stored).request : undefined;
+    if (!request) return undefined;
     try {
-      for (;;) {
-        const stored = await host.shared('deliver').delivery(id);
-        const request = stored && stored.until > host.now() ? bodyOf(stored).request : undefined;
-        if (!request || (await this.#send(request, id, true))) return;
-      }
+      const target = await this.#target(request);
+      // A held event is offered often, so this spares reading a run that is not ready.
+      if (waitsFor(target, request))
+        return (await this.#send(target.id, request, id, early)) ? undefined : 'raced';
+      early.push(request);
     } catch (error) {
       if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
-      if (!NOT_NOW.includes(error.code)) host.report('A held event cannot be delivered', error);
+      if (error.code === 'run_not_found') early.push(request);
+      else if (!NOT_NOW.includes(error.code)) host.report('A held event cannot be delivered', error);
     }
+    return undefined;
   }
 
   async #standing(id: string, request: DeliveryRequest): Promise<Delivery> {
@@ -127,34 +138,33 @@ export class Deliveries {
     return { run: view((await this.#host.loader.load(stored.runId)).doc.run), heldUntil: null };
   }
 
-  /** The commit that takes the event records its `id`. Undefined after a race, which another may have won with the same event. */
-  async #send(request: DeliveryRequest, id: string | undefined, held = false): Promise<RunState | undefined> {
-    const { workflow, tenant, labels, event, by } = request;
-    const filter = {
-      workflow,
-      tenant,
-      labels,
-      computed: tenant === undefined,
-      unfinished: true,
-      limit: NAMED_MATCHES,
-    };
-    const target = onlyMatch((await this.#host.store.runs(filter)).items, request);
-    // A held event is offered often, so this spares reading a run that is not ready.
-    if (
-      held &&
-      !target.waitingFor.some((wait) => wait.type === 'event' && matchesEvent(wait.event, event.type))
-    )
-      throw new KeelsonError('event_not_accepted', `Run ${target.id} does not take "${event.type}" yet.`);
+  async #target(request: DeliveryRequest): Promise<StoredSummary> {
+    const { workflow, tenant, labels } = request;
+    const filter = { workflow, tenant, labels, computed: tenant === undefined, unfinished: true };
+    return onlyMatch((await this.#host.store.runs({ ...filter, limit: NAMED_MATCHES })).items, request);
+  }
 
+  /**
+   * The commit that takes the event records its `id`. Undefined after a race: another may have won with the same event,
+   * or the run has become ready for one of the `early` events, which goes first.
+   */
+  async #send(
+    runId: string,
+    request: DeliveryRequest,
+    id: string | undefined,
+    early: readonly DeliveryRequest[],
+  ): Promise<RunState | undefined> {
+    const { event, by } = request;
     const raced = new KeelsonError('stale_result', 'The run or the event has changed.');
     let applied = false;
-    this.#follow(target.id);
+    this.#follow(runId);
     const outcome = await new Promise<Stored | KeelsonError>((done) =>
-      this.#writer.submit(target.id, {
+      this.#writer.submit(runId, {
         done,
         apply(builder, at) {
           const { run, delivered } = builder;
           if (applied || delivered.some((each) => each.id === id)) return raced;
+          if (run && early.some((each) => isReadyFor(run, each))) return raced;
           if (run && !isAddressee(run, request))
             return new KeelsonError('run_not_found', `Run ${run.id} no longer has these labels.`);
           const refusal = builder.apply({ type: 'event', event, by }, at);
@@ -172,6 +182,14 @@ export class Deliveries {
     if (isKeelsonError(outcome)) throw outcome;
     return outcome.doc.run;
   }
+}
+
+function isReadyFor(run: RunState, request: DeliveryRequest): boolean {
+  return isAddressee(run, request) && waitsFor(listed(run), request);
+}
+
+function waitsFor({ waitingFor }: StoredSummary, { event }: DeliveryRequest): boolean {
+  return waitingFor.some((wait) => wait.type === 'event' && matchesEvent(wait.event, event.type));
 }
 
 function fingerprintOf({ event, labels }: DeliveryRequest): string {

@@ -237,7 +237,15 @@ export class Worker implements WriterDelegate {
     cached.attempts.set(task.id, attempt);
     host.userCode.add();
     if (needsGrace(task)) this.effects.add();
-    const resolved = { workflow: host.catalog.get(run.workflow), runId: run.id, run, invocation, task };
+    // The queue's copy is from before the launch, which has set the time from which the task counts.
+    const launched = run.tasks[task.id] ?? task;
+    const resolved = {
+      workflow: host.catalog.get(run.workflow),
+      runId: run.id,
+      run,
+      invocation,
+      task: launched,
+    };
     const work = (): Promise<Reported> => executeTask(resolved, host, attempt);
     void detached(() => (cached.trace ? cached.trace.around(resolved, work) : work())).then((result) => {
       attempt.finished = true;

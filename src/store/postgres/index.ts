@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { QueryResultRow } from 'pg';
 import { Cipher } from '../../core/cipher.ts';
-import { checkKeys, reencrypt } from '../encryption.ts';
+import { checkKeys, listingKey, reencrypt } from '../encryption.ts';
 import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { type Opened, sharedQueries } from '../shared.ts';
 import type { Sql, Values } from '../sql.ts';
@@ -87,7 +87,7 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
     }
   }
 
-  return {
+  const store: DiskStore = {
     ...openOnce(open, close),
     ...queries(query, settings, opened, self),
     ...lists,
@@ -104,4 +104,5 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
       return (await query(text, [])).length === 1;
     },
   };
+  return listingKey(store, sql, opened, settings.where);
 }

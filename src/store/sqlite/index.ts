@@ -3,7 +3,7 @@ import type { Database } from 'better-sqlite3';
 import { Cipher } from '../../core/cipher.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
-import { checkKeys, reencrypt } from '../encryption.ts';
+import { checkKeys, listingKey, reencrypt } from '../encryption.ts';
 import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { type Opened, sharedQueries } from '../shared.ts';
 import type { Sql, Values } from '../sql.ts';
@@ -85,7 +85,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
     });
   }
 
-  return {
+  const store: DiskStore = {
     ...openOnce(open, () => {
       connection?.db.close();
       connection = undefined;
@@ -119,4 +119,5 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
       return result;
     },
   };
+  return listingKey(store, sql, opened, where);
 }

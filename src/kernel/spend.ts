@@ -1,0 +1,50 @@
+import type { Claim, ClaimAnswer } from '../core/claims.ts';
+import { digest } from '../core/digest.ts';
+import type { Failure } from '../core/failure.ts';
+import { describeSpendQuota, type SpendQuota, spendQuota, toUnits, toUsd } from '../core/spend.ts';
+import type { Task } from './state.ts';
+import type { Transaction } from './transaction.ts';
+
+/*
+ * A call claims the narrowest quotas first, and the next only once it has those. So a tenant that waits at its own limit
+ * holds nothing of what all tenants share.
+ */
+const ORDER = ['tenant', 'workflow', undefined] as const;
+
+/** The quotas that the run's calls come under now, in the groups that are claimed together. */
+export function spendQuotas({ shared, run, now }: Transaction): SpendQuota[][] {
+  if (!shared?.spend.length) return [];
+  return ORDER.map((by) =>
+    shared.spend.filter((limit) => limit.by === by).map((limit) => spendQuota(limit, run, now)),
+  );
+}
+
+export function isAmong(quotas: readonly SpendQuota[][], claim: Claim): boolean {
+  return quotas.flat().some(({ quota, limit }) => quota === claim.quota && limit === claim.limit);
+}
+
+/** Until a call is sent, its claims follow the period and the deployed limits. */
+export function claimSpend(tx: Transaction, task: Task, quotas: readonly SpendQuota[][]): void {
+  const { claims: before = [], reserved } = task;
+  const amount = toUnits(reserved?.usd ?? 0);
+  const claims: Claim[] = [];
+  for (const group of amount > 0 ? quotas : []) {
+    if (claims.some(({ granted }) => !granted)) break;
+    for (const { quota, limit } of group) {
+      const kept = before.find((claim) => claim.quota === quota && claim.limit === limit);
+      claims.push(kept ?? { id: `${task.id}.${digest([quota, limit])}`, quota, amount, limit });
+    }
+  }
+  if (claims.length !== before.length || claims.some((claim) => !before.includes(claim)))
+    tx.tasks.update(task.id, { claims: claims.length > 0 ? claims : undefined });
+}
+
+export function overSpend({ quota, amount, limit }: Claim, { used }: ClaimAnswer): Failure {
+  return {
+    code: 'budget_exceeded',
+    message:
+      `The next call could cost $${toUsd(amount)}, and $${toUsd(used)} of the $${toUsd(limit)} for ${describeSpendQuota(quota)} is spent. ` +
+      "Retry in the next period, or raise the engine's spend.",
+    details: { limit: 'spend' },
+  };
+}
