@@ -19,6 +19,9 @@ export function awaitTurn(tx: Transaction, first: readonly Job[] = []): boolean 
   }
   const quota = quotaName('turn', run.tenant, run.workflow, key);
   run.turn = { id: `turn.${run.seq}`, quota, amount: 1, limit: concurrency.limit };
+  // A delay counts from `appliedAt`, and `restartTimers` must find its length.
+  for (const { id, command } of run.retriedAt === undefined ? tx.tasks.all() : [])
+    if (command.type === 'delay') tx.tasks.update(id, { createdAt: tx.appliedAt });
   suspendRun(tx, null, first);
   run.stopped = { error: null, pending: run.stopped?.pending, awaitsTurn: true };
   return true;

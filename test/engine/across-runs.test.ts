@@ -71,10 +71,17 @@ function suite(newDatabase) {
     test('counts the timers of the first state from the turn', async () => {
       const open = opener();
       const engine = await open(flow({ first: pause('1d'), waiting: until('GO') }, byVendor()));
-      const [first, second] = [
-        await engine.start('flow', { vendor: 'v' }),
-        await engine.start('flow', { vendor: 'v' }),
-      ];
+      // The second start waits a second for the first one's commit.
+      let starting;
+      const { commit } = engine.store;
+      vi.spyOn(engine.store, 'commit').mockImplementationOnce(async (commits) => {
+        starting = engine.start('flow', { vendor: 'v' });
+        await new Promise(setImmediate);
+        open.clock.jump(1000);
+        return commit(commits);
+      });
+      const first = await engine.start('flow', { vendor: 'v' });
+      const second = await starting;
       expect([first.waitingFor, second]).toMatchObject([[{ type: 'timer' }], IN_LINE]);
       const now = open.clock.jump(3 * DAY);
       await engine.cancel(first.id);
