@@ -57,7 +57,7 @@ export class Cipher {
   /** `place` says where the text is stored. It is authenticated, so the text cannot be moved to another. */
   encrypt(text: string, place: string): string {
     if (this.ids.length === 0) return text;
-    const sealed = this.#seal(text, place);
+    const sealed = this.#seal(Buffer.from(text), place);
     return this.#head + sealed.toString('base64');
   }
 
@@ -77,7 +77,7 @@ export class Cipher {
     return this.#open(Buffer.from(bytes.subarray(0, HEAD)).toString(), bytes.subarray(HEAD), place);
   }
 
-  #seal(plain: string | Uint8Array, place: string): Buffer {
+  #seal(plain: Uint8Array, place: string): Buffer {
     if (this.#messages++ >= MESSAGES_PER_SALT) {
       this.#head = this.prefix + randomBytes(SALT_BYTES).toString('base64url');
       this.#messages = 1;
