@@ -113,7 +113,14 @@ function play(workflow, seed, observe) {
     const alarm = wakeAt(run);
     if (ask && (alarm === null || below(4) > 0)) {
       const { traits } = stepOf(workflow, run.invocations[ask.owner]);
-      input = { type: 'decision', task: ask.id, by: 'someone', ...decisionOn(traits, below, pick) };
+      const person = { by: `person ${move}`, roles: ['finance'] };
+      const decision = habits?.get(traits) ?? decisionOn(traits, below, pick);
+      // A person who keeps sending it back is how a run comes to a `maxVisits`.
+      if (decision.comment) habits?.set(traits, decision);
+      input = { type: 'decision', task: ask.id, ...person, ...decision };
+    } else if (run.accepts.length > 0 && (alarm === null || below(4) > 0)) {
+      const type = pick(run.accepts);
+      input = { type: 'event', event: { ...pick(validValues(workflow.events[type])), type } };
     } else if (alarm === null) break;
     else [now, input] = [Math.max(now, alarm), { type: 'tick' }];
   }
@@ -121,7 +128,7 @@ function play(workflow, seed, observe) {
 }
 
 function decisionOn({ input, approval }, below, pick) {
-  if (below(3) === 0) return { decision: 'reject' };
+  if (below(3) === 0) return { decision: 'reject', comment: pick([undefined, 'Look again.']) };
   if (approval.editable.length === 0 || below(2) === 0) return { decision: 'approve' };
   const other = pick(validValues(input));
   return {

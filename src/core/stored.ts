@@ -6,7 +6,7 @@ type WithOptional<Whole, Added extends keyof Whole> = Omit<Whole, Added> & Parti
 
 export type StoredApproval = WithOptional<
   Approval,
-  'modelWritten' | 'failures' | 'tenant' | 'startedBy' | 'shows' | 'count' | 'signedBy'
+  'modelWritten' | 'failures' | 'tenant' | 'startedBy' | 'shows' | 'count' | 'signedBy' | 'edited'
 >;
 
 export type StoredSummary = WithOptional<RunSummary, 'tenant' | 'labels'>;

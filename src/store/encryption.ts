@@ -71,7 +71,7 @@ export function listingKey<
         if (!isKeelsonError(error) || error.code !== 'wrong_key') throw error;
         return listing(lease)(...args);
       }),
-    shared: { ...shared, hold: listing(shared.hold) },
+    shared: { ...shared, hold: listing(shared.hold.bind(shared)) },
   };
 }
 

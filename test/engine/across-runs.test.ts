@@ -8,6 +8,7 @@ import {
   ask,
   each,
   flow,
+  gate,
   heldCalls,
   manualClock,
   pause,
@@ -72,16 +73,16 @@ function suite(newDatabase) {
       const open = opener();
       const engine = await open(flow({ first: pause('1d'), waiting: until('GO') }, byVendor()));
       // The second start waits a second for the first one's commit.
-      let starting;
+      const later = gate();
       const { commit } = engine.store;
       vi.spyOn(engine.store, 'commit').mockImplementationOnce(async (commits) => {
-        starting = engine.start('flow', { vendor: 'v' });
+        later.open(engine.start('flow', { vendor: 'v' }));
         await new Promise(setImmediate);
         open.clock.jump(1000);
         return commit(commits);
       });
       const first = await engine.start('flow', { vendor: 'v' });
-      const second = await starting;
+      const second = await later.opened;
       expect([first.waitingFor, second]).toMatchObject([[{ type: 'timer' }], IN_LINE]);
       const now = open.clock.jump(3 * DAY);
       await engine.cancel(first.id);

@@ -97,15 +97,14 @@ export async function payInvoices({ db, invoices: count, tenants, kills }) {
   const folder = tempFolder();
   const invoices = invoicesOf(count, tenants);
   const usd = (count / tenants) * 0.07;
-  const originals = new Map(invoices.map((invoice) => [invoice.fields.order, invoice])).values();
-  const vendors = [...Map.groupBy(originals, ({ tenant, vendor }) => `${tenant} ${vendor}`).values()].map(
-    (own) => ({
-      tenant: own[0].tenant,
-      vendor: own[0].vendor,
-      iban: own[0].fields.iban,
-      orders: own.map(({ fields }) => fields),
-    }),
-  );
+  const originals = [
+    ...new Map(invoices.map((each) => [`${each.tenant} ${each.fields.order}`, each])).values(),
+  ];
+  const vendors = upTo(tenants * VENDORS).map((n) => {
+    const [tenant, vendor] = [`t${Math.floor(n / VENDORS)}`, `V-${n % VENDORS}`];
+    const own = originals.filter((each) => each.tenant === tenant && each.vendor === vendor);
+    return { tenant, vendor, iban: `XX${vendor}`, orders: own.map(({ fields }) => fields) };
+  });
   writeFileSync(join(folder, 'purchasing.json'), JSON.stringify({ vendors }));
   copyFileSync(path('payable.config.mjs'), join(folder, 'keelson.config.mjs'));
   const bank = join(folder, 'out', 'payments');
