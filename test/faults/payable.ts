@@ -100,6 +100,7 @@ export async function payInvoices({ db, invoices: count, tenants, kills }) {
   const originals = [
     ...new Map(invoices.map((each) => [`${each.tenant} ${each.fields.order}`, each])).values(),
   ];
+  const orders = new Map(originals.map(({ vendor, fields }) => [fields.order, { vendor, ...fields }]));
   const vendors = upTo(tenants * VENDORS).map((n) => {
     const [tenant, vendor] = [`t${Math.floor(n / VENDORS)}`, `V-${n % VENDORS}`];
     const own = originals.filter((each) => each.tenant === tenant && each.vendor === vendor);

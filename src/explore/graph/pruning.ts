@@ -172,7 +172,8 @@ export function controlStateOf(run: RunState, isFinal: (state: string) => boolea
       parts.push(`${route.join()} ${item.join()} ${slot} ${status} ${abandoned}`);
     } else if (!next || command.at < next.at) next = { at: command.at, name: command.name ?? slot };
   }
-  return `${parts.sort().join('|')} ${next?.name} ${run.cancelled?.code} ${run.stopped?.error?.code}`;
+  // A loop may abandon an effect in each round. Counted once, they let it come back to the same state.
+  return `${[...new Set(parts)].sort().join('|')} ${next?.name} ${run.cancelled?.code} ${run.stopped?.error?.code}`;
 }
 
 /** A run's data, flattened. */
