@@ -31,9 +31,14 @@ export function releaseCalls(
 ): { readonly task: Task; readonly failure: Failure } | undefined {
   const calls = tx.tasks.all().filter((task) => task.command.type === 'model' && !task.result);
   if (calls.length === 0) return undefined;
+  const quotas = spendQuotas(tx);
+  for (const call of calls) {
+    const isUnsent = call.status === 'active' && call.queued && !tx.started?.includes(call.id);
+    if (isUnsent && !call.refused) claimSpend(tx, call, quotas);
+  }
   const refused = calls.find((task) => task.refused);
   if (refused?.refused) {
-    const inFlight = calls.some((task) => task.status === 'active' && !awaitsClaims(task));
+    const inFlight = calls.some(({ id, status }) => status === 'active' && !awaitsClaims(tx.tasks.get(id)));
     return inFlight ? undefined : { task: refused, failure: refused.refused };
   }
   const reserved = { usd: 0, tokens: 0, calls: 0 };
@@ -42,12 +47,7 @@ export function releaseCalls(
     reserved.tokens += total(worst.tokens);
     reserved.calls++;
   };
-  const quotas = spendQuotas(tx);
-  for (const call of calls) {
-    if (call.status !== 'active' || !call.reserved) continue;
-    reserve(call.reserved);
-    if (call.queued && !tx.started?.includes(call.id)) claimSpend(tx, call, quotas);
-  }
+  for (const call of calls) if (call.status === 'active' && call.reserved) reserve(call.reserved);
 
   for (const task of calls) {
     if (task.status !== 'held' || task.command.type !== 'model') continue;

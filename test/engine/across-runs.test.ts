@@ -380,6 +380,20 @@ function suite(newDatabase) {
       expect((await engine.ended(waiting.id)).outcome).toBe('unverified');
     });
 
+    test('keeps the wider limit for a call whose neighbour the narrower one has refused', async () => {
+      const costly = think({ model: 'priced', maxTokens: 3000 });
+      const both = () => ({
+        invoke: [calling, costly].map((src) => ({ src, input: () => null })),
+        on: { GO: 'end' },
+      });
+      const spend = [
+        { usd: 2, per: 'day', by: 'tenant' },
+        { usd: 0.5, per: 'day' },
+      ];
+      const engine = await opener()(flow({ both }), { model: answering, spend });
+      expect(await engine.ended((await engine.start('flow')).id)).toMatchObject(over);
+    });
+
     test('refuses a model without a price', async () => {
       const workflow = flow({ calling: think({ model: 'unpriced' }) }, { budget: { usd: Infinity } });
       const engine = await opener()(workflow, { model: answering, spend: [{ usd: 1, per: 'day' }] });
