@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import { approvalClosed, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
 import { withDates } from '../../src/core/dates.ts';
+import { currentCount, refusalFor } from '../../src/core/deployed-rules.ts';
 import type { DecidedRun } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { StepPlace } from '../../src/core/log.ts';
@@ -8,7 +9,6 @@ import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import { type Approver, notEligible } from '../../src/core/signing.ts';
 import { toCurrentApproval } from '../../src/core/stored.ts';
-import { currentCount, refusalFor } from '../../src/engine/inbox.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';

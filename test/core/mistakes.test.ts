@@ -52,7 +52,7 @@ test.each([
   ['proposal(): "run" is not an option', () => proposal({ description: 'Saves', input, max: 1, run })],
   ['Did you mean protect?', () => fileTools({ root: '.', protected: ['test'] })],
   ['Did you mean maxResult?', () => mcpTools({ client: {}, allow: { a: 'read' }, maxResults: 1 })],
-  ['covers and editable are lists of names', () => approval({ input, covers: [effect(work)] })],
+  ['covers, editable and shows are lists of names', () => approval({ input, covers: [effect(work)] })],
   ['auto must be a function', () => approval({ input, auto: false })],
   ['idempotent must be true or false', () => effect({ ...work, idempotent: 'false' })],
   ['irreversible must be true or false', () => effect({ ...work, irreversible: null })],
