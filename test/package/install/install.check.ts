@@ -77,7 +77,7 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 describe('a fresh clone, under NODE_ENV=production', () => {
   test('npm start alone serves the studio and the workflows', async () => {
     const url = await (await clone('start', { NODE_ENV: 'production' })).serve('npm start');
-    expect(await workflowsAt(url)).toHaveLength(5);
+    expect(await workflowsAt(url)).toHaveLength(6);
     await expectStudio(url);
   });
 
