@@ -67,7 +67,11 @@ export function go(address: string): void {
 export function amend(query: Query): void {
   route.set({ ...route.get(), query: merged(query, route.get().query) });
   clearTimeout(pending);
-  pending = window.setTimeout(() => history.replaceState(null, '', hrefWith({})), SETTLE_MS);
+  const { hash } = location;
+  pending = window.setTimeout(() => {
+    // A link changes the address at once, and `hashchange` may come only after this.
+    if (location.hash === hash) history.replaceState(null, '', hrefWith({}));
+  }, SETTLE_MS);
 }
 
 /** A parameter that counts something. Anything but a whole number is as good as absent. */
