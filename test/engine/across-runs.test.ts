@@ -596,6 +596,7 @@ describe('after a deploy', () => {
     const { engine } = await signedByAnn(reviewing('checking', 2, { version: 2, migrate }));
     await vi.waitFor(async () => expect(await inboxOf(engine, 'bob')).toMatchObject([{ state: 'checking' }]));
     expect(await inboxOf(engine, 'eve')).toEqual([]);
+    expect((await engine.approvals({ search: 'checking' })).items).toHaveLength(1);
   });
 
   test('that lowers the count, a signer can complete the approval', async () => {

@@ -64,7 +64,7 @@ function commitFunction(schema: string): string {
           INSERT INTO ${schema}.approvals (run, id, workflow, tenant, state, created_at, deadline, body)
           SELECT run_n, a.* FROM json_to_recordset(c.opened)
             AS a (id text, workflow text, tenant text, state text, created_at bigint, deadline bigint, body text)
-          ON CONFLICT (run, id) DO UPDATE SET body = excluded.body;
+          ON CONFLICT (run, id) DO UPDATE SET state = excluded.state, body = excluded.body;
         END IF;
         IF c.closed IS NOT NULL THEN
           DELETE FROM ${schema}.approvals WHERE run = run_n AND id = ANY (c.closed);

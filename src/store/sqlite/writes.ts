@@ -114,7 +114,7 @@ function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number
   const open = db.prepare(
     `INSERT INTO approvals (run, id, workflow, tenant, state, created_at, deadline, body)
      VALUES (?, @id, @workflow, @tenant, @state, @created_at, @deadline, @body)
-     ON CONFLICT (run, id) DO UPDATE SET body = excluded.body`,
+     ON CONFLICT (run, id) DO UPDATE SET state = excluded.state, body = excluded.body`,
   );
   const close = db.prepare('DELETE FROM approvals WHERE run = ? AND id = ?');
   const dropLabels = db.prepare('DELETE FROM labels WHERE run = ?');
