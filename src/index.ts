@@ -67,6 +67,7 @@ export type {
   Approval,
   Ending,
   Evidence,
+  ForkedFrom,
   Outcome,
   Run,
   RunError,

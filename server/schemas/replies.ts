@@ -97,6 +97,8 @@ export const Run = name(
   'Run',
   RunSummary.extend({
     startedBy: z.string().nullable(),
+    forkedFrom: z.object({ runId: z.string(), ...place, visit: z.int() }).nullable(),
+    forkedBy: z.string().nullable(),
     input: data,
     context: data,
     output: data,
@@ -187,6 +189,7 @@ const Approval = name(
     workflow: z.string(),
     tenant: z.string().nullable(),
     startedBy: z.string().nullable(),
+    forkedBy: z.string().optional(),
     ...place,
     step: z.string(),
     why: z.string().nullable(),

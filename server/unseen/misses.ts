@@ -4,6 +4,7 @@ import { eachLeaf, ELEMENTS } from '../../src/core/leaves.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { memoize } from '../../src/core/memoize.ts';
 import type { Run, Unseen } from '../../src/core/run.ts';
+import { type Invocation, LogReader } from '../../src/history/invocations.ts';
 
 /*
  * Finds the gates that had an unseen value and did not count. The log does not say which of a gate's fields became
@@ -31,7 +32,6 @@ function leavesOf(value: Data): Leaf[] {
   return leaves;
 }
 
-type Started = Extract<Entry, { type: 'step.started' }>;
 type Passed = Extract<Entry, { type: 'evidence' }>;
 
 /** Where and how a gate had a leaf without seeing it. `seq` is that of the first time. */
@@ -50,16 +50,16 @@ export class Misses {
 
   /** `authors` are the states of the model steps that will be asked about. */
   constructor(run: Run, log: readonly Entry[], authors: ReadonlySet<string>) {
-    const started = new Map<number, Started>();
+    const reader = new LogReader();
     const approved = new Map<number, Data>();
     this.#exits.set(null, [{ seq: Infinity, value: run.output }]);
     for (const entry of log) {
       if (!('invocation' in entry)) continue;
       const { seq, state, invocation } = entry;
-      const start = started.get(invocation);
+      const start = reader.read(entry);
+      const { gate, effect } = start.traits;
       if (entry.type === 'step.started') {
-        started.set(invocation, entry);
-        if (entry.kind === 'effect') memoize(this.#exits, state, () => []).push({ seq, value: entry.input });
+        if (effect) memoize(this.#exits, state, () => []).push({ seq, value: entry.input });
       } else if (entry.type === 'model.called' || entry.type === 'model.answered') {
         memoize(this.#models, state, () => new Set()).add(modelFamily(entry.model));
       } else if (entry.type === 'approval.decided') {
@@ -68,15 +68,15 @@ export class Misses {
         if (entry.kind === 'approval') this.#addApproval(entry, approved.get(invocation));
         else this.#addEvidence(entry, start);
       } else if (entry.type === 'step.failed' && entry.error.code === 'check_failed') {
-        if (start?.kind === 'check' || start?.kind === 'judge')
-          this.#missAll(start, seq, `The ${start.kind} in ${state} failed, and only one that passes counts.`);
+        if (gate === 'check' || gate === 'judge')
+          this.#missAll(start, seq, `The ${gate} in ${state} failed, and only one that passes counts.`);
       } else if (entry.type === 'step.finished') {
         if (authors.has(state))
           for (const { key } of leavesOf(entry.output))
             memoize(this.#written, state, () => new Set()).add(key);
-        if (start?.kind === 'approval' && isRecord(entry.output) && entry.output.auto === true)
+        if (gate === 'approval' && isRecord(entry.output) && entry.output.auto === true)
           this.#missAll(start, seq, `The approval in ${state} was automatic, and that sees nothing.`);
-        if (start?.kind === 'judge' && run.offline)
+        if (gate === 'judge' && run.offline)
           this.#missAll(start, seq, `The judge in ${state} ran offline, and that sees nothing.`);
       }
     }
@@ -97,7 +97,7 @@ export class Misses {
     }
   }
 
-  #addEvidence(entry: Passed, start: Started | undefined): void {
+  #addEvidence(entry: Passed, start: Invocation): void {
     const { seq, state, kind, by, input, unseen } = entry;
     const unread = new Set(unseen);
     // A judge's entry holds only what its prompt showed.
@@ -105,7 +105,7 @@ export class Misses {
     for (const { path, key } of had) if (!unread.has(path)) memoize(this.#seen, key, () => entry);
     if (unread.size === 0) return;
     const shown = new Set(had.map(({ path }) => path));
-    for (const { path, key } of leavesOf(start?.input)) {
+    for (const { path, key } of leavesOf(start.input)) {
       if (!unread.has(path)) continue;
       const name = path || 'its input';
       const where = path.includes(ELEMENTS) ? ' in every item' : '';
@@ -124,7 +124,7 @@ export class Misses {
     }
   }
 
-  #missAll({ state, input }: Started, seq: number, text: string): void {
+  #missAll({ state, input }: Invocation, seq: number, text: string): void {
     for (const { key } of leavesOf(input)) this.#miss(key, { seq, state, text });
   }
 

@@ -136,6 +136,11 @@ export function areInParallel({ states }: Chart, one: string, other: string): bo
   return around?.type === 'parallel' && around.path !== one && around.path !== other;
 }
 
+/** Whether a step is plain code: no model, gate or effect, and no steps inside. */
+export function isCode({ model, gate, effect, fanOut, child }: Traits): boolean {
+  return !(model ?? gate ?? effect ?? fanOut ?? child);
+}
+
 /** The step that does the work: for a fan-out, what it runs on each item. */
 export function itemStep(step: Step): Step {
   return step.traits.fanOut ? itemStep(step.traits.fanOut.each) : step;

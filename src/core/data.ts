@@ -154,6 +154,12 @@ export function equal(a: Data, b: Data): boolean {
   );
 }
 
+/** The fields of `after` that have another value than in `before`. None, unless both are objects. */
+export function editedFields(before: Data, after: Data): string[] {
+  if (before === after || !isRecord(before) || !isRecord(after)) return [];
+  return Object.keys(after).filter((key) => !equal(own(before, key), after[key]));
+}
+
 /** Reads a key that came from outside, which may be named `constructor`. */
 export function own<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(record, key) ? record[key] : undefined;

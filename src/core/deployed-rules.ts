@@ -15,7 +15,7 @@ export function refusalFor(
   const step = stepAt(workflow, approval);
   if (!step && workflow && namesSigners(workflow))
     return `The deployed workflow has no step in "${approval.state}", so its run must be migrated first.`;
-  return whyNotEligible(step?.traits.signing, approver, approval.input, approval.startedBy);
+  return whyNotEligible(step?.traits.signing, approver, approval.input, approval);
 }
 
 /** The stored count is that of the last signature, and the rule may have changed since. */

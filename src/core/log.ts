@@ -2,7 +2,7 @@ import type { Limits } from './budget.ts';
 import type { Data } from './data.ts';
 import type { Failure } from './failure.ts';
 import type { Message, ModelAnswer, ModelFailure, Tokens } from './model.ts';
-import type { Ending, Evidence, Outcome, Place, RunError } from './run.ts';
+import type { Ending, Evidence, ForkedFrom, Outcome, Place, RunError } from './run.ts';
 
 /** One invocation of a step. `step` is its actor name, and `invocation` is unique within the run. */
 export type StepPlace = Place & { readonly step: string; readonly invocation: number };
@@ -13,6 +13,19 @@ type RunEntry =
       readonly input: Data;
       readonly offline: boolean;
       readonly batch?: true;
+      readonly by?: string;
+      /** The hash of its chart, and its limits. The first release logged neither. */
+      readonly chart?: string;
+      readonly limits?: Limits;
+    }
+  /** A fork begins, at this invocation. All earlier entries are what it took over from its source. */
+  | {
+      readonly type: 'run.forked';
+      readonly from: ForkedFrom;
+      readonly begins: number;
+      /** A person gave that invocation's output. */
+      readonly replaced?: true;
+      readonly repeatEffects?: true;
       readonly by?: string;
     }
   /** Under the workflow's `concurrency`, the run may go on. */
@@ -63,10 +76,15 @@ type RunEntry =
       readonly taken: readonly string[];
       /** Its innermost active states afterwards, without the scope. */
       readonly states: readonly string[];
+      /** The event was a delayed one. Any other says its cause itself. */
+      readonly cause?: 'timer';
     };
 
 export type StepEntry =
-  | { readonly type: 'step.started'; readonly kind: string; readonly input: Data }
+  /** `parent` is the invocation of the fan-out or child that it is in. The first release did not log it. */
+  | { readonly type: 'step.started'; readonly kind: string; readonly input: Data; readonly parent?: number }
+  /** In a fork, the result that follows is the source's. `models` are those that answered there. */
+  | { readonly type: 'step.reused'; readonly models?: readonly string[] }
   | { readonly type: 'step.finished'; readonly output: Data; readonly ms: number }
   | { readonly type: 'step.failed'; readonly error: Failure; readonly ms: number }
   /** Its state was left, or the run was stopped. */
@@ -114,6 +132,8 @@ export type StepEntry =
       readonly signedBy?: readonly string[];
       readonly comment: string | null;
       readonly value: Data;
+      /** The fields that people changed, if any. The first release did not log them. */
+      readonly edited?: readonly string[];
     }
   /** `unseen` has the paths, such as `lines[].iban`, of model-written values that it was given and did not see. */
   | {

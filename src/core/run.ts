@@ -15,6 +15,11 @@ export type Ending = 'check' | 'path' | 'model' | 'error' | 'stopped';
  */
 export type Place = { readonly state: string; readonly item?: readonly number[] };
 
+/** `researching[2]`: a state, and the item of each fan-out around it. */
+export function placeLabel({ state, item = [] }: Place): string {
+  return (state || '(root)') + item.map((index) => `[${index}]`).join('');
+}
+
 /** What stopped a run, and where. */
 export type RunError = Failure & Place;
 
@@ -96,11 +101,17 @@ export type RunId<Output = Data, Context = Data, Event = OutsideEvent> = string 
   readonly '~run'?: { readonly output: Output; readonly context: Context; readonly event: Event };
 };
 
+/** The run that a fork came from, and the visit at which it began there, counted from 1. */
+export type ForkedFrom = Place & { readonly runId: string; readonly visit: number };
+
 /** One run of a workflow, as it stood when it was read. */
 export type Run<Output = Data, Context = Data, Event = OutsideEvent> = RunSummary & {
   readonly id: RunId<Output, Context, Event>;
   /** Null if nobody was named, or an earlier release started it. */
   readonly startedBy: string | null;
+  /** Both are null unless it is a fork. */
+  readonly forkedFrom: ForkedFrom | null;
+  readonly forkedBy: string | null;
   readonly input: Data;
   readonly context: Context;
   readonly output: Output | null;
@@ -125,6 +136,8 @@ export type Approval = Place & {
   readonly workflow: string;
   readonly tenant: string | null;
   readonly startedBy: string | null;
+  /** Who made the run, if it is a fork. */
+  readonly forkedBy?: string;
   readonly step: string;
   readonly why: string | null;
   readonly input: Data;

@@ -42,22 +42,26 @@ export function whyNotEligible(
   signing: Signing | undefined,
   { name, roles = [] }: Approver,
   value: Data,
-  startedBy: string | null,
+  { startedBy, forkedBy }: { readonly startedBy?: string | null; readonly forkedBy?: string },
 ): string | undefined {
   if (!signing) return undefined;
   if (typeof name !== 'string' || name.trim() === '') return 'It needs a name: give by.';
   if (!signing.eligible) return undefined;
   // So that `name !== startedBy` cannot be passed by writing one's name in another case.
-  const starter = startedBy !== null && isSamePerson(name, startedBy) ? name : startedBy;
+  const spelled = (other?: string | null): string | null =>
+    typeof other === 'string' && isSamePerson(name, other) ? name : (other ?? null);
+  const run = { startedBy: spelled(startedBy), forkedBy: spelled(forkedBy) };
   try {
-    const verdict = signing.eligible({ name, roles }, withOwnDates(value), { startedBy: starter });
+    const verdict = signing.eligible({ name, roles }, withOwnDates(value), run);
     if (verdict === true) return undefined;
     if (verdict) return 'Its eligible rule must give true or false, and cannot be async.';
   } catch (error) {
     return `Its eligible rule threw: ${messageOf(error)}`;
   }
   const has = roles.length > 0 ? `the roles ${roles.join(', ')}` : 'no roles';
-  return `Its eligible rule does not admit ${name}, who has ${has}${starter === name ? ' and started the run' : ''}.`;
+  const did =
+    run.startedBy === name ? ' and started the run' : run.forkedBy === name ? ' and forked the run' : '';
+  return `Its eligible rule does not admit ${name}, who has ${has}${did}.`;
 }
 
 export function notEligible(id: string, why: string): KeelsonError {

@@ -112,7 +112,7 @@ export type Signing = {
   readonly eligible?: (
     person: { readonly name: string; readonly roles: readonly string[] },
     value: Data,
-    run: { readonly startedBy: string | null },
+    run: { readonly startedBy: string | null; readonly forkedBy: string | null },
   ) => unknown;
 };
 

@@ -1,15 +1,9 @@
 import { type Data, equal, isList, isRecord, own } from '../core/data.ts';
-import type { Place } from '../core/run.ts';
 
 type FieldFilter = (field: string) => boolean;
 
 const LONGEST_VALUE = 24;
 const MOST_FIELDS = 3;
-
-/** `researching[2]`: a state, and the item of each fan-out around it. */
-export function placeLabel({ state, item = [] }: Place): string {
-  return (state || '(root)') + item.map((index) => `[${index}]`).join('');
-}
 
 /** Describes the fields in which a sample differs from `baseline`, and those that `matters` picks. */
 export function sampleLabel(value: Data, baseline: Data, matters: FieldFilter): string {

@@ -58,8 +58,16 @@ type DecisionInput = Extract<Input, { type: 'decision' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
   const tx = new Transaction(workflow, initialRun(workflow, input, env.now), env);
-  const { input: value, offline, batch } = tx.run;
-  tx.log({ type: 'run.started', input: value, offline, ...(batch && { batch }), by: input.by });
+  const { input: value, offline, batch, chart, limits } = tx.run;
+  tx.log({
+    type: 'run.started',
+    input: value,
+    offline,
+    ...(batch && { batch }),
+    by: input.by,
+    chart,
+    limits,
+  });
   runToCompletion(tx, () => {
     openFrame(tx, value);
     if (!tx.run.stopped) awaitTurn(tx);

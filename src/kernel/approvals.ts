@@ -1,6 +1,6 @@
 import { isoTime } from '../core/clock.ts';
 import { approvalClosed, closingIn } from '../core/closed-approval.ts';
-import { type Data, equal, isRecord } from '../core/data.ts';
+import { type Data, editedFields, equal } from '../core/data.ts';
 import { digest } from '../core/digest.ts';
 import type { DecidedRun, Decision } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
@@ -10,7 +10,6 @@ import { countOf, folded, isSamePerson, notEligible, whyNotEligible } from '../c
 import { type Command, failed, succeeded } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { applyEdits } from './edits.ts';
-import { editedFields } from './evidence.ts';
 import { clearListed, listedFailures } from './failures.ts';
 import { findStep, stepOf } from './lookup.ts';
 import { modelWrittenFields } from './provenance/seen.ts';
@@ -31,13 +30,14 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt, fai
   const { why, approval, signing } = stepOf(tx.workflow, invocation).traits;
   const { expiresAt, signedBy = [], edited } = askOf(command);
   const { input } = invocation;
-  const byPerson = isRecord(input) && isRecord(edited) ? editedFields(input, edited) : [];
+  const byPerson = editedFields(input, edited);
   return {
     id: waitId(tx.run.id, id),
     runId: tx.run.id,
     workflow: tx.run.workflow,
     tenant: tx.run.tenant ?? null,
     startedBy: tx.run.startedBy ?? null,
+    ...(tx.run.forkedBy !== undefined && { forkedBy: tx.run.forkedBy }),
     ...placeOf(invocation),
     step: invocation.step,
     why: why ?? null,
@@ -125,12 +125,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   const { signing } = traits;
   const id = waitId(tx.run.id, taskId);
   const checkEligible = (value: Data): void => {
-    const why = whyNotEligible(
-      signing,
-      { name: given.by, roles: given.roles },
-      value,
-      tx.run.startedBy ?? null,
-    );
+    const why = whyNotEligible(signing, { name: given.by, roles: given.roles }, value, tx.run);
     if (why) throw notEligible(id, why);
   };
   const ask = askOf(task.command);
@@ -172,6 +167,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
   tx.run.decisions = withEntry(tx.run.decisions, String(taskId), signing ? decision : fingerprint(given));
   tx.run.deciders = withEntry(tx.run.deciders ?? {}, String(taskId), [digest([by, comment])]);
   const several = signedBy.length > 1 && { signedBy };
+  const edited = editedFields(invocation.input, value);
   tx.logStep(invocation, {
     type: 'approval.decided',
     id,
@@ -181,6 +177,7 @@ export function decide(tx: Transaction, taskId: number, given: Decision): void {
     ...several,
     comment,
     value,
+    ...(edited.length > 0 && { edited }),
   });
   removeTask(tx, task);
   if (decision === 'approve') clearListed(tx, invocation, task.failures);

@@ -1,5 +1,5 @@
 import { isAnyOf, modelFamily } from '../core/model-name.ts';
-import { type Data, type DataRecord, equal, isList, isRecord, own } from '../core/data.ts';
+import { type Data, editedFields, equal, isList, isRecord } from '../core/data.ts';
 import { isWithinPath, keyPath, withLeaves } from '../core/leaves.ts';
 import type { Evidence } from '../core/run.ts';
 import type { Succeeded, Traits } from '../core/step.ts';
@@ -51,17 +51,12 @@ function wasRead({ read }: Succeeded): (path: string) => boolean {
 function addApproval(tx: Transaction, invocation: Invocation, output: Data): void {
   if (!isRecord(output) || output.auto !== false || typeof output.by !== 'string') return;
   const { input } = invocation;
-  const edited =
-    isRecord(input) && isRecord(output.value) ? editedFields(input, output.value).map(keyPath) : [];
+  const edited = editedFields(input, output.value).map(keyPath);
   const isKept = (path: string): boolean => !edited.some((field) => isWithinPath(path, field));
   const by = isList(output.signedBy)
     ? output.signedBy.filter((name) => typeof name === 'string').join(', ')
     : output.by;
   addEvidence(tx, invocation, { kind: 'approval', by }, isKept);
-}
-
-export function editedFields(asked: DataRecord, approved: DataRecord): string[] {
-  return Object.keys(approved).filter((key) => !equal(own(asked, key), approved[key]));
 }
 
 /** `ownModels` are a judge's, whose own work it cannot vouch for. */

@@ -75,20 +75,26 @@ export function frameHandles(tx: Transaction, frame: Frame, event: AnyEventObjec
   );
 }
 
-export function sendToFrame(tx: Transaction, id: number, event: AnyEventObject, taint?: Taint): void {
+export function sendToFrame(
+  tx: Transaction,
+  id: number,
+  event: AnyEventObject,
+  taint?: Taint,
+  cause?: 'timer',
+): void {
   const frame = tx.frames.get(id);
   const workflow = workflowAt(tx.workflow, frame.route);
   const taints = { context: frame.taint, event: taint, newId: tx.newOrigin };
   const step = inChart(frame, event.type, () => takeEvent(workflow, frame.position, event, id !== 0, taints));
-  applyMacrostep(tx, frame, workflow, event.type, step);
+  applyMacrostep(tx, frame, workflow, event.type, step, cause);
 }
 
 /** Delivers a delayed event, or one from a parent or child. A finished chart ignores it. */
-export function deliver(tx: Transaction, id: number, event: Data, taint: Taint): void {
+export function deliver(tx: Transaction, id: number, event: Data, taint: Taint, cause?: 'timer'): void {
   const frame = tx.frames.find(id);
   const closing = tx.jobs.some((job) => job.type === 'close' && job.frame === id);
   if (!frame || closing || !isRecord(event) || typeof event.type !== 'string') return;
-  sendToFrame(tx, id, { ...event, type: event.type }, taint);
+  sendToFrame(tx, id, { ...event, type: event.type }, taint, cause);
 }
 
 /** Stores a macrostep's position, logs it, and does what its actions asked for. */
@@ -98,6 +104,7 @@ function applyMacrostep(
   workflow: Workflow,
   event: string,
   step: Macrostep,
+  cause?: 'timer',
 ): void {
   const { id, route, item } = before;
   const { position, requests, taints } = step;
@@ -105,7 +112,15 @@ function applyMacrostep(
   const taken = requests.filter((request) => request.type === 'taken').map((request) => request.id);
   if (taken.length > 0 || event === 'xstate.init') {
     const states = innermost(position.active);
-    tx.log({ type: 'transition', event, scope: scopeOf(route), taken, states, ...(item && { item }) });
+    tx.log({
+      type: 'transition',
+      event,
+      scope: scopeOf(route),
+      taken,
+      states,
+      ...(item && { item }),
+      ...(cause && { cause }),
+    });
   }
 
   // Sends come last: one may be for a child that the same macrostep starts.

@@ -1,9 +1,8 @@
 import { areInParallel } from '../core/chart.ts';
-import { type Data, equal, isRecord, own } from '../core/data.ts';
+import { type Data, editedFields, equal, isRecord, own } from '../core/data.ts';
 import { fieldsOf } from '../core/fields.ts';
 import type { Traits } from '../core/step.ts';
 import { agree, isApproved, isPresent, recordOf } from './approved-values.ts';
-import { editedFields } from './evidence.ts';
 import { appendGrants, type Narrow, NO_GRANTS, replaceGrant } from './grant-index.ts';
 import { workflowAt } from './lookup.ts';
 import { type Candidate, candidatesFor, consume, findUnused, isFrom, type Portion } from './portions.ts';

@@ -3,7 +3,17 @@ import type { Claim } from '../core/claims.ts';
 import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
-import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Unseen, Usage } from '../core/run.ts';
+import type {
+  Ending,
+  Evidence,
+  ForkedFrom,
+  Outcome,
+  Place,
+  RunError,
+  RunFailure,
+  Unseen,
+  Usage,
+} from '../core/run.ts';
 import type { Command, Result } from '../core/step.ts';
 import type { ItemsTaint, SeenValue, Taint } from './provenance/taint.ts';
 
@@ -200,6 +210,10 @@ export type RunState = {
   readonly fingerprint?: string;
   readonly tenant?: string;
   readonly startedBy?: string;
+  readonly forkedFrom?: ForkedFrom;
+  readonly forkedBy?: string;
+  /** It has been forked, or is a fork. Until it has `won` this quota, it must claim it for an irreversible effect. */
+  readonly family?: { readonly quota: string; readonly won?: true };
   /** Those that it was started with, and those that its workflow has computed. */
   readonly labels?: readonly string[];
   readonly computedLabels?: readonly string[];

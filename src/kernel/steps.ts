@@ -82,10 +82,12 @@ function admit(tx: Transaction, invocation: Invocation, { traits }: Step): Failu
   run.steps++;
   const { schema, refusal } = readingOf(tx, invocation, traits);
   const parsed = parse(schema, input, (value) => freeze(share(value, input), 'the input'));
+  const parent = invocation.parent?.id ?? invocation.frame;
   tx.logStep(invocation, {
     type: 'step.started',
     kind: traits.kind,
     input: parsed.ok ? parsed.value : input,
+    ...(parent !== 0 && { parent }),
   });
   if (refusal) return refusal;
   if (!parsed.ok) {

@@ -94,7 +94,7 @@ function fire(tx: Transaction, task: Task): void {
   if (command.name?.startsWith('xstate.after.')) {
     tx.frames.update(owner, { fired: [...tx.frames.get(owner).fired, command.name] });
   }
-  deliver(tx, command.to, command.event, command.taint);
+  deliver(tx, command.to, command.event, command.taint, 'timer');
 }
 
 function timeOut(tx: Transaction, invocation: Invocation): void {

@@ -122,6 +122,8 @@ export function view(run: RunState): Run {
   // Spreading the summary into a larger object takes several times as long.
   return Object.assign(shown, {
     startedBy: run.startedBy ?? null,
+    forkedFrom: run.forkedFrom ?? null,
+    forkedBy: run.forkedBy ?? null,
     input: run.input,
     context: run.frames[0]?.position.context,
     output: run.output ?? null,

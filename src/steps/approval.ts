@@ -43,7 +43,7 @@ export type ApprovalOptions<Input extends ZodType, Editable extends string = str
   readonly eligible?: (
     person: { readonly name: string; readonly roles: readonly string[] },
     value: SchemaOutput<NoInfer<Input>>,
-    run: { readonly startedBy: string | null },
+    run: { readonly startedBy: string | null; readonly forkedBy: string | null },
   ) => boolean;
   /** After this long it fails with `approval_expired`. By default it waits for ever. */
   readonly expires?: Duration;

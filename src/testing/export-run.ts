@@ -1,5 +1,6 @@
 import type { Entry } from '../core/log.ts';
 import type { Run } from '../core/run.ts';
+import { readLog } from '../history/invocations.ts';
 import { literal, variableFor } from './literal.ts';
 import { hasUnreadFields } from './retell.ts';
 import { scenarioOf } from './scenario.ts';
@@ -39,9 +40,7 @@ function whyOutcomeMayDiffer(
 ): string | undefined {
   if (outcome === 'unverified' && unseen?.length && hasUnreadFields(entries))
     return "a gate left a model's value unread, and its stand-in counts as reading it";
-  const hasModelStep = entries.some(
-    (entry) => entry.type === 'step.started' && /^(llm|agent)$/.test(entry.kind),
-  );
+  const hasModelStep = readLog(entries).all.some(({ traits }) => traits.model && !traits.gate);
   if (outcome === 'verified' && unseen === null && (hasModelStep || failures.length > 0))
     return 'an earlier Keelson judged this run, by evidence alone';
   return undefined;

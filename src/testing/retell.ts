@@ -3,9 +3,10 @@ import { formatDuration, parseDuration } from '../core/duration.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
-import { placeLabel } from '../explore/labels.ts';
+import { placeLabel } from '../core/run.ts';
 import { PERSON } from '../explore/moves/replay.ts';
 import { sampleMessage } from '../explore/samples/outcomes.ts';
+import { isContainer, isTimer, readLog } from '../history/invocations.ts';
 import { literal } from './literal.ts';
 
 /** A step's result, or a call on the test's handle, as source. `running` had started and had no result yet. */
@@ -51,21 +52,24 @@ export function retell(whole: readonly Entry[]): Retold {
   const refusesAgain = !hasUnreadFields(log);
   // Where steps took time, as in a real run, the test's clock differs, and only "the next timer" is safe.
   const exact = log.every(
-    (entry, index) => index === 0 || entry.at === log[index - 1]?.at || isTimer(entry, log[index - 1]),
+    (entry, index) => index === 0 || entry.at === log[index - 1]?.at || isTimer(log, index),
   );
+  const reader = readLog(log);
 
   for (const [index, entry] of log.entries()) {
     const before = log[index - 1];
-    if (before && isTimer(entry, before)) call(`advance(${exact ? duration(before, entry) : ''})`);
+    if (before && needsTime(log, index)) call(`advance(${exact ? duration(before, entry) : ''})`);
     switch (entry.type) {
-      case 'step.started':
-        if (entry.kind === 'approval')
+      case 'step.started': {
+        const traits = reader.get(entry.invocation)?.traits ?? {};
+        if (traits.gate === 'approval')
           memoize(autos, entry.step, () => new Map()).set(entry.invocation, 'pending()');
-        else if (entry.kind !== 'fanOut' && entry.kind !== 'workflow') {
+        else if (!isContainer({ traits })) {
           running.set(entry.invocation, entry);
           names.add(entry.step);
         }
         break;
+      }
       case 'step.finished':
         end(entry, literal(entry.output), 'true');
         break;
@@ -119,12 +123,11 @@ function failure({ code, message, details }: Failure): string | undefined {
   return `fails(${[code, message, ...(details === undefined ? [] : [details])].map(literal).join(', ')})`;
 }
 
-/** A timer has no entry of its own. What it causes comes first in its commit, where nothing else can. */
-function isTimer(entry: Entry, before: Entry | undefined): boolean {
-  if (entry.at === before?.at)
-    return entry.type === 'transition' && entry.event.startsWith('xstate.after.0.');
-  if (entry.type === 'transition') return true;
-  return entry.type === 'step.failed' && entry.error.code === 'approval_expired';
+/** Timers that were due together fire on one `advance`, but one that they set needs its own, even with no delay. */
+function needsTime(log: readonly Entry[], index: number): boolean {
+  const entry = log[index];
+  if (entry?.at !== log[index - 1]?.at) return isTimer(log, index);
+  return entry?.type === 'transition' && entry.event.startsWith('xstate.after.0.');
 }
 
 function duration(from: Entry, to: Entry): string {

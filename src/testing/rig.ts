@@ -2,14 +2,14 @@ import type { Engine, StartOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import { type Model, NO_TOKENS } from '../core/model.ts';
-import type { Run } from '../core/run.ts';
+import { placeLabel, type Run } from '../core/run.ts';
 import type { StepContext } from '../core/step.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { createLocalEngine, type EngineOptions } from '../create-engine.ts';
 import type { LocalEngine } from '../engine/local/engine.ts';
 import type { Internals } from '../engine/local/host.ts';
-import { placeLabel } from '../explore/labels.ts';
+import { isContainer, LogReader } from '../history/invocations.ts';
 import { sqlite } from '../store/sqlite/index.ts';
 import { type FakeClock, fakeClock } from './fake-clock.ts';
 
@@ -30,7 +30,6 @@ const noModel: Model = {
 const LEASE = 1e14;
 
 const MOST_INSTANT_TIMERS = 500;
-const CONTAINERS = new Set(['fanOut', 'workflow']);
 
 /** One run on the real engine, with a fake clock and a store in memory. It knows when the run has gone quiet. */
 export class Rig<Result> {
@@ -39,8 +38,7 @@ export class Rig<Result> {
   readonly #options: RigOptions;
   readonly #internals: Internals;
   readonly #store = sqlite(':memory:');
-  /** By invocation: the steps that have started and not ended. */
-  readonly #open = new Map<number, StepPlace & { readonly kind: string }>();
+  readonly #reader = new LogReader({ keeps: false });
   /** By idempotency key. */
   readonly #held = new Map<string, (result: Result) => void>();
   #live: { workflow: Workflow; engine: LocalEngine; run: Run } | undefined;
@@ -67,8 +65,9 @@ export class Rig<Result> {
 
   /** The held steps, oldest first. */
   get held(): Held<Result>[] {
-    return [...this.#open.values()].flatMap((place) => {
-      const key = `${this.run.id}-${place.invocation}`;
+    return this.#reader.open.flatMap(({ id, state, item, step }) => {
+      const key = `${this.run.id}-${id}`;
+      const place = { state, item, step, invocation: id };
       const resolve = this.#held.get(key);
       return resolve
         ? { ...place, resolve: (result: Result) => (this.#held.delete(key), resolve(result)) }
@@ -174,8 +173,8 @@ export class Rig<Result> {
       ...waitingFor.flatMap((wait) => ('state' in wait && (wait.type !== 'timer' || wait.retry) ? wait : [])),
     ].map(placeLabel);
     // A run that an error has stopped keeps its other steps open for `retry`, but only its effects go on.
-    const open = [...this.#open.values()]
-      .filter(({ kind }) => (error ? kind === 'effect' : !CONTAINERS.has(kind)))
+    const open = this.#reader.open
+      .filter((each) => (error ? each.traits.effect : !isContainer(each)))
       .map(placeLabel);
     return this.#held.size === 0 || open.some((place) => count(open, place) > count(resting, place));
   }
@@ -186,12 +185,7 @@ export class Rig<Result> {
     while (this.log.length < live.run.seq) {
       for (const entry of await live.engine.log(live.run.id, { after: this.log.length })) {
         this.log.push(entry);
-        if (!('invocation' in entry)) continue;
-        const { type, state, item, step, invocation } = entry;
-        if (type === 'step.started')
-          this.#open.set(invocation, { state, item, step, invocation, kind: entry.kind });
-        else if (['step.finished', 'step.failed', 'step.stopped'].includes(type))
-          this.#open.delete(invocation);
+        this.#reader.read(entry);
       }
     }
   }

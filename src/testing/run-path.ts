@@ -1,10 +1,9 @@
 import { equal } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
-import type { Run } from '../core/run.ts';
+import { placeLabel, type Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { faultFinder } from '../explore/findings/faults.ts';
-import { placeLabel } from '../explore/labels.ts';
 import { isAt, PERSON, resultOf, takenIn, withStandIns } from '../explore/moves/replay.ts';
 import type { Act, End, Move, Path } from '../explore/types.ts';
 import { Rig } from './rig.ts';

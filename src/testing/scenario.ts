@@ -1,7 +1,7 @@
 import type { Data } from '../core/data.ts';
 import type { Entry } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
-import { placeLabel } from '../explore/labels.ts';
+import { placeLabel } from '../core/run.ts';
 import { keyOf, literal, variableFor } from './literal.ts';
 import { type Happening, retell } from './retell.ts';
 

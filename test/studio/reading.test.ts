@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { eventsIn } from '../../server/studio/api/events.ts';
 import { preview } from '../../server/studio/approvals/preview.ts';
-import { childrenAround } from '../../server/studio/chart/states.ts';
-import { invocationsIn } from '../../server/studio/run/invocations.ts';
+import { childrenAround } from '../../src/core/chart-states.ts';
+import { invocationsIn } from '../../src/history/invocations.ts';
 import { dollars, relative, revealed, span, words } from '../../server/studio/ui/format.ts';
 
 const at = '2026-03-06T07:00:00.000Z';

@@ -12,7 +12,7 @@ import { IconButton } from '../ui/icon.tsx';
 import { Pending } from '../ui/states.tsx';
 import { Legend } from './legend.tsx';
 import { OpenTarget, type Pin, PinMark, toNode } from './picture.tsx';
-import { childrenAround } from './states.ts';
+import { childrenAround } from '../../../src/core/chart-states.ts';
 import { useViewport } from './use-viewport.ts';
 
 const ZOOM_STEP = 1.25;

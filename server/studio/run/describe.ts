@@ -28,6 +28,8 @@ export function happening(entry: Entry): string {
   switch (entry.type) {
     case 'run.started':
       return `Started${by}`;
+    case 'run.forked':
+      return `Forked${by} from run ${entry.from.runId}, at ${placeName(entry.from)}`;
     case 'run.cancelled':
       return `Cancelled${by}${entry.reason ? `: ${entry.reason}` : ''}`;
     case 'run.retried':
@@ -54,6 +56,8 @@ export function happening(entry: Entry): string {
       return `Now in ${entry.states.map((state) => placeName({ state: entry.scope + state, item: entry.item })).join(', ')}`;
     case 'step.started':
       return 'started';
+    case 'step.reused':
+      return 'takes its result from the source run';
     case 'step.finished':
       return 'finished';
     case 'step.failed':

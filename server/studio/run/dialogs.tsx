@@ -5,7 +5,7 @@ import { formatDuration } from '../../../src/core/duration.ts';
 import type { Run, Wait } from '../../../src/core/run.ts';
 import { api, freshKey, post } from '../api/client.ts';
 import { useWorkflow } from '../api/workflow.ts';
-import { invokeAt, type States } from '../chart/states.ts';
+import { invokeAt, type States } from '../../../src/core/chart-states.ts';
 import { Fields } from '../form/fields.tsx';
 import { toForm } from '../form/form-value.ts';
 import { type Shape, shapeOf } from '../form/shape.ts';

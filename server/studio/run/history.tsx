@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { formatDuration } from '../../../src/core/duration.ts';
 import type { Entry } from '../../../src/core/log.ts';
 import { stepCaption } from '../../../src/diagram/step-caption.ts';
-import { invokeAt, type States } from '../chart/states.ts';
+import { invokeAt, type States } from '../../../src/core/chart-states.ts';
 import { amend, hrefWith, useRoute } from '../route.ts';
 import { dollars, placeName } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { LongList } from '../ui/long-list.tsx';
 import { Tabs } from '../ui/page.tsx';
 import { describe, happening } from './describe.ts';
-import type { Invocation } from './invocations.ts';
+import type { Invocation } from '../../../src/history/invocations.ts';
 
 type Props = {
   entries: readonly Entry[];
@@ -86,7 +86,7 @@ function EntryRow({ entry, at, start }: { entry: Entry; at: number; start: numbe
 
 export function InvocationIcon({ invocation, states }: { invocation: Invocation; states: States }): VNode {
   const step = invokeAt(states, invocation)?.step;
-  if (invocation.kind === 'fanOut') return <Icon name="many" />;
+  if (invocation.traits.fanOut) return <Icon name="many" />;
   return <LookIcon look={step ? stepCaption(step, undefined).look : 'code'} />;
 }
 

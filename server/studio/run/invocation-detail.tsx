@@ -1,14 +1,14 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../../src/core/duration.ts';
 import { stepCaption } from '../../../src/diagram/step-caption.ts';
-import { invokeAt, type States } from '../chart/states.ts';
+import { invokeAt, type States } from '../../../src/core/chart-states.ts';
 import { amend } from '../route.ts';
 import { count, dollars, placeName, words } from '../ui/format.ts';
 import { Detail, Facts, Section } from '../ui/section.tsx';
 import { Notice } from '../ui/states.tsx';
 import { Text, ValueSection } from '../ui/value.tsx';
 import { InvocationIcon } from './history.tsx';
-import { type Invocation, lastOf } from './invocations.ts';
+import { type Invocation, lastOf } from '../../../src/history/invocations.ts';
 import { Transcript } from './transcript.tsx';
 
 export function InvocationDetail({

@@ -6,7 +6,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Detail, Facts, Section } from '../ui/section.tsx';
 import { ValueSection } from '../ui/value.tsx';
 import { describe } from './describe.ts';
-import type { Invocation } from './invocations.ts';
+import type { Invocation } from '../../../src/history/invocations.ts';
 
 /** The run as it was at an earlier entry of its log. */
 export function Moment({ entry, invocations }: { entry: Entry; invocations: readonly Invocation[] }): VNode {

@@ -9,7 +9,7 @@ import { api } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
 import { Chart } from '../chart/chart.tsx';
 import type { Pin } from '../chart/picture.tsx';
-import { statesOf } from '../chart/states.ts';
+import { statesOf } from '../../../src/core/chart-states.ts';
 import { Timeline } from '../chart/timeline.tsx';
 import { useLayout } from '../chart/use-layout.ts';
 import { amend, countIn, href, useRoute } from '../route.ts';
@@ -26,7 +26,7 @@ import { Summary } from './summary.tsx';
 import { useRun } from './use-run.ts';
 import { Verdict } from './verdict.tsx';
 import { InvocationDetail } from './invocation-detail.tsx';
-import { type Invocation, invocationsIn } from './invocations.ts';
+import { type Invocation, invocationsIn } from '../../../src/history/invocations.ts';
 import { Waits } from './waits.tsx';
 
 export function RunView({ id }: { id: string }): VNode {
@@ -123,8 +123,8 @@ function chartHashAt(entries: readonly Entry[], at: number): string | undefined 
 function repeatsIn(invocations: readonly Invocation[]): Map<string, Pin> {
   const counts = new Map<string, number>();
   // A fan-out is counted by its items.
-  for (const { state, kind } of invocations)
-    if (kind !== 'fanOut') counts.set(state, (counts.get(state) ?? 0) + 1);
+  for (const { state, traits } of invocations)
+    if (!traits.fanOut) counts.set(state, (counts.get(state) ?? 0) + 1);
   const repeated = [...counts].filter(([, times]) => times > 1);
   return new Map(
     repeated.map(([state, times]) => [

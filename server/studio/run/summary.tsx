@@ -7,7 +7,7 @@ import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Facts, Fold, Section } from '../ui/section.tsx';
 import { ValueSection, Well } from '../ui/value.tsx';
 import { BudgetUsed } from './budget.tsx';
-import { type Invocation, lastOf } from './invocations.ts';
+import { type Invocation, lastOf } from '../../../src/history/invocations.ts';
 import { UnseenValues } from './unseen.tsx';
 
 const LISTED = 8;

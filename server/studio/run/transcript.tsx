@@ -7,7 +7,7 @@ import { Icon, type IconName } from '../ui/icon.tsx';
 import { Fold, Section } from '../ui/section.tsx';
 import { Text, Well } from '../ui/value.tsx';
 import { happening } from './describe.ts';
-import type { InvocationEntry } from './invocations.ts';
+import type { InvocationEntry } from '../../../src/history/invocations.ts';
 
 const ENDS = new Set(['step.started', 'step.finished', 'step.failed']);
 

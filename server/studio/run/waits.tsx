@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Run, Wait } from '../../../src/core/run.ts';
 import { useMay } from '../api/caller.ts';
-import type { States } from '../chart/states.ts';
+import type { States } from '../../../src/core/chart-states.ts';
 import { href } from '../route.ts';
 import { placeName } from '../ui/format.ts';
 import { Section } from '../ui/section.tsx';

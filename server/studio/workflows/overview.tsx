@@ -7,7 +7,7 @@ import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { LOOKS } from '../../../src/diagram/looks.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { Review, WorkflowDetail } from '../api/workflow.ts';
-import { itemStep, statesOf } from '../chart/states.ts';
+import { itemStep, statesOf } from '../../../src/core/chart-states.ts';
 import { dollars, figure } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Badge } from '../ui/outcome.tsx';

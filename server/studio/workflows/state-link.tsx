@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { childrenAround } from '../chart/states.ts';
+import { childrenAround } from '../../../src/core/chart-states.ts';
 import { hrefWith, useRoute } from '../route.ts';
 
 /** Picks a state on the chart, and opens the children that it lies in. */

@@ -5,7 +5,7 @@ import type { Layout } from '../../../src/diagram/geometry.ts';
 import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { WorkflowDetail } from '../api/workflow.ts';
-import { type ScopedState, statesOf } from '../chart/states.ts';
+import { type ScopedState, statesOf } from '../../../src/core/chart-states.ts';
 import { amend, useRoute } from '../route.ts';
 import { LookIcon } from '../ui/icon.tsx';
 import { Detail, Facts, Section } from '../ui/section.tsx';

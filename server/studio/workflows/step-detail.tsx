@@ -3,7 +3,7 @@ import type { ChartStep } from '../../../src/core/chart.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
 import { fanOutLabel, stepCaption } from '../../../src/diagram/step-caption.ts';
 import type { StepSchemas } from '../../routes/workflows.ts';
-import { itemStep } from '../chart/states.ts';
+import { itemStep } from '../../../src/core/chart-states.ts';
 import { count } from '../ui/format.ts';
 import { Facts, Section } from '../ui/section.tsx';
 import { Text } from '../ui/value.tsx';

@@ -8,7 +8,7 @@ import type { Definition } from '../../routes/workflows.ts';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
 import { useWorkflow } from '../api/workflow.ts';
-import { itemStep, statesOf } from '../chart/states.ts';
+import { itemStep, statesOf } from '../../../src/core/chart-states.ts';
 import { href } from '../route.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Badge } from '../ui/outcome.tsx';

@@ -1,4 +1,4 @@
-import { stepsIn } from '../../core/chart.ts';
+import { isCode, stepsIn } from '../../core/chart.ts';
 import { hasField, listedFields } from '../../core/fields.ts';
 import type { Finding } from '../../core/finding.ts';
 import { memoize } from '../../core/memoize.ts';
@@ -76,7 +76,7 @@ function leadsTo(site: Site, later: Site): boolean {
 
 /** The field, and what code steps can compute from it before the approval. */
 function madeFrom(scope: Scope, field: string, approval: Site): string[] {
-  const left = new Set(allSites(scope).filter(({ invoke }) => invoke.step.traits.kind === 'code'));
+  const left = new Set(allSites(scope).filter(({ invoke }) => isCode(invoke.step.traits)));
   const made = new Set([field]);
   for (const name of made) {
     for (const site of left) {

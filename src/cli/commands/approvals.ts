@@ -1,10 +1,9 @@
 import type { ApprovalFilter } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { omittedBytes } from '../../core/omitted.ts';
-import type { Approval } from '../../core/run.ts';
+import { type Approval, placeLabel } from '../../core/run.ts';
 import { splitShown } from '../../core/shown.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import { placeLabel } from '../../explore/labels.ts';
 import { EXIT } from '../exit-status.ts';
 import { dbExists, withReader, withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';

@@ -1,6 +1,9 @@
 import { explainUnseen, hasUnseen } from '../../../server/unseen/explain.ts';
+import { invokeAt, itemStep, obstacleTo, statesOf } from '../../core/chart-states.ts';
+import type { Engine } from '../../core/engine.ts';
 import type { Entry } from '../../core/log.ts';
 import { parseWaitId, type Run } from '../../core/run.ts';
+import { type Invocation, readLog } from '../../history/invocations.ts';
 import { EXIT, exitStatusOf } from '../exit-status.ts';
 import { type CommandLine, commandLine, type FieldsFor, nextCommands } from '../next.ts';
 import { withRunReader } from '../open-engine.ts';
@@ -46,7 +49,7 @@ export async function show(terminal: Terminal, id: string, options: Options): Pr
     const approvals = (await engine.approvals({ runId: run.id })).items;
     const line = commandLine(terminal, options);
     const fieldsFor = terminal.json ? NO_FIELDS : await fieldsFromWorkflow(run, options);
-    const next = [...nextCommands(run, line, fieldsFor), ...replayCommand(run, log, line)];
+    const next = [...nextCommands(run, line, fieldsFor), ...(await replayCommand(engine, run, log, line))];
     terminal.result({ ...run, log }, () => [
       '',
       ...standingLines(run, { approvals, unseen: explainUnseen(run, log), next, whole: verbose }, width),
@@ -95,14 +98,17 @@ function storyLines(beats: readonly Beat[], layout: Layout, whole = false): Line
   return lines;
 }
 
-/** Trying the failed step by itself, where that is possible, is the quickest way to test a fix. */
-function replayCommand({ id, error }: Run, log: readonly Entry[], line: CommandLine): string[] {
-  const failed = log.findLast((entry) => entry.type === 'step.failed' && entry.state === error?.state);
-  if (failed?.type !== 'step.failed') return [];
-  const started = log.find(
-    (entry) => entry.type === 'step.started' && entry.invocation === failed.invocation,
-  );
-  const replayable =
-    started?.type === 'step.started' && !/^(effect|approval|fanOut|workflow)$/.test(started.kind);
-  return replayable ? [line('replay', id, failed.state)] : [];
+/** Trying the failed step by itself, where `replay` will do that, is the quickest way to test a fix. */
+async function replayCommand(
+  engine: Engine,
+  run: Run,
+  log: readonly Entry[],
+  line: CommandLine,
+): Promise<string[]> {
+  const isCause = ({ state, status, traits }: Invocation): boolean =>
+    status === 'failed' && state === run.error?.state && !traits.fanOut;
+  const failed = run.error && readLog(log).all.findLast(isCause);
+  const chart = failed && (await engine.chart(run.id).catch(() => undefined));
+  const step = failed && chart && invokeAt(statesOf(chart), failed)?.step;
+  return step && !obstacleTo(itemStep(step)) ? [line('replay', run.id, failed.state)] : [];
 }

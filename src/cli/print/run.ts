@@ -1,9 +1,17 @@
 import type { UnseenNote } from '../../../server/unseen/explain.ts';
 import type { Data } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
-import type { Approval, Ending, Evidence, Outcome, Run, RunFailure, Wait } from '../../core/run.ts';
+import {
+  type Approval,
+  type Ending,
+  type Evidence,
+  type Outcome,
+  placeLabel,
+  type Run,
+  type RunFailure,
+  type Wait,
+} from '../../core/run.ts';
 import { splitShown } from '../../core/shown.ts';
-import { placeLabel } from '../../explore/labels.ts';
 import { field, labelled } from './table.ts';
 import { clip, count, type Line, type Span, styled } from './text.ts';
 import { dollars, fromNow, standing, isCutShort, valueLines } from './value.ts';

@@ -1,31 +1,17 @@
-import { inputTokens, roundUsd } from '../../core/cost.ts';
-import { type Data, equal, isRecord, own } from '../../core/data.ts';
+import { type Data, editedFields, isRecord, own } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Entry, StepPlace } from '../../core/log.ts';
 import type { Part } from '../../core/model.ts';
-import { placeLabel } from '../../explore/labels.ts';
+import { placeLabel } from '../../core/run.ts';
+import { type Invocation, type InvocationEntry, isContainer, LogReader } from '../../history/invocations.ts';
 import type { Beat } from './beat.ts';
 import { count } from './text.ts';
 import { dollars, valueLines } from './value.ts';
 
-/** What is known so far of one invocation. */
-type Tally = {
-  kind: string;
-  name: string;
-  calls: number;
-  tokens: number;
-  usd: number;
-  models: Set<string>;
-  /** The value that a person was asked to approve. */
-  asked?: Data;
-};
-
 /** Turns a log into beats, an entry at a time, so that a stored run and a live one read the same. */
 export class Story {
   readonly #verbose: boolean;
-  readonly #tallies = new Map<number, Tally>();
-  /** The kind of each step that failed, which `retry` may take up again. */
-  readonly #failed = new Map<number, string>();
+  readonly #reader = new LogReader({ keeps: false });
 
   constructor(verbose = false) {
     this.#verbose = verbose;
@@ -33,7 +19,7 @@ export class Story {
 
   /** The steps that have started and not ended. */
   get active(): string[] {
-    return [...this.#tallies.values()].map(({ name }) => name);
+    return this.#reader.open.map(placeLabel);
   }
 
   tell(entry: Entry): Beat | undefined {
@@ -42,12 +28,21 @@ export class Story {
   }
 
   #tellRun(entry: Exclude<Entry, StepPlace>): Told | undefined {
+    this.#reader.read(entry);
     const by = 'by' in entry && entry.by ? ` by ${entry.by}` : '';
     switch (entry.type) {
       case 'run.started':
         return told(
           'moved',
           `started${by}${entry.offline ? ', offline' : entry.batch ? ', with batches' : ''}`,
+        );
+      case 'run.forked':
+        return told(
+          'moved',
+          `forked${by} from ${entry.from.runId}, at ${placeLabel(entry.from)}`,
+          'What is above happened in that run, and was not done again.',
+          entry.replaced && `The output of ${placeLabel(entry.from)} was given by hand.`,
+          entry.repeatEffects && 'It may repeat irreversible effects.',
         );
       case 'run.cancelled':
         return told('trouble', `cancelled${by}${entry.force ? ', by force' : ''}`, entry.reason);
@@ -79,7 +74,8 @@ export class Story {
         // A step's own line already shows where its result led.
         if (!this.#verbose && /^xstate\.(init|done|error)/.test(entry.event)) return undefined;
         const states = entry.states.map((state) => placeLabel({ ...entry, state: entry.scope + state }));
-        const cause = entry.event.startsWith('xstate.after.') ? 'a timer fired: ' : '';
+        const cause =
+          entry.cause === 'timer' || entry.event.startsWith('xstate.after.') ? 'a timer fired: ' : '';
         return told(cause ? 'moved' : 'aside', `${cause}now in ${states.join(', ')}`);
       }
       case 'run.ended':
@@ -87,30 +83,12 @@ export class Story {
     }
   }
 
-  #tellStep(entry: Extract<Entry, StepPlace>): Told | undefined {
-    const name = placeLabel(entry);
-    const { invocation } = entry;
-    const kind = entry.type === 'step.started' ? entry.kind : (this.#failed.get(invocation) ?? '');
-    const tally = this.#tallies.get(invocation) ?? {
-      kind,
-      name,
-      calls: 0,
-      tokens: 0,
-      usd: 0,
-      models: new Set(),
-    };
-    if (entry.type === 'step.started' || entry.type === 'model.called') this.#tallies.set(invocation, tally);
-    if (entry.type === 'approval.requested') this.#tallies.set(invocation, { ...tally, asked: entry.input });
-    if (entry.type === 'step.failed') this.#failed.set(invocation, tally.kind);
-    if (entry.type === 'model.answered' || entry.type === 'model.failed') {
-      tally.calls++;
-      tally.tokens += inputTokens(entry.tokens) + entry.tokens.output;
-      tally.usd = roundUsd(tally.usd + entry.usd);
-      if (entry.type === 'model.answered') tally.models.add(entry.model);
-    }
-    if (/^step\.(finished|failed|stopped)$/.test(entry.type)) this.#tallies.delete(entry.invocation);
-    const step = tellStep(entry, tally, this.#verbose) ?? (this.#verbose ? tellDetail(entry) : undefined);
-    return step && { ...step, place: name, kind: tally.kind };
+  #tellStep(entry: InvocationEntry): Told | undefined {
+    const asked = this.#reader.get(entry.invocation)?.asked;
+    const invocation = this.#reader.read(entry);
+    const step =
+      tellStep(entry, invocation, asked, this.#verbose) ?? (this.#verbose ? tellDetail(entry) : undefined);
+    return step && { ...step, place: placeLabel(entry), kind: invocation.kind };
   }
 }
 
@@ -125,22 +103,32 @@ function editLines(asked: Data, approved: Data, verbose: boolean): string[] {
   if (!isRecord(asked) || !isRecord(approved)) return [];
   const shown = (value: Data): string =>
     valueLines(isRecord(value) ? JSON.stringify(value) : value, verbose).join('');
-  return Object.entries(approved)
-    .filter(([field, value]) => !equal(own(asked, field), value))
-    .map(([field, value]) => `changed ${field}: ${shown(own(asked, field))} → ${shown(value)}`);
+  return editedFields(asked, approved).map(
+    (field) => `changed ${field}: ${shown(own(asked, field))} → ${shown(approved[field])}`,
+  );
 }
 
-function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boolean): Told | undefined {
+/** `asked` is the value that a person was asked to approve before this entry. */
+function tellStep(
+  entry: InvocationEntry,
+  invocation: Invocation,
+  asked: Data,
+  verbose: boolean,
+): Told | undefined {
   switch (entry.type) {
     case 'step.finished': {
-      const isAuto = tally.kind === 'approval' && isRecord(entry.output) && entry.output.auto === true;
-      const facts = [...spent(entry.ms, tally), ...(isAuto ? ['approved by its rule, not a person'] : [])];
+      const isAuto =
+        invocation.traits.gate === 'approval' && isRecord(entry.output) && entry.output.auto === true;
+      const facts = [
+        ...spent(entry.ms, invocation),
+        ...(isAuto ? ['approved by its rule, not a person'] : []),
+      ];
       return { mark: 'done', facts, details: verbose ? valueLines(entry.output, true) : [] };
     }
     case 'step.failed':
       return {
         mark: 'failed',
-        facts: [entry.error.code, ...spent(entry.ms, tally)],
+        facts: [entry.error.code, ...spent(entry.ms, invocation)],
         details: [entry.error.message],
       };
     case 'step.stopped':
@@ -158,7 +146,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boole
       return verbose ? told('aside', entry.note, ...lines) : { mark: 'aside', facts: [entry.note, ...lines] };
     }
     case 'approval.requested':
-      return told('asked', 'asked a person', ...editLines(tally.asked, entry.input, verbose));
+      return told('asked', 'asked a person', ...editLines(asked, entry.input, verbose));
     case 'approval.signed': {
       const edited = entry.replacedBy ? 'edited and ' : '';
       return told(
@@ -172,7 +160,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boole
         'moved',
         `${entry.decision === 'approve' ? 'approved' : 'rejected'} by ${entry.signedBy?.join(' and ') ?? entry.by}`,
         entry.comment,
-        ...editLines(tally.asked, entry.value, verbose),
+        ...editLines(asked, entry.value, verbose),
       );
     case 'effect.uncertain':
       return told('trouble', `may or may not have been applied (${entry.reason})`, entry.error?.message);
@@ -188,7 +176,7 @@ function tellStep(entry: Extract<Entry, StepPlace>, tally: Tally, verbose: boole
   }
 }
 
-function tellDetail(entry: Extract<Entry, StepPlace>): Told | undefined {
+function tellDetail(entry: InvocationEntry): Told | undefined {
   switch (entry.type) {
     case 'step.started':
       return told('aside', 'started', ...valueLines(entry.input, true));
@@ -210,9 +198,12 @@ function partText(part: Part): string {
   return part.type === 'toolCall' ? `${part.name}(${JSON.stringify(part.input)})` : `(${part.type})`;
 }
 
-function spent(ms: number, { calls, tokens, usd, models }: Tally): string[] {
+function spent(ms: number, invocation: Invocation): string[] {
+  const { calls, tokens, usd, models, reused } = invocation;
+  if (reused) return ['reused from the source'];
   const time = formatDuration(ms);
-  if (calls === 0) return [time];
+  // The steps inside have lines of their own.
+  if (calls === 0 || isContainer(invocation)) return [time];
   return [
     time,
     dollars(usd),

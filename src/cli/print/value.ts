@@ -1,7 +1,8 @@
 import { type Data, isRecord } from '../../core/data.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunSummary } from '../../core/run.ts';
-import { count, type Span, type Style, styled } from './text.ts';
+import type { Difference } from '../../history/differences.ts';
+import { count, type Line, type Span, type Style, styled, wrap } from './text.ts';
 
 const LONGEST = 400;
 
@@ -20,6 +21,16 @@ export function valueLines(value: Data, whole = false): string[] {
 
 export function isCutShort(value: Data): boolean {
   return valueLines(value).some((line) => /… \([\d,]+ characters\)$/.test(line));
+}
+
+export function differenceLines({ path, before, after }: Difference, width: number): Line[] {
+  const side = (sign: '-' | '+', value: Data): Line[] =>
+    value === undefined
+      ? []
+      : wrap(JSON.stringify(value), width - 2).map((text) =>
+          styled(sign === '-' ? 'red' : 'green', `${sign} ${text}`),
+        );
+  return ['', path, ...side('-', before), ...side('+', after)];
 }
 
 export function dollars(usd: number): string {

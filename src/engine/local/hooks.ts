@@ -94,6 +94,8 @@ export class Hooks {
           ...toCurrentSummary(run),
           unseen: run.unseen ?? null,
           startedBy: run.startedBy ?? null,
+          forkedFrom: run.forkedFrom ?? null,
+          forkedBy: run.forkedBy ?? null,
         });
       return stored && onEnd?.(view(stored.doc.run));
     };

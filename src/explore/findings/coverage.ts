@@ -1,5 +1,5 @@
 import { silencer } from '../../check/silence.ts';
-import { itemStep } from '../../core/chart.ts';
+import { isCode, itemStep } from '../../core/chart.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Finding } from '../../core/finding.ts';
 import { memoize } from '../../core/memoize.ts';
@@ -77,7 +77,7 @@ export function hintFor(workflow: Workflow, { transition, nearest }: Miss): stri
         .find((each) => each.scope === scope)
         ?.workflow.invokes.get(trigger.invoke);
       const traits = invoke && itemStep(invoke.step).traits;
-      if (traits?.kind === 'code' && !traits.output)
+      if (traits && isCode(traits) && !traits.output)
         return `The output of "${invoke?.name}" has no schema, ${guessed} Make it a code() step, with an output schema or samples.`;
       const step = traits?.child ? 'the steps inside' : 'the step';
       return `Add an output that takes it to the samples of ${step} "${invoke?.name}", or of the step that sets what its guard reads. ${dead}`;

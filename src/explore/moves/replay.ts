@@ -10,7 +10,7 @@ import type { Change, Input, Refusal } from '../../kernel/input.ts';
 import { scopeOf, stepOf } from '../../kernel/lookup.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { innermost, isOpenAsk, isWork, isWorking } from '../../kernel/view.ts';
-import { placeLabel } from '../labels.ts';
+import { placeLabel } from '../../core/run.ts';
 import type { Act, End, Progress, Target } from '../types.ts';
 
 /** Who decides every approval on a path. */

@@ -1,9 +1,9 @@
-import { type Data, equal, isRecord } from '../../core/data.ts';
+import { type Data, editedFields, equal, isRecord } from '../../core/data.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
 import { leafPaths } from '../../core/leaves.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Traits } from '../../core/step.ts';
-import { editedFields, modelsOf } from '../evidence.ts';
+import { modelsOf } from '../evidence.ts';
 import type { Invocation } from '../state.ts';
 import type { Transaction } from '../transaction.ts';
 import { afterSchema, copiedByName, fieldsIn, type IsOwnKey, type Tainted } from './copies.ts';

@@ -1,5 +1,5 @@
-import type { Chart, ChartInvoke, ChartState, ChartStep } from '../../../src/core/chart.ts';
-import type { StepPlace } from '../../../src/core/log.ts';
+import type { Chart, ChartInvoke, ChartState, ChartStep } from './chart.ts';
+import type { StepPlace } from './log.ts';
 
 /** A state of a chart or of a child. `scope` is the prefix that a run gives its names. */
 export type ScopedState = { readonly state: ChartState; readonly chart: Chart; readonly scope: string };
@@ -36,4 +36,15 @@ export function childrenAround(path: string): string[] {
   return [...path.matchAll(/\\.|\//g)]
     .filter(([mark]) => mark === '/')
     .map(({ index }) => path.slice(0, index));
+}
+
+/** Why running this step again would do more than compute a result. `chartStep` makes its argument of a `Step`. */
+export function obstacleTo(step: ChartStep): string | undefined {
+  if (step.effect) return 'it has an effect, which would be applied again';
+  if (step.approval) return 'it asks a person';
+  if (step.model?.tools.some(({ access }) => access === 'write')) return 'its agent has tools that write';
+  const children = step.child?.states.flatMap(({ invokes }) => invokes.map((invoke) => invoke.step)) ?? [];
+  return [step.fallback, step.fanOut?.each, ...children]
+    .map((each) => each && obstacleTo(each))
+    .find(Boolean);
 }
