@@ -1,8 +1,9 @@
-import { cost, inputTokens, priceOf, priceOfCall, roundUsd, scaled, type WorstCase } from '../core/cost.ts';
+import { inputTokens, priceOf, roundUsd, type WorstCase } from '../core/cost.ts';
 import type { Failure } from '../core/failure.ts';
-import { type ModelRequest, type ModelResult, NO_TOKENS, type Tokens } from '../core/model.ts';
-import { priceFactorOf, unpricedOption } from '../core/provider-options.ts';
+import type { ModelRequest, ModelResult, Tokens } from '../core/model.ts';
+import { unpricedOption } from '../core/provider-options.ts';
 import { toUnits } from '../core/spend.ts';
+import { chargeFor } from '../cost/charge.ts';
 import { worstCase } from '../cost/worst-case.ts';
 import { stopTimeout } from './batch.ts';
 import { awaitsClaims, useClaims } from './claims.ts';
@@ -169,28 +170,12 @@ export function dropCall(tx: Transaction, task: Task): void {
 
 type Spent = { task: number; tokens: Tokens; usd: number; estimated: boolean; ms: number };
 
-/** Undefined if it is not known. A count that is no number would make every comparison with the budget false. */
-function usedBy(result: ModelResult | undefined): Tokens | undefined {
-  if (!result || result.estimated) return undefined;
-  const { tokens = result.type === 'rejected' ? NO_TOKENS : undefined } = result;
-  const counts = tokens && [tokens.input, tokens.output, tokens.cacheRead, tokens.cacheWrite];
-  return counts?.every((count) => Number.isFinite(count) && count >= 0) ? tokens : undefined;
-}
-
 function spend(tx: Transaction, task: Task, result?: ModelResult): Spent {
   if (task.command.type !== 'model' || !task.reserved)
     throw new TypeError(`Task ${task.id} is no model call.`);
-  const { request } = task.command;
-  const answer = result?.type === 'answer' ? result : undefined;
-  const price = priceOfCall(tx.prices, request.model, answer?.model);
-  const told = answer?.priceFactor ?? NaN;
-  const factor = told >= 0 && told < Infinity ? told : priceFactorOf(request);
-  const used = usedBy(result);
-  const tokens = used ?? task.reserved.tokens;
-  const usd =
-    used && price
-      ? cost(used, scaled(price, factor * (task.batch ? BATCH_FACTOR : 1)))
-      : (task.reserved.usd ?? 0);
+  const discount = task.batch ? BATCH_FACTOR : 1;
+  const sent = { request: task.command.request, reserved: task.reserved, discount };
+  const { tokens, usd, estimated } = chargeFor(sent, result, tx.prices);
   useClaims(tx, task, toUnits(usd));
   const { usage } = tx.run;
   tx.run.usage = {
@@ -199,5 +184,5 @@ function spend(tx: Transaction, task: Task, result?: ModelResult): Spent {
     outputTokens: usage.outputTokens + tokens.output,
     usd: roundUsd(usage.usd + usd),
   };
-  return { task: task.id, tokens, usd, estimated: !used, ms: tx.now - task.createdAt };
+  return { task: task.id, tokens, usd, estimated, ms: tx.now - task.createdAt };
 }
