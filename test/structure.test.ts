@@ -18,6 +18,8 @@ const MAY_IMPORT = {
   history: ['workflow', 'kernel', 'cost', 'check'],
   engine: ['workflow', 'patch', 'kernel', 'check', 'history'],
   testing: ['workflow', 'kernel', 'explore', 'history', 'engine', 'store', 'entry'],
+  evaluate: ['workflow', 'cost', 'explore', 'history', 'store', 'testing', 'entry'],
+  testingEntry: ['explore', 'testing', 'evaluate'],
   server: ['check', 'explore', 'diagram', 'history'],
   entry: ['workflow', 'steps', 'model', 'store', 'history', 'engine'],
   cli: [
@@ -33,6 +35,8 @@ const MAY_IMPORT = {
     'history',
     'engine',
     'testing',
+    'evaluate',
+    'testingEntry',
     'server',
   ],
 };
@@ -54,6 +58,7 @@ const TEMPORAL_ENTRY = ['src/engine/temporal/index.ts', 'src/engine/temporal/ope
 
 function partOf(file) {
   if (TEMPORAL_ENTRY.includes(file)) return 'entry';
+  if (file === 'src/testing/index.ts') return 'testingEntry';
   const [top, folder, inside] = file.split('/');
   if (top !== 'src') return top;
   return inside ? folder : 'entry';

@@ -33,6 +33,7 @@ export type ErrorCode =
   | 'missing_api_key'
   | 'missing_dependency'
   | 'unknown_price'
+  | 'evaluation_incomplete'
   // The engine and its store.
   | 'engine_closed'
   | 'overloaded'

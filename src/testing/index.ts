@@ -5,3 +5,7 @@ export { testRun, type TestRun, type TestRunOptions } from './test-run.ts';
 export { fails, pending, sequence, type StandIn } from './stand-ins.ts';
 export { type Reply, type ScriptedModel, scriptedModel } from './scripted-model.ts';
 export { type FakeClock, fakeClock } from './fake-clock.ts';
+export { evaluation } from '../evaluate/evaluation.ts';
+export type { Evaluation, EvaluationOptions, EvaluationRunOptions, Score, Trial } from '../evaluate/types.ts';
+export type { EvaluationCase } from '../evaluate/cases/case.ts';
+export type { EvaluationReport } from '../core/evaluation-report.ts';

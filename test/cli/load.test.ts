@@ -17,6 +17,7 @@ test('a folder may hold helpers, tests, scripts and data', async () => {
     'flows/again.ts': "export { default } from './windows.ts';",
     'flows/settings.ts': 'export default { retries: 3 };',
     'flows/seed.ts': "import { writeFileSync } from 'node:fs'; writeFileSync('seeded', '');",
+    'flows/plain.eval.ts': "throw new Error('an evaluation'); export default 1;",
     'flows/plain.test.ts': "throw new Error('a test'); export default 1;",
     'flows/_draft.ts': 'export default {{{',
     'flows/lib/help.ts': 'export const help: number = await Promise.resolve(1);',

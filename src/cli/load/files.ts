@@ -4,7 +4,7 @@ import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
-const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|config|d)\.[cm]?[jt]s$/;
+const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|eval|config|d)\.[cm]?[jt]s$/;
 const DEFAULT_EXPORT = /\bexport\s+default\b|\bdefault\s*[,}]|\bmodule\.exports\b|\bexports\.default\b/;
 
 /** Whether a file of this name is looked at when its folder is loaded. */

@@ -1,0 +1,72 @@
+import { equal, own } from '../../core/data.ts';
+import type { Engine, RunFilter } from '../../core/engine.ts';
+import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import type { Workflow } from '../../core/workflow.ts';
+import type { Invocation } from '../../history/invocations.ts';
+import { storedRuns, wholeLog } from '../../history/runs.ts';
+import { findStep, schemasOf } from '../subject.ts';
+import { type CaseTypes, noSuchField } from './case.ts';
+import { type Labelled, labelsIn } from './labels.ts';
+import { Slot } from './slot.ts';
+import { loggedInput, type StoredCase } from './write.ts';
+
+/** An invocation from a stored run. One that is `outdated` has an input that today's schema refuses. */
+export type Found =
+  | { readonly kind: 'approved' | 'corrected' | 'unlabelled'; readonly case: StoredCase }
+  | { readonly kind: 'outdated' };
+
+export type CaseSource = {
+  readonly types: Pick<CaseTypes, 'input' | 'output'>;
+  /** Newest runs first. It holds one run's log at a time. */
+  read(engine: Engine, filter: RunFilter): AsyncGenerator<Found>;
+};
+
+/** The cases of a step that stored runs hold. With `expects`, only those fields are labels. */
+export function casesFromRuns(workflow: Workflow, wanted: string, expects?: readonly string[]): CaseSource {
+  const { step, name, states } = findStep(workflow, wanted);
+  const types = schemasOf(step);
+  const { fields } = new Slot([types.output], 'out');
+  const stray = fields && expects?.find((field) => !fields.includes(field));
+  if (fields && stray !== undefined)
+    throw new KeelsonError('invalid_request', `${name}'s output, ${stray}: ${noSuchField(stray, fields)}`);
+  const kept = expects ?? fields;
+  // By its name, a step is found in the states that it had before a deploy, too.
+  const isWanted = (each: Invocation): boolean =>
+    each.step === name && (wanted === name || states.includes(each.state));
+
+  const toFound = (runId: string, { invocation, output, labels, reviewers }: Labelled): Found => {
+    const input = loggedInput(types, invocation.input);
+    if (!input) return { kind: 'outdated' };
+    const id = `${runId}-${invocation.id}`;
+    const labelled = Object.entries(labels).filter(([field]) => kept?.includes(field) ?? true);
+    if (labelled.length === 0)
+      return { kind: 'unlabelled', case: { id, ...input, note: 'No person approved it' } };
+    const corrected = labelled
+      .filter(([field, value]) => !equal(value, own(output, field)))
+      .map(([field]) => field);
+    const who = [...reviewers].join(', ');
+    const note = corrected.length > 0 ? `Corrected by ${who}: ${corrected.join(', ')}` : `Approved by ${who}`;
+    return {
+      kind: corrected.length > 0 ? 'corrected' : 'approved',
+      case: { id, ...input, expected: Object.fromEntries(labelled), labelledBy: 'person', note },
+    };
+  };
+
+  return {
+    types,
+    async *read(engine, filter) {
+      for await (const { id } of storedRuns(engine, { ...filter, workflow: workflow.name })) {
+        const log = await wholeLog(engine, id).catch((error: unknown) => {
+          // It was pruned since it was listed.
+          if (isKeelsonError(error) && error.code === 'run_not_found') return [];
+          throw error;
+        });
+        for (const each of labelsIn(log, isWanted, workflow)) {
+          const found = toFound(id, each);
+          // A fork repeats its source's case, which is news only with a label.
+          if (!each.invocation.reused || found.kind === 'approved' || found.kind === 'corrected') yield found;
+        }
+      }
+    },
+  };
+}

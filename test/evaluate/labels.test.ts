@@ -1,0 +1,52 @@
+import { approval, chart, code, workflow } from 'keelson';
+import { sequence, testRun } from 'keelson/testing';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { labelsIn } from '../../src/evaluate/cases/labels.ts';
+
+const Amount = z.object({ amount: z.number() });
+
+/** A rejection at either desk has the amount read again. */
+async function start(amounts, second = Amount) {
+  const actors = {
+    read: code({ input: z.object({}), output: Amount, maxVisits: 3, run: () => ({ amount: 0 }) }),
+    first: approval({ input: Amount, editable: ['amount'] }),
+    second: approval({ input: second, editable: ['amount'] }),
+  };
+  const machine = chart({ input: z.object({}), actors }).createMachine({
+    initial: 'reading',
+    states: {
+      reading: { invoke: { src: 'read', onDone: 'first' } },
+      first: { invoke: { src: 'first', onDone: 'second', onError: 'reading' } },
+      second: { invoke: { src: 'second', onDone: 'done', onError: 'reading' } },
+      done: { type: 'final' },
+    },
+  });
+  const flow = workflow({ name: 'desks', machine });
+  const read = sequence(...amounts.map((amount) => ({ amount })));
+  const scenario = await testRun(flow, { input: {}, steps: { read } });
+  const labels = () => labelsIn(scenario.log, ({ step }) => step === 'read', flow).map((each) => each.labels);
+  return { scenario, labels };
+}
+
+test('the last correction is the label', async () => {
+  const { scenario, labels } = await start([45]);
+  await scenario.approve({ value: { amount: 40 } });
+  await scenario.approve({ value: { amount: 35 } });
+  expect(labels()).toEqual([{ amount: 35 }]);
+});
+
+test('a later rejection takes a label away, and the next visit gets its own', async () => {
+  const { scenario, labels } = await start([45, 50]);
+  await scenario.approve();
+  await scenario.reject();
+  await scenario.approve();
+  expect(labels()).toEqual([{}, { amount: 50 }]);
+});
+
+test("a correction in cents is no label for a step's dollars", async () => {
+  const { scenario, labels } = await start([0], z.object({ amount: z.number().transform((n) => n * 100) }));
+  await scenario.approve();
+  await scenario.approve({ value: { amount: 4500 } });
+  expect(labels()).toEqual([{}]);
+});
