@@ -6,11 +6,18 @@ import { styled, wrap } from './print/text.ts';
 import type { Terminal } from './terminal.ts';
 import { building } from './usage/building.ts';
 import { addCommand } from './usage/definition.ts';
+import { evaluating } from './usage/evaluating.ts';
 import { operating } from './usage/operating.ts';
 import { reading } from './usage/reading.ts';
 import { steering } from './usage/steering.ts';
 
-const GROUPS = { 'Build:': building, 'Run:': steering, 'Look:': reading, 'Operate:': operating };
+const GROUPS = {
+  'Build:': building,
+  'Run:': steering,
+  'Look:': reading,
+  'Evaluate:': evaluating,
+  'Operate:': operating,
+};
 
 const EPILOGUE = `
 Start with \`keelson init\`. \`keelson <command> --help\` has examples.

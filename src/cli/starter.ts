@@ -100,3 +100,38 @@ testPaths(refund, {
   },
 });
 `;
+
+export const STARTER_EVALUATION = `import { evaluation } from 'keelson/testing';
+import refund from './refund.js';
+
+// Only triage runs, on each row of the file. \`keelson cases refund triage\` writes more rows from your approvals.
+export default evaluation({
+  workflow: refund,
+  step: 'triage',
+  cases: 'refund.cases.csv',
+  require: { passRate: 0.6 },
+});
+`;
+
+export const STARTER_CASES = `id,input.id,input.text,expected.wantsRefund,expected.amount,labelledBy
+plain,T-1,Please refund 45 dollars,true,45,model
+cents,T-2,I would like a refund of $12.50 for the cracked mug.,true,12.5,model
+thousands,T-3,"The sofa never came. Refund the $1,299 today, please.",true,1299,model
+shouting,T-4,REFUND MY 80 DOLLARS NOW,true,80,model
+polite,T-5,Could you kindly refund the 30 dollar fee? Thank you.,true,30,model
+twice,T-6,I was charged twice. Please refund one charge of $19.99.,true,19.99,model
+postage,T-7,"The parcel was late, so I want the $7 postage refunded.",true,7,model
+cancelled,T-8,"I cancelled in time, and expect a refund of 240 dollars.",true,240,model
+where,T-9,Where is my parcel?,false,,model
+address,T-10,Please send it to 14 Mill Lane instead.,false,,model
+thanks,T-11,"It came today and I love it, thanks!",false,,model
+exchange,T-12,Can I swap the $60 boots for a larger size?,false,,model
+password,T-13,I cannot sign in since I changed my password.,false,,model
+money-back,T-14,I want my money back. The lamp cost $35.,true,35,model
+money-back-2,T-15,"It broke in a day. Money back, please: 22 dollars.",true,22,model
+reimburse,T-16,Please reimburse the 18 dollars that I paid to return it.,true,18,model
+reimburse-2,T-17,You owe me $64 for the missing chair. Reimburse me.,true,64,model
+pay-back,T-18,Pay back the $150 deposit that you took.,true,150,model
+pay-back-2,T-19,"The course was called off, so pay back my 95 dollars.",true,95,model
+order-number,T-20,Order 5521 arrived broken. Please refund $27.,true,27,model
+`;

@@ -9,6 +9,10 @@ test('what init writes runs with no key, has no findings, and is covered by its 
   project();
   const { stdout } = await keelson('init');
   expect((await keelson(suggested(stdout, 'run'))).status).toBe(4);
+  expect(await keelson(`${suggested(stdout, 'eval')} --json`)).toMatchObject({
+    status: 0,
+    json: { cases: 20, passRate: { value: 0.65 } },
+  });
   expect(await keelson('check --json')).toMatchObject({
     status: 0,
     json: { workflows: [{ name: 'refund', findings: [] }] },

@@ -1,17 +1,27 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
-import { KeelsonError, messageOf } from '../../core/errors.ts';
 import { EXIT } from '../exit-status.ts';
 import { manifest } from '../manifest.ts';
 import { quote } from '../shell.ts';
-import { STARTER_FILE, STARTER_TEST, STARTER_WORKFLOW } from '../starter.ts';
+import {
+  STARTER_CASES,
+  STARTER_EVALUATION,
+  STARTER_FILE,
+  STARTER_TEST,
+  STARTER_WORKFLOW,
+} from '../starter.ts';
 import { styled } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
+import { writing } from '../writing.ts';
+
+const EVALUATION_FILE = STARTER_FILE.replace('.ts', '.eval.ts');
 
 const FILES = {
   [STARTER_FILE]: STARTER_WORKFLOW,
   [STARTER_FILE.replace('.ts', '.test.ts')]: STARTER_TEST,
+  [EVALUATION_FILE]: STARTER_EVALUATION,
+  [STARTER_FILE.replace('.ts', '.cases.csv')]: STARTER_CASES,
   'package.json': `${JSON.stringify({ private: true, type: 'module', scripts: { test: 'vitest run' } }, null, 2)}\n`,
   // Runs hold whatever their inputs held, which does not belong in a repository.
   '.keelson/.gitignore': '*\n',
@@ -28,11 +38,14 @@ export function init(terminal: Terminal): Promise<number> {
     ],
     'See its chart, and its runs, as you edit it:': [`${keelson} dev`],
     'Prove it, and test every path:': [`${keelson} check`, ...installs(), 'npx vitest run'],
+    'Measure its model step. With a key, leave out --offline:': [
+      `${keelson} eval ${EVALUATION_FILE} --offline`,
+    ],
   };
   terminal.result({ created, kept, next: Object.values(steps).flat() }, () => [
     ...created.map((file) => [styled('green', 'Created '), file]),
     ...kept
-      .filter((file) => file.endsWith('.ts'))
+      .filter((file) => file.startsWith('machines/'))
       .map((file) => [styled('yellow', 'Kept    '), `${file}, which was there`]),
     ...Object.entries(steps).flatMap(([why, commands]) => [
       '',
@@ -60,13 +73,11 @@ function installs(): string[] {
 /** False if the file is there already. */
 function create(file: string, text: string): boolean {
   if (existsSync(file)) return false;
-  try {
+  writing(file, () => {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, text, { flag: 'wx' });
-    return true;
-  } catch (error) {
-    throw new KeelsonError('invalid_request', `Cannot write ${file}: ${messageOf(error)}`, { cause: error });
-  }
+  });
+  return true;
 }
 
 function isInstalled(name: string): boolean {

@@ -24,6 +24,8 @@ const ARGUMENTS: Readonly<Record<string, (name: string) => Argument>> = {
   '[approval]': (name) => new Argument(name, 'the id of an approval to show whole'),
   '<event>': (name) => new Argument(name, "the event's type, or the whole event as JSON"),
   '<state>': (name) => new Argument(name, 'the state, as `show` names it'),
+  '<step>': (name) => new Argument(name, "a step's actor name, or its state"),
+  '<file>': (name) => new Argument(name, 'a file that exports an evaluation'),
   '[action]': (name) => new Argument(name, 'what to do').choices(['list', 'pause', 'resume']).default('list'),
   '[model]': (name) => new Argument(name, 'a model, as a step would name it').default('claude-haiku-5-5'),
   '[name]': (name) => new Argument(name, 'the workflow to pause or resume'),
