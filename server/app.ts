@@ -14,6 +14,7 @@ import { logRoutes } from './routes/log.ts';
 import { pathRoutes } from './routes/paths.ts';
 import { runRoutes } from './routes/runs.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
+import { statsRoutes } from './routes/stats.ts';
 import { statusRoutes } from './routes/status.ts';
 import { workflowRoutes } from './routes/workflows.ts';
 import type { Service } from './service.ts';
@@ -22,6 +23,7 @@ import { studioFiles } from './studio-files.ts';
 const api = new Hono<Env>()
   .route('/', workflowRoutes)
   .route('/', pathRoutes)
+  .route('/', statsRoutes)
   .route('/', runRoutes)
   .route('/', logRoutes)
   .route('/', diagramRoutes)

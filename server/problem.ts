@@ -33,6 +33,8 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   approval_closed: 409,
   nothing_to_settle: 409,
   not_retryable: 409,
+  not_forkable: 409,
+  effect_applied: 409,
   run_done: 409,
   needs_migration: 409,
   stale_result: 409,

@@ -78,6 +78,8 @@ export function withinTenant(engine: Engine, tenant: string): RouteEngine {
     settle: async (id, settlement) => engine.settle(await own(id), settlement),
     cancel: async (id, options) => engine.cancel(await own(id), options),
     retry: async (id, options) => engine.retry(await own(id), options),
+    fork: async (id, options) => engine.fork(await own(id), options),
+    stats: async (workflow, filter = {}) => engine.stats(workflow, inTenant(filter)),
     approval: async (id) => engine.approval(await ownApproval(id)),
     decide: async (id, decision) => engine.decide(await ownApproval(id), decision),
     schedules: noSchedules,

@@ -46,6 +46,7 @@ export type {
   DeliverOptions,
   Delivery,
   Engine,
+  ForkOptions,
   LogOptions,
   Page,
   RetryOptions,
@@ -56,6 +57,7 @@ export type {
   StartOptions,
   WaitOptions,
 } from './core/engine.ts';
+export type { ApprovalStats, StateStats, Stats, StatsFilter, TransitionStats } from './core/stats.ts';
 export type { Encryption } from './core/cipher.ts';
 export type { SpendLimit } from './core/spend.ts';
 export type { ClosedApproval } from './core/closed-approval.ts';

@@ -10,7 +10,7 @@ import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import * as requests from '../schemas/requests.ts';
 import { actAndWait, shownTo } from '../wait.ts';
-import { stepAt } from '../../src/core/invokes.ts';
+import { stepAt, stepsAtPlace } from '../../src/core/invokes.ts';
 import { loadedWorkflow, workflowNamed } from '../workflows.ts';
 import type { RouteEngine } from '../tenant.ts';
 
@@ -133,6 +133,32 @@ export const runRoutes = new Hono<Env>()
         c,
         await actAndWait(c, c.req.valid('query'), () => engine.retry(c.req.param('id'), options)),
       );
+    },
+  )
+  .post(
+    '/v1/runs/:id/fork',
+    operation({
+      ...action,
+      id: 'forkRun',
+      summary: "Start a new run at one of this run's steps",
+      header: requests.KeyHeader,
+      json: requests.Fork,
+      status: 201,
+    }),
+    async (c) => {
+      const engine = engineOf(c);
+      const { id, workflow } = await engine.get(c.req.param('id'));
+      const given = c.req.valid('json');
+      const [step] = stepsAtPlace(loadedWorkflow(engine, workflow), given.at);
+      const options = {
+        ...given,
+        output: withDates(step?.traits.output, given.output),
+        key: c.req.valid('header')['Idempotency-Key'],
+        by: c.get('keelsonCaller').name,
+      };
+      const run = await actAndWait(c, c.req.valid('query'), () => engine.fork(id, options));
+      c.header('Location', encodeURI(`${prefixOf(c)}/v1/runs/${run.id}`));
+      return reply(c, run, 201);
     },
   )
   .post(

@@ -65,6 +65,8 @@ export const RunsQuery = z.strictObject({
   ...paging,
 });
 
+export const StatsQuery = RunsQuery.pick({ tenant: true, label: true, since: true, until: true });
+
 export const ApprovalsQuery = z.strictObject({
   ...ofRuns,
   runId: z.string().optional(),
@@ -178,6 +180,16 @@ export const Retry = z.strictObject({
       time: duration.optional(),
     })
     .optional(),
+});
+
+export const Fork = z.strictObject({
+  at: z
+    .string()
+    .min(1)
+    .describe('A state with a step, such as paying, or one item of it, such as paying[2].'),
+  visit: z.int().min(1).optional().describe('By default, the last that failed, or else the last.'),
+  output: z.unknown().optional().describe("Takes the place of that step's result."),
+  repeatEffects: z.boolean().optional().describe('Lets the fork apply irreversible effects again.'),
 });
 
 export const Settlement = z.strictObject({

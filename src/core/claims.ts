@@ -1,6 +1,6 @@
 /*
- * Limits across runs. A turn, a `once` key and a reservation of `spend` are each a claim on a quota that runs share.
- * A store serves the claims on one quota in their order of arrival, with the commit that changes any of them.
+ * Limits across runs. A turn, a `once` key, a reservation of `spend` and a fork's right to its effects are each a claim
+ * on a quota that runs share. A store serves the claims on one quota in their order of arrival, with the commit that changes any of them.
  */
 
 /** A run's request for part of a quota. */
@@ -35,7 +35,7 @@ export type ClaimAnswer = {
 
 /** Stored quotas go by this name, so its form is part of the storage format. */
 export function quotaName(
-  kind: 'turn' | 'once' | 'spend',
+  kind: 'turn' | 'once' | 'spend' | 'family',
   ...parts: readonly (string | undefined)[]
 ): string {
   return JSON.stringify([kind, ...parts]);

@@ -8,6 +8,7 @@ import type { InputOf, RunOf } from './infer.ts';
 import type { Entry, LiveText } from './log.ts';
 import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } from './run.ts';
 import type { Approver } from './signing.ts';
+import type { Stats, StatsFilter } from './stats.ts';
 import type { Workflow } from './workflow.ts';
 
 /** `next` is the cursor of the following page, or null on the last. A page of large items ends before its `limit`. */
@@ -102,6 +103,20 @@ export type Delivery =
 export type CancelOptions = Actor & { readonly force?: boolean; readonly reason?: string };
 /** The limits that `budget` names replace those of the run. */
 export type RetryOptions = Actor & { readonly budget?: Budget };
+
+/** Where `Engine.fork` begins, and how. */
+export type ForkOptions = Actor & {
+  /** A state with a step, such as `paying`, or one item of it, such as `paying[2]`. */
+  readonly at: string;
+  /** Which visit to it, from 1. Default: the last that failed, or else the last. */
+  readonly visit?: number;
+  /** Takes the place of that step's result. It counts as model-written and unseen. */
+  readonly output?: unknown;
+  /** The same key and options give the same fork. */
+  readonly key?: string;
+  /** Lets the fork start irreversible effects although its source, or another fork of it, has or may. */
+  readonly repeatEffects?: boolean;
+};
 
 /** `value` holds the `editable` fields to change; the other fields may come along unchanged. */
 export type Decision = Actor & {
@@ -213,6 +228,15 @@ export interface Engine {
   settle(id: string, settlement: Settlement): Promise<Run>;
   cancel(id: string, options?: CancelOptions): Promise<Run>;
   retry(id: string, options?: RetryOptions): Promise<Run>;
+  /**
+   * Starts a new run at one of this run's steps, under today's code, with the earlier results reused.
+   *
+   * @example
+   * await engine.fork('refund:T-17', { at: 'triaging', output: { kind: 'refund', amount: 40 } });
+   */
+  fork(id: string, options: ForkOptions): Promise<Run>;
+  /** What a workflow's runs have done in each state. The workflow need not be loaded. */
+  stats(workflow: string | Workflow, filter?: StatsFilter): Promise<Stats>;
 
   schedules(): Promise<readonly ScheduleStatus[]>;
   pauseSchedule(workflow: string): Promise<ScheduleStatus>;

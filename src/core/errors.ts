@@ -22,6 +22,8 @@ export type ErrorCode =
   | 'approval_closed'
   | 'nothing_to_settle'
   | 'not_retryable'
+  | 'not_forkable'
+  | 'effect_applied'
   | 'run_done'
   | 'needs_migration'
   | 'stale_result'

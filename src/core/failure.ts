@@ -20,6 +20,7 @@ export const CATCHABLE = [
   'not_approved',
   'not_seen',
   'already_applied',
+  'effect_applied',
   'too_many_items',
   'items_failed',
   'child_failed',

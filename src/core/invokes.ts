@@ -21,3 +21,11 @@ export function stepAt(
   );
   return invoke && itemStep(invoke.step);
 }
+
+/** The steps that do the work at a place that a person names, such as `paying` or `paying[2]`. */
+export function stepsAtPlace(workflow: Workflow | undefined, place: string): Step[] {
+  const state = place.replace(/(\[\d+\])+$/, '');
+  return (workflow ? invokesIn(workflow) : []).flatMap((each) =>
+    each.scope + each.state === state ? itemStep(each.step) : [],
+  );
+}

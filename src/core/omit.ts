@@ -33,7 +33,7 @@ function isLarge(value: Data): boolean {
 }
 
 /** Omits the innermost large values, so that the small fields beside a document stay. */
-function omitLarge(value: Data): Data {
+export function omitLarge(value: Data): Data {
   if (!isLarge(value)) return value;
   if (isList(value) || isRecord(value)) {
     const rest = isList(value)

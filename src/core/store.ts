@@ -27,6 +27,8 @@ export type Commit = {
   /** Present when the run's labels have changed: those of `summary.labels` that its workflow computed. */
   readonly computedLabels?: readonly string[];
   readonly claims?: readonly ClaimChange[];
+  /** The counts of the entries in this many revisions, this one among them, for `tallies`. No revision is in two. */
+  readonly tally?: { readonly revisions: number; readonly text: string };
   /** The delivered events that it takes. If a run has taken one of them already, the commit loses. */
   readonly delivered?: readonly { readonly id: string; readonly body: string }[];
 };
@@ -43,13 +45,23 @@ export type HeldEvent = {
 /** A delivered event: taken by a run, or else held until a time. */
 export type StoredDelivery = { readonly runId: string | null; readonly until: number; readonly body: string };
 
-/** What a store needs for tenants, labels, `concurrency`, `once`, `spend`, `deliver` and `encryption`. */
+/** `tally` is the texts of its tallies, with line breaks between, or null if they do not cover all its revisions. */
+export type TalliedRun = Pick<RunSummary, 'id' | 'status' | 'outcome'> & {
+  readonly chart: string;
+  readonly tally: string | null;
+};
+
+/** What a store needs for tenants, labels, `concurrency`, `once`, `spend`, `deliver`, `encryption`, and for quick `stats`. */
 export interface SharedStore {
   /** Call it before `open`, which then refuses a database that needs other keys. */
   encrypt(encryption: Encryption): void;
   countApprovals(filter: StoreApprovalFilter): Promise<number>;
   /** All of a run's claims. `due` gives a run that has not heard an answer. */
   claims(runId: string): Promise<readonly ClaimAnswer[]>;
+  /** The run that last added to a quota's use, if any has. */
+  usedBy(quota: string): Promise<string | undefined>;
+  /** The runs that `runs` would list, in its order. */
+  tallies(filter: RunFilter): Promise<Page<TalliedRun>>;
   delivery(id: string): Promise<StoredDelivery | undefined>;
   /** Does nothing if an event with this id was taken, or is still held. */
   hold(event: HeldEvent, now: number): Promise<void>;

@@ -1,6 +1,7 @@
 import type { Chart } from '../core/chart.ts';
 import { approvalClosed, damagedApproval, decisionAmong, readClosing } from '../core/closed-approval.ts';
 import type { Prices } from '../core/cost.ts';
+import { digest } from '../core/digest.ts';
 import { type Duration, milliseconds } from '../core/duration.ts';
 import type {
   CancelOptions,
@@ -8,15 +9,21 @@ import type {
   Decision,
   DeliverOptions,
   Delivery,
+  ForkOptions,
   LogOptions,
+  Page,
   RetryOptions,
+  RunFilter,
   ScheduleStatus,
   SendOptions,
   Settlement,
+  StartOptions,
 } from '../core/engine.ts';
-import { isKeelsonError, approvalNotFound } from '../core/errors.ts';
+import { approvalNotFound, isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
-import { type Approval, type OutsideEvent, type Run, waitId } from '../core/run.ts';
+import { type Approval, type OutsideEvent, type Run, type RunSummary, waitId } from '../core/run.ts';
+import type { Stats, StatsFilter } from '../core/stats.ts';
+import type { SharedStore } from '../core/store.ts';
 import { type StoredApproval, toCurrentApproval } from '../core/stored.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
@@ -24,11 +31,14 @@ import type { RunState } from '../kernel/state.ts';
 import { stillOpen } from '../kernel/approvals.ts';
 import { view } from '../kernel/view.ts';
 import type { Catalog } from './catalog.ts';
+import { type Creation, starting } from './creation.ts';
 import { type DeliveryRequest, toDeliveryRequest } from './delivery.ts';
+import type { ForkHost } from './fork.ts';
 import { patienceOf } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
-import { approvalAddress, chartNotFound, checkCall, checkKey, snapshot } from './requests.ts';
+import { approvalAddress, chartNotFound, checkCall, checkFork, checkKey, snapshot } from './requests.ts';
 import type { Scheduler } from './scheduler.ts';
+import type { StatsSource } from './stats.ts';
 
 /** A run after an input, and the entries of its latest revision. */
 export type Applied = { readonly run: RunState; readonly log: readonly Entry[] };
@@ -57,6 +67,11 @@ export abstract class BaseEngine {
   /** The run's kernel state. */
   abstract state(id: string): Promise<RunState>;
   abstract log(id: string, options?: LogOptions): Promise<readonly Entry[]>;
+  abstract runs(filter?: RunFilter): Promise<Page<RunSummary>>;
+  /** Makes a run, or gives the one that has its key. */
+  protected abstract create(workflow: Workflow, creation: Creation): Promise<RunState>;
+  /** The store's quotas and tallies, if it has them. */
+  protected abstract readonly sharedStore: SharedStore | undefined;
   protected abstract openApproval(runId: string, id: string): Promise<StoredApproval | undefined>;
   protected abstract deliverChecked(request: DeliveryRequest): Promise<Delivery>;
   /** Resolves once the input is durable, and rejects if the run refuses it. */
@@ -68,6 +83,53 @@ export abstract class BaseEngine {
   protected abstract checkOpen(): void;
   /** Throws once the engine has closed. */
   protected abstract checkReadable(): void;
+
+  async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
+    checkCall('start', options);
+    return view(await this.create(this.loaded(workflow), starting(snapshot(input), this, options)));
+  }
+
+  async fork(id: string, given: ForkOptions): Promise<Run> {
+    checkFork(given);
+    this.checkOpen();
+    const options = snapshot(given);
+    const source = await this.state(id);
+    const workflow = this.loaded(source.workflow);
+    const { key, by: _by, repeatEffects = false, ...point } = options;
+    const request = { fork: source.id, ...point, repeatEffects };
+    const { sharedStore } = this;
+    const host: ForkHost = {
+      get: (runId: string) => this.get(runId),
+      log: (runId, page) => this.log(runId, page),
+      chart: (runId, hash) => this.chart(runId, hash),
+      usedBy: sharedStore && ((quota) => sharedStore.usedBy(quota)),
+      mark: async (runId) => (await this.apply(runId, { type: 'forked' })).run,
+    };
+    const first = async (forkId: string): Promise<Input> => {
+      const input = await (await import('./fork.ts')).forkInput(host, workflow, source, options, forkId);
+      return key === undefined ? input : { ...input, key: { name: key, fingerprint: digest(request) } };
+    };
+    const { tenant, offline, batch } = source;
+    return view(await this.create(workflow, { key, tenant, offline, batch, request, first }));
+  }
+
+  async stats(workflow: string | Workflow, filter: StatsFilter = {}): Promise<Stats> {
+    checkCall('stats', filter);
+    this.checkReadable();
+    const name = typeof workflow === 'string' ? workflow : workflow?.name;
+    if (typeof name !== 'string')
+      throw new KeelsonError('invalid_request', "stats() needs a workflow's name.");
+    const { sharedStore } = this;
+    const source: StatsSource = {
+      runs: (page) => this.runs(page),
+      log: (id, page) => this.log(id, page),
+      tallies: sharedStore && ((page) => sharedStore.tallies(page)),
+      chartOf: async (id) => (await this.state(id)).chart,
+      storedChart: (hash) => this.storedChart(hash),
+    };
+    const { gatherStats } = await import('./stats.ts');
+    return gatherStats(source, { ...filter, workflow: name }, this.#catalog.find(name)?.chart);
+  }
 
   async get(id: string): Promise<Run> {
     return view(await this.state(id));

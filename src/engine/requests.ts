@@ -5,6 +5,7 @@ import type {
   CancelOptions,
   Decision,
   DeliverOptions,
+  ForkOptions,
   RetryOptions,
   RunFilter,
   SendOptions,
@@ -16,6 +17,7 @@ import { checkLabels, checkTenant } from '../core/labels.ts';
 import { checkOptions, type OptionNames } from '../core/options.ts';
 import { parseWaitId } from '../core/run.ts';
 import { isRoleList } from '../core/signing.ts';
+import type { StatsFilter } from '../core/stats.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { RunState } from '../kernel/state.ts';
 import { fit } from '../kernel/upgrade.ts';
@@ -64,6 +66,15 @@ const CALL_OPTIONS = {
   settle: { applied: true, output: true, id: true, by: true } satisfies OptionNames<Settlement>,
   cancel: { force: true, reason: true, by: true } satisfies OptionNames<CancelOptions>,
   retry: { budget: true, by: true } satisfies OptionNames<RetryOptions>,
+  fork: {
+    at: true,
+    visit: true,
+    output: true,
+    key: true,
+    repeatEffects: true,
+    by: true,
+  } satisfies OptionNames<ForkOptions>,
+  stats: { tenant: true, labels: true, since: true, until: true } satisfies OptionNames<StatsFilter>,
 };
 
 /** Rejects unknown options: a mistyped `key` would start a run twice, and a mistyped `value` approve the old one. */
@@ -108,6 +119,23 @@ export function checkApprovalFilter(filter: ApprovalFilter): void {
   if (order !== 'oldest' && order !== 'deadline') refuse("order is 'oldest' or 'deadline'", order);
   checkOptions('approvals(): approver', approver, { name: true, roles: true }, 'invalid_request');
   checkShared(approver);
+}
+
+export function checkFork(options: ForkOptions): void {
+  checkCall('fork', options);
+  const { at, visit = 1, key, repeatEffects = false } = options;
+  if (typeof at !== 'string' || at === '')
+    throw new KeelsonError(
+      'invalid_request',
+      "fork() needs the state to begin at, such as { at: 'paying' }.",
+    );
+  if (typeof repeatEffects !== 'boolean')
+    throw new KeelsonError(
+      'invalid_request',
+      `repeatEffects must be true or false, not ${JSON.stringify(repeatEffects)}.`,
+    );
+  checkCount('visit', visit, 1);
+  checkKey(key);
 }
 
 export function checkKey(key: unknown): void {

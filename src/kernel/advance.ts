@@ -12,13 +12,15 @@ import { cancel, halt } from './control.ts';
 import { interrupt } from './crashes.ts';
 import { settle } from './effects.ts';
 import { acceptedEvents, isRepeatedEvent, takeOutsideEvent } from './events.ts';
+import { joinFamily } from './family.ts';
+import { beginFork, forkedRun } from './fork.ts';
 import { ChartError, openFrame } from './frames.ts';
 import type { Change, Env, Input, Refusal, TaskResult } from './input.ts';
 import { drain } from './jobs.ts';
 import { updateLabels } from './labels.ts';
 import { launch, pauseDeadlines } from './launch.ts';
 import { outcomeOf } from './outcome.ts';
-import { deliverHeldResults, takeResult } from './results.ts';
+import { deliverHeldResults, takeResult, takeReusedResult } from './results.ts';
 import { refuseFutileRetry, retry, takeTurn } from './retry.ts';
 import { initialRun } from './start.ts';
 import type { RunState, Task } from './state.ts';
@@ -39,9 +41,14 @@ export function advance(
 ): Change | Refusal {
   try {
     if (input.type === 'start') return start(workflow, input, env);
+    if (input.type === 'fork') return fork(workflow, input, env);
     if (!run) throw new KeelsonError('run_not_found', 'Only a start can come before a run exists.');
     if (input.type === 'event' && isRepeatedEvent(run, input.event, input.key)) return unchanged(run);
     if (input.type === 'decision') return takeDecision(workflow, run, input, env);
+    if (input.type === 'forked') {
+      const tx = new Transaction(workflow, run, env);
+      return joinFamily(tx) ? toChange(tx) : unchanged(run);
+    }
     if (input.type === 'launched') return launched(new Transaction(workflow, run, env), input.tasks);
     // A retry that has to wait for its turn cannot show that it is futile, so it is first tried as if it had it.
     if (input.type === 'retry' && workflow.concurrency)
@@ -53,7 +60,7 @@ export function advance(
   }
 }
 
-type UpdateInput = Exclude<Input, { type: 'start' | 'launched' }>;
+type UpdateInput = Exclude<Input, { type: 'start' | 'fork' | 'forked' | 'launched' }>;
 type DecisionInput = Extract<Input, { type: 'decision' }>;
 
 function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env: Env): Change {
@@ -74,6 +81,14 @@ function start(workflow: Workflow, input: Extract<Input, { type: 'start' }>, env
   });
   finalize(tx);
   return toChange(tx);
+}
+
+function fork(workflow: Workflow, input: Extract<Input, { type: 'fork' }>, env: Env): Change {
+  const tx = new Transaction(workflow, forkedRun(workflow, input, env.now), env);
+  runToCompletion(tx, () => beginFork(tx, input));
+  finalize(tx);
+  // No driver has heard of the replay's tasks and requests.
+  return { ...toChange(tx), log: [...input.past.log, ...tx.entries], stop: [], closed: [] };
 }
 
 function takeDecision(workflow: Workflow, run: RunState, input: DecisionInput, env: Env): Change {
@@ -155,6 +170,8 @@ function applyInput(tx: Transaction, input: UpdateInput): void {
   switch (input.type) {
     case 'result':
       return takeResult(tx, input.task, input.result);
+    case 'reused':
+      return takeReusedResult(tx, input.task, input.result, input.models);
     case 'results':
       for (const { task, result } of input.results) runToCompletion(tx, () => takeResult(tx, task, result));
       return;
@@ -174,7 +191,7 @@ function applyInput(tx: Transaction, input: UpdateInput): void {
     case 'answers':
       return takeAnswers(tx, input.answers);
     case 'halt':
-      return halt(tx, input.failure);
+      return halt(tx, input.failure, input.suspends);
     case 'tick':
       return input.deployed ? restateReason(tx) : undefined;
     case 'interrupted':

@@ -1,5 +1,6 @@
 import type { Claim, ClaimAnswer } from '../core/claims.ts';
 import { awaitsClaims } from './claims.ts';
+import { isFamilyClaim, lostFamily, winFamily } from './family.ts';
 import { drain } from './jobs.ts';
 import { alreadyApplied } from './once.ts';
 import { isAmong, overSpend, spendQuotas } from './spend.ts';
@@ -22,15 +23,19 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
     if (!task?.claims || task.status !== 'active') continue;
     const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused');
     const refusal = refused && answers.get(refused.id);
+    const won = task.claims.find((claim) => isFamilyClaim(tx, claim) && isNewlyGranted(claim));
     if (refusal && task.effect) {
       removeTask(tx, task);
-      const failure = alreadyApplied(tx.invocations.get(task.owner), refusal);
+      const explain = isFamilyClaim(tx, refused) ? lostFamily : alreadyApplied;
+      const failure = explain(tx.invocations.get(task.owner), refusal);
       resume(tx, task.owner, task.slot, { type: 'failure', failure });
       drain(tx);
     } else if (refusal) {
       // Under another period or limit, the call is claimed anew.
       const stands = isAmong(spendQuotas(tx), refused);
       tx.tasks.update(id, { claims: undefined, ...(stands && { refused: overSpend(refused, refusal) }) });
+    } else if (won) {
+      winFamily(tx, won);
     } else if (task.claims.some(isNewlyGranted)) {
       const claims = task.claims.map((claim) =>
         isNewlyGranted(claim) ? { ...claim, granted: true as const } : claim,

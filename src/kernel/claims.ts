@@ -1,4 +1,5 @@
 import type { Claim, ClaimChange } from '../core/claims.ts';
+import { familyClaim } from './family.ts';
 import type { RunState, Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -27,7 +28,7 @@ export function useClaims(tx: Transaction, { id: task, claims }: Task, used: num
 }
 
 /**
- * Call it after the run has changed: a held task claims nothing, and an active effect claims its `once` key.
+ * Call it after the run has changed: a held task claims nothing, and an active effect claims its family's quota, then its `once` key.
  * The key passes from an attempt to the pause before the next, and on to that one, so no other run comes between.
  */
 export function settleClaims(tx: Transaction): void {
@@ -36,6 +37,11 @@ export function settleClaims(tx: Transaction): void {
     const task = tx.tasks.find(id);
     if (task?.claims && task.status === 'held') tx.tasks.update(id, { claims: undefined });
     if (!task || task.claims || task.status !== 'active') continue;
+    const family = familyClaim(tx, task);
+    if (family) {
+      tx.tasks.update(id, { claims: [family] });
+      continue;
+    }
     const once = task.command.type === 'delay' ? undefined : tx.invocations.get(task.owner).once;
     if (!once || once.used) continue;
     // A task may be held and released again, and an answer to its earlier claim must not be taken for this one's.

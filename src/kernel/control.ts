@@ -1,10 +1,11 @@
 import type { CancelOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
+import type { Place } from '../core/run.ts';
 import type { CancelEvent } from '../core/workflow.ts';
 import { adoptEffects } from './adopt-effects.ts';
 import { frameHandles, recordEndedSteps, sendToFrame } from './frames.ts';
-import { endRun, stateOf, stopSteps } from './stop.ts';
+import { endRun, stateOf, stopSteps, suspendRun } from './stop.ts';
 import type { Transaction } from './transaction.ts';
 
 export function cancel(tx: Transaction, { force = false, reason, by }: CancelOptions): void {
@@ -60,8 +61,9 @@ function handlesCancel({ workflow }: Transaction): boolean {
 }
 
 /** A run that is stopped already keeps its own reason. */
-export function halt(tx: Transaction, failure: Failure): void {
+export function halt(tx: Transaction, failure: Failure, suspends?: Place): void {
   if (tx.run.stopped) return;
+  if (suspends) return suspendRun(tx, { ...failure, ...suspends });
   tx.run.stranded = undefined;
   endRun(tx, { ...failure, state: stateOf(tx.frames.find(0)) });
 }

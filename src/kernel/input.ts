@@ -1,5 +1,6 @@
 import type { ClaimAnswer, ClaimChange } from '../core/claims.ts';
 import type { Prices } from '../core/cost.ts';
+import type { Data } from '../core/data.ts';
 import type {
   CancelOptions,
   Decision,
@@ -11,11 +12,11 @@ import type {
 import type { KeelsonError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Entry } from '../core/log.ts';
-import type { Approval, OutsideEvent } from '../core/run.ts';
+import type { Approval, ForkedFrom, OutsideEvent, Place } from '../core/run.ts';
 import type { SpendLimit } from '../core/spend.ts';
 import type { Result } from '../core/step.ts';
 import type { Tainted } from './provenance/copies.ts';
-import type { RunState, Task } from './state.ts';
+import type { Invocation, RunState, Task } from './state.ts';
 
 /** How a task ended, or for a call in a batch, that it has no result yet. `id` names the batch, if it is known. */
 export type Reported = Result | { readonly type: 'batched'; readonly id?: string };
@@ -37,7 +38,31 @@ export type Input =
       readonly id: string;
       readonly input: unknown;
       readonly scheduledAt?: number;
+      /** For the replay of a run of the first release, which is judged by evidence alone. */
+      readonly untracked?: boolean;
     } & StartOptions)
+  /** Makes a new run of one that a replay has built, up to where it paused. */
+  | {
+      readonly type: 'fork';
+      readonly past: { readonly run: RunState; readonly log: readonly Entry[] };
+      readonly from: ForkedFrom;
+      /** Takes the place of the first step's result. */
+      readonly output?: { readonly value: Data };
+      readonly key?: { readonly name: string; readonly fingerprint: string };
+      /** The quota that it shares with its source. */
+      readonly family?: string;
+      readonly repeatEffects?: true;
+      readonly by?: string;
+    }
+  /** This run is about to be forked. */
+  | { readonly type: 'forked' }
+  /** In a replay, a step's recorded result, and the models that gave it. */
+  | {
+      readonly type: 'reused';
+      readonly task: number;
+      readonly result: Result;
+      readonly models: readonly string[];
+    }
   | ({ readonly type: 'event'; readonly event: OutsideEvent } & SendOptions)
   /** The driver will execute these tasks once this is committed. */
   | { readonly type: 'launched'; readonly tasks: readonly number[] }
@@ -50,8 +75,11 @@ export type Input =
   | ({ readonly type: 'retry' } & RetryOptions)
   /** How the run's claims stand in the store. */
   | { readonly type: 'answers'; readonly answers: readonly ClaimAnswer[] }
-  /** The driver cannot continue the run, as when its state is too large. No transition catches this. */
-  | { readonly type: 'halt'; readonly failure: Failure }
+  /**
+   * The driver cannot continue the run, as when its state is too large. No transition catches this.
+   * With `suspends`, the run stops at that place so that `retry` can resume it.
+   */
+  | { readonly type: 'halt'; readonly failure: Failure; readonly suspends?: Place }
   /** Time has passed, or the code has changed. With `deployed`, a stranded run's reason is brought up to date. */
   | { readonly type: 'tick'; readonly deployed?: boolean }
   /**
@@ -75,6 +103,10 @@ export type Env = {
   readonly queues?: boolean;
   /** The driver commits `Change.claims`, and gives their `answers`. Otherwise a run is taken to be the only one. */
   readonly shared?: { readonly spend: readonly SpendLimit[] };
+  /** For a replay: these tasks' timers and invocations' deadlines fire, due or not, and no others. */
+  readonly timers?: readonly number[];
+  /** For a replay: the run pauses before an invocation for which this holds, until a `fork`. */
+  readonly pausesAt?: (invocation: Invocation) => boolean;
 };
 
 /** To be committed together. When `run` is the state that came in, there is nothing to commit. */

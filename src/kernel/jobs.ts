@@ -24,7 +24,12 @@ export function drain(tx: Transaction): void {
 function doJob(tx: Transaction, job: Job): void {
   if (job.type === 'send') return deliver(tx, job.frame, job.event, job.taint);
   if (job.type === 'close') return closeChild(tx, job.frame, { value: job.output, taint: job.taint });
-  begin(tx, job.invocation);
+  const invocation = tx.pausesAt && tx.invocations.find(job.invocation);
+  if (invocation && tx.pausesAt?.(invocation)) {
+    tx.run.stopped = { error: null, pending: [job, ...tx.jobs.splice(0)], awaitsTurn: true };
+    return;
+  }
+  begin(tx, job.invocation, job.output);
   if (!job.doubted) return;
   for (const id of tx.invocations.get(job.invocation).tasks)
     markUncertain(tx, tx.tasks.get(id), 'invalid_output');

@@ -22,6 +22,13 @@ export function findStep(workflow: Workflow, { route, within }: Address): Step |
   return step;
 }
 
+/** An output that a fork is given counts as a model's, whatever the step, so that a gate must see it. */
+export function asModelStep(step: Step): Step {
+  const limits = { maxCalls: 0, maxTokens: 0, loops: false, plans: false, until: false, offline: false };
+  const model = step.traits.model ?? { name: 'given', prompt: '', tools: [], ...limits };
+  return { ...step, traits: { ...step.traits, model, child: undefined, finishes: true } };
+}
+
 /** The workflow whose chart runs at the end of a frame's route. */
 export function workflowAt(workflow: Workflow, route: readonly string[]): Workflow {
   return findWorkflow(workflow, route, route.length) ?? throwMissing(route);

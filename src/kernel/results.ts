@@ -41,6 +41,19 @@ export function takeResult(tx: Transaction, id: number, result: Reported): void 
   applyResult(tx, task, result);
 }
 
+/** The models count, because a judge cannot vouch for what its own model wrote. */
+export function takeReusedResult(
+  tx: Transaction,
+  id: number,
+  result: Result,
+  models: readonly string[],
+): void {
+  const invocation = tx.invocations.get(tx.tasks.get(id).owner);
+  if (models.length > 0) tx.invocations.update(invocation.id, { models });
+  tx.logStep(invocation, { type: 'step.reused', ...(models.length > 0 && { models }) });
+  takeResult(tx, id, result);
+}
+
 export function applyResult(tx: Transaction, task: Task, result: Result): void {
   if (task.effect) recordEffectResult(tx, task, asEnded(result));
   else if (tx.paused) tx.tasks.update(task.id, { status: 'held', result });

@@ -39,7 +39,7 @@ export function takeTurn(tx: Transaction): void {
   resumeRun(tx, pending);
 }
 
-function resumeRun(tx: Transaction, pending: readonly Job[]): void {
+export function resumeRun(tx: Transaction, pending: readonly Job[]): void {
   tx.run.stopped = undefined;
   releaseTasks(tx);
   restartDeadlines(tx, true);

@@ -42,7 +42,7 @@ export function initialRun(
     uncovered: [],
     failures: [],
     unseen: [],
-    trackedTo: 0,
+    trackedTo: start.untracked ? undefined : 0,
     eventKeys: {},
     decisions: {},
     ...(key !== undefined && { fingerprint: digest(start.input) }),

@@ -160,8 +160,13 @@ export type Task = {
 
 /** An entry in the kernel's own work queue, which is drained within one change. */
 export type Job =
-  /** With `doubted`, the effect is marked uncertain instead of running again. */
-  | { readonly type: 'begin'; readonly invocation: number; readonly doubted?: true }
+  /** With `doubted`, the effect is marked uncertain instead of running again. With `output`, the step ends with that. */
+  | {
+      readonly type: 'begin';
+      readonly invocation: number;
+      readonly doubted?: true;
+      readonly output?: { readonly value: Data };
+    }
   | { readonly type: 'send'; readonly frame: number; readonly event: Data; readonly taint?: Taint }
   | { readonly type: 'close'; readonly frame: number; readonly output: Data; readonly taint?: Taint };
 

@@ -22,7 +22,7 @@ import { recordSuccess } from './evidence.ts';
 import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
 import { addGrants, earlierGrants, voidGrants } from './grants.ts';
-import { scopeOf, stepOf, workflowAt } from './lookup.ts';
+import { asModelStep, scopeOf, stepOf, workflowAt } from './lookup.ts';
 import { nameOnceKey } from './once.ts';
 import { modelEnv } from './patience.ts';
 import { afterSchema, type Tainted } from './provenance/copies.ts';
@@ -40,7 +40,7 @@ import { useGrant } from './use-grant.ts';
 import { placeOf } from './view.ts';
 
 /** Starts an attempt at a step. The first also counts against the budget, validates the input and consumes a grant. */
-export function begin(tx: Transaction, id: number): void {
+export function begin(tx: Transaction, id: number, given?: { readonly value: Data }): void {
   const waiting = tx.invocations.find(id);
   if (!waiting) return;
   const step = stepOf(tx.workflow, waiting);
@@ -49,6 +49,7 @@ export function begin(tx: Transaction, id: number): void {
   if (refusal) return fail(tx, id, refusal);
 
   let invocation = tx.invocations.get(id);
+  if (given) return succeed(tx, invocation, asModelStep(step), { type: 'value', value: given.value });
   if (effect)
     tx.departures?.push({ state: invocation.state, value: invocation.input, taint: invocation.taint });
   // Once it has its grant it has started, and a further attempt sends nothing new.

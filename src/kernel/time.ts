@@ -63,7 +63,11 @@ function dueAt({ command, status, batch }: Task): number | undefined {
  * cycle of `after: 0` cannot block the process.
  */
 export function fireTimers(tx: Transaction, run: RunState): void {
-  const due = timersOf(run).filter(({ at }) => at <= tx.now);
+  const { timers, now } = tx;
+  if (timers?.length === 0) return;
+  const due = timersOf(run).filter((timer) =>
+    timers ? 'id' in timer && timers.includes(timer.id) : timer.at <= now,
+  );
   for (const timer of due.sort((a, b) => a.at - b.at)) {
     if (timer.type === 'budget') outOfTime(tx);
     else if (timer.type === 'task') {

@@ -79,6 +79,8 @@ export class Transaction {
   readonly started: Env['started'];
   readonly queues: Env['queues'];
   readonly shared: Env['shared'];
+  readonly timers: Env['timers'];
+  readonly pausesAt: Env['pausesAt'];
   readonly run: { -readonly [Field in keyof Fields]: Fields[Field] };
   readonly frames: Table<Frame>;
   readonly invocations: Table<Invocation>;
@@ -110,6 +112,8 @@ export class Transaction {
     this.departures = env.labels ? [] : undefined;
     this.queues = env.queues;
     this.shared = env.shared;
+    this.timers = env.timers;
+    this.pausesAt = env.pausesAt;
     this.run = { ...base, updatedAt: this.now };
     this.frames = new Table(base.frames);
     this.invocations = new Table(base.invocations);

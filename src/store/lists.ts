@@ -5,7 +5,7 @@ import { KeelsonError } from '../core/errors.ts';
 import { lowerAscii } from '../core/labels.ts';
 import { listedRun } from '../core/omit.ts';
 import { countFitting, DEFAULT_LIMIT, PAGE_BYTES } from '../core/size.ts';
-import type { StoreApprovalFilter, StoreFilter } from '../core/store.ts';
+import type { StoreApprovalFilter, StoreFilter, TalliedRun } from '../core/store.ts';
 import type { StoredApproval, StoredSummary } from '../core/stored.ts';
 import {
   type ApprovalRow,
@@ -47,7 +47,7 @@ type List = {
 /** To find the rarest of several labels, each one's runs are counted up to here. */
 const COMMON = 2000;
 
-export async function listRuns(sql: Sql, cipher: Cipher, filter: StoreFilter): Promise<Page<StoredSummary>> {
+function runList(sql: Sql, filter: StoreFilter): List {
   const { workflow, status, outcome, state, needs, since, until, outdatedBy, tenant, labels = [] } = filter;
   const wanted = [...labels.map(escaped), ...(tenant === undefined ? [] : [tenantLabel(tenant)])];
   const order = wanted.length > 0 ? (['run_created_at', 'run'] as const) : (['created_at', 'n'] as const);
@@ -62,7 +62,7 @@ export async function listRuns(sql: Sql, cipher: Cipher, filter: StoreFilter): P
   if (until !== undefined) where.push([`${order[0]} < ?`, timeOf(until, 'until')]);
   if (outdatedBy !== undefined || filter.unfinished) where.push(["status <> 'done'"]);
   if (outdatedBy !== undefined) where.push(['chart <> ?', escaped(outdatedBy)]);
-  const list = {
+  return {
     name: 'runs',
     table: 'runs',
     through: wanted.length > 0 ? 'labels' : undefined,
@@ -72,10 +72,32 @@ export async function listRuns(sql: Sql, cipher: Cipher, filter: StoreFilter): P
     descending: true,
     where,
   };
+}
+
+export async function listRuns(sql: Sql, cipher: Cipher, filter: StoreFilter): Promise<Page<StoredSummary>> {
+  const list = runList(sql, filter);
   // An earlier release stored errors whole.
   return toPage(list.name, await select<ListedRun>(sql, list, filter), filter, (row) =>
     listedRun(readSummary(row, cipher)),
   );
+}
+
+/** A database of format 1 has no tallies. */
+export async function listTallies(
+  sql: Sql,
+  filter: StoreFilter,
+  hasTallies: boolean,
+): Promise<Page<TalliedRun>> {
+  const list = runList(sql, filter);
+  const [source, values] = sourceOf(sql, list, filter);
+  const tally = `(SELECT CASE WHEN sum(revisions) = runs.revision THEN coalesce(string_agg(nullif(body, ''), ?), '') END
+    FROM ${sql.prefix}tallies WHERE tallies.run = runs.n)`;
+  const rows = await sql.all<TalliedRun & Position>(
+    `SELECT n, ${list.order[0]} AS time, id, status, outcome, chart, ${hasTallies ? tally : 'NULL'} AS tally ${source}`,
+    [...(hasTallies ? ['\n'] : []), ...values, limitOf(filter)],
+  );
+  const last = rows.length === limitOf(filter) ? rows.at(-1) : undefined;
+  return { items: rows, next: last ? writeCursor(list.name, last.time, last.n) : null };
 }
 
 /** The rarest label's index is walked, in the order of the list, and each of its runs is asked for the others. */
@@ -156,16 +178,25 @@ function joined(where: readonly Condition[]): [sql: string, values: Values] {
   return [conditions, where.flatMap(([, ...values]) => values)];
 }
 
+function sorted({ descending }: List, by: readonly string[]): string {
+  return by.map((column) => (descending ? `${column} DESC` : column)).join(', ');
+}
+
+/** A list's query from `FROM` on. One more value must follow, for its limit. */
+function sourceOf({ prefix }: Sql, list: List, { cursor }: Paging): [sql: string, values: Values] {
+  const { name, table, through, order, descending } = list;
+  const later = `(${order.join(', ')}) ${descending ? '<' : '>'} (?, ?)`;
+  const after: Condition[] = cursor === undefined ? [] : [[later, ...readCursor(name, cursor)]];
+  const [conditions, values] = joined([...list.where, ...after]);
+  const from = through ? `${prefix}${through} CROSS JOIN ${prefix}${table}` : prefix + table;
+  return [`FROM ${from}${conditions} ORDER BY ${sorted(list, order)} LIMIT ?`, values];
+}
+
 /** Both databases know a value's length without reading it, so only the rows that fit the page are read whole. */
 function select<Row>(sql: Sql, list: List, paging: Paging): Promise<(Row & Position)[]> {
-  const { name, through, columns, large, order, descending } = list;
+  const { columns, large, order } = list;
   const table = sql.prefix + list.table;
-  const sorted = (by: readonly string[]): string =>
-    by.map((column) => (descending ? `${column} DESC` : column)).join(', ');
-  const later = `(${order.join(', ')}) ${descending ? '<' : '>'} (?, ?)`;
-  const after: Condition[] = paging.cursor === undefined ? [] : [[later, ...readCursor(name, paging.cursor)]];
-  const [conditions, values] = joined([...list.where, ...after]);
-  const from = through ? `${sql.prefix}${through} CROSS JOIN ${table}` : table;
+  const [source, values] = sourceOf(sql, list, paging);
   return sql.all(
     `SELECT n, created_at, time, ${columns}, fits, CASE WHEN fits = 1 THEN (
        SELECT ${large} FROM ${table} WHERE created_at = page.created_at AND n = page.n
@@ -174,10 +205,10 @@ function select<Row>(sql: Sql, list: List, paging: Paging): Promise<(Row & Posit
        SELECT *, CASE WHEN row_number() OVER earlier = 1 OR sum(size) OVER earlier <= ${PAGE_BYTES} THEN 1 ELSE 0 END AS fits
        FROM (
          SELECT n, created_at, ${order[0]} AS time, ${columns}, octet_length(${large}) AS size
-         FROM ${from}${conditions} ORDER BY ${sorted(order)} LIMIT ?
+         ${source}
        ) sized
-       WINDOW earlier AS (ORDER BY ${sorted(['time', 'n'])})
-     ) page ORDER BY ${sorted(['time', 'n'])}`,
+       WINDOW earlier AS (ORDER BY ${sorted(list, ['time', 'n'])})
+     ) page ORDER BY ${sorted(list, ['time', 'n'])}`,
     // One row more than the page tells whether another follows.
     [...values, limitOf(paging) + 1],
   );

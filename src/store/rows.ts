@@ -13,7 +13,7 @@ const LONGEST_NAME = 256;
 export const PRUNE_BATCH = 200;
 
 /** The tables whose rows go with their run. One that has ended has no claims. */
-export const RUN_PARTS = ['journal', 'checkpoints', 'approvals', 'labels', 'deliveries'];
+export const RUN_PARTS = ['journal', 'checkpoints', 'approvals', 'labels', 'deliveries', 'tallies'];
 
 /** Text as any database keeps it: NUL and lone surrogates are escaped. */
 export function escaped(text: string): string {

@@ -3,8 +3,8 @@ import type { ClaimAnswer } from '../core/claims.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { SharedStore, Store, StoredDelivery } from '../core/store.ts';
 import { mayWrite, writeRefused } from './encryption.ts';
-import { countApprovals, listApprovals, listRuns } from './lists.ts';
-import { escaped, readBody, writeBody } from './rows.ts';
+import { countApprovals, listApprovals, listRuns, listTallies } from './lists.ts';
+import { escaped, lookupKey, readBody, writeBody } from './rows.ts';
 import type { Sql } from './sql.ts';
 
 /** What is known of a database once it is open. */
@@ -50,6 +50,13 @@ export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string)
            WHERE run = (SELECT n FROM ${prefix}runs WHERE id = ?)`,
           [escaped(runId)],
         ),
+
+      async usedBy(quota) {
+        const query = `SELECT used_by FROM ${prefix}quotas WHERE name = ? AND used > 0`;
+        return (await sql.all<{ used_by: string }>(query, [lookupKey(quota)]))[0]?.used_by;
+      },
+
+      tallies: async (filter) => listTallies(sql, checkFormat(filter), opened.format > 1),
 
       async delivery(id) {
         const [row] = await sql.all<StoredDelivery>(

@@ -5,6 +5,8 @@ export { testRun, type TestRun, type TestRunOptions } from './test-run.ts';
 export { fails, pending, sequence, type StandIn } from './stand-ins.ts';
 export { type Reply, type ScriptedModel, scriptedModel } from './scripted-model.ts';
 export { type FakeClock, fakeClock } from './fake-clock.ts';
+export { backtest, type BacktestOptions } from '../backtest.ts';
+export type { Backtest } from '../core/backtest.ts';
 export { evaluation } from '../evaluate/evaluation.ts';
 export type { Evaluation, EvaluationOptions, EvaluationRunOptions, Score, Trial } from '../evaluate/types.ts';
 export type { EvaluationCase } from '../evaluate/cases/case.ts';

@@ -83,6 +83,7 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
     await storm(simulation);
     await calm(simulation);
     ledger.stored = await readAll(simulation);
+    ledger.subject = subject;
     if (ledger.violations.length === 0 && subject.audit) await subject.audit(simulation);
     else if (ledger.violations.length === 0) audit(ledger, ledger.stored, subject.workflow('first').limits);
     if (ledger.violations.length === 0) auditCalls(ledger, subject.modelConcurrency);

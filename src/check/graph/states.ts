@@ -1,5 +1,5 @@
 import type { AnyStateNode } from 'xstate';
-import type { ChartState, ChartTransition } from '../../core/chart.ts';
+import type { Chart, ChartState, ChartTransition } from '../../core/chart.ts';
 import type { Rule } from '../../core/finding.ts';
 import { taggedOutcome } from '../../core/tags.ts';
 import type { Invoke, Workflow } from '../../core/workflow.ts';
@@ -28,22 +28,30 @@ export type States = ReadonlyMap<string, State>;
 export function readStates({ chart, machine, invokes }: Workflow): States {
   const nodes = new Map(stateNodes(machine).map((node) => [pathOf(node), node]));
   const transitions = new Map(chart.transitions.map((transition) => [transition.id, transition]));
+  return linkStates(chart, (plain) => {
+    const node = nodes.get(plain.path);
+    return (
+      node && {
+        invokes: plain.invokes.flatMap(({ key }) => invokes.get(key) ?? []),
+        inputs: node.invoke.map(({ input }) => input),
+        handlers: readHandlers(node, transitions),
+        doneEvent: `xstate.done.state.${node.id}`,
+      }
+    );
+  });
+}
+
+type FromMachine = Pick<State, 'invokes' | 'inputs' | 'handlers' | 'doneEvent'>;
+
+const NO_MACHINE: FromMachine = { invokes: [], inputs: [], handlers: new Map(), doneEvent: '' };
+
+/** A stored chart has no machine to `read`, and its states then have only their structure. */
+export function linkStates(chart: Chart, read?: (plain: ChartState) => FromMachine | undefined): States {
   const states = new Map<string, State & { children: State[]; histories: State[] }>();
   for (const plain of chart.states) {
-    const node = nodes.get(plain.path);
-    if (!node) continue;
     const parent = plain.parent === undefined ? undefined : states.get(plain.parent);
     const chain: State[] = [];
-    const state = {
-      ...plain,
-      chain,
-      children: [],
-      histories: [],
-      invokes: plain.invokes.flatMap(({ key }) => invokes.get(key) ?? []),
-      inputs: node.invoke.map(({ input }) => input),
-      handlers: readHandlers(node, transitions),
-      doneEvent: `xstate.done.state.${node.id}`,
-    };
+    const state = { ...plain, chain, children: [], histories: [], ...(read?.(plain) ?? NO_MACHINE) };
     chain.push(state, ...(parent?.chain ?? []));
     parent?.[plain.type === 'history' ? 'histories' : 'children'].push(state);
     states.set(plain.path, state);

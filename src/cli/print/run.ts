@@ -56,6 +56,7 @@ export function headline(run: Run): Line {
     run.tenant ? `  tenant ${run.tenant}` : '',
     run.key === null ? '' : `  key ${run.key}`,
     run.offline ? '  offline' : '',
+    run.forkedFrom ? `  fork of ${run.forkedFrom.runId}` : '',
   ];
   return [styled('bold', run.workflow), `  ${run.id}`, styled('dim', notes.join(''))];
 }

@@ -23,6 +23,20 @@ export const evaluating = (): Definition[] => [
     load: async () => (await import('../commands/eval.ts')).evaluate,
   },
   {
+    usage: 'backtest [path]',
+    summary: "take stored runs through today's code, and say which would change",
+    options: [
+      ...flag.runFilters(),
+      flag.option('--limit <n>', 'the most runs of each workflow, newest first').argParser(flag.whole),
+      flag.option('--live <step>', 'run this step again; repeat it for each').argParser(flag.repeated),
+      flag.option('--budget <usd=n>', 'the most to spend on live steps (default: usd=5)').argParser(budget),
+      flag.option('--strict', 'exit 3 if a run is undecided, or there is none'),
+      flag.db(),
+    ],
+    examples: ['backtest --since 7d', 'backtest machines/refund.ts --live triage --limit 50'],
+    load: async () => (await import('../commands/backtest.ts')).backtest,
+  },
+  {
     usage: 'cases <workflow> <step>',
     summary: "write a step's cases from stored runs, labelled by their approvals",
     options: [

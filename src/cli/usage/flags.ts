@@ -19,6 +19,9 @@ export const offline = (): Option => option('--offline', 'model steps answer wit
 export const field = (what: string): Option =>
   option('-F, --field <key=value>', `${what}; key=@file reads a file`).argParser(repeated);
 
+export const visit = (): Option =>
+  option('--visit <n>', 'which one, from 1 (default: the last that failed, or the last)').argParser(whole);
+
 export const limit = (): Option => option('--limit <n>', 'the most to list').argParser(whole).default(50);
 
 export const cursor = (): Option => option('--cursor <cursor>', 'go on from the page before');

@@ -44,15 +44,19 @@ export const reading = (): Definition[] => [
   {
     usage: 'replay <run> <state>',
     summary: "run one recorded step with today's code, and compare",
+    options: [flag.visit(), flag.offline(), flag.machines(), flag.db()],
+    examples: ['replay refund:T-17 triaging', "replay brief:q3 'researching[2]'"],
+    load: async () => (await import('../commands/replay.ts')).replay,
+  },
+  {
+    usage: 'stats <workflow>',
+    summary: "count what a workflow's runs have done in each state",
     options: [
-      flag
-        .option('--visit <n>', 'which invocation, from 1 (default: the last that failed, or the last)')
-        .argParser(flag.whole),
-      flag.offline(),
+      ...flag.runFilters().filter((each) => ['tenant', 'label', 'since', 'until'].includes(each.name())),
       flag.machines(),
       flag.db(),
     ],
-    examples: ['replay refund:T-17 triaging', "replay brief:q3 'researching[2]'"],
-    load: async () => (await import('../commands/replay.ts')).replay,
+    examples: ['stats refund --since 7d'],
+    load: async () => (await import('../commands/stats.ts')).stats,
   },
 ];

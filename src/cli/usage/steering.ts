@@ -120,4 +120,18 @@ export const steering = (): Definition[] => [
     ],
     load: async () => (await import('../commands/retry.ts')).retry,
   },
+  {
+    usage: 'fork <run> <state>',
+    summary: "start a new run at one of a run's steps, with today's code",
+    options: [
+      flag.visit(),
+      flag.option('--output <json>', "what takes the place of that step's result: JSON, @file or -"),
+      flag.field('one field of the output'),
+      flag.option('--key <key>', 'the same key gives the same fork'),
+      flag.option('--repeat-effects', 'let it apply irreversible effects again'),
+      ...flag.acting(),
+    ],
+    examples: ['fork refund:T-17 reading', 'fork refund:T-17 reading -F wantsRefund=true -F amount=40'],
+    load: async () => (await import('../commands/fork.ts')).fork,
+  },
 ];

@@ -1,5 +1,6 @@
 import type { ClaimAnswer } from '../../core/claims.ts';
 import type { KeelsonError } from '../../core/errors.ts';
+import type { Tally } from '../../history/tally.ts';
 import type { RunTrace, TraceParent } from '../telemetry.ts';
 import type { Attempt } from './attempt.ts';
 import type { Stored } from './document.ts';
@@ -41,6 +42,8 @@ export class CachedRun {
   readonly delivering = new Set<string>();
   /** Cancels the delayed refresh that follows a commit of unknown outcome. */
   cancelRefresh: (() => void) | undefined;
+  /** The counts of the revisions that this process has committed since it last stored any. */
+  uncounted: { readonly tally: Tally; revisions: number } | undefined;
   trace: RunTrace | undefined;
   caller: TraceParent | undefined;
 

@@ -14,6 +14,7 @@ import type {
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import type { SharedStore } from '../../core/store.ts';
 import { toCurrentSummary } from '../../core/stored.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
@@ -21,6 +22,7 @@ import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
+import { type Creation, starting } from '../creation.ts';
 import type { DeliveryRequest } from '../delivery.ts';
 import { newId } from '../ids.ts';
 import { inboxOf } from '../inbox.ts';
@@ -28,13 +30,11 @@ import { LogPage } from '../log-page.ts';
 import type { WithDefaults } from '../options.ts';
 import {
   checkApprovalFilter,
-  checkCall,
   checkCount,
   checkFilter,
   checkKey,
   checkSameInput,
   engineClosed,
-  snapshot,
 } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { findApproval, listApprovals } from './approvals.ts';
@@ -52,6 +52,7 @@ import { Worker } from './worker.ts';
 /** The engine that executes runs in this process and keeps them in a `Store`. */
 export class LocalEngine extends BaseEngine implements Engine {
   protected readonly scheduler: Scheduler;
+  protected readonly sharedStore: SharedStore | undefined;
   readonly #host: Host;
   readonly #feed: Feed;
   readonly #worker: Worker;
@@ -76,12 +77,14 @@ export class LocalEngine extends BaseEngine implements Engine {
   private constructor(host: Host, internals: Internals) {
     super(host.catalog, host.options);
     this.#host = host;
+    this.sharedStore = host.store.shared;
     this.#newId = internals.newId ?? newId;
     this.#feed = new Feed(host);
     this.#worker = new Worker(host, this.#feed);
     this.#reader = new Reader(host, this.#feed, this.#worker);
     this.scheduler = storeScheduler(host, {
-      start: (workflow, input, key, scheduledAt) => this.#start(workflow, input, { key }, scheduledAt),
+      start: async (workflow, input, key, scheduledAt) =>
+        view(await this.create(workflow, starting(input, this, { key, scheduledAt }))),
       get: (id) => this.get(id),
     });
   }
@@ -108,21 +111,18 @@ export class LocalEngine extends BaseEngine implements Engine {
     this.#worker.deliveries.startSweeps();
   }
 
-  async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
-    checkCall('start', options);
-    this.#checkStore(options);
-    return this.#start(this.loaded(workflow), snapshot(input), options);
+  override async start(
+    workflow: string | Workflow,
+    input?: unknown,
+    options: StartOptions = {},
+  ): Promise<Run> {
+    this.#checkStore(options ?? {});
+    return super.start(workflow, input, options);
   }
 
-  async #start(
-    workflow: Workflow,
-    input: unknown,
-    options: StartOptions,
-    scheduledAt?: number,
-  ): Promise<Run> {
+  protected async create(workflow: Workflow, creation: Creation): Promise<RunState> {
     const host = this.#host;
-    const { key, tenant, by, batch, offline = this.offline } = options;
-    const labels = options.labels && [...options.labels];
+    const { key, tenant, batch, offline, request: input } = creation;
     const { writer, poller } = this.#worker;
     this.checkOpen();
     checkKey(key);
@@ -137,13 +137,14 @@ export class LocalEngine extends BaseEngine implements Engine {
       throw new KeelsonError('overloaded', message);
     }
     const id = this.#newId(host.now());
-    const start: Input = { type: 'start', id, input, key, tenant, labels, by, offline, batch, scheduledAt };
+    const made = creation.first(id);
+    const start = made instanceof Promise ? await made.finally(() => this.checkOpen()) : made;
     poller.follow(id);
     try {
       const { run } = await this.#committed((done) =>
         writer.create(id, { done, apply: (builder, at) => builder.apply(start, at, workflow.name) }, caller),
       );
-      return view(run);
+      return run;
     } catch (error) {
       const raced = key !== undefined && isKeelsonError(error) && error.code === 'run_not_found';
       const winner = raced ? await this.#findByKey(workflow, key, tenant, input) : undefined;
@@ -158,7 +159,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     key: string,
     tenant: string | undefined,
     input: unknown,
-  ): Promise<Run | undefined> {
+  ): Promise<RunState | undefined> {
     const id = await this.#host.store.find(workflow.name, key, tenant);
     if (id === undefined) return undefined;
     const { run } = (await this.#reader.read(id)).doc;
@@ -169,7 +170,7 @@ export class LocalEngine extends BaseEngine implements Engine {
       );
     checkSameInput(run, input);
     this.#follow(id);
-    return view(run);
+    return run;
   }
 
   async state(id: string): Promise<RunState> {

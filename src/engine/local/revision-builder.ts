@@ -3,6 +3,7 @@ import type { KeelsonError } from '../../core/errors.ts';
 import type { Entry } from '../../core/log.ts';
 import { type Approval, parseWaitId } from '../../core/run.ts';
 import type { Commit } from '../../core/store.ts';
+import { Tally } from '../../history/tally.ts';
 import { advance } from '../../kernel/advance.ts';
 import type { Change, Input } from '../../kernel/input.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
@@ -211,8 +212,24 @@ export class RevisionBuilder {
       computedLabels: isRelabelled ? (run.computedLabels ?? NONE) : undefined,
       claims: this.claims.length > 0 ? this.claims : undefined,
       delivered: this.delivered.length > 0 ? this.delivered : undefined,
+      tally: this.ownedHere ? undefined : this.#tally(run),
     };
     return { commit, stored };
+  }
+
+  /** A worker counts in memory while it owns a run, and stores the counts with the commit that lets go of it. */
+  #tally({ chart }: RunState): Commit['tally'] {
+    const { tally, revisions = 0 } = this.cached.uncounted ?? {};
+    return { revisions: revisions + 1, text: new Tally(tally).count(this.log, chart).toString() };
+  }
+
+  /** Call it once this revision is committed. */
+  count({ tally, chart }: Commit): void {
+    const { cached } = this;
+    if (tally) return void (cached.uncounted = undefined);
+    cached.uncounted ??= { tally: new Tally(), revisions: 0 };
+    cached.uncounted.tally.count(this.log, chart);
+    cached.uncounted.revisions++;
   }
 
   /** The latest form of each approval that was opened or signed here, and is still open. */

@@ -140,6 +140,7 @@ export class Worker implements WriterDelegate {
   onCommitted(builder: RevisionBuilder, { commit, stored }: BuiltRevision): void {
     const { cached, toStart } = builder;
     cached.neverStarted = [];
+    builder.count(commit);
     cached.trace?.record(builder.log);
     this.#reconcile(cached, stored, false);
     if (this.#host.runsActions) this.#host.runActions(cached.id, builder.actions);
@@ -169,6 +170,8 @@ export class Worker implements WriterDelegate {
     const { cached } = builder;
     this.dequeue(cached);
     this.#releaseUnstarted(cached, builder.toStart, maybeCommitted);
+    // They may have been stored. With some missing, `stats` reads the log, but it could not tell that some count twice.
+    if (maybeCommitted) cached.uncounted = undefined;
     if (!maybeCommitted || !builder.ownedHere) return;
     // If the commit applied, we own the run and no poll returns it. It may also apply late, so refresh twice.
     const refresh = (): void => void this.refresh(cached.id, true);

@@ -8,7 +8,6 @@ import type {
   LogOptions,
   Page,
   RunFilter,
-  StartOptions,
   WaitOptions,
 } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
@@ -19,12 +18,13 @@ import type { RunState } from '../../kernel/state.ts';
 import { view } from '../../kernel/view.ts';
 import { type Applied, BaseEngine } from '../base.ts';
 import { Catalog } from '../catalog.ts';
+import type { Creation } from '../creation.ts';
 import type { DeliveryRequest } from '../delivery.ts';
 import { detached } from '../detached.ts';
 import { refuseFeatures } from '../features.ts';
 import { LogPage } from '../log-page.ts';
 import { toConcurrency, type WithDefaults } from '../options.ts';
-import { checkCall, checkCount, engineClosed, snapshot } from '../requests.ts';
+import { checkCount, engineClosed } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { deliver, NO_TRANSACTIONS } from './deliver.ts';
 import { Host } from './host.ts';
@@ -36,7 +36,7 @@ import { readLog, waitFor, watchLog } from './reader.ts';
 import { Schedules } from './schedules.ts';
 import { Server } from './server.ts';
 import type { RunningWorker } from './worker.ts';
-import { applyInput, startRun } from './writer.ts';
+import { applyInput, createRun } from './writer.ts';
 
 const MAINTENANCE_MS = 30_000;
 const STAND_BY_MS = 2000;
@@ -44,6 +44,7 @@ const STAND_BY_MS = 2000;
 /** The engine whose runs are Temporal workflows. */
 export class TemporalEngine extends BaseEngine implements Engine {
   protected readonly scheduler: Scheduler;
+  protected readonly sharedStore = undefined;
   readonly #host: Host;
   readonly #schedules: Schedules;
   #worker: Promise<RunningWorker> | undefined;
@@ -116,10 +117,8 @@ export class TemporalEngine extends BaseEngine implements Engine {
     }
   }
 
-  async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
-    checkCall('start', options);
-    const loaded = this.loaded(workflow);
-    return view(await startRun(this.checkOpen(), loaded, snapshot(input), snapshot(options)));
+  protected create(workflow: Workflow, creation: Creation): Promise<RunState> {
+    return createRun(this.checkOpen(), workflow, creation);
   }
 
   async state(id: string): Promise<RunState> {

@@ -6,9 +6,10 @@ import { callWithinAMinute } from '../callback.ts';
 import { engineClosed } from '../requests.ts';
 import { RECHECK_MS, type Scheduled, Scheduler } from '../scheduler.ts';
 import { upcoming } from '../ticks.ts';
+import { starting } from '../creation.ts';
 import type { Host } from './host.ts';
 import { STATUS } from './server.ts';
-import { startRun } from './writer.ts';
+import { createRun } from './writer.ts';
 
 /** The argument of the workflow that a Temporal schedule starts. It is also where the scheduler keeps its state. */
 type TickArgs = Item & { readonly workflow: string };
@@ -43,7 +44,7 @@ export class Schedules {
       write: (workflow, item) => this.#write(workflow, item),
       find: async (workflow, key) => (await host.history.find(host.target(`${workflow}:${key}`)))?.doc.run.id,
       start: async (workflow, input, key, scheduledAt) =>
-        view(await startRun(host, workflow, input, { key, scheduledAt })),
+        view(await createRun(host, workflow, starting(input, host.options, { key, scheduledAt }))),
       get: async (id) => view((await host.history.latest(host.target(id))).doc.run),
     });
   }

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import type { StartOptions } from '../../core/engine.ts';
 import { type ErrorCode, KeelsonError, runNotFound } from '../../core/errors.ts';
 import { keyedId } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { patch } from '../../patch/index.ts';
+import type { Creation } from '../creation.ts';
 import { checkKey, checkSameInput } from '../requests.ts';
 import type { Document } from './document.ts';
 import type { Host } from './host.ts';
@@ -21,13 +21,8 @@ const FIRST_PAUSE_MS = 25;
 const LAST_PAUSE_MS = 1600;
 
 /** The first revision is made here and is the workflow's argument, so a start needs no worker. */
-export async function startRun(
-  host: Host,
-  workflow: Workflow,
-  input: unknown,
-  options: StartOptions & { readonly scheduledAt?: number },
-): Promise<RunState> {
-  const { key, tenant, labels, by, batch, scheduledAt, offline = host.options.offline ?? false } = options;
+export async function createRun(host: Host, workflow: Workflow, creation: Creation): Promise<RunState> {
+  const { key, tenant, batch, offline, request: input } = creation;
   const { taskQueue, lease } = host.settings;
   checkKey(key);
   const caller = host.telemetry.caller();
@@ -45,10 +40,7 @@ export async function startRun(
   const now = host.now();
   const id = newRunId(now, taskQueue, keyed);
   const builder = new RevisionBuilder(host, workflow);
-  const refused = builder.apply(
-    { type: 'start', id, input, key, tenant, labels, by, offline, batch, scheduledAt },
-    now,
-  );
+  const refused = builder.apply(await creation.first(id), now);
   if (refused || !builder.run) throw refused;
   const span = host.telemetry.open(builder.run, caller);
   builder.trace = span?.parent;

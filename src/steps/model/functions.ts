@@ -29,12 +29,13 @@ export function modelFunctions(
     return code?.(value, { ...ctx, input, toolCalls });
   };
   return {
-    async prompt(input, _args, ctx) {
+    // A backtest asks for the message alone, since describing a tool may start its server.
+    async prompt(input, isBare, ctx) {
       const shown = judges ? watched(input) : undefined;
       const message = firstMessage(await user.prompt(shown ? shown.view : input, ctx));
       const context = { ...ctx, input };
       const described = await Promise.all(
-        Object.entries(tools).map(async ([name, tool]) => ({
+        Object.entries(isBare ? {} : tools).map(async ([name, tool]) => ({
           name: wireName(name),
           ...(await tool.describe(context)),
         })),

@@ -29,7 +29,7 @@ function commitFunction(schema: string): string {
           place integer, id text, workflow text, key text, created_at bigint, revision integer, status text,
           outcome text, states text, needs integer, version bigint, chart text, owner text,
           wake_at double precision, retired_at bigint, summary text, seq integer, patch text, checkpoint text,
-          opened json, closed text[], labels json, claims jsonb, delivered json
+          opened json, closed text[], labels json, claims jsonb, delivered json, tallied integer, tally text
         )
         -- New runs go first, because an insert also waits for whoever is updating the row that holds its key.
         ORDER BY given.revision > 1, CASE WHEN given.revision = 1 THEN given.workflow || ' ' || given.key END, given.id
@@ -78,6 +78,9 @@ function commitFunction(schema: string): string {
           INSERT INTO ${schema}.deliveries (id, workflow, run, body)
           SELECT e.id, c.workflow, run_n, e.body FROM json_to_recordset(c.delivered) AS e (id text, body text)
           ON CONFLICT (id) DO UPDATE SET run = excluded.run, body = excluded.body;
+        END IF;
+        IF c.tally IS NOT NULL THEN
+          INSERT INTO ${schema}.tallies VALUES (run_n, c.revision, c.tallied, c.tally);
         END IF;
         IF c.claims IS NOT NULL THEN
           claims := claims || jsonb_build_object('place', c.place, 'run', run_n, 'run_id', c.id, 'changes', c.claims);

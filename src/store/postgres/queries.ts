@@ -201,7 +201,7 @@ export function queries(
 
 /** A commit as `commit_batch` takes it. */
 function batchRow(commit: Commit, place: number, cipher: Cipher): object {
-  const { seq, opened, closed, claims, delivered } = commit;
+  const { seq, opened, closed, claims, delivered, tally } = commit;
   return {
     ...runRow(commit, cipher),
     ...writeState(commit, cipher),
@@ -210,6 +210,8 @@ function batchRow(commit: Commit, place: number, cipher: Cipher): object {
     opened: opened.length > 0 ? opened.map((approval) => approvalRow(approval, cipher)) : undefined,
     closed: closed.length > 0 ? closed : undefined,
     labels: labelRows(commit),
+    tallied: tally?.revisions,
+    tally: tally?.text,
     claims: claims?.map((change) => ({ ...change, quota: lookupKey(change.quota) })),
     delivered: delivered?.map(({ id, body }) => ({ id, body: writeBody(body, `event ${id}`, cipher) })),
   };

@@ -113,6 +113,14 @@ export function migrations(schema: string): readonly string[] {
     CREATE INDEX deliveries_held ON ${schema}.deliveries (workflow, label, held_until) WHERE run IS NULL;
     CREATE INDEX deliveries_taken ON ${schema}.deliveries (run) WHERE run IS NOT NULL;
 
+    CREATE TABLE ${schema}.tallies (
+      run bigint NOT NULL,
+      revision integer NOT NULL,
+      revisions integer NOT NULL,
+      body text NOT NULL,
+      PRIMARY KEY (run, revision)
+    );
+
     CREATE TABLE ${schema}.keys (id text COLLATE "C" PRIMARY KEY, writes integer NOT NULL);
 
     ALTER TABLE ${schema}.approvals ADD tenant text COLLATE "C", ADD state text COLLATE "C" NOT NULL DEFAULT '',

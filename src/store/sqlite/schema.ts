@@ -101,6 +101,14 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX deliveries_held ON deliveries (workflow, label, held_until) WHERE run IS NULL;
   CREATE INDEX deliveries_taken ON deliveries (run) WHERE run IS NOT NULL;
 
+  CREATE TABLE tallies (
+    run INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    revisions INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (run, revision)
+  ) STRICT, WITHOUT ROWID;
+
   CREATE TABLE keys (id TEXT PRIMARY KEY, writes INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
   -- Made anew, because a column behind a large body can be read only through all of it.

@@ -119,6 +119,7 @@ function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number
   const close = db.prepare('DELETE FROM approvals WHERE run = ? AND id = ?');
   const dropLabels = db.prepare('DELETE FROM labels WHERE run = ?');
   const addLabel = db.prepare('INSERT INTO labels VALUES (@label, ?, ?, @kind)');
+  const addTally = db.prepare('INSERT INTO tallies VALUES (?, ?, ?, ?)');
   const isTaken = db.prepare('SELECT 1 FROM deliveries WHERE id = ? AND run IS NOT NULL');
   const take = db.prepare(
     `INSERT INTO deliveries (id, workflow, run, body) VALUES (?, ?, ?, ?)
@@ -157,6 +158,7 @@ function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number
     for (const label of labels ?? []) addLabel.run(row.created_at, run, label);
     for (const { id, body } of commit.delivered ?? [])
       take.run(id, row.workflow, run, writeBody(body, `event ${id}`, cipher));
+    if (commit.tally) addTally.run(run, commit.revision, commit.tally.revisions, commit.tally.text);
     return run;
   };
 }

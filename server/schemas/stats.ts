@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { count, name, strings } from './parts.ts';
+
+export const Stats = name(
+  'Stats',
+  z.object({
+    workflow: z.string(),
+    chart: z.string().nullable().describe("The hash of the chart that the transitions' ids belong to."),
+    runs: count,
+    outcomes: z.object({
+      verified: count,
+      unverified: count,
+      partial: count,
+      failed: count,
+      incomplete: count,
+      running: count,
+      waiting: count,
+    }),
+    usd: z.number(),
+    states: z.array(
+      z.object({
+        state: z.string(),
+        visits: count,
+        failures: count,
+        items: count,
+        itemFailures: count,
+        meanMs: count.nullable().describe('Of its steps that have ended.'),
+        usd: z.number().describe("With its items and its child's states."),
+        repairs: count,
+      }),
+    ),
+    transitions: z.array(
+      z.object({
+        id: z.string().nullable().describe('Null for one that only an earlier chart had.'),
+        source: z.string(),
+        targets: strings,
+        trigger: z.string(),
+        count,
+      }),
+    ),
+    approvals: z.array(
+      z.object({
+        state: z.string(),
+        automatic: count,
+        approved: count,
+        rejected: count,
+        expired: count,
+        edited: count,
+        fields: z.record(z.string(), count).describe('How often it was approved with each field edited.'),
+      }),
+    ),
+  }),
+);
