@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { createEngine, sqlite } from 'keelson';
 import { postgres } from 'keelson/postgres';
-import { fakeClock } from 'keelson/testing';
+import { backtest, fakeClock } from 'keelson/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { tempFolder } from '../faults/processes.ts';
 import { describePostgres, postgresUrl, sql } from '../support/postgres.ts';
@@ -101,10 +101,24 @@ async function finish(store) {
     expect((await engine.log(id)).map(({ type }) => type).at(0)).toBe('run.started');
     expect((await engine.chart(id)).name).toBe(workflow);
   }
+  const { same, changed, undecided } = await backtest({ workflows: current, from: engine, prices });
+  expect([changed, undecided.map(({ workflow }) => workflow)]).toEqual([[], ['migration']]);
+  expect(same).toBe(runs.length - 1);
+  expect((await engine.stats('approval')).approvals).toMatchObject([{ approved: 1, edited: 0 }]);
 }
 
 test('a SQLite database of format 1 opens, and its runs finish from every kind of wait', async () => {
   await finish(sqlite(copyOfFormat1()));
+});
+
+test('it is backtested as it stands, and stays as it was', async () => {
+  const path = copyOfFormat1();
+  const before = readFileSync(path);
+  const { runs, changed, same } = await backtest({ workflows: current, from: sqlite(path), prices });
+  // The state of "migration" has been renamed.
+  expect(changed.map(({ workflow }) => workflow)).toEqual(['migration']);
+  expect(same).toBe(runs - 1);
+  expect(readFileSync(path).equals(before)).toBe(true);
 });
 
 test('a backup of it restores, and finishes too', async () => {

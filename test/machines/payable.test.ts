@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { scriptedModel } from 'keelson/testing';
-import { expect, test } from 'vitest';
+import { backtest, scriptedModel } from 'keelson/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import documentIntake from '../../machines/document-intake.ts';
 import payable from '../../machines/payable.ts';
 import { cluster } from '../engine/cluster.ts';
@@ -16,6 +16,11 @@ async function desk(options = {}) {
   const [{ open, clock, settle }, outFolder, told] = [cluster(), tempFolder(), []];
   const deps = { outFolder, notify: (text) => void told.push(text) };
   const engine = await open([payable, documentIntake], { offline: true, deps, lease: '100d', ...options });
+  // Whatever a test makes of its runs, a backtest of the same code must follow them.
+  onTestFinished(async () => {
+    const { changed, undecided } = await backtest({ workflows: [payable], deps, from: engine });
+    expect([...changed, ...undecided]).toEqual([]);
+  });
   const submit = async (input, more = {}) =>
     engine.wait((await engine.start(payable, input, { by: 'sam', ...more })).id);
   const decide = async (run, decision) =>

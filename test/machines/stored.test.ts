@@ -1,11 +1,11 @@
-import { readFileSync, realpathSync } from 'node:fs';
+import { cpSync, readFileSync, realpathSync } from 'node:fs';
 import { brotliDecompressSync } from 'node:zlib';
 import { createEngine, sqlite } from 'keelson';
-import { fakeClock } from 'keelson/testing';
-import { expect, test } from 'vitest';
+import { backtest, fakeClock } from 'keelson/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { chartsOf } from '../../src/explore/charts.ts';
 import { tempFolder } from '../faults/processes.ts';
-import { resume, SCENARIOS } from './stored/scenarios.mjs';
+import { engineOptions, finish, resume, SCENARIOS, write } from './stored/scenarios.mjs';
 
 const cases = JSON.parse(
   String(brotliDecompressSync(readFileSync(new URL('stored/runs.json.br', import.meta.url)))),
@@ -27,7 +27,28 @@ test.each(cases)(
   '$workflow, left by the first release in $state after $after, ends as it did then',
   async (stored) => {
     const keelson = { createEngine, sqlite, fakeClock };
-    const result = await resume(keelson, await load(stored.workflow), stored, realpathSync(tempFolder()));
-    expect(result).toEqual(stored.result);
+    const [workflow, folder] = [await load(stored.workflow), realpathSync(tempFolder())];
+    expect(await resume(keelson, workflow, stored, folder)).toEqual(stored.result);
+    // A step of each of these has been given another field since.
+    if (['document-intake', 'weekly-review'].includes(workflow.name)) return;
+    const { workflows, deps } = engineOptions(workflow, folder);
+    const { changed, undecided } = await backtest({ workflows, deps, from: sqlite(`${folder}/runs.db`) });
+    expect([...changed, ...undecided]).toEqual([]);
   },
 );
+
+test.each(SCENARIOS)('a backtest follows a run of $workflow, and finds it the same', async (scenario) => {
+  const folder = realpathSync(tempFolder());
+  cpSync('samples', folder, { recursive: true });
+  write(folder, scenario.files);
+  const { workflows, deps, ...options } = engineOptions(await load(scenario.workflow), folder);
+  const engine = await createEngine({ workflows, deps, ...options, store: sqlite(':memory:') });
+  onTestFinished(() => engine.close());
+  await engine.start(scenario.workflow, scenario.input, { key: 'k' });
+  await finish(engine, scenario, folder);
+  expect(await backtest({ workflows, deps, from: engine })).toMatchObject({
+    runs: 1,
+    changed: [],
+    undecided: [],
+  });
+});

@@ -173,3 +173,40 @@ it('lists, pauses and resumes schedules', async () => {
   expect((await post('/v1/schedules/daily/resume')).body).toMatchObject({ paused: false });
   expect((await post('/v1/schedules/nightly/pause')).status).toBe(404);
 });
+
+it('forks a run once for each key, and counts both', async () => {
+  const pay = effect({
+    input: z.any(),
+    output: z.any(),
+    irreversible: true,
+    unattended: 'A test',
+    run: () => 1,
+  });
+  const day = code({
+    input: z.any(),
+    output: z.object({ day: z.date() }),
+    run: () => ({ day: new Date(0) }),
+  });
+  const { post, get, start, engine } = await testApp(
+    {},
+    { workflows: [oneStep('pay', pay), oneStep('day', day)] },
+  );
+  const [paid, source] = [await start('pay'), await start('day')];
+  const fork = ({ id }, body) =>
+    post(`/v1/runs/${id}/fork?wait=30`, { at: 'working', ...body }, { 'Idempotency-Key': 'k' });
+  expect(await fork(paid)).toMatchObject(problem(409, 'effect_applied'));
+  expect(await fork(source, { output: { day: 'soon' } })).toMatchObject(problem(422, 'invalid_input', /day/));
+
+  const { status, headers, body } = await fork(source, { output: { day: '2030-05-31' } });
+  expect([status, body]).toMatchObject([201, { status: 'done', forkedFrom: { runId: source.id } }]);
+  expect((await get(headers.get('location'))).body).toEqual(body);
+  expect((await fork(source, { output: { day: '2030-05-31' } })).body.id).toBe(body.id);
+  expect(await engine.log(body.id)).toContainEqual(
+    expect.objectContaining({ output: { day: new Date('2030-05-31') } }),
+  );
+  expect((await get('/v1/workflows/day/stats')).body).toMatchObject({
+    runs: 2,
+    states: [{ visits: 2 }, { visits: 2 }],
+  });
+  expect((await get('/v1/workflows/day/stats?since=2099-01-01')).body).toMatchObject({ runs: 0 });
+});

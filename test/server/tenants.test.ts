@@ -46,6 +46,7 @@ const BODIES = {
   sendEvent: { type: 'NOTE' },
   deliverEvent: { event: { type: 'NOTE' }, labels: ['invoice:PRIVATE'] },
   settleEffect: { applied: true },
+  forkRun: { at: 'reviewing' },
   decideApproval: { decision: 'reject' },
   start_flow: { input: { invoice: 'mine' } },
 };

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sqlite } from 'keelson';
 import { createLocalEngine } from '../../src/create-engine.ts';
 import { random } from '../support/generated-charts.ts';
@@ -186,13 +187,21 @@ async function calm(simulation) {
 const everyVersion = (runs) => runs.slice(0, 1).map(({ workflow }) => ({ name: workflow, version: 99 }));
 const isLater = (time) => (wait) => wait.type === 'timer' && Date.parse(wait.at) > time.now();
 
-async function readAll({ store, cluster }) {
+async function readAll({ store, cluster, ledger }) {
   for (const process of cluster.processes) cluster.kill(process);
   const reader = await createLocalEngine({ workflows: [], store, worker: 'none' });
   const stored = [];
   for (const { id } of (await reader.runs()).items) {
     stored.push({ run: await reader.get(id), log: await reader.log(id, { limit: 100_000 }) });
   }
-  reader.kill();
+  const logsOnly = await createLocalEngine({
+    workflows: [],
+    store: { ...store, shared: undefined },
+    worker: 'none',
+  });
+  const name = stored[0]?.run.workflow ?? '';
+  if (!isDeepStrictEqual(await reader.stats(name), await logsOnly.stats(name)))
+    ledger.broken('statistics', 'the stored tallies do not add up to what the logs hold');
+  for (const engine of [reader, logsOnly]) engine.kill();
   return stored;
 }

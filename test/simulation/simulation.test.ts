@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { backtestSeed } from './backtest.ts';
 import { runSeed, runSeeds } from './seeds.ts';
 
 test('a seed decides everything', async () => {
@@ -32,4 +33,11 @@ test('no promise is broken by 50 seeds, which meet every fault and every kind of
     ['verified model value', 'unverified for a leak'],
   ].flat();
   expect(expected.filter((what) => !happened[what])).toEqual([]);
+});
+
+test('a backtest of unchanged code follows the runs of 20 seeds, and of those that it once misread', async () => {
+  const verdicts = [];
+  for (const seed of [10, 441, 477, ...Array(20).keys()]) verdicts.push(...(await backtestSeed(seed)));
+  expect(verdicts.filter(({ verdict }) => verdict === 'changed')).toEqual([]);
+  expect(verdicts.filter(({ verdict }) => verdict === 'same').length).toBeGreaterThan(verdicts.length * 0.85);
 });

@@ -2,6 +2,7 @@ import type { Engine, EngineOptions } from 'keelson';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { deskSuite } from './desk-suite.ts';
+import { historySuite } from './history-suite.ts';
 import { silentLogger } from './logger.ts';
 import { modelSuite } from './model-suite.ts';
 import { strainSuite } from './strain-suite.ts';
@@ -353,6 +354,7 @@ export function engineSuite(factory: EngineFactory, { skip = {}, wake }: SuiteOp
   strainSuite(it, wake);
   modelSuite(it, wake);
   deskSuite(it);
+  historySuite(it);
 
   describe('stopping', () => {
     it('aborts a step on cancel, whichever engine is told', async (open) => {

@@ -60,8 +60,9 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       return replayEvent(player, entry);
     case 'run.cancelled':
       if (isInLine(player)) player.doubt ??= 'It was cancelled while it waited for its turn.';
-      if (player.ahead.first?.type === 'run.ended' && followsFailure(player))
-        player.doubt ??= 'It was cancelled in the very change in which a step stopped it.';
+      // What is due is applied before the input that finds it so, and the run does not end between the two.
+      if (player.ahead.first?.type === 'run.ended' && player.recording.log[entry.seq - 2]?.at === entry.at)
+        player.doubt ??= 'It was cancelled in the very change in which it came to its end.';
       catchUp();
       return replayCancel(player, entry);
     case 'run.retried':
@@ -92,11 +93,6 @@ function isInLine({ today, recording: { log }, entry }: Player): boolean {
   const since = log.findLastIndex(({ seq, type }) => seq <= entry.seq && type === 'run.retried');
   const next = log.slice(since + 1).find(({ type }) => type === 'run.admitted' || type === 'run.cancelled');
   return since >= 0 && next?.type !== 'run.admitted';
-}
-
-/** A timeout that is due is applied before the input that finds it so, and the run does not end between the two. */
-function followsFailure({ recording: { log }, entry }: Player): boolean {
-  return log.some(({ type, at, seq }) => type === 'step.failed' && at === entry.at && seq < entry.seq);
 }
 
 function replayEvent(player: Player, { event, by }: Of<'event.received'>): void {

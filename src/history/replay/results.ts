@@ -1,5 +1,5 @@
 import type { ChartStep } from '../../core/chart.ts';
-import type { Data } from '../../core/data.ts';
+import { type Data, equal } from '../../core/data.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
 import { leafPaths } from '../../core/leaves.ts';
 import type { Entry } from '../../core/log.ts';
@@ -64,10 +64,17 @@ export function limitsMatter(
     if (ms >= (traits.timeout ?? Infinity) || failures.some(({ code }) => code === 'step_timeout'))
       return `The timeout of "${recorded.step}" has changed, and this visit ran into the old or the new one.`;
   }
-  const limitsOf = ({ retries, model }: Pick<ChartStep, 'retries' | 'model'>): string =>
-    [retries, model?.maxCalls, model?.patience].join();
-  const hadTrouble = failures.length > 0 || recorded.calls > 1;
-  if (hadTrouble && limitsOf(traits) !== limitsOf(earlier))
-    return `The limits on the attempts of "${recorded.step}" have changed, and this visit needed more than one, or failed.`;
-  return undefined;
+  const limitsOf = ({ retries, model }: Pick<ChartStep, 'retries' | 'model'>): number[] => [
+    retries,
+    model?.maxCalls ?? 0,
+    model?.patience ?? 0,
+  ];
+  const [then, now] = [limitsOf(earlier), limitsOf(traits)];
+  // More attempts cannot undo a success.
+  const matters = failureIn(entry)
+    ? !equal(then, now)
+    : (failures.length > 0 || recorded.calls > 1) && now.some((limit, index) => limit < (then[index] ?? 0));
+  return matters
+    ? `The limits on the attempts of "${recorded.step}" have changed, and this visit may have met them.`
+    : undefined;
 }
