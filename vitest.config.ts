@@ -27,7 +27,7 @@ const isolated = readdirSync(source('test'), { recursive: true, encoding: 'utf8'
   );
 
 const SLOW =
-  /\/test\/(engine\/temporal\/|studio\/browser|faults\/signals|simulation\/simulation|machines\/paths)/;
+  /\/test\/(engine\/temporal\/|studio\/(\w+\.)?browser|faults\/signals|simulation\/simulation|machines\/paths)/;
 
 /** Without earlier timings Vitest goes by file size, and a slow file that starts last leaves the other cores idle. */
 class SlowFirst extends BaseSequencer {

@@ -47,9 +47,12 @@ export function createGuard(options: GuardOptions): Guard {
       const secret = bearer(c);
       const caller = (secret && findToken(secret)) || (await authenticate?.(c));
       if (caller) return checkedCaller(caller);
-      if (tokens.length === 0) throw new KeelsonError('unauthorized', 'Sign in first.');
+      const details = { tokens: tokens.length > 0, authenticate: authenticate !== undefined };
+      if (tokens.length === 0) throw new KeelsonError('unauthorized', 'Sign in first.', { details });
       const problem = secret ? 'This token is not known here.' : 'This request needs a token.';
-      throw new KeelsonError('unauthorized', `${problem} Send the header Authorization: Bearer <secret>.`);
+      throw new KeelsonError('unauthorized', `${problem} Send the header Authorization: Bearer <secret>.`, {
+        details,
+      });
     },
   };
 }

@@ -58,6 +58,7 @@ export function operation<const Op extends Operation>(
     try {
       guard.checkSite(c);
       caller = await guard.identify(c);
+      checkName(caller, c.req.header('Keelson-Caller'));
       checkScope(caller, op.scopes);
       c.set('keelsonCaller', caller);
       await checkRequest(c, op);
@@ -89,6 +90,12 @@ export function engineOf<Routes extends Env>(c: Context<Routes>): RouteEngine {
 
 export function operationOf(handler: object): Operation | undefined {
   return operations.get(handler);
+}
+
+/** A page cannot see that its cookie or token was changed in another tab, so it says whom it shows as signed in. */
+function checkName({ name }: Caller, expected: string | undefined): void {
+  if (expected === undefined || new URLSearchParams(`name=${expected}`).get('name') === name) return;
+  throw new KeelsonError('unauthorized', `This request was made for someone else, and ${name} is signed in.`);
 }
 
 function checkScope({ name, scopes }: Caller, needed: readonly Scope[]): void {

@@ -20,6 +20,8 @@ const HEADERS = {
     "font-src 'self'",
     "img-src 'self' data:",
     "connect-src 'self'",
+    // For the browser's own viewer of an attached PDF.
+    'frame-src blob:',
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",

@@ -1,20 +1,23 @@
 import { Hono } from 'hono';
 import { approvalClosed, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
+import { type Data, type DataRecord, equal, isRecord, own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
 import { currentCount, refusalFor } from '../../src/core/deployed-rules.ts';
+import { applyEdits } from '../../src/core/edits.ts';
 import type { DecidedRun } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
 import type { StepPlace } from '../../src/core/log.ts';
+import { omittedApproval } from '../../src/core/omit.ts';
 import { type Approval, parseWaitId } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { type Approver, notEligible } from '../../src/core/signing.ts';
+import { type Approver, countOf, notEligible } from '../../src/core/signing.ts';
 import { toCurrentApproval } from '../../src/core/stored.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
-import { ApprovalsQuery, Decision, WaitQuery } from '../schemas/requests.ts';
+import { ApprovalQuery, ApprovalsQuery, Decision, Edits, WaitQuery } from '../schemas/requests.ts';
 import { actAndWait, type ShownRun } from '../wait.ts';
 import { itemStep } from '../../src/core/chart.ts';
 import { invokesIn, stepAt } from '../../src/core/invokes.ts';
@@ -32,6 +35,12 @@ export type ApprovalDetail = Approval & {
     readonly why: string | null;
     readonly irreversible: boolean;
   }[];
+};
+
+export type ApprovalPreview = {
+  /** The fields that would change, as the schema tidies them. */
+  readonly value: DataRecord;
+  readonly count: number;
 };
 
 export const approvalRoutes = new Hono<Env>()
@@ -63,6 +72,7 @@ export const approvalRoutes = new Hono<Env>()
       id: 'getApproval',
       summary: 'Read an open approval, with its schema',
       scopes: ['read', 'approve'],
+      query: ApprovalQuery,
       reply: replies.ApprovalDetail,
     }),
     async (c) => {
@@ -74,7 +84,25 @@ export const approvalRoutes = new Hono<Env>()
       const detail = detailOf(engine, toCurrentApproval(approval), c.get('keelsonCaller'));
       if (detail.refusal && !c.get('keelsonCaller').scopes.includes('read'))
         throw notEligible(id, detail.refusal);
-      return reply(c, detail);
+      return reply(c, c.req.valid('query').omit ? { ...detail, ...omittedApproval(detail) } : detail);
+    },
+  )
+  .post(
+    '/v1/approvals/:id/preview',
+    operation({
+      id: 'previewApproval',
+      summary: 'Check changes to an approval, and read the value that they give. Nothing is decided',
+      scopes: ['approve'],
+      json: Edits,
+      reply: replies.ApprovalPreview,
+    }),
+    async (c) => {
+      const engine = engineOf(c);
+      const id = c.req.param('id');
+      const approval = await openApproval(engine, id);
+      if (!approval) throw await notOpen(engine, id);
+      const edits = c.req.valid('json').value;
+      return reply(c, previewOf(engine, toCurrentApproval(approval), edits, c.get('keelsonCaller')));
     },
   )
   .post(
@@ -100,13 +128,14 @@ export const approvalRoutes = new Hono<Env>()
       };
       let approval: DecidedRun['approval'];
       let open: DecidedRun['open'];
+      let repeated: DecidedRun['repeated'];
       const run = await actAndWait(c, c.req.valid('query'), async () => {
         const decided = await engine.decide(id, decision);
-        ({ approval, open } = decided);
+        ({ approval, open, repeated } = decided);
         return decided;
       });
       // A wait reads the run anew. `approve` may always see the value under approval, so it is not withheld.
-      const body: ShownRun & DecidedRun = { ...run, approval, open };
+      const body: ShownRun & DecidedRun = { ...run, approval, open, repeated };
       return reply(c, body);
     },
   );
@@ -125,6 +154,33 @@ function detailOf(engine: RouteEngine, approval: Approval, caller: Approver): Ap
   const schema = jsonSchemaOf(stepAt(workflow, approval)?.traits.input, 'input');
   const refusal = refusalFor(workflow, approval, caller) ?? null;
   return { ...approval, count: currentCount(workflow, approval), schema, refusal, effects };
+}
+
+/** The kernel's own checks of a decision, in its order. */
+function previewOf(
+  engine: RouteEngine,
+  approval: Approval,
+  edits: unknown,
+  caller: Approver,
+): ApprovalPreview {
+  const workflow = loadedWorkflow(engine, approval.workflow);
+  const checkEligible = (input: Data): void => {
+    const refusal = refusalFor(workflow, { ...approval, input }, caller);
+    if (refusal) throw notEligible(approval.id, refusal);
+  };
+  checkEligible(approval.input);
+  const traits = stepAt(workflow, approval)?.traits;
+  if (!traits) {
+    const message = `This server's code has no step in "${approval.state}", so it cannot check changes.`;
+    throw new KeelsonError('needs_migration', message);
+  }
+  const input = applyEdits(traits, approval.input, withDates(traits.input, edits));
+  checkEligible(input);
+  const asked = isRecord(approval.input) ? approval.input : {};
+  const changed = Object.entries(isRecord(input) ? input : {}).filter(
+    ([field, value]) => !equal(value, own(asked, field)),
+  );
+  return { value: Object.fromEntries(changed), count: countOf(traits.signing, input) };
 }
 
 function nearness(scope: string, state: string): number {

@@ -1,6 +1,8 @@
 import { Hono } from 'hono';
 import type { Limits } from '../../src/core/budget.ts';
+import { itemStep } from '../../src/core/chart.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
+import type { Step } from '../../src/core/step.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
@@ -27,6 +29,8 @@ export type StepSchemas = {
   readonly name: string;
   readonly input: JsonSchema | null;
   readonly output: JsonSchema | null;
+  /** Of a fan-out: the schemas of the step that it runs for each item. */
+  readonly each?: Pick<StepSchemas, 'input' | 'output'>;
 };
 
 export const workflowRoutes = new Hono<Env>()
@@ -81,9 +85,13 @@ export function definitionOf(workflow: Workflow): Definition {
 /** By the invoke's key, with its scope in front if it is in a child. */
 function stepsOf(workflow: Workflow): Record<string, StepSchemas> {
   return Object.fromEntries(
-    invokesIn(workflow).map(({ scope, key, name, step: { traits } }) => [
+    invokesIn(workflow).map(({ scope, key, name, step }) => [
       scope + key,
-      { name, input: jsonSchemaOf(traits.input, 'input'), output: jsonSchemaOf(traits.output, 'output') },
+      { name, ...schemasOf(step), ...(step.traits.fanOut && { each: schemasOf(itemStep(step)) }) },
     ]),
   );
+}
+
+function schemasOf({ traits }: Step): Pick<StepSchemas, 'input' | 'output'> {
+  return { input: jsonSchemaOf(traits.input, 'input'), output: jsonSchemaOf(traits.output, 'output') };
 }

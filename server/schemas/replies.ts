@@ -156,6 +156,7 @@ export const DecidedRun = name(
   'DecidedRun',
   Run.extend({
     approval: ClosedApproval.optional(),
+    repeated: z.literal(true).optional().describe('The same decision had been made before.'),
     open: z
       .object({ id: z.string(), count, signedBy: strings })
       .optional()
@@ -213,6 +214,14 @@ export const ApprovalDetail = name(
     schema: jsonSchema,
     refusal: z.string().nullable().describe('Why the caller is not eligible for it, if they are not.'),
     effects: z.array(z.object({ step: z.string(), why: z.string().nullable(), irreversible: z.boolean() })),
+  }),
+);
+
+export const ApprovalPreview = name(
+  'ApprovalPreview',
+  z.object({
+    value: data.describe('The fields that would change, as the schema tidies them.'),
+    count: count.describe('How many people must then approve.'),
   }),
 );
 

@@ -65,6 +65,11 @@ export const RunsQuery = z.strictObject({
   ...paging,
 });
 
+// Not strict: the release ignored this route's query.
+export const ApprovalQuery = z.object({
+  omit: flag.describe('With true, each large value is `{ "omitted": <bytes> }`.'),
+});
+
 export const ApprovalsQuery = z.strictObject({
   ...ofRuns,
   runId: z.string().optional(),
@@ -75,7 +80,7 @@ export const ApprovalsQuery = z.strictObject({
   order: z.enum(['oldest', 'deadline']).optional().describe('By default, oldest.'),
   count: flag.describe('With true, the reply has `total`.'),
   all: flag.describe('With true, also those that the caller cannot decide. It needs the scope read.'),
-  omit: flag.describe('With true, each large value is `{ "omitted": <bytes> }`.'),
+  ...ApprovalQuery.shape,
   ...paging,
 });
 
@@ -191,6 +196,8 @@ export const Decision = z.strictObject({
   comment: z.string().optional(),
   value: z.unknown().optional().describe('The editable fields to change.'),
 });
+
+export const Edits = Decision.pick({ value: true });
 
 export const Walk = z.strictObject({
   input: z.unknown().optional().describe('By default, a sample.'),

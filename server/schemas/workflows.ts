@@ -35,7 +35,18 @@ export const WorkflowDetail = name(
   Workflow.extend({
     samples: z.array(z.unknown()),
     chart: Chart,
-    steps: z.record(z.string(), z.object({ name: z.string(), input: jsonSchema, output: jsonSchema })),
+    steps: z.record(
+      z.string(),
+      z.object({
+        name: z.string(),
+        input: jsonSchema,
+        output: jsonSchema,
+        each: z
+          .object({ input: jsonSchema, output: jsonSchema })
+          .optional()
+          .describe("Of a fan-out: its item's."),
+      }),
+    ),
     findings: z
       .array(
         z.looseObject({

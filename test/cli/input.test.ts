@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { parseJson } from '../../src/cli/input/json.ts';
 import { neededFields } from '../../src/cli/input/needed.ts';
 import { type Given, readValue } from '../../src/cli/input/read.ts';
-import { Shape } from '../../src/cli/input/shape.ts';
+import { shapeFor } from '../../src/cli/input/shape-for.ts';
 import { fakeTerminal, project, write } from './cli.ts';
 
 beforeEach(() => void project());
@@ -99,7 +99,7 @@ test('the fields that a value needs are suggested, and their placeholders are ne
     payer: z.object({ name: z.string(), age: z.number().optional() }),
     count: z.int().default(1),
   });
-  const fields = neededFields(Shape.of(schema)).filter((word) => word !== '-F');
+  const fields = neededFields(shapeFor(schema)).filter((word) => word !== '-F');
   expect(fields).toEqual(['by=<card|cash>', 'at=<date>', 'payer.name=<string>']);
   await expect(read({ schema, fields: fields.slice(2) })).rejects.toThrow('its value in place of <string>');
 });

@@ -143,9 +143,9 @@ describeInBrowser('the studio', (browser) => {
     await page.getByLabel('Amount').fill('9000');
     await button('Add to invoices').click();
     await page.getByLabel('Number', { exact: true }).fill('114');
-    await page.getByLabel('Due').fill('2027-01-10T09:30');
+    await page.getByLabel('Due').fill('2027-01-10 09:30');
     await button('Start').click();
-    await page.locator('.field', { hasText: 'Amount' }).getByText(/5000/).waitFor();
+    await page.locator('.field', { hasText: 'Amount' }).getByText('It must be at most 5,000.').waitFor();
     await page.getByLabel('Amount').fill('90');
     await button('Start').click();
 
@@ -199,14 +199,14 @@ describeInBrowser('the studio', (browser) => {
     await page.getByText('That token is not known here.').waitFor();
     await page.getByLabel('Access token').fill(secret);
     await button('Sign in').click();
-    await page.getByRole('link', { name: /Payee: Brightside · Amount: 1250.5/ }).click();
+    await page.getByRole('link', { name: /Amount: 1,250.50 Payee: Brightside/ }).click();
     await page.getByText('Sends the money by bank transfer').waitFor();
     expect(await page.locator('main').innerText()).toMatch(/^[^{}"]*1 day 23 hours left[^{}"]*$/);
     await expectUsable(page);
 
     await page.getByLabel('Amount').fill('1,200');
     await button('Approve').click();
-    await page.getByText('Enter a number').waitFor();
+    await page.getByText('can be read in two ways').waitFor();
     expect(await page.getByRole('dialog').count()).toBe(0);
     await page.getByLabel('Amount').fill('1200');
     await button('Approve').click();
@@ -217,9 +217,9 @@ describeInBrowser('the studio', (browser) => {
 
     await link('Next request').click();
     await button('Reject').click();
-    await engine.decide(second.id, { decision: 'approve', by: 'the owner' });
     await button('Yes, reject').click();
-    await heading('This request is not open').waitFor();
+    await heading('You rejected this').waitFor();
+    expect((await engine.wait(second.runId)).error.code).toBe('approval_rejected');
     await button('Sign out').click();
     await heading('Sign in').waitFor();
   });
@@ -281,7 +281,6 @@ describeInBrowser('the studio', (browser) => {
         await engine.decide(waitingFor[0].id, { decision: 'approve', by: 'ann', comment: MARKUP });
       await route.continue();
     });
-    onTestFinished(() => page.unrouteAll());
     await button('Yes, approve').click();
     await heading('This was decided before you').waitFor();
     const expectAnnsDecision = async () => {
@@ -353,7 +352,7 @@ describeInBrowser('the studio', (browser) => {
     const engine = await testEngine([weeklyReview]);
     server.swap(engine);
     await link('weekly-review').waitFor();
-    expect(await page.getByRole('alert').count()).toBe(0);
+    await expect.poll(() => page.getByRole('alert').count()).toBe(0);
     await button('Pause').click();
     await page.getByText('None until it is resumed.').waitFor();
 
@@ -363,6 +362,6 @@ describeInBrowser('the studio', (browser) => {
     await engine.resumeSchedule('weekly-review');
     await testServer(engine, { port: Number(new URL(server.url).port) });
     await button('Pause').waitFor();
-    expect(await page.getByRole('alert').count()).toBe(0);
+    await expect.poll(() => page.getByRole('alert').count()).toBe(0);
   });
 });

@@ -1,117 +1,263 @@
-import { describe, expect, test } from 'vitest';
+import fc from 'fast-check';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { jsonSchemaOf } from '../../server/schemas/json-schema.ts';
-import { editableShape, editsIn } from '../../server/studio/approvals/edits.ts';
-import { fromForm, issuesAt, toForm } from '../../server/studio/form/form-value.ts';
-import { fieldOf, labelOf, shapeOf } from '../../server/studio/form/shape.ts';
+import { editablePart, editsIn } from '../../server/studio/approvals/edits.ts';
+import { fieldSlot, slotOf, toForm } from '../../server/studio/form/form-value.ts';
+import { armsOf, labelOf } from '../../server/studio/form/labels.ts';
+import { inPlainWords, problemsAt } from '../../server/studio/form/problems.ts';
+import { fromForm, switchEditor } from '../../server/studio/form/read.ts';
+import { totalOf } from '../../server/studio/values/amounts.ts';
+import { compareRows } from '../../server/studio/values/changes.ts';
+import { glance } from '../../server/studio/values/preview.ts';
+import { Shape } from '../../src/core/shape.ts';
+import { cases, withoutBlanks } from './fixtures/schemas.ts';
 
-const shapeFor = (schema) => shapeOf(jsonSchemaOf(schema, 'input'));
-const typed = (schema, text) => fromForm(shapeFor(z.object({ field: schema })), { field: text });
+const shapeFor = (schema) => Shape.of(jsonSchemaOf(schema, 'input'));
+const filled = (shape, value) => slotOf(shape, toForm(shape, value));
 
-describe('a form made from a schema', () => {
+/** The form after `text` is typed over one of its fields. */
+function typeInto(slot, name, text) {
+  const fields = { ...slot.entered.fields, [name]: { kind: fieldSlot(slot, name).entered.kind, text } };
+  return { ...slot, entered: { ...slot.entered, fields } };
+}
+const typed = (schema, text) =>
+  fromForm(typeInto(filled(shapeFor(z.object({ field: schema }))), 'field', text));
+
+/** A copy, as a draft is stored, with `change` applied to each control. */
+const eachControl = (slot, change) => ({
+  ...slot,
+  entered: JSON.parse(JSON.stringify(slot.entered), (_, part) =>
+    part?.kind && 'text' in part ? change(part) : part,
+  ),
+});
+
+beforeEach(() => void vi.stubEnv('TZ', 'America/New_York'));
+afterEach(() => void vi.unstubAllEnvs());
+
+describe('for any schema and value', () => {
+  const holds = (check) =>
+    fc.assert(
+      fc.property(cases, fc.nat(), ({ schema, value }, pick) =>
+        check(filled(shapeFor(schema), value), value, pick),
+      ),
+      { seed: 21, numRuns: 400 },
+    );
+
+  test('an untouched value comes back exactly, also from a draft and through JSON', () =>
+    holds((slot, value) => {
+      const draft = eachControl(slot, (control) => control);
+      const json = { ...draft, entered: switchEditor(draft).entered };
+      const back = { ...json, entered: switchEditor(json).entered };
+      expect([json.entered.kind, back.entered.kind]).toEqual(['any', 'object']);
+      for (const each of [slot, draft, json, back]) expect(fromForm(each)).toEqual({ value, issues: [] });
+    }));
+
+  test('the text that is shown, typed anew, gives the same value', () =>
+    holds((slot, value) => {
+      const retyped = fromForm(eachControl(slot, ({ kind, text }) => ({ kind, text })));
+      expect(retyped.issues).toEqual([]);
+      expect(withoutBlanks(retyped.value)).toEqual(withoutBlanks(value));
+    }));
+
+  test('text in any control is sent or refused, and never dropped', () =>
+    holds((slot, _value, pick) => {
+      let controls = 0;
+      eachControl(slot, () => controls++);
+      let index = 0;
+      const { value, issues } = fromForm(
+        eachControl(slot, (each) => (index++ === pick % controls ? { kind: each.kind, text: '02/3' } : each)),
+      );
+      expect(issues.length + JSON.stringify(value).split('"02/3"').length - 1).toBe(Math.min(controls, 1));
+    }));
+});
+
+describe('a form', () => {
   test.each([
-    ['line', z.string().max(80)],
-    ['line', z.email().nullable()],
-    ['text', z.string().max(4000)],
+    ['text', z.email().nullable()],
     ['file', z.base64()],
     ['number', z.int().nullable()],
+    ['number', z.number().meta({ id: 'money/amount' })],
     ['date', z.iso.date()],
     ['time', z.date()],
     ['choice', z.boolean()],
     ['choice', z.union([z.literal('all'), z.literal(3)])],
     ['list', z.array(z.string())],
-    ['json', z.record(z.string(), z.number())],
-    ['json', z.tuple([z.string()], z.number())],
-    ['json', z.union([z.string(), z.number()])],
+    [
+      'object',
+      z
+        .object({ a: z.string() })
+        .describe('A')
+        .and(z.object({ b: z.string() }).meta({ id: 'B' })),
+    ],
+    ['union', z.union([z.string(), z.number()])],
+    ['any', z.record(z.string(), z.number())],
+    ['any', z.tuple([z.string()], z.number())],
   ])('has a %s control (%#)', (kind, schema) => {
-    expect(shapeFor(schema).kind).toBe(kind);
+    expect(shapeFor(z.object({ field: schema })).field('field').kind).toBe(kind);
   });
 
-  test('ends where a schema contains itself', () => {
-    const Tree = z.object({
-      get children() {
-        return z.array(Tree);
-      },
-    });
-    expect(fieldOf(shapeFor(Tree), 'children').shape.item.kind).toBe('json');
-    const tree = fieldOf(shapeFor(z.object({ tree: Tree })), 'tree').shape;
-    expect(fieldOf(tree, 'children').shape.item.kind).toBe('json');
+  test('goes as deep as the value, where a schema contains itself', () => {
+    const Tree = z.object({ children: z.lazy(() => z.array(Tree)) });
+    const value = { children: [{ children: [{ children: [] }] }] };
+    const slot = filled(shapeFor(Tree), value);
+    expect(JSON.stringify(slot.entered)).not.toContain('"any"');
+    expect(fromForm(slot).value).toEqual(value);
   });
 
-  test('gives back the value that it was filled with', () => {
-    const shape = shapeFor(
-      z.object({
-        constructor: z.string(),
-        urgent: z.boolean(),
-        owner: z.string().nullable(),
-        due: z.date(),
-        lines: z.array(z.object({ sum: z.number(), tags: z.record(z.string(), z.number()) })),
-      }),
+  test('names the arms of a union by their title, their tag, their fields or their type', () => {
+    const names = (arms) => armsOf(shapeFor(z.union(arms))).map(({ name }) => name);
+    const tagged = (by) => z.object({ by: z.literal(by) });
+    expect(names([tagged('bankTransfer'), tagged('card').meta({ title: 'By card' })])).toEqual([
+      'Bank transfer',
+      'By card',
+    ]);
+    expect(names([z.object({ iban: z.string() }), z.email(), z.url(), z.literal('all')])).toEqual([
+      'IBAN',
+      'Text',
+      'Text (3)',
+      'A fixed value',
+    ]);
+  });
+
+  test('never lets a cleared field fall back to its default', () => {
+    expect(typed(z.number().default(5), '').issues).toMatchObject([{ message: 'Fill this in.' }]);
+    expect(typed(z.string().default('new'), '').value).toEqual({ field: '' });
+    expect(typed(z.number().nullable().default(5), '').value).toEqual({ field: null });
+    expect(typed(z.number().optional(), '')).toEqual({ value: {}, issues: [] });
+  });
+
+  test.each([
+    ...['1,250', '9.800', '-1.125', '12,5', '0x10', '12 euros', '1e999', '1e-999', '9007199254740993'].map(
+      (text) => [text, z.number()],
+    ),
+    ...['2026-02-29', '02/28/2026', '2026-02'].map((text) => [text, z.iso.date()]),
+    ...['2026-02-29 10:00', '2026-02-28 1', '2026-02-28 25:00', '2026-03-08 02:30', '2026-11-01 01:30'].map(
+      (text) => [text, z.date()],
+    ),
+    ['[9007199254740993]', z.unknown()],
+    ['1e999', z.unknown()],
+  ])('does not guess at "%s"', (text, schema) => {
+    expect(typed(schema.optional(), text)).toMatchObject({ issues: [{ path: 'field', isBlank: false }] });
+  });
+
+  test.each([
+    ['1,250.50', z.number(), 1250.5],
+    ['1.1250', z.number(), 1.125],
+    ['0.125', z.number(), 0.125],
+    ['2027-01-10', z.date(), '2027-01-10T00:00:00.000Z'],
+    ['2026-11-01 01:30 -05:00', z.date(), '2026-11-01T06:30:00.000Z'],
+    ['2027-01-10 09:30', z.iso.datetime({ precision: 0 }), '2027-01-10T14:30:00Z'],
+  ])('reads "%s"', (text, schema, field) => {
+    expect(typed(schema, text)).toEqual({ value: { field }, issues: [] });
+  });
+
+  test('shows as JSON what its controls would lose', () => {
+    const value = { sum: '12', payee: { name: 'Ann', note: 'Extra' } };
+    const slot = filled(
+      shapeFor(z.object({ sum: z.number(), payee: z.object({ name: z.string() }) })),
+      value,
     );
-    const value = {
-      constructor: ' 請求書\n',
-      urgent: false,
-      owner: null,
-      due: '2027-01-10T09:30:00.000Z',
-      lines: [{ sum: 0, tags: { a: 1 } }],
-    };
-    expect(fromForm(shape, toForm(shape, value))).toEqual({ value, issues: [] });
+    expect(slot.entered.fields).toMatchObject({ sum: { kind: 'any' }, payee: { kind: 'any' } });
+    expect(fromForm(slot).value).toEqual(value);
   });
-
-  test('leaves out what is optional and untouched, and keeps a list that was emptied', () => {
-    const shape = shapeFor(
-      z.object({
-        note: z.string().optional(),
-        address: z.object({ street: z.string().min(1), home: z.boolean().default(true) }).optional(),
-        tags: z.array(z.string()).default(['new']),
-      }),
-    );
-    expect(fromForm(shape, { ...Object(toForm(shape)), tags: [] })).toEqual({
-      value: { tags: [] },
-      issues: [],
-    });
-  });
-
-  test.each(['', '1,250', '0x10', '12 euros', '1e999', '9007199254740993'])(
-    'does not guess at the number "%s"',
-    (text) => {
-      expect(typed(z.number(), text)).toEqual({
-        value: {},
-        issues: [{ path: 'field', message: expect.any(String) }],
-      });
-    },
-  );
 
   test('puts each issue beside exactly one control', () => {
-    const shape = shapeFor(z.object({ tag: z.string(), tags: z.record(z.string(), z.number()) }));
+    const slot = filled(shapeFor(z.object({ tag: z.string(), tags: z.record(z.string(), z.number()) })));
     const issues = ['', 'tag', 'tags.a', 'other'].map((path) => ({ path, message: 'Wrong' }));
-    expect(issuesAt(issues, shape, [])).toEqual(['Wrong', 'other: Wrong']);
-    expect(issuesAt(issues, fieldOf(shape, 'tag').shape, ['tag'])).toEqual(['Wrong']);
-    expect(issuesAt(issues, fieldOf(shape, 'tags').shape, ['tags'])).toEqual(['a: Wrong']);
+    expect(problemsAt(issues, slot, [])).toEqual(['Wrong', 'other: Wrong']);
+    expect(problemsAt(issues, fieldSlot(slot, 'tag'), ['tag'])).toEqual(['Wrong']);
+    expect(problemsAt(issues, fieldSlot(slot, 'tags'), ['tags'])).toEqual(['a: Wrong']);
   });
-});
 
-test("a declared field's name is put in words, but a record's key is data and stays as it is", () => {
-  const shape = shapeFor(z.object({ sumsByPayee: z.record(z.string(), z.number()) }));
-  const sums = fieldOf(shape, 'sumsByPayee').shape;
-  expect(labelOf('sumsByPayee', sums)).toBe('Sums by payee');
-  const key = 'ann_lee@pay-me.example';
-  expect(labelOf(key, fieldOf(sums, key)?.shape)).toBe(key);
-  expect(labelOf('\u202eann', undefined)).toBe('[U+202E]ann');
+  test.each([
+    [z.number().max(5000), 6000, 'It must be at most 5,000.'],
+    [z.number().positive(), 0, 'It must be more than 0.'],
+    [z.int(), 1.5, 'Enter a whole number.'],
+    [z.string().length(3), 'EURO', 'It must have exactly 3 characters.'],
+    [z.array(z.string()).min(1), [], 'It must have at least 1 item.'],
+    [z.date().min(new Date('2030-01-01')), new Date(0), 'It cannot be before 2030-01-01T00:00:00.000Z.'],
+    [z.email(), 'ann', 'This is not a valid email address.'],
+    [z.string().regex(/^\d+$/), 'x', 'This is not written in the form that is expected.'],
+    [z.string(), undefined, 'Fill this in.'],
+    [z.number().max(5, 'Ask the owner'), 6, 'Ask the owner'],
+  ])("puts Zod's message in plain words (%#)", (schema, value, words) => {
+    expect(inPlainWords(schema.safeParse(value).error.issues[0].message)).toBe(words);
+  });
+
+  test("puts a declared field's name in words, but a record's key is data and stays as it is", () => {
+    const shape = shapeFor(z.object({ sumsByPayee: z.record(z.string(), z.number()) }));
+    expect(labelOf(shape, 'sumsByPayee')).toBe('Sums by payee');
+    expect(labelOf(shape.field('sumsByPayee'), 'ann_lee@pay-me.example')).toBe('ann_lee@pay-me.example');
+    expect(labelOf(shape, '\u202eann')).toBe('[U+202E]ann');
+  });
 });
 
 describe("an approver's edits", () => {
   const input = { payee: 'Harbour', amount: 20, due: '2027-01-10T09:30:00.123Z' };
-  const whole = shapeFor(z.object({ payee: z.string(), amount: z.number().optional(), due: z.date() }));
-  const shape = editableShape(whole, { input, editable: ['amount', 'due'] });
+  const whole = shapeFor(
+    z.object({
+      payee: z.string(),
+      amount: z.number().optional(),
+      due: z.date(),
+      later: z.number().default(1),
+    }),
+  );
+  const { shape, value } = editablePart(whole, { input, editable: ['amount', 'due', 'later'] });
+  const edit = (text) => editsIn(typeInto(filled(shape, value), 'amount', text), value);
 
-  test('are only the fields that were touched', () => {
-    expect(editsIn(shape, input, toForm(shape, input))).toEqual({});
-    expect(editsIn(shape, input, { ...Object(toForm(shape, input)), amount: '15' })).toEqual({ amount: 15 });
+  test('are only the fields that were touched and differ', () => {
+    expect(edit('20.0')).toEqual({ edits: {}, issues: [] });
+    expect(edit('15')).toEqual({ edits: { amount: 15 }, issues: [] });
   });
 
   test('cannot blank a value, which would approve the old one unseen', () => {
-    const { issues } = fromForm(shape, { ...Object(toForm(shape, input)), amount: '' });
-    expect(issues).toEqual([{ path: 'amount', message: 'Fill this in.' }]);
+    expect(edit('').issues).toMatchObject([{ path: 'amount', message: 'Fill this in.' }]);
+  });
+
+  test('of a list are marked so that both its old rows and its new ones can be read off', () => {
+    const lists = fc.array(fc.record({ n: fc.nat(3) }), { maxLength: 6 });
+    fc.assert(
+      fc.property(lists, lists, (before, after) => {
+        const rows = compareRows(before, after);
+        expect(rows.filter(({ mark }) => mark !== 'Removed').map((row) => row.value)).toEqual(after);
+        expect(rows.filter(({ mark }) => mark !== 'Added').map((row) => row.before ?? row.value)).toEqual(
+          before,
+        );
+      }),
+      { seed: 21, numRuns: 300 },
+    );
+    const marks = (...numbers) =>
+      compareRows(...numbers.map((list) => list.map((n) => ({ n })))).map(({ mark = '' }) => mark);
+    expect(marks([1, 2, 3, 4], [2, 9, 4, 5])).toEqual(['Removed', '', 'Changed', '', 'Added']);
+    expect(marks([1, 1, 1], [1, 9, 1])).toEqual(['', 'Changed', '']);
+  });
+});
+
+describe('amounts', () => {
+  test('are added for each currency apart, and only where a sum means something', () => {
+    const rows = [0.1, 0.2, 1000].map((amount) => ({
+      amount,
+      currency: amount > 1 ? 'USD' : 'EUR',
+      unitPrice: 2,
+      orderId: 7,
+    }));
+    expect(['amount', 'unitPrice', 'orderId'].map((column) => totalOf(rows, column))).toEqual([
+      '0.30 EUR + 1,000.00 USD',
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test.each([
+    [
+      { a: 'x', b: 'y', c: 'z', year: 2026, payment: { amount: 18_400.5, currency: 'EUR' } },
+      'Amount: 18,400.50 EUR',
+    ],
+    [{ a: 'x', b: 'y', c: 'z', betrag: 1200, pdf: { omitted: 90_000 } }, 'Betrag: 1,200'],
+    [{ fee: 2, betrag: 1200 }, 'Fee: 2 · Betrag: 1,200'],
+    [{ a: 'x', b: 'y', c: 'z', total: '12.50' }, 'Total: 12.50'],
+  ])('are on a card wherever they stand (%#)', (value, amounts) => {
+    expect(glance(value).amounts).toBe(amounts);
   });
 });

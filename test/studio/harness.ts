@@ -12,7 +12,9 @@ const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.mi
 const QUIET = { info() {}, warn() {}, error() {} };
 
 const DESKTOP = { viewport: { width: 1280, height: 800 } };
-const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
+const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
+/** West of Greenwich, and with daylight saving. */
+export const NEW_YORK = { ...DESKTOP, timezoneId: 'America/New_York', locale: 'en-US' };
 
 /** An engine whose model is the real SDK against a mock that gives `replies`. */
 export async function testEngine(workflows, replies = []) {
@@ -50,6 +52,7 @@ async function borrowPage(browser: Browser, device: object) {
   page.setDefaultTimeout(20_000);
   onTestFinished(async () => {
     page.removeAllListeners('console').removeAllListeners('pageerror').removeAllListeners('request');
+    await page.unrouteAll({ behavior: 'ignoreErrors' });
     await page.goto('about:blank');
   });
   return page;
@@ -60,9 +63,9 @@ export async function openPage(
   browser: Browser,
   url: string,
   address = '',
-  { phone = false, ...media } = {},
+  { phone = false, device = phone ? PHONE : DESKTOP, ...media } = {},
 ) {
-  const page = await borrowPage(browser, phone ? PHONE : DESKTOP);
+  const page = await borrowPage(browser, device);
   await page.emulateMedia({ colorScheme: 'light', reducedMotion: 'reduce', ...media });
   const problems: string[] = [];
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
@@ -89,4 +92,31 @@ export async function expectUsable(page: Page) {
 /** Waits until the chart marks this state as the current one. */
 export function activeState(page: Page, state: string) {
   return page.locator(`.k-box.active[data-state="${state}"]`).waitFor();
+}
+
+/** The server gets the next POST to `url`, and the page never gets the reply. */
+export async function loseReply(page: Page, url: string) {
+  let isLost = false;
+  await page.route(url, async (route) => {
+    if (isLost || route.request().method() !== 'POST') return route.fallback();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
+}
+
+/** Requests of this method wait in the browser until the function that this gives is called. */
+export async function hold(page: Page, url: string, method: string) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(url, async (route) => {
+    if (route.request().method() === method) await released;
+    await route.fallback();
+  });
+  return release;
+}
+
+/** Coming back to the tab makes each poll due, so a test need not wait for it. */
+export function pollNow(page: Page) {
+  return page.evaluate(() => void dispatchEvent(new Event('focus')));
 }

@@ -4,8 +4,12 @@ import type { Issue } from '../../../src/core/schema.ts';
 import type { Problem } from '../../problem.ts';
 import { type Query, urlOf } from '../route.ts';
 import { createStore } from '../store.ts';
+import { caller } from './caller.ts';
 
 const TOKEN = 'keelson.token';
+/** A change is waited for this long, and longer if it has much to upload. */
+const ANSWER_MS = 30_000;
+const SLOW_BYTES_PER_MS = 50;
 
 /** How many requests were refused for want of a sign-in. */
 export const refusals = createStore(0);
@@ -33,6 +37,11 @@ export function toApiError(error: unknown): ApiError {
   return error instanceof ApiError ? error : new ApiError('unreachable', 'The server cannot be reached.');
 }
 
+/** Whether the request may have been applied all the same. Only a refusal says that it was not. */
+export function isUnanswered({ code }: ApiError): boolean {
+  return ['unreachable', 'internal', 'store_unavailable', 'engine_closed'].includes(code);
+}
+
 export function storedToken(): string | null {
   return sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
 }
@@ -53,12 +62,19 @@ export async function request(
   init: Omit<RequestInit, 'headers'> & { readonly headers?: Record<string, string> } = {},
 ): Promise<Response> {
   const token = storedToken();
-  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers };
-  const response = await fetch(url, { ...init, headers });
+  const me = caller.get();
+  const headers = {
+    ...(token && { Authorization: `Bearer ${token}` }),
+    ...(me && { 'Keelson-Caller': encodeURIComponent(me.name) }),
+    ...init.headers,
+  };
+  // The API never redirects, so a redirect is the host application's way to its own sign-in.
+  const response = await fetch(url, { ...init, headers, redirect: 'manual' });
   if (response.ok) return response;
-  if (response.status === 401) refusals.set(refusals.get() + 1);
+  const isSignedOut = response.status === 401 || response.type === 'opaqueredirect';
+  if (isSignedOut && me === caller.get()) refusals.set(refusals.get() + 1);
   if (!response.headers.get('Content-Type')?.includes('problem+json')) {
-    const code = response.status === 401 ? 'unauthorized' : 'unreachable';
+    const code = isSignedOut ? 'unauthorized' : 'unreachable';
     throw new ApiError(code, `The server answered with status ${response.status}.`);
   }
   const { code, detail, details }: Problem = await response.json();
@@ -72,7 +88,9 @@ export async function get<Body>(url: string, signal?: AbortSignal): Promise<Body
 /** With a `key`, a request that is sent again after a lost answer is applied only once. */
 export async function post<Body>(url: string, body: unknown = {}, key?: string): Promise<Body> {
   const headers = { 'Content-Type': 'application/json', ...(key && { 'Idempotency-Key': key }) };
-  return (await request(url, { method: 'POST', headers, body: JSON.stringify(body) })).json();
+  const json = JSON.stringify(body);
+  const signal = AbortSignal.timeout(ANSWER_MS + Math.round(json.length / SLOW_BYTES_PER_MS));
+  return (await request(url, { method: 'POST', headers, body: json, signal })).json();
 }
 
 /** Not `randomUUID`, which pages served over plain HTTP do not have. */

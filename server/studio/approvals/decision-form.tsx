@@ -1,119 +1,132 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { ClosedApproval } from '../../../src/core/closed-approval.ts';
+import { useMemo, useState } from 'preact/hooks';
 import { isRecord } from '../../../src/core/data.ts';
-import type { DecidedRun, Decision } from '../../../src/core/engine.ts';
+import { Shape } from '../../../src/core/shape.ts';
 import { splitShown } from '../../../src/core/shown.ts';
-import type { ApprovalDetail } from '../../routes/approvals.ts';
+import { isSamePerson } from '../../../src/core/signing.ts';
+import type { ApprovalDetail, ApprovalPreview } from '../../routes/approvals.ts';
 import { caller, useMay } from '../api/caller.ts';
-import { api, type ApiError, post, toApiError } from '../api/client.ts';
+import { api, type ApiError, isUnanswered, post, toApiError } from '../api/client.ts';
+import { refresh } from '../api/connection.ts';
+import { useDraft } from '../form/drafts.ts';
 import { Fields } from '../form/fields.tsx';
-import { shapeOf } from '../form/shape.ts';
+import { toForm } from '../form/form-value.ts';
+import { labelOf } from '../form/labels.ts';
 import { useForm } from '../form/use-form.ts';
 import { useStore } from '../store.ts';
-import { Dialog } from '../ui/dialog.tsx';
 import { revealed, words } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Notice, Refusal } from '../ui/states.tsx';
-import { editableShape, editsIn } from './edits.ts';
-import { Failures, Overruling } from './failures.tsx';
-import { ByModel, PlainValue } from './plain-value.tsx';
-import { preview } from './preview.ts';
+import { ByModel, PlainValue } from '../values/plain-value.tsx';
+import { Confirmation, type Proposal, Voiding } from './confirmation.tsx';
+import { Consequences, signatures } from './consequences.tsx';
+import { editablePart, editsIn, withEdits } from './edits.ts';
+import { Failures } from './failures.tsx';
 import { TimeLeft } from './time-left.tsx';
+import type { Attempt } from './use-request.ts';
 
-type Verdict = Decision['decision'];
-/** A decision that succeeded. If it only repeated an earlier one, `first` is that one. */
-export type Decided = Pick<DecidedRun, 'open'> & {
-  readonly decision: Verdict;
-  readonly first?: ClosedApproval;
-};
-type Props = {
-  approval: ApprovalDetail;
-  onDecided: (decided: Decided) => void;
-  onClosed: (why: ApiError) => void;
-};
+type Props = { approval: ApprovalDetail; isInDoubt: boolean; decide: (attempt: Attempt) => Promise<void> };
 
-const COUNTED_ANEW =
-  'Your changes void the signatures so far, and may change how many are needed. Yours alone may be enough.';
-
-export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
-  const { id, workflow, why, input, schema, modelWritten, failures, count, signedBy, refusal } = approval;
-  const me = useStore(caller)?.name;
+export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
+  const { id, workflow, why, input, schema, modelWritten, failures, count, signedBy, refusal, startedBy } =
+    approval;
+  const me = useStore(caller)?.name ?? '';
   const mayApprove = useMay('approve') && !refusal;
-  const shape = shapeOf(schema);
-  const editable = editableShape(shape, mayApprove ? approval : { input, editable: [] });
-  const form = useForm(editable, input);
-  const [comment, setComment] = useState('');
-  const [confirming, setConfirming] = useState<Verdict>();
-  const edits = editsIn(editable, input, form.fields.entered);
-  const edited = Object.keys(edits).length > 0;
-  const { value: original, background } = splitShown(approval);
-  const asked = isRecord(original) ? { ...original, ...edits } : original;
+  const shape = useMemo(() => Shape.of(schema).narrowedTo(isRecord(input) ? input : {}), [schema, input]);
+  const editable = editablePart(shape, mayApprove ? approval : { input, editable: [] });
+  const form = useForm(editable.shape, { initial: editable.value, draft: `edits ${id}` });
+  const [comment, setComment] = useDraft(`comment ${id}`, () => '');
+  const [proposal, setProposal] = useState<Proposal>();
+  const [check, setCheck] = useState<{ busy?: true; error?: ApiError }>({});
+  const { edits, issues } = editsIn(form.fields.slot, editable.value);
+  const isEdited = Object.keys(edits).length > 0;
+  const hasSigned = signedBy.length < count && signedBy.some((name) => isSamePerson(name, me));
+  const { value, background } = splitShown(approval);
+  const source = `${workflow} ${id}`;
 
-  const decide = async (decision: Verdict): Promise<void> => {
-    const value = decision === 'approve' && edited ? edits : undefined;
+  const propose = (next: Omit<Proposal, 'comment'>): void => {
+    setCheck({});
+    setProposal({ ...next, comment: comment.trim() || undefined });
+  };
+  /** The server checks the changes first, so that what is confirmed is what it will take. */
+  const approve = async (): Promise<void> => {
+    form.show(issues);
+    if (issues.length > 0 || check.busy) return;
+    if (!isEdited) return propose({ decision: 'approve' });
+    setCheck({ busy: true });
     try {
-      const said = comment.trim() || undefined;
-      const { approval: counted, open } = await post<DecidedRun>(api(['approvals', id]), {
-        decision,
-        value,
-        comment: said,
-      });
-      const isRepeat =
-        counted?.status === 'decided' && (counted.by !== me || counted.comment !== (said ?? null));
-      onDecided({ decision, open, first: isRepeat ? counted : undefined });
+      const preview = await post<ApprovalPreview>(api(['approvals', id, 'preview']), { value: edits });
+      const changes = Object.keys(preview.value).length > 0 && { value: edits, confirmed: preview.value };
+      propose({ decision: 'approve', count: preview.count, ...changes });
     } catch (thrown) {
-      setConfirming(undefined);
-      if (toApiError(thrown).code !== 'approval_closed') throw thrown;
-      onClosed(toApiError(thrown));
+      const error = toApiError(thrown);
+      form.show(error.issues);
+      setCheck(error.issues.length > 0 ? {} : { error });
+      refresh();
     }
   };
+  const confirm = (confirmed: Proposal): void =>
+    form.perform(() => decide(confirmed).finally(() => setProposal(undefined)));
 
   return (
     <>
       <header class="stack tight">
-        <h1>{words(workflow)}</h1>
+        <h1>
+          {words(workflow)}
+          {approval.tenant && ` · ${approval.tenant}`}
+        </h1>
         {why && <p>{why}</p>}
+        {startedBy && <p class="muted">Started by {revealed(startedBy)}</p>}
         <TimeLeft approval={approval} />
       </header>
       <Failures failures={failures} />
       <section class="card stack tight">
-        <h2>{count > 1 && !edited ? `If ${count} people approve` : 'If you approve'}</h2>
-        {count > 1 && edited && <Notice tone="warn">{COUNTED_ANEW}</Notice>}
-        {count > 1 && !edited && (
-          <p>
-            {signedBy.length > 0
-              ? `Signed so far by ${revealed(signedBy.join(', '))}.`
-              : 'Nobody has signed yet.'}
-          </p>
-        )}
-        <Consequences approval={approval} />
+        <h2>{count > 1 && !isEdited ? `If ${count} people approve` : 'If you approve'}</h2>
+        {count > 1 && !isEdited && <p>{signatures(approval)}</p>}
+        {isEdited && signedBy.length > 0 && <Voiding signedBy={signedBy} />}
+        {count > 1 && isEdited && <p>Your changes may alter how many must sign.</p>}
+        <Consequences effects={approval.effects} />
       </section>
       <section class="card stack tight">
-        <h2>What you are approving{edited && ', with your changes'}</h2>
+        <h2>What you are approving{isEdited && ', with your changes'}</h2>
         {approval.edited.length > 0 && (
           <Notice tone="warn">
-            A signer has changed this since it was first asked: {approval.edited.map(words).join(', ')}.
+            A signer has changed this since it was first asked:{' '}
+            {approval.edited.map((name) => labelOf(shape, name)).join(', ')}.
           </Notice>
         )}
         {modelWritten.includes('') && <ByModel />}
         <PlainValue
-          value={asked}
-          shape={shape}
-          modelWritten={modelWritten.filter((name) => !Object.hasOwn(edits, name))}
+          {...{ shape, source }}
+          value={withEdits(value, edits)}
+          before={value}
+          // What is left of a list or an object after an edit is still the model's.
+          modelWritten={modelWritten.filter(
+            (name) => !Object.hasOwn(edits, name) || typeof edits[name] === 'object',
+          )}
         />
       </section>
-      {background && (
+      {background && Object.keys(background).length > 0 && (
         <section class="card stack tight">
           <h2>Background</h2>
-          <PlainValue value={background} shape={shape} modelWritten={modelWritten} />
+          <PlainValue {...{ shape, source, modelWritten }} value={background} />
         </section>
       )}
-      {editable.fields.length > 0 && (
-        <section class="card stack tight">
+      {editable.shape.declared.length > 0 && (
+        <fieldset class="card stack tight" disabled={check.busy}>
           <h2>You can change these first</h2>
           <Fields {...form.fields} label="Changes" />
-        </section>
+          {(isEdited || issues.length > 0) && (
+            <button
+              type="button"
+              class="link"
+              onClick={() => form.fields.onChange(toForm(editable.shape, editable.value))}
+            >
+              <Icon name="retry" />
+              Undo my changes
+            </button>
+          )}
+        </fieldset>
       )}
       {mayApprove ? (
         <>
@@ -124,23 +137,45 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
             <textarea
               rows={2}
               value={comment}
+              disabled={check.busy}
               onInput={({ currentTarget }) => setComment(currentTarget.value)}
             />
           </label>
+          {isInDoubt && !form.busy && (
+            <Notice tone="warn" alert>
+              <strong>No answer came, so your decision may have been recorded.</strong> This page keeps
+              checking, and will say so if it was. It is safe to send it again: it counts once.
+            </Notice>
+          )}
+          <Refusal
+            error={check.error ?? (form.error && !isUnanswered(form.error) ? form.error : undefined)}
+          />
+          {hasSigned && (
+            <Notice tone="info" icon="tick">
+              You have signed this. You can still reject it.
+            </Notice>
+          )}
           <footer class="decide">
-            <Refusal error={form.error} />
-            <button type="button" class="button large" onClick={() => setConfirming('reject')}>
+            <button
+              type="button"
+              class="button large"
+              disabled={check.busy}
+              onClick={() => propose({ decision: 'reject' })}
+            >
               <Icon name="close" />
               Reject
             </button>
-            <button
-              type="button"
-              class="button primary large"
-              onClick={() => form.read() && setConfirming('approve')}
-            >
-              <Icon name="tick" />
-              Approve
-            </button>
+            {(!hasSigned || isEdited) && (
+              <button
+                type="button"
+                class="button primary large"
+                aria-busy={check.busy}
+                onClick={() => void approve()}
+              >
+                <Icon name="tick" />
+                Approve
+              </button>
+            )}
           </footer>
         </>
       ) : (
@@ -148,49 +183,14 @@ export function DecisionForm({ approval, onDecided, onClosed }: Props): VNode {
           You can read this request, but your sign-in does not let you decide it. {refusal}
         </Notice>
       )}
-      {confirming && (
-        <Dialog
-          title={`${words(confirming)} this request?`}
-          confirm={`Yes, ${confirming}`}
-          danger={confirming === 'reject'}
+      {proposal && (
+        <Confirmation
+          {...{ approval, shape, proposal }}
           busy={form.busy}
-          onConfirm={() => form.perform(() => decide(confirming))}
-          onClose={() => setConfirming(undefined)}
-        >
-          <p class="muted">{preview(confirming === 'approve' ? asked : original) || words(workflow)}</p>
-          {confirming === 'approve' ? (
-            <Consequences approval={approval} />
-          ) : (
-            <p>What was asked for will not be done, unless it is asked and approved anew.</p>
-          )}
-          {confirming === 'approve' && <Overruling failures={failures} />}
-          {confirming === 'approve' && edited && (
-            <div class="well stack tight">
-              <strong>With your changes</strong>
-              <PlainValue value={edits} shape={shape} />
-              {count > 1 && <p>{COUNTED_ANEW}</p>}
-            </div>
-          )}
-        </Dialog>
+          onConfirm={() => confirm(proposal)}
+          onClose={() => setProposal(undefined)}
+        />
       )}
     </>
-  );
-}
-
-function Consequences({ approval: { effects } }: { approval: ApprovalDetail }): VNode {
-  if (effects.length === 0) return <p>The work goes on, with these details.</p>;
-  return (
-    <ul class="stack tight">
-      {effects.map(({ step, why, irreversible }) => (
-        <li key={step} class="stack tight">
-          <p>{why ?? `The “${words(step)}” step is carried out, with these details.`}</p>
-          {irreversible && (
-            <Notice tone="warn">
-              <strong>This cannot be undone.</strong>
-            </Notice>
-          )}
-        </li>
-      ))}
-    </ul>
   );
 }

@@ -1,34 +1,53 @@
 import './form.css';
-import type { VNode } from 'preact';
-import { useId } from 'preact/hooks';
+import type { ComponentChildren, VNode } from 'preact';
+import { useId, useState } from 'preact/hooks';
 import type { Issue } from '../../../src/core/schema.ts';
 import { Icon, IconButton } from '../ui/icon.tsx';
-import { Control } from './control.tsx';
-import { type FormValue, issuesAt, itemsOf, partOf, type Path, toForm } from './form-value.ts';
-import { descriptionOf, labelOf, type Shape } from './shape.ts';
+import { preview } from '../values/preview.ts';
+import { blankName, Control } from './control.tsx';
+import {
+  armSlot,
+  emptyOf,
+  fieldSlot,
+  type FormValue,
+  itemSlots,
+  type Path,
+  type Slot,
+  toForm,
+  withArm,
+} from './form-value.ts';
+import { armsOf, descriptionOf, labelOf } from './labels.ts';
+import { isWithin, problemsAt } from './problems.ts';
+import { fromForm } from './read.ts';
 
 export type FieldsProps = {
-  shape: Shape;
-  entered: FormValue;
+  slot: Slot;
   issues: readonly Issue[];
   label: string;
   /** Offers to load text from a file. */
   uploads?: boolean;
   path?: Path;
-  optional?: boolean;
-  onChange: (entered: FormValue) => void;
+  /** It is the chosen arm of a union, which has drawn the frame. */
+  arm?: { readonly tag?: string };
+  /** `path` is the part that was changed. */
+  onChange: (entered: FormValue, path?: Path) => void;
 };
+
+/** A list of objects that is longer than this has each of them folded to a line. */
+const LONGEST_UNFOLDED = 5;
 
 /** The controls for a value, each with its problems beside it. */
 export function Fields(props: FieldsProps): VNode {
-  const { shape, entered, issues, label, uploads = false, path = [], optional, onChange } = props;
+  const { slot, issues, label, uploads = false, path = [], arm, onChange } = props;
+  const { shape, entered, required } = slot;
   const id = useId();
-  const problems = issuesAt(issues, shape, path);
+  const problems = armSlot(slot) ? [] : problemsAt(issues, slot, path);
+  const ties = { id, 'aria-invalid': problems.length > 0, 'aria-describedby': `${id}-hint ${id}-problem` };
   const name = (
     <>
       {label}
-      {optional && <span class="optional"> optional</span>}
-      {shape.kind === 'json' && <span class="optional"> JSON</span>}
+      {!required && <span class="optional"> optional</span>}
+      {entered.kind === 'any' && <span class="optional"> JSON</span>}
     </>
   );
   const hint = (
@@ -42,90 +61,159 @@ export function Fields(props: FieldsProps): VNode {
     </p>
   );
 
-  if (shape.kind === 'object' || shape.kind === 'list') {
-    const parts =
-      shape.kind === 'object' ? <Parts {...props} shape={shape} /> : <Items {...props} item={shape.item} />;
-    const isWhole = path.length === 0 && shape.kind === 'object';
+  if ('text' in entered) {
+    const change = (text: string): void => onChange({ kind: entered.kind, text }, path);
     return (
-      <fieldset class={isWhole ? 'stack' : 'stack group'}>
-        {!isWhole && <legend>{name}</legend>}
+      <div class="field">
+        <label for={id}>{name}</label>
         {hint}
-        {parts}
+        <Control {...{ slot, label, uploads, ties, path }} leaf={entered} onChange={change} />
         {problem}
-      </fieldset>
+      </div>
     );
   }
-  const ties = { id, 'aria-invalid': problems.length > 0, 'aria-describedby': `${id}-hint ${id}-problem` };
-  return (
-    <div class="field">
-      <label for={id}>{name}</label>
-      {hint}
-      <Control
-        {...{ shape, label, uploads, ties, onChange }}
-        text={typeof entered === 'string' ? entered : ''}
-      />
-      {problem}
-    </div>
-  );
-}
-
-function Parts({
-  shape,
-  entered,
-  path = [],
-  onChange,
-  ...rest
-}: FieldsProps & { shape: { kind: 'object' } }): VNode {
-  const change = (changed: string, part: FormValue): void =>
-    onChange(
-      Object.fromEntries(
-        shape.fields.map(({ name }) => [name, name === changed ? part : partOf(entered, name)]),
-      ),
+  if (shape.kind === 'union') {
+    const [arms, chosen] = [armsOf(shape), armSlot(slot)];
+    const choose = (to: string): void =>
+      onChange(
+        withArm(
+          slot,
+          arms.find((each) => each.name === to),
+        ),
+        path,
+      );
+    return (
+      <div class="field">
+        <label for={id}>{name}</label>
+        {hint}
+        <select
+          {...ties}
+          value={chosen?.name ?? ''}
+          onInput={({ currentTarget }) => choose(currentTarget.value)}
+        >
+          <option value="">{blankName(slot) ?? 'Not chosen'}</option>
+          {arms.map((each) => (
+            <option key={each.name} value={each.name}>
+              {each.name}
+            </option>
+          ))}
+        </select>
+        {problem}
+        {chosen && (
+          <div class="arm" key={chosen.name}>
+            <Fields
+              {...props}
+              slot={chosen}
+              arm={chosen}
+              label={chosen.name}
+              onChange={(value, at) => onChange({ kind: 'union', arm: chosen.name, value }, at)}
+            />
+          </div>
+        )}
+      </div>
     );
+  }
+  const isBare = shape.kind === 'object' && (path.length === 0 || arm !== undefined);
   return (
-    <>
-      {shape.fields.map((field) => (
-        <Fields
-          {...rest}
-          key={field.name}
-          shape={field.shape}
-          entered={partOf(entered, field.name)}
-          label={labelOf(field.name, field.shape)}
-          path={[...path, field.name]}
-          optional={!field.required}
-          onChange={(part) => change(field.name, part)}
-        />
-      ))}
-    </>
+    <fieldset class={isBare ? 'stack' : 'stack group'}>
+      {!isBare && <legend>{name}</legend>}
+      {hint}
+      {entered.kind === 'none' && <p class="muted">{blankName(slot)}</p>}
+      {shape.kind === 'list' ? <Items {...props} /> : <Parts {...props} />}
+      {entered.kind !== 'none' && (!required || shape.isNullable) && (
+        <Link icon="close" onClick={() => onChange({ kind: 'none' }, path)}>
+          Leave out {label.toLowerCase()}
+        </Link>
+      )}
+      {problem}
+    </fieldset>
   );
 }
 
-function Items({ item, entered, label, path = [], onChange, ...rest }: FieldsProps & { item: Shape }): VNode {
-  const items = itemsOf(entered);
+function Parts({ slot, label, path = [], arm, onChange, ...rest }: FieldsProps): VNode {
+  const { shape, entered } = slot;
+  if (entered.kind !== 'object') {
+    return (
+      <Link icon="plus" onClick={() => onChange(emptyOf(shape), path)}>
+        Add {label.toLowerCase()}
+      </Link>
+    );
+  }
   return (
     <>
-      {items.map((each, index) => (
-        <div class="item" key={index}>
+      {shape.declared
+        .filter((name) => name !== arm?.tag)
+        .map((name) => (
           <Fields
             {...rest}
-            shape={item}
-            entered={each}
-            label={`${label} ${index + 1}`}
-            path={[...path, index]}
-            optional={false}
-            onChange={(part) => onChange(items.with(index, part))}
+            key={name}
+            slot={fieldSlot(slot, name)}
+            label={labelOf(shape, name)}
+            path={[...path, name]}
+            onChange={(part, at) => onChange({ ...entered, fields: { ...entered.fields, [name]: part } }, at)}
           />
-          <IconButton
-            icon="close"
-            label={`Remove ${label} ${index + 1}`}
-            onClick={() => onChange(items.toSpliced(index, 1))}
-          />
-        </div>
-      ))}
-      <button type="button" class="link" onClick={() => onChange([...items, toForm(item)])}>
-        <Icon name="plus" />
-        Add to {label.toLowerCase()}
-      </button>
+        ))}
     </>
+  );
+}
+
+function Items({ slot, label, path = [], arm: _arm, onChange, ...rest }: FieldsProps): VNode {
+  const slots = itemSlots(slot);
+  const items = slots.map(({ entered }) => entered);
+  const [open, setOpen] = useState<number>();
+  const isLong = items.length > LONGEST_UNFOLDED && items.some((item) => !('text' in item));
+  const change = (next: readonly FormValue[], at = path): void => onChange({ kind: 'list', items: next }, at);
+  const remove = (index: number): void => {
+    change(items.toSpliced(index, 1));
+    setOpen(undefined);
+  };
+  const add = (): void => {
+    change([...items, toForm(slot.shape.item())], [...path, items.length]);
+    setOpen(items.length);
+  };
+  const row = (item: Slot, index: number): VNode => {
+    const name = `${label} ${index + 1}`;
+    const isOpen = !isLong || index === open || rest.issues.some((each) => isWithin(each, [...path, index]));
+    return (
+      <div class="item" key={index}>
+        {isOpen ? (
+          <Fields
+            {...rest}
+            slot={item}
+            label={name}
+            path={[...path, index]}
+            onChange={(part, at) => {
+              change(items.with(index, part), at);
+              setOpen(index);
+            }}
+          />
+        ) : (
+          <button type="button" class="folded" title={`Change ${name}`} onClick={() => setOpen(index)}>
+            <span class="muted figure">{index + 1}</span> {preview(fromForm(item).value)}
+          </button>
+        )}
+        <IconButton icon="close" label={`Remove ${name}`} onClick={() => remove(index)} />
+      </div>
+    );
+  };
+  return (
+    <>
+      {isLong && <p class="hint">Pick one of the {items.length} to change it.</p>}
+      {items.length > 0 && <div class={isLong ? 'items long' : 'items'}>{slots.map(row)}</div>}
+      <Link icon="plus" onClick={add}>
+        Add to {label.toLowerCase()}
+      </Link>
+    </>
+  );
+}
+
+type LinkProps = { icon: 'plus' | 'close'; onClick: () => void; children: ComponentChildren };
+
+function Link({ icon, onClick, children }: LinkProps): VNode {
+  return (
+    <button type="button" class="link" onClick={onClick}>
+      <Icon name={icon} />
+      {children}
+    </button>
   );
 }

@@ -1,130 +1,166 @@
-import { type Data, equal, formatPath, isList, isRecord, own } from '../../../src/core/data.ts';
-import type { Issue } from '../../../src/core/schema.ts';
-import type { Shape } from './shape.ts';
+import { type Data, isList, isRecord, own } from '../../../src/core/data.ts';
+import type { Kind, Shape } from '../../../src/core/shape.ts';
+import { type Arm, armsOf } from './labels.ts';
+import { numberText } from './numbers.ts';
+import { timeText } from './times.ts';
 
-/** What a form's controls hold: text as it was typed, in the structure of the value. A choice is its index. */
-export type FormValue = string | readonly FormValue[] | { readonly [name: string]: FormValue };
+/** One control. A choice holds its option as JSON, and so does `any`, which can stand in any place. */
+export type Leaf = {
+  readonly kind: Exclude<Kind, 'object' | 'list' | 'union'>;
+  readonly text: string;
+  /** The value that it was filled with. It is sent as it is, until the control is touched. */
+  readonly given?: Data;
+};
+
+/** All that a form shows, and so all that it sends. It is JSON, so that it can be kept as a draft. */
+export type FormValue =
+  | Leaf
+  | { readonly kind: 'object'; readonly fields: Readonly<Record<string, FormValue>> }
+  | { readonly kind: 'list'; readonly items: readonly FormValue[] }
+  | { readonly kind: 'union'; readonly arm: string; readonly value: FormValue }
+  /** An object, a list or a union that has no value. */
+  | { readonly kind: 'none'; readonly given?: null };
 
 export type Path = readonly (string | number)[];
 
-export function partOf(entered: FormValue, name: string): FormValue {
-  return typeof entered === 'string' || isFormList(entered) ? '' : (own(entered, name) ?? '');
-}
+/** A place in a form. The controls are drawn from these and the value is read from them, so the two agree. */
+export type Slot = { readonly shape: Shape; readonly entered: FormValue; readonly required: boolean };
 
-export function itemsOf(entered: FormValue): readonly FormValue[] {
-  return isFormList(entered) ? entered : [];
-}
-
-function isFormList(entered: FormValue): entered is readonly FormValue[] {
-  return Array.isArray(entered);
-}
-
-export function toForm(shape: Shape, value: Data = shape.schema.default): FormValue {
-  if (shape.kind === 'object') {
-    const parts = isRecord(value) ? value : {};
-    return Object.fromEntries(
-      shape.fields.map((field) => [field.name, toForm(field.shape, own(parts, field.name))]),
-    );
+/** The form for a value. What its controls could not show in full is shown as JSON. */
+export function toForm(shape: Shape, value: Data = shape.keywords.default, required = true): FormValue {
+  const { kind } = shape;
+  const isGroup = kind === 'object' || kind === 'list' || kind === 'union';
+  if (value === undefined) {
+    if (!isGroup) return blankLeaf(shape, kind, required);
+    return mayBeNone(shape, required) ? { kind: 'none' } : emptyOf(shape);
   }
-  if (shape.kind === 'list') return isList(value) ? value.map((item) => toForm(shape.item, item)) : [];
-  if (shape.kind === 'choice') {
-    const index = shape.options.findIndex((option) => equal(option, value));
-    return index < 0 ? '' : String(index);
+  if (value === null && shape.isNullable && kind !== 'any')
+    return isGroup ? { kind: 'none', given: null } : { kind, text: '', given: null };
+  // An approver sees a value as its schema parsed it, and may type the text that a number was made of.
+  if (kind === 'text' && typeof value === 'number') return { kind, text: String(value), given: value };
+  if (!fits(shape, value)) return asJson(value);
+  if (kind === 'list')
+    return { kind, items: isList(value) ? value.map((item) => toForm(shape.item(), item)) : [] };
+  if (kind === 'object') {
+    const given = isRecord(value) ? value : {};
+    const part = (name: string): FormValue =>
+      toForm(shape.field(name), own(given, name), isRequired(shape, name));
+    return { kind, fields: Object.fromEntries(shape.declared.map((name) => [name, part(name)])) };
   }
-  if (value === undefined || (value === null && shape.kind !== 'json')) return '';
-  if (shape.kind === 'json' || typeof value !== 'string') return JSON.stringify(value, null, 2);
-  return shape.kind === 'time' ? localTime(value) : value;
+  if (kind !== 'union') return { kind, text: textOf(kind, value), given: value };
+  const arms = armsOf(shape).filter((arm) => fits(arm.shape, value));
+  const arm = arms.find((each) => isComplete(each.shape, value)) ?? arms[0];
+  return arm ? { kind, arm: arm.name, value: toForm(arm.shape, value) } : asJson(value);
 }
 
-/** As a datetime-local control wants it. */
-function localTime(iso: string): string {
-  const time = new Date(iso);
-  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 19) ?? '';
+export function asJson(value: Data): Leaf {
+  return { kind: 'any', text: JSON.stringify(value, null, 2) ?? '' };
 }
 
-function isBlank(entered: FormValue): boolean {
-  if (typeof entered === 'string') return entered === '';
-  return isFormList(entered) ? entered.length === 0 : Object.values(entered).every(isBlank);
+/** An object with nothing filled in, or a list with no items. */
+export function emptyOf(shape: Shape): FormValue {
+  return toForm(shape, shape.kind === 'list' ? [] : {});
 }
 
-/** The value in a form, and what keeps it from being one. The server's schema has the last word. */
-export function fromForm(
-  root: Shape,
-  whole: FormValue,
-): { readonly value: Data; readonly issues: readonly Issue[] } {
-  const issues: Issue[] = [];
-  const read = (shape: Shape, entered: FormValue, path: Path, required: boolean): Data => {
-    const refuse = (message: string): undefined => void issues.push({ path: formatPath(path), message });
-    if (!required && shape.kind === 'object' && equal(entered, toForm(shape))) return undefined;
-    if (isBlank(entered)) {
-      // Left out, a list that was emptied would get its default back.
-      if (!required) return shape.kind === 'list' && shape.schema.default ? [] : undefined;
-      if (shape.nullable) return null;
-    }
-    if (shape.kind === 'list')
-      return itemsOf(entered).map((item, index) => read(shape.item, item, [...path, index], true));
-    if (shape.kind === 'object') {
-      const fields = shape.fields.map(
-        (field) =>
-          [
-            field.name,
-            read(field.shape, partOf(entered, field.name), [...path, field.name], field.required),
-          ] as const,
-      );
-      return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
-    }
-    return readText(shape, typeof entered === 'string' ? entered : '', refuse);
-  };
-  return { value: read(root, whole, [], root.kind !== 'json'), issues };
+function mayBeNone({ kind, isNullable }: Shape, required: boolean): boolean {
+  return kind === 'union' || ((kind === 'object' || kind === 'list') && (!required || isNullable));
 }
 
-function readText(shape: Shape, text: string, refuse: (message: string) => undefined): Data {
-  if (text === '') {
-    const { minLength, format } = shape.schema;
-    if ((shape.kind === 'line' || shape.kind === 'text') && !minLength && !format) return text;
-    return refuse(
-      shape.kind === 'choice' ? 'Choose one.' : shape.kind === 'file' ? 'Choose a file.' : 'Fill this in.',
-    );
-  }
+function blankLeaf(shape: Shape, kind: Leaf['kind'], required: boolean): Leaf {
+  const [only, other] = kind === 'choice' && required && !shape.isNullable ? shape.options : [];
+  return { kind, text: only !== undefined && other === undefined ? JSON.stringify(only) : '' };
+}
+
+function textOf(kind: Leaf['kind'], value: Data): string {
+  if (kind === 'any') return asJson(value).text;
+  if (kind === 'number') return numberText(Number(value));
+  if (kind === 'choice' || typeof value !== 'string') return JSON.stringify(value);
+  return (kind === 'time' && timeText(value)) || value;
+}
+
+/** Whether this shape's own control can show the value. Its parts answer for themselves. */
+function fits(shape: Shape, value: Data): boolean {
   switch (shape.kind) {
+    case 'object': {
+      const { declared } = shape;
+      return isRecord(value) && Object.keys(value).every((name) => declared.includes(name));
+    }
+    case 'list':
+      return isList(value);
     case 'choice':
-      return shape.options[Number(text)];
-    case 'time':
-      return new Date(text).toJSON() ?? refuse('Enter a date and a time.');
+      return shape.options.includes(value);
     case 'number':
-      // "1,250" is a different sum in different countries, so it is never guessed at.
-      if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim()))
-        return refuse('Enter a number, such as 1250 or 12.5.');
-      return Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER
-        ? Number(text)
-        : refuse('This number has too many digits.');
-    case 'json':
-      try {
-        return JSON.parse(text);
-      } catch {
-        return refuse('This is not valid JSON. Text needs "quotes".');
-      }
-    default:
-      return text;
+      return typeof value === 'number';
+    case 'time':
+      return typeof value === 'string' && timeText(value) !== undefined;
+    case 'date':
+      return typeof value === 'string' && /^[\d-]+$/.test(value);
+    case 'file':
+      return typeof value === 'string' && value !== '' && !/[^\w+/=]/.test(value);
+    case 'text':
+      return typeof value === 'string';
+    case 'union':
+    case 'any':
+      return true;
   }
 }
 
-/** The issues that belong beside the control at `path`: its own, and those of parts that have no control. */
-export function issuesAt(issues: readonly Issue[], shape: Shape, path: Path): string[] {
-  const here = formatPath(path);
-  const hasControl = (rest: string): boolean =>
-    shape.kind === 'list' ||
-    (shape.kind === 'object' && shape.fields.some(({ name }) => below(rest, name) !== undefined));
-  return issues.flatMap((issue) => {
-    const rest = below(issue.path, here);
-    if (rest === '') return issue.message;
-    return rest === undefined || hasControl(rest) ? [] : `${rest}: ${issue.message}`;
-  });
+/** Whether the form of this arm would add nothing to the value, and agrees with its tags. */
+function isComplete(shape: Shape, value: Data): boolean {
+  if (shape.kind === 'time') return typeof value === 'string' && value.includes('T');
+  if (isList(value) && shape.kind === 'list')
+    return value.every((item) => takesWhole(shape.item(), item, true));
+  if (!isRecord(value) || shape.kind !== 'object') return true;
+  return shape.declared.every((name) =>
+    takesWhole(shape.field(name), own(value, name), isRequired(shape, name)),
+  );
 }
 
-/** What is left of `path` after `outer`, if it lies within that. */
-function below(path: string, outer: string): string | undefined {
-  if (outer === '') return path;
-  const rest = path.slice(outer.length);
-  return path.startsWith(outer) && /^($|[.[])/.test(rest) ? rest.replace(/^\./, '') : undefined;
+function takesWhole(shape: Shape, value: Data, required: boolean): boolean {
+  if (value === undefined) return !required;
+  if (value === null && shape.isNullable) return true;
+  const arms = shape.kind === 'union' ? shape.alternatives : [shape];
+  return arms.some((arm) => fits(arm, value) && isComplete(arm, value));
+}
+
+/** A field with a default starts out showing it. Left out, it would get that back, so it cannot be. */
+function isRequired(parent: Shape, name: string): boolean {
+  return parent.required.includes(name) || parent.field(name).keywords.default !== undefined;
+}
+
+/** What was entered, unless the schema has since changed to want something else, as it may under `keelson dev`. */
+export function slotOf(shape: Shape, entered: FormValue | undefined, required = true): Slot {
+  const isCurrent =
+    entered?.kind === 'none'
+      ? mayBeNone(shape, required)
+      : entered?.kind === 'any' || entered?.kind === shape.kind;
+  return { shape, required, entered: entered && isCurrent ? entered : toForm(shape, undefined, required) };
+}
+
+export function fieldSlot({ shape, entered }: Slot, name: string): Slot {
+  const part = entered.kind === 'object' ? own(entered.fields, name) : undefined;
+  return slotOf(shape.field(name), part, isRequired(shape, name));
+}
+
+export function itemSlots({ shape, entered }: Slot): Slot[] {
+  const item = shape.item();
+  return entered.kind === 'list' ? entered.items.map((each) => slotOf(item, each)) : [];
+}
+
+/** The arm of a union that is chosen, if one is. */
+export function armSlot({ shape, entered }: Slot): (Slot & Arm) | undefined {
+  if (entered.kind !== 'union') return undefined;
+  const arm = armsOf(shape).find(({ name }) => name === entered.arm);
+  return arm && { ...arm, ...slotOf(arm.shape, entered.value) };
+}
+
+/** A union with another arm chosen. What was typed in a field that both arms have is kept. */
+export function withArm(slot: Slot, arm: Arm | undefined): FormValue {
+  if (!arm) return { kind: 'none' };
+  const [before, fresh] = [armSlot(slot)?.entered, toForm(arm.shape)];
+  if (before?.kind !== 'object' || fresh.kind !== 'object')
+    return { kind: 'union', arm: arm.name, value: fresh };
+  const kept = Object.entries(before.fields).filter(([, { kind }]) => kind !== 'choice');
+  const fields = { ...fresh.fields, ...Object.fromEntries(kept) };
+  return { kind: 'union', arm: arm.name, value: { kind: 'object', fields } };
 }

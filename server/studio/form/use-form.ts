@@ -1,49 +1,81 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { Data } from '../../../src/core/data.ts';
 import type { Issue } from '../../../src/core/schema.ts';
-import type { ApiError } from '../api/client.ts';
+import type { Shape } from '../../../src/core/shape.ts';
+import { type ApiError, toApiError } from '../api/client.ts';
 import { useAction } from '../api/use-action.ts';
+import { useDraft } from './drafts.ts';
 import type { FieldsProps } from './fields.tsx';
-import { type FormValue, fromForm, toForm } from './form-value.ts';
-import type { Shape } from './shape.ts';
+import { slotOf, toForm } from './form-value.ts';
+import { isWithin } from './problems.ts';
+import { fromForm } from './read.ts';
 
 export type Form = {
-  readonly fields: Pick<FieldsProps, 'shape' | 'entered' | 'issues' | 'onChange'>;
+  readonly fields: Pick<FieldsProps, 'slot' | 'issues' | 'onChange'>;
   readonly busy: boolean;
   /** A refusal that belongs to no field. */
   readonly error?: ApiError;
-  /** The value, or nothing if the fields now show why there is none. */
-  readonly read: () => { readonly value: Data } | undefined;
+  /** Puts each issue beside its field, in place of the earlier ones. */
+  readonly show: (issues: readonly Issue[]) => void;
+  /** Sends the value, unless the fields now show why there is none. Once it is sent, the draft goes. */
   readonly submit: (send: (value: Data) => Promise<unknown>) => void;
   /** As `submit`, for a request that does not need the fields. */
   readonly perform: (send: () => Promise<unknown>) => void;
 };
 
+type Options = {
+  readonly initial?: Data;
+  /** The name under which what is entered is kept. See `useDraft`. */
+  readonly draft?: string;
+};
+
 /** A form for a value of this shape, and the request that sends it. */
-export function useForm(shape: Shape, initial?: Data): Form {
-  const [entered, setEntered] = useState<FormValue>(() => toForm(shape, initial));
-  const [found, setFound] = useState<readonly Issue[]>([]);
-  const { busy, error, perform } = useAction();
-  const issues = found.length > 0 ? found : (error?.issues ?? []);
+export function useForm(shape: Shape, { initial, draft }: Options = {}): Form {
+  const [entered, setEntered] = useDraft(draft, () => toForm(shape, initial));
+  const [issues, setIssues] = useState<readonly Issue[]>([]);
+  const [shown, setShown] = useState(0);
+  const action = useAction();
+  const slot = slotOf(shape, entered, shape.kind !== 'any');
 
   useEffect(() => {
-    if (issues.length > 0) document.querySelector<HTMLElement>('[aria-invalid="true"]')?.focus();
-  }, [found, error]);
+    if (shown === 0 || issues.length === 0) return;
+    const within = document.querySelector('dialog[open]') ?? document;
+    const control = within.querySelector<HTMLElement>('[aria-invalid="true"]');
+    (control ?? within.querySelector('.problem:not(:empty)'))?.scrollIntoView({ block: 'center' });
+    control?.focus();
+  }, [shown]);
 
-  const read: Form['read'] = () => {
-    const result = fromForm(shape, entered);
-    setFound(result.issues);
-    return result.issues.length === 0 ? result : undefined;
+  const show: Form['show'] = (found) => {
+    setIssues(found);
+    setShown((times) => times + 1);
   };
+  const perform: Form['perform'] = (send) =>
+    action.perform(async () => {
+      try {
+        await send();
+        setEntered(undefined);
+      } catch (error) {
+        show(toApiError(error).issues);
+        throw error;
+      }
+    });
   return {
-    fields: { shape, entered, issues, onChange: setEntered },
-    busy,
-    error: error?.issues.length ? undefined : error,
-    read,
+    fields: {
+      slot,
+      issues,
+      onChange(next, path = []) {
+        setEntered(next);
+        setIssues(issues.filter((issue) => !isWithin(issue, path)));
+      },
+    },
+    busy: action.busy,
+    error: action.error?.issues.length ? undefined : action.error,
+    show,
     perform,
     submit(send) {
-      const result = read();
-      if (result) perform(() => send(result.value));
+      const result = fromForm(slot);
+      show(result.issues);
+      if (result.issues.length === 0) perform(() => send(result.value));
     },
   };
 }

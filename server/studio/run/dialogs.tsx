@@ -2,26 +2,30 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Data, isRecord, own } from '../../../src/core/data.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
+import type { Entry } from '../../../src/core/log.ts';
 import type { Run, Wait } from '../../../src/core/run.ts';
-import { api, freshKey, post } from '../api/client.ts';
+import { Shape } from '../../../src/core/shape.ts';
+import { api, ApiError, post } from '../api/client.ts';
 import { useWorkflow } from '../api/workflow.ts';
 import { invokeAt, type States } from '../chart/states.ts';
 import { Fields } from '../form/fields.tsx';
-import { toForm } from '../form/form-value.ts';
-import { type Shape, shapeOf } from '../form/shape.ts';
+import { InDoubt } from '../form/in-doubt.tsx';
 import { useForm } from '../form/use-form.ts';
+import { useKey } from '../form/use-key.ts';
 import { Dialog } from '../ui/dialog.tsx';
+import { placeName } from '../ui/format.ts';
 import { Refusal } from '../ui/states.tsx';
+import { PlainValue } from '../values/plain-value.tsx';
 import { BUDGET } from './budget.tsx';
 
 type Props = { run: Run; onClose: () => void };
 
-async function act({ run, onClose }: Props, action: string, body: Data, key?: string): Promise<void> {
-  await post(api(['runs', run.id, action]), body, key);
+async function act({ run, onClose }: Props, action: string, body: Data): Promise<void> {
+  await post(api(['runs', run.id, action]), body);
   onClose();
 }
 
-const CANCEL = shapeOf({ type: 'object', properties: { reason: { type: 'string', maxLength: 200 } } });
+const CANCEL = Shape.of({ type: 'object', properties: { reason: { type: 'string', maxLength: 200 } } });
 
 export function CancelDialog(props: Props): VNode {
   const form = useForm(CANCEL);
@@ -54,8 +58,8 @@ export function RetryDialog(props: Props): VNode {
     error?.code === 'budget_exceeded' && isRecord(error.details) ? error.details.limit : undefined;
   const [name, label] = BUDGET.find(([each]) => each === reached) ?? [];
   const limit = name && budget.limits[name];
-  const shape = shapeOf(name === 'time' ? { type: 'string', format: 'duration' } : { type: 'number' });
-  const form = useForm(shape, name === 'time' ? formatDuration(limit ?? 0) : limit);
+  const shape = Shape.of(name === 'time' ? { type: 'string', format: 'duration' } : { type: 'number' });
+  const form = useForm(shape, { initial: name === 'time' ? formatDuration(limit ?? 0) : limit });
   const retry = (): void =>
     name
       ? form.submit((value) => act(props, 'retry', { budget: { [name]: value } }))
@@ -78,50 +82,84 @@ export function RetryDialog(props: Props): VNode {
 
 export function EventDialog(props: Props): VNode {
   const { data, error } = useWorkflow(props.run.workflow);
-  const shapeFor = (type: string): Shape => shapeOf(own(data?.events ?? {}, type) ?? null);
-  return data || error ? <EventForm {...props} shapeFor={shapeFor} /> : <></>;
-}
-
-function EventForm({ shapeFor, ...props }: Props & { shapeFor: (type: string) => Shape }): VNode {
-  const types = props.run.waitingFor.flatMap((wait) => (wait.type === 'event' ? wait.event : []));
+  // As they were when it opened: after a lost answer the run may have gone on, and the same event is sent again.
+  const [types] = useState(() =>
+    props.run.waitingFor.flatMap((wait) => (wait.type === 'event' ? wait.event : [])),
+  );
   const [type, setType] = useState(types[0] ?? '');
-  const [key] = useState(freshKey);
-  const form = useForm(shapeFor(type));
-  const choose = (chosen: string): void => {
-    setType(chosen);
-    form.fields.onChange(toForm(shapeFor(chosen)));
-  };
-  // For a wildcard such as `order.*`, the fields give the type.
-  const send = (): void =>
-    form.submit((value) => act(props, 'events', { type, ...(isRecord(value) && value) }, key));
+  if (!data && !error) return <></>;
   return (
-    <Dialog title="Send an event" confirm="Send" busy={form.busy} onConfirm={send} onClose={props.onClose}>
+    <EventForm {...props} key={type} type={type} shape={Shape.of(own(data?.events ?? {}, type))}>
       <label class="field">
         <span>Event</span>
-        <select value={type} onChange={({ currentTarget }) => choose(currentTarget.value)}>
+        <select value={type} onChange={({ currentTarget }) => setType(currentTarget.value)}>
           {types.map((each) => (
             <option key={each}>{each}</option>
           ))}
         </select>
       </label>
-      <Fields {...form.fields} key={type} label="Fields" />
-      <Refusal error={form.error} />
+    </EventForm>
+  );
+}
+
+type EventProps = Props & { type: string; shape: Shape; children: VNode };
+
+function EventForm({ run, type, shape, onClose, children }: EventProps): VNode {
+  const draft = `event ${run.id} ${type}`;
+  const form = useForm(shape, { draft });
+  const key = useKey(draft);
+  const send = async (value: Data): Promise<void> => {
+    if (value !== undefined && !isRecord(value)) {
+      const issues = [{ path: '', message: 'The fields of an event are an object, such as { "id": 17 }.' }];
+      throw new ApiError('invalid_input', 'The event is not valid.', { issues });
+    }
+    // For a wildcard such as `order.*`, the fields give the type.
+    await key.post(api(['runs', run.id, 'events']), { type, ...value });
+    onClose();
+  };
+  return (
+    <Dialog
+      title="Send an event"
+      confirm="Send"
+      busy={form.busy}
+      onConfirm={() => form.submit(send)}
+      onClose={onClose}
+    >
+      {children}
+      <Fields {...form.fields} label="Fields" />
+      <InDoubt what="event" form={form} sent={key} />
     </Dialog>
   );
 }
 
-type SettleProps = Props & { wait: Extract<Wait, { type: 'settlement' }> };
+type SettleProps = Props & { wait: Extract<Wait, { type: 'settlement' }>; entries: readonly Entry[] };
 
 export function SettleDialog({ states, ...props }: SettleProps & { states: States }): VNode {
   const { data, error } = useWorkflow(props.run.workflow);
   const invoke = invokeAt(states, props.wait);
-  // A fan-out's schema is that of all its results, not of the one effect.
-  const schema = invoke && !invoke.step.fanOut ? own(data?.steps ?? {}, invoke.key)?.output : null;
-  return data || error ? <SettleForm {...props} shape={shapeOf(schema ?? null)} /> : <></>;
+  const step = invoke && own(data?.steps ?? {}, invoke.key);
+  const { input, output } = step?.each ?? step ?? {};
+  return data || error ? <SettleForm {...props} input={Shape.of(input)} output={Shape.of(output)} /> : <></>;
 }
 
-function SettleForm({ wait, shape, ...props }: SettleProps & { shape: Shape }): VNode {
-  const form = useForm(shape);
+/** The entry with which the uncertain effect started, which has its input. */
+function startOf({ wait, entries }: SettleProps): Extract<Entry, { type: 'step.started' }> | undefined {
+  const cutOff = entries
+    .filter((entry) => entry.type === 'effect.uncertain')
+    .find(({ id }) => id === wait.id);
+  return entries
+    .filter((entry) => entry.type === 'step.started')
+    .findLast(({ invocation }) => invocation === cutOff?.invocation);
+}
+
+function SettleForm({
+  input,
+  output: shape,
+  ...props
+}: SettleProps & { input: Shape; output: Shape }): VNode {
+  const { wait } = props;
+  const started = startOf(props);
+  const form = useForm(shape, { draft: `settlement ${wait.id}` });
   const [applied, setApplied] = useState<boolean>();
   const [asked, setAsked] = useState(false);
   const send = (output?: Data): Promise<void> => act(props, 'settle', { id: wait.id, applied, output });
@@ -132,12 +170,18 @@ function SettleForm({ wait, shape, ...props }: SettleProps & { shape: Shape }): 
   };
   return (
     <Dialog
-      title={`Was “${wait.step}” applied?`}
+      title={`Was “${wait.step}” applied${wait.item?.length ? ` for ${placeName(wait)}` : ''}?`}
       confirm="Settle"
       busy={form.busy}
       onConfirm={settle}
       onClose={props.onClose}
     >
+      {started && (
+        <div class="well stack tight">
+          <strong>It was given</strong>
+          <PlainValue value={started.input} shape={input} brief />
+        </div>
+      )}
       <p>
         Look in the system that it writes to. Its idempotency key was{' '}
         <code class="whole">{wait.idempotencyKey}</code>.

@@ -71,7 +71,7 @@ export function RunView({ id }: { id: string }): VNode {
         <aside class="panel" aria-label="Details">
           <div class={invocation || isPast ? 'standing behind' : 'standing'}>
             <Verdict run={run} />
-            <Waits run={run} states={states} />
+            <Waits run={run} states={states} entries={entries} />
           </div>
           {invocation ? (
             <InvocationDetail

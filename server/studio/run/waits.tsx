@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import type { Entry } from '../../../src/core/log.ts';
 import type { Run, Wait } from '../../../src/core/run.ts';
 import { useMay } from '../api/caller.ts';
 import type { States } from '../chart/states.ts';
@@ -12,14 +13,22 @@ import { SettleDialog } from './dialogs.tsx';
 
 const LISTED = 20;
 
-export function Waits({ run, states }: { run: Run; states: States }): VNode | null {
+type Props = { run: Run; states: States; entries: readonly Entry[] };
+
+export function Waits({ run, states, entries }: Props): VNode | null {
   const waits = run.waitingFor.filter((wait) => wait.type !== 'event');
   const events = run.waitingFor.flatMap((wait) => (wait.type === 'event' ? wait.event : []));
   if (run.waitingFor.length === 0) return null;
   return (
     <Section title="Waiting for">
       {waits.slice(0, LISTED).map((wait, index) => (
-        <Waiting key={'id' in wait ? wait.id : index} wait={wait} run={run} states={states} />
+        <Waiting
+          key={'id' in wait ? wait.id : index}
+          wait={wait}
+          run={run}
+          states={states}
+          entries={entries}
+        />
       ))}
       {waits.length > LISTED && <p class="muted">And {waits.length - LISTED} more.</p>}
       {events.length > 0 && (
@@ -31,17 +40,10 @@ export function Waits({ run, states }: { run: Run; states: States }): VNode | nu
   );
 }
 
-function Waiting({
-  wait,
-  run,
-  states,
-}: {
-  wait: Exclude<Wait, { type: 'event' }>;
-  run: Run;
-  states: States;
-}): VNode {
+function Waiting({ wait, run, states, entries }: Props & { wait: Exclude<Wait, { type: 'event' }> }): VNode {
   const [settling, setSettling] = useState(false);
   const mayRun = useMay('run');
+  const mayApprove = useMay('approve');
   switch (wait.type) {
     case 'approval':
       return (
@@ -56,7 +58,7 @@ function Waiting({
             .
           </p>
           <a class="button primary" href={href(['approvals', wait.id])}>
-            Review
+            {mayApprove ? 'Review' : 'See the request'}
           </a>
         </Notice>
       );
@@ -96,7 +98,13 @@ function Waiting({
             </button>
           )}
           {settling && (
-            <SettleDialog run={run} wait={wait} states={states} onClose={() => setSettling(false)} />
+            <SettleDialog
+              run={run}
+              wait={wait}
+              states={states}
+              entries={entries}
+              onClose={() => setSettling(false)}
+            />
           )}
         </Notice>
       );

@@ -2,9 +2,10 @@ import './shell.css';
 import type { VNode } from 'preact';
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../src/core/errors.ts';
-import { caller, type Me, useMay } from '../api/caller.ts';
+import { caller, may, type Me } from '../api/caller.ts';
 import { api, type ApiError, get, refusals, toApiError } from '../api/client.ts';
 import { revision, watchServer } from '../api/connection.ts';
+import { ignoreRepeats } from '../api/use-action.ts';
 import { Inbox } from '../approvals/inbox.tsx';
 import { href, useRoute } from '../route.ts';
 import { RunView } from '../run/run-view.tsx';
@@ -15,6 +16,7 @@ import { Empty, Pending } from '../ui/states.tsx';
 import { WorkflowList } from '../workflows/workflow-list.tsx';
 import { WorkflowView } from '../workflows/workflow-view.tsx';
 import { Banners } from './banners.tsx';
+import { SECTIONS } from './sections.ts';
 import { SignIn } from './sign-in.tsx';
 import { TopBar } from './top-bar.tsx';
 
@@ -22,8 +24,18 @@ export function App(): VNode {
   const me = useStore(caller);
   const [error, setError] = useState<ApiError>();
   const tried = useStore(revision);
+  const [former, setFormer] = useState<string>();
 
-  useLayoutEffect(() => refusals.subscribe(() => caller.set(undefined)), []);
+  useLayoutEffect(
+    () =>
+      refusals.subscribe(() => {
+        const name = caller.get()?.name;
+        if (name === undefined) return;
+        setFormer(name);
+        caller.set(undefined);
+      }),
+    [],
+  );
   useLayoutEffect(() => {
     if (me) return setError(undefined);
     get<Me>(api(['me'])).then(
@@ -32,17 +44,21 @@ export function App(): VNode {
     );
   }, [me, tried]);
 
-  if (me) return <Studio />;
+  if (me) return <Studio me={me} banners={<Banners former={former} onSeen={() => setFormer(undefined)} />} />;
   return (
     <main class="door">
-      {error?.code === 'unauthorized' ? <SignIn /> : <Pending error={error} what="the studio" />}
+      {error?.code === 'unauthorized' ? (
+        <SignIn refusal={error} />
+      ) : (
+        <Pending error={error} what="the studio" />
+      )}
     </main>
   );
 }
 
-function Studio(): VNode {
+function Studio({ me, banners }: { me: Me; banners: VNode }): VNode {
   const { parts } = useRoute();
-  const home = useMay('read') ? 'workflows' : 'approvals';
+  const home = may(me, 'read') ? 'workflows' : 'approvals';
   const [section = home, id] = parts;
   const main = useRef<HTMLElement>(null);
   const place = `${section}/${id}`;
@@ -51,6 +67,7 @@ function Studio(): VNode {
   useEffect(() => {
     const stop = new AbortController();
     watchServer(stop.signal);
+    ignoreRepeats(stop.signal);
     return () => stop.abort();
   }, []);
   // A new view starts at its top, for the eye and for the keyboard.
@@ -67,20 +84,31 @@ function Studio(): VNode {
         Skip to content
       </button>
       <TopBar section={section} />
-      <Banners />
+      {banners}
       <main ref={main} tabIndex={-1}>
-        <View key={section === 'approvals' ? section : place} section={section} id={id} />
+        <View key={section === 'approvals' ? section : place} me={me} section={section} id={id} />
       </main>
     </div>
   );
 }
 
-function View({ section, id }: { section: string; id?: string }): VNode {
+function View({ me, section, id }: { me: Me; section: string; id?: string }): VNode {
   const [error] = useErrorBoundary();
   if (error) {
     return (
       <Empty icon="irreversible" title="The studio could not show this">
         <p role="alert">{messageOf(error)}</p>
+      </Empty>
+    );
+  }
+  if (SECTIONS.some(({ name, needs }) => name === section && !may(me, needs))) {
+    return (
+      <Empty icon="approval" title="Your sign-in does not let you see this">
+        {may(me, 'inbox') ? (
+          <a href={href([])}>Go to the start</a>
+        ) : (
+          <p>The studio needs the scope read or approve.</p>
+        )}
       </Empty>
     );
   }

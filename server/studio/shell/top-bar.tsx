@@ -1,28 +1,22 @@
 import type { VNode } from 'preact';
-import type { Page } from '../../../src/core/engine.ts';
-import type { Approval } from '../../../src/core/run.ts';
-import { caller, useMay } from '../api/caller.ts';
+import type { ApprovalPage } from '../../../src/core/engine.ts';
+import { caller, may } from '../api/caller.ts';
 import { api, storedToken, storeToken } from '../api/client.ts';
 import { connection } from '../api/connection.ts';
 import { useResource } from '../api/use-resource.ts';
+import { forgetDrafts } from '../form/drafts.ts';
 import { href } from '../route.ts';
 import { useStore } from '../store.ts';
-import { words } from '../ui/format.ts';
+import { figure, revealed, words } from '../ui/format.ts';
 import { Icon, IconButton } from '../ui/icon.tsx';
+import { SECTIONS } from './sections.ts';
 import { switchTheme, theme } from './theme.ts';
-
-const SECTIONS = [
-  ['workflows', 'child'],
-  ['runs', 'runs'],
-  ['approvals', 'inbox'],
-  ['schedules', 'calendar'],
-] as const;
 
 export function Brand(): VNode {
   return (
     <span class="brand">
       <Icon name="logo" />
-      Keelson
+      <span>Keelson</span>
     </span>
   );
 }
@@ -31,15 +25,15 @@ export function TopBar({ section }: { section: string }): VNode {
   const me = useStore(caller);
   const { status } = useStore(connection);
   const dark = useStore(theme) === 'dark';
-  const mayRead = useMay('read');
+  const sections = SECTIONS.filter(({ needs }) => may(me, needs));
   return (
     <header class="top-bar">
-      <a href={href([])}>
+      <a href={href([])} aria-label="Keelson">
         <Brand />
       </a>
-      {mayRead && (
+      {sections.length > 1 && (
         <nav aria-label="Studio">
-          {SECTIONS.map(([name, icon]) => (
+          {sections.map(({ name, icon }) => (
             <a key={name} href={href([name])} aria-current={name === section ? 'page' : undefined}>
               <Icon name={icon} />
               {words(name)}
@@ -49,15 +43,15 @@ export function TopBar({ section }: { section: string }): VNode {
         </nav>
       )}
       <div class="top-end">
-        {mayRead && status?.offline && (
+        {may(me, 'read') && status?.offline && (
           <span
             class="chip warn"
             title="No model is called: each model step answers with its own offline function."
           >
-            Offline mode
+            Offline
           </span>
         )}
-        {me?.signedIn && <span class="muted">{me.name}</span>}
+        {me?.signedIn && <span class="muted me">{revealed(me.name)}</span>}
         {me?.signedIn && storedToken() !== null && (
           <button type="button" class="link" onClick={signOut}>
             Sign out
@@ -75,13 +69,12 @@ export function TopBar({ section }: { section: string }): VNode {
 
 function signOut(): void {
   storeToken(null);
+  forgetDrafts();
   caller.set(undefined);
 }
 
 function OpenApprovals(): VNode | null {
-  const { data } = useResource<Page<Approval>>(api(['approvals'], { limit: 9, omit: 'true' }), {
-    everyMs: 5000,
-  });
-  if (!data?.items.length) return null;
-  return <span class="count">{`${data.items.length}${data.next ? '+' : ''}`}</span>;
+  const url = api(['approvals'], { limit: 1, omit: 'true', count: 'true' });
+  const total = useResource<ApprovalPage>(url, { everyMs: 5000 }).data?.total;
+  return total ? <span class="count">{figure(total)}</span> : null;
 }

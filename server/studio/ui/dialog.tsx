@@ -12,7 +12,7 @@ type Props = {
   children: ComponentChildren;
 };
 
-/** A modal form. It is open for as long as it is rendered. */
+/** A modal form. It is open for as long as it is rendered. While `busy` it cannot be left, which would look like a cancel. */
 export function Dialog({ title, confirm, danger, busy, onConfirm, onClose, children }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
@@ -23,7 +23,14 @@ export function Dialog({ title, confirm, danger, busy, onConfirm, onClose, child
     return () => element?.close();
   }, []);
   return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      aria-labelledby={id}
+      // A browser lets no page refuse a second Escape, so it is opened again.
+      onClose={({ currentTarget }) =>
+        busy && currentTarget.isConnected ? currentTarget.showModal() : onClose()
+      }
+    >
       <form
         class="stack"
         noValidate
@@ -33,9 +40,14 @@ export function Dialog({ title, confirm, danger, busy, onConfirm, onClose, child
         }}
       >
         <h2 id={id}>{title}</h2>
-        {children}
+        <fieldset class="stack" disabled={busy}>
+          {children}
+        </fieldset>
         <footer>
-          <button type="button" class="button" onClick={onClose}>
+          <p class="muted" role="status">
+            {busy && 'Sent, and it cannot be called back. Waiting for the answer…'}
+          </p>
+          <button type="button" class="button" disabled={busy} onClick={onClose}>
             Go back
           </button>
           <button class={`button ${danger ? 'danger' : 'primary'}`} aria-busy={busy}>

@@ -10,6 +10,14 @@ export function figure(amount: number): string {
   return amount.toLocaleString('en');
 }
 
+/** A number with its thousands grouped, and no digit rounded away. Zeros are added up to `places`. */
+export function exact(amount: number, places = 0): string {
+  const [whole = '', fraction = ''] = String(amount).split('.');
+  if (/e/.test(String(amount))) return String(amount);
+  const rest = fraction.padEnd(places, '0');
+  return whole.replace(/\B(?=(\d{3})+$)/g, ',') + (rest && `.${rest}`);
+}
+
 export function count(amount: number, noun: string): string {
   return `${figure(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 }
@@ -58,6 +66,23 @@ export function moment(at: string, timeZone?: string): string {
     hour: '2-digit',
     minute: '2-digit',
     timeZone,
+  });
+}
+
+/** A day or a time in a value. Midnight UTC is how a day is stored, and west of Greenwich it would be the evening before. */
+export function dayOrTime(iso: string): string {
+  const time = new Date(iso);
+  if (Number.isNaN(time.getTime())) return iso;
+  const day = { weekday: 'short', day: 'numeric', month: 'short', year: 'numeric' } as const;
+  if (time.getTime() % 86_400_000 === 0)
+    return time.toLocaleString(undefined, { ...day, timeZone: 'UTC' }) + (iso.includes('T') ? ' (UTC)' : '');
+  const second = time.getUTCSeconds() > 0 ? '2-digit' : undefined;
+  return time.toLocaleString(undefined, {
+    ...day,
+    hour: '2-digit',
+    minute: '2-digit',
+    second,
+    timeZoneName: 'short',
   });
 }
 

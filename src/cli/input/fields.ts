@@ -3,7 +3,7 @@ import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { decodeText } from '../../core/text.ts';
 import { parseJson } from './json.ts';
-import type { Shape } from './shape.ts';
+import type { Shape } from '../../core/shape.ts';
 import { noSuchField, refuseStrays, straysIn } from './strays.ts';
 
 export type Source = { readonly name: string; readonly bytes: Buffer };

@@ -10,7 +10,7 @@ import { styled } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
 import { type Source, withFields } from './fields.ts';
 import { parseJson } from './json.ts';
-import { Shape } from './shape.ts';
+import { shapeFor } from './shape-for.ts';
 import { refuseStrays, straysIn } from './strays.ts';
 
 export type Given = {
@@ -31,7 +31,7 @@ export async function readValue(terminal: Terminal, given: Given): Promise<unkno
   const value = json === undefined ? undefined : await readJson(json, flag, read);
   checkNames(terminal, value, given);
   if (fields.length === 0) return withDates(schema, value);
-  const whole = await withFields(json === undefined ? base : value, fields, Shape.of(schema), {
+  const whole = await withFields(json === undefined ? base : value, fields, shapeFor(schema), {
     read,
     warn: (message) => warn(terminal, message),
   });
@@ -41,7 +41,7 @@ export async function readValue(terminal: Terminal, given: Given): Promise<unkno
 /** A field that the schema lacks is a mistake in JSON that was typed. A file may well hold more than is needed. */
 export function checkNames(terminal: Terminal, value: unknown, { flag, json, schema }: Given): void {
   if (json === undefined) return;
-  const strays = straysIn(value, Shape.of(schema));
+  const strays = straysIn(value, shapeFor(schema));
   if (isTyped(json)) refuseStrays(strays, `${flag}, at`);
   else if (strays.length > 0) warn(terminal, `The schema does not keep ${invalid(strays).message}`);
 }

@@ -2,7 +2,7 @@ import { formatPath, isList, isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { invalid, type Issue } from '../../core/schema.ts';
 import { suggest } from '../../core/suggest.ts';
-import type { Shape } from './shape.ts';
+import type { Shape } from '../../core/shape.ts';
 
 /* A schema drops the fields that it does not know, so a mistyped optional one would vanish. */
 

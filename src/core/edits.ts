@@ -1,10 +1,10 @@
-import { type Data, type DataRecord, equal, isList, isRecord, own } from '../core/data.ts';
-import { parseIsoTime } from '../core/dates.ts';
-import { digest } from '../core/digest.ts';
-import { KeelsonError } from '../core/errors.ts';
-import { invalid, type Invalid, parse, type Parsed, type Schema } from '../core/schema.ts';
-import type { Traits } from '../core/step.ts';
-import { outputSide, shapeOf, withParsedFields } from '../core/transforms.ts';
+import { type Data, type DataRecord, equal, isList, isRecord, own } from './data.ts';
+import { parseIsoTime } from './dates.ts';
+import { digest } from './digest.ts';
+import { KeelsonError } from './errors.ts';
+import { invalid, type Invalid, parse, type Parsed, type Schema } from './schema.ts';
+import type { Traits } from './step.ts';
+import { outputSide, shapeOf, withParsedFields } from './transforms.ts';
 
 /*
  * A person is shown an approval's input as its schema parsed it, and edits it in those terms. So an edit is
