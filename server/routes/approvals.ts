@@ -43,6 +43,11 @@ export type ApprovalPreview = {
   readonly count: number;
 };
 
+export type DecisionReply = DecidedRun & {
+  /** It was closed before this request came. Without a sign-in, `by` cannot tell that. */
+  readonly repeated?: true;
+};
+
 export const approvalRoutes = new Hono<Env>()
   .get(
     '/v1/approvals',
@@ -128,14 +133,15 @@ export const approvalRoutes = new Hono<Env>()
       };
       let approval: DecidedRun['approval'];
       let open: DecidedRun['open'];
-      let repeated: DecidedRun['repeated'];
+      const wasAwaited = await isAwaited(engine, id);
       const run = await actAndWait(c, c.req.valid('query'), async () => {
         const decided = await engine.decide(id, decision);
-        ({ approval, open, repeated } = decided);
+        ({ approval, open } = decided);
         return decided;
       });
       // A wait reads the run anew. `approve` may always see the value under approval, so it is not withheld.
-      const body: ShownRun & DecidedRun = { ...run, approval, open, repeated };
+      const repeated = approval && !wasAwaited ? true : undefined;
+      const body: ShownRun & DecisionReply = { ...run, approval, open, repeated };
       return reply(c, body);
     },
   );
@@ -195,6 +201,12 @@ async function valueWithDates(engine: RouteEngine, id: string, value: unknown): 
   if (!place) return value;
   const workflow = loadedWorkflow(engine, (await engine.get(runId)).workflow);
   return withDates(stepAt(workflow, place)?.traits.input, value);
+}
+
+async function isAwaited(engine: RouteEngine, id: string): Promise<boolean> {
+  const runId = parseWaitId(id)?.runId;
+  const run = runId === undefined ? undefined : await engine.get(runId).catch(unlessNoRun);
+  return run?.waitingFor.some((wait) => wait.type === 'approval' && wait.id === id) ?? false;
 }
 
 async function openApproval(engine: RouteEngine, id: string): Promise<Approval | undefined> {

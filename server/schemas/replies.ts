@@ -156,7 +156,10 @@ export const DecidedRun = name(
   'DecidedRun',
   Run.extend({
     approval: ClosedApproval.optional(),
-    repeated: z.literal(true).optional().describe('The same decision had been made before.'),
+    repeated: z
+      .literal(true)
+      .optional()
+      .describe('The same decision had closed it before this request came.'),
     open: z
       .object({ id: z.string(), count, signedBy: strings })
       .optional()

@@ -116,8 +116,6 @@ export type Decision = Actor & {
 export type DecidedRun = Run & {
   /** The decision that counted: after a repeat, the earlier one. Absent beside `open`, or if the log could not be read. */
   readonly approval?: ClosedApproval;
-  /** The same decision had been made before, so this call changed nothing. */
-  readonly repeated?: true;
   /** The signature counts, and more are needed. After an edit, the request has a new id. */
   readonly open?: Pick<Approval, 'id' | 'count' | 'signedBy'>;
 };

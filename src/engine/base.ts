@@ -126,12 +126,11 @@ export abstract class BaseEngine {
     const open = stillOpen(this.#catalog.find(applied.run.workflow), applied.run, task);
     if (open) return Object.assign(view(applied.run), { open });
     // A first decision is in the revision that it made, so only a repeat reads the log. A failed read undoes nothing.
-    const first = decisionAmong(applied.log, id);
-    let approval = first ?? (await readClosing(this, id).catch(() => undefined));
+    let approval = decisionAmong(applied.log, id) ?? (await readClosing(this, id).catch(() => undefined));
     // The signer's edit opened another request, and that is the one that counted.
     if (approval?.status === 'withdrawn' && approval.replacedBy)
       approval = await readClosing(this, approval.replacedBy).catch(() => undefined);
-    return Object.assign(view(applied.run), approval && { approval }, !first && { repeated: true as const });
+    return Object.assign(view(applied.run), approval && { approval });
   }
 
   async #explainRefusal(approvalId: string, error: unknown): Promise<unknown> {

@@ -192,12 +192,12 @@ describeInBrowser("the studio's approvals", (browser) => {
     });
     const given = payments(40).with(3, { ...payments(4)[3], due: new Date('2026-11-01T06:30Z') });
     const { page, button, text } = await open(`approvals/${await ask(engine, 'batch', { payments: given })}`);
-    await page.getByRole('link', { name: /40 items, amount in all 118,004.00/ }).waitFor();
+    await page.getByRole('link', { name: /40 items · Total amount: 118,004.00/ }).waitFor();
     await page.getByRole('row', { name: /^1 Supplier 1 .* Sun, Jan 10, 2027 .* 1,000.10$/ }).waitFor();
     await page.getByTitle('Change Payments 17').click();
     await page.getByLabel('Amount').fill('600.1');
     await page.getByRole('row', { name: /^17 Changed Supplier 17 .* 600.10 was 2,600.10$/ }).waitFor();
-    expect(await text()).toContain('Amount in all: 116,004.00 was 118,004.00');
+    expect(await text()).toContain('Total amount: 116,004.00 was 118,004.00');
     expect((await page.locator('.request').boundingBox()).height).toBeLessThan(2600);
     await expectUsable(page);
     await button('Approve').click();

@@ -8,8 +8,8 @@ import { cases, withoutBlanks } from './fixtures/schemas.ts';
 import { expectUsable, loseReply, NEW_YORK, openPage, testEngine, testServer } from './harness.ts';
 
 describeInBrowser("the studio's forms", (browser) => {
-  async function openForm(input, options = {}) {
-    const engine = await testEngine([taking(input, options)]);
+  async function openForm(input) {
+    const engine = await testEngine([taking(input)]);
     const server = await testServer(engine);
     const studio = await openPage(browser(), server.url, 'workflows/intake/start', { device: NEW_YORK });
     const field = (label) => studio.page.getByLabel(new RegExp(`^${label}( optional)?( JSON)?$`));
@@ -133,6 +133,7 @@ describeInBrowser("the studio's forms", (browser) => {
     await field('Speed').selectOption('slow');
     server.swap(await testEngine([taking(input(['soon', 'fast', 'slow'], [bank, card]))]));
     await page.getByText('soon').waitFor({ state: 'attached' });
+    expect(await page.locator('option:checked').allTextContents()).toEqual(['slow', 'Bank']);
     expect(await start()).toEqual({ speed: 'slow', method: { by: 'bank', holder: 'Ann', iban: 'XX00' } });
   });
 
@@ -162,6 +163,31 @@ describeInBrowser("the studio's forms", (browser) => {
     await button('Allow a second start').click();
     await start();
     expect(await runs()).toBe(3);
+  });
+
+  test('send the event that was picked, once, when its reply is lost', async () => {
+    const events = { NOTE: z.object({ text: z.string() }), PAID: z.object({ amount: z.number() }) };
+    const machine = chart({ input: z.object({}), events, actors: {} }).createMachine({
+      initial: 'open',
+      states: { open: { on: { PAID: 'open', NOTE: 'closed' } }, closed: { type: 'final' } },
+    });
+    const engine = await testEngine([workflow({ name: 'tab', machine })]);
+    const { id } = await engine.start('tab', {});
+    const { page, button } = await openPage(browser(), (await testServer(engine)).url, `runs/${id}`);
+    await button('Send an event').click();
+    await page.getByRole('combobox').selectOption('NOTE');
+    await page.getByRole('combobox').selectOption('PAID');
+    await page.getByLabel('Amount').fill('40');
+    await loseReply(page, '**/events');
+    await button('Send').click();
+    await page.getByText('No answer came to your last event').waitFor();
+    await button('Go back').click();
+    await button('Send an event').click();
+    await page.getByRole('combobox').selectOption('PAID');
+    await button('Send').click();
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
+    const received = (await engine.log(id)).filter(({ type }) => type === 'event.received');
+    expect(received).toMatchObject([{ event: { type: 'PAID', amount: 40 } }]);
   });
 
   test('settle one item of a fan-out, by its input and with its own form', async () => {
@@ -195,7 +221,7 @@ describeInBrowser("the studio's forms", (browser) => {
     });
 
     await button('Settle').click();
-    const dialog = page.getByRole('dialog', { name: /paying\[1\]/ });
+    const dialog = page.getByRole('dialog', { name: /for item 1/ });
     expect(await dialog.innerText()).toMatch(/Harbour\s+Amount\s+1,201/);
     await page.getByLabel(/^Yes/).check();
     await page.getByLabel('Receipt').fill('R-2');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { eventsIn } from '../../server/studio/api/events.ts';
-import { preview } from '../../server/studio/approvals/preview.ts';
+import { glance } from '../../server/studio/values/preview.ts';
 import { childrenAround } from '../../server/studio/chart/states.ts';
 import { invocationsIn } from '../../server/studio/run/invocations.ts';
 import { dollars, relative, revealed, span, words } from '../../server/studio/ui/format.ts';
@@ -73,7 +73,7 @@ test('amounts, times and names are put in words', () => {
 });
 
 test('a preview never shows the size of an omitted value as a figure', () => {
-  expect(preview({ omitted: 20_002 })).toBe('Too large to preview');
-  expect(preview({ amount: 5, pdf: { omitted: 20_002 } })).toBe('Amount: 5');
-  expect(preview({ omitted: 3 })).toBe('Omitted: 3');
+  expect(glance({ omitted: 20_002 })).toEqual({ amounts: '', rest: 'too large to preview' });
+  expect(glance({ amount: 5, pdf: { omitted: 20_002 } }).amounts).toBe('Amount: 5');
+  expect(glance({ omitted: 3 }).amounts).toBe('Omitted: 3');
 });

@@ -5,7 +5,7 @@ import type { ApprovalDetail } from '../../routes/approvals.ts';
 import { caller } from '../api/caller.ts';
 import { useStore } from '../store.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { revealed, words } from '../ui/format.ts';
+import { count as counted, revealed, words } from '../ui/format.ts';
 import { Notice } from '../ui/states.tsx';
 import { PlainValue } from '../values/plain-value.tsx';
 import { Consequences, names, signatures } from './consequences.tsx';
@@ -55,7 +55,9 @@ export function Confirmation({ approval, shape, proposal, ...dialog }: Props): V
           {confirmed && approval.signedBy.length > 0 && <Voiding signedBy={approval.signedBy} />}
           {(count > 1 || approval.count > 1) && (
             <p>
-              {count > 1 && signatures({ count, signedBy })}{' '}
+              {confirmed
+                ? `With your changes it needs ${counted(count, 'signature')}.`
+                : signatures(approval)}{' '}
               <strong>
                 {signedBy.length + 1 >= count
                   ? 'With your signature the work goes ahead.'
@@ -69,7 +71,7 @@ export function Confirmation({ approval, shape, proposal, ...dialog }: Props): V
       ) : (
         <p>What was asked for will not be done, unless it is asked and approved anew.</p>
       )}
-      {me?.signedIn && <p class="muted">You decide as {revealed(me.name)}.</p>}
+      {me?.signedIn && <p class="hint">You decide as {revealed(me.name)}</p>}
     </Dialog>
   );
 }

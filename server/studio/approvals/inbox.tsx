@@ -36,7 +36,7 @@ export function Inbox({ id }: { id?: string }): VNode {
   useEffect(() => {
     const card = [...(list.current?.children ?? [])].find((each) => each.getAttribute('data-id') === place);
     card?.scrollIntoView({ block: id === undefined ? 'center' : 'nearest' });
-  }, [id]);
+  }, [id, id !== undefined && approvals !== undefined]);
 
   const isFiltered = filter.search !== '' || filter.workflow !== '';
   return (

@@ -3,7 +3,7 @@ import type { ClosedApproval } from '../../../src/core/closed-approval.ts';
 import { type DataRecord, equal, isRecord, own } from '../../../src/core/data.ts';
 import type { DecidedRun, Decision } from '../../../src/core/engine.ts';
 import { isSamePerson } from '../../../src/core/signing.ts';
-import type { ApprovalDetail } from '../../routes/approvals.ts';
+import type { ApprovalDetail, DecisionReply } from '../../routes/approvals.ts';
 import { caller, type Me } from '../api/caller.ts';
 import { api, type ApiError, isUnanswered, post, toApiError } from '../api/client.ts';
 import { type Resource, useResource } from '../api/use-resource.ts';
@@ -45,7 +45,7 @@ type Sent = {
   readonly last?: Attempt;
   /** Those that are on their way, or whose answer was lost. */
   readonly unanswered: readonly Attempt[];
-  readonly reply?: DecidedRun;
+  readonly reply?: DecisionReply;
   readonly closed?: ClosedApproval;
 };
 
@@ -74,7 +74,7 @@ export function useRequest(id: string): Request {
       }));
     setSent((now) => ({ ...now, last: attempt, unanswered: [...now.unanswered, attempt] }));
     try {
-      const run = await post<DecidedRun>(api(['approvals', id]), { decision, comment, value });
+      const run = await post<DecisionReply>(api(['approvals', id]), { decision, comment, value });
       // With neither, the server could not read its log, and the poll will tell.
       if (run.approval ?? run.open) answered({ reply: run, closed: run.approval });
     } catch (thrown) {

@@ -1,9 +1,9 @@
 import './form.css';
 import type { ComponentChildren, VNode } from 'preact';
-import { useId, useState } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Issue } from '../../../src/core/schema.ts';
 import { Icon, IconButton } from '../ui/icon.tsx';
-import { preview } from '../values/preview.ts';
+import { glance } from '../values/preview.ts';
 import { blankName, Control } from './control.tsx';
 import {
   armSlot,
@@ -162,6 +162,14 @@ function Items({ slot, label, path = [], arm: _arm, onChange, ...rest }: FieldsP
   const items = slots.map(({ entered }) => entered);
   const [open, setOpen] = useState<number>();
   const isLong = items.length > LONGEST_UNFOLDED && items.some((item) => !('text' in item));
+  const box = useRef<HTMLDivElement>(null);
+  // The button that was pressed has gone, so the focus moves to the item's first control.
+  useLayoutEffect(() => {
+    const item = open === undefined ? undefined : box.current?.children[open];
+    if (!item || item.contains(document.activeElement)) return;
+    item.scrollIntoView({ block: 'nearest' });
+    item.querySelector<HTMLElement>('input, select, textarea')?.focus();
+  }, [open]);
   const change = (next: readonly FormValue[], at = path): void => onChange({ kind: 'list', items: next }, at);
   const remove = (index: number): void => {
     change(items.toSpliced(index, 1));
@@ -189,7 +197,7 @@ function Items({ slot, label, path = [], arm: _arm, onChange, ...rest }: FieldsP
           />
         ) : (
           <button type="button" class="folded" title={`Change ${name}`} onClick={() => setOpen(index)}>
-            <span class="muted figure">{index + 1}</span> {preview(fromForm(item).value)}
+            <Folded number={index + 1} item={item} />
           </button>
         )}
         <IconButton icon="close" label={`Remove ${name}`} onClick={() => remove(index)} />
@@ -199,10 +207,25 @@ function Items({ slot, label, path = [], arm: _arm, onChange, ...rest }: FieldsP
   return (
     <>
       {isLong && <p class="hint">Pick one of the {items.length} to change it.</p>}
-      {items.length > 0 && <div class={isLong ? 'items long' : 'items'}>{slots.map(row)}</div>}
+      {items.length > 0 && (
+        <div class={isLong ? 'items long' : 'items'} ref={box}>
+          {slots.map(row)}
+        </div>
+      )}
       <Link icon="plus" onClick={add}>
         Add to {label.toLowerCase()}
       </Link>
+    </>
+  );
+}
+
+function Folded({ number, item }: { number: number; item: Slot }): VNode {
+  const { rest, amounts } = glance(fromForm(item).value, 1);
+  return (
+    <>
+      <span class="muted figure">{number}</span>
+      <span>{rest}</span>
+      <span>{amounts}</span>
     </>
   );
 }

@@ -13,7 +13,6 @@ import { InDoubt } from '../form/in-doubt.tsx';
 import { useForm } from '../form/use-form.ts';
 import { useKey } from '../form/use-key.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { placeName } from '../ui/format.ts';
 import { Refusal } from '../ui/states.tsx';
 import { PlainValue } from '../values/plain-value.tsx';
 import { BUDGET } from './budget.tsx';
@@ -170,7 +169,7 @@ function SettleForm({
   };
   return (
     <Dialog
-      title={`Was “${wait.step}” applied${wait.item?.length ? ` for ${placeName(wait)}` : ''}?`}
+      title={`Was “${wait.step}” applied${wait.item?.length ? ` for item ${wait.item.join(', ')}` : ''}?`}
       confirm="Settle"
       busy={form.busy}
       onConfirm={settle}

@@ -19,18 +19,19 @@ export function Dialog({ title, confirm, danger, busy, onConfirm, onClose, child
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
+    // The focus may have gone to a button at the end, past what has to be read.
+    element?.scrollTo(0, 0);
     // Closing, unlike removing, gives the focus back.
     return () => element?.close();
   }, []);
+  const closed = (element: HTMLDialogElement): void => {
+    if (!element.isConnected) return;
+    // A browser lets no page refuse a second Escape, so it is opened again.
+    if (busy) element.showModal();
+    else onClose();
+  };
   return (
-    <dialog
-      ref={dialog}
-      aria-labelledby={id}
-      // A browser lets no page refuse a second Escape, so it is opened again.
-      onClose={({ currentTarget }) =>
-        busy && currentTarget.isConnected ? currentTarget.showModal() : onClose()
-      }
-    >
+    <dialog ref={dialog} aria-labelledby={id} onClose={({ currentTarget }) => closed(currentTarget)}>
       <form
         class="stack"
         noValidate

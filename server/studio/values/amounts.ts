@@ -8,7 +8,7 @@ const AMOUNT =
 /** Matters as much as an amount, but a column of them has no meaningful sum. */
 const RATE = /\b(price|balance|limit|rate|percent|unit)\b/i;
 /** A number that names something, in which grouping would mislead. */
-const NAME = /\b(id|no|number|year|zip|code|account|invoice|order|reference|port)$/i;
+const NAME = /\b(id|no|number|year|zip|code|reference|port)$|^(account|invoice|order)$/i;
 
 export function isMoney(field: string): boolean {
   const name = words(field);
@@ -33,8 +33,16 @@ export function placesOf(numbers: readonly number[]): number {
 }
 
 export function currencyOf(record: DataRecord): string | undefined {
-  const currency = own(record, 'currency');
+  const [, currency] = Object.entries(record).find(([field]) => isCurrency(field)) ?? [];
   return typeof currency === 'string' ? currency : undefined;
+}
+
+export function isCurrency(field: string): boolean {
+  return /currency|^ccy$/i.test(field);
+}
+
+export function totalName(column: string): string {
+  return `${/total|sum/i.test(column) ? 'Sum of' : 'Total'} ${column.replace(/^\p{Lu}(?!\p{Lu})/u, (first) => first.toLowerCase())}`;
 }
 
 /** A list of objects, which can be the rows of a table. */

@@ -6,7 +6,7 @@ import { descriptionOf, labelOf } from '../form/labels.ts';
 import { timeText } from '../form/times.ts';
 import { count, dayOrTime, revealed } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
-import { columnsOf, isRows, numberIn, numbersIn, placesOf, totalOf } from './amounts.ts';
+import { columnsOf, isRows, numberIn, numbersIn, placesOf, totalName, totalOf } from './amounts.ts';
 import { Attachment, isBase64, looksLikeFile } from './attachment.tsx';
 import { compareRows } from './changes.ts';
 
@@ -176,7 +176,7 @@ function Table({ rows, shape, before, brief, source }: Props & { rows: readonly 
           .filter(({ total }) => total)
           .map(({ field, label, total = '', was }) => (
             <p key={field}>
-              {label} in all: <strong>{revealed(total)}</strong>
+              {totalName(label)}: <strong>{revealed(total)}</strong>
               {was && was !== total && <span class="was"> was {revealed(was)}</span>}
             </p>
           ))}

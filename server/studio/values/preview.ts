@@ -1,7 +1,18 @@
 import { type Data, type DataRecord, isList, isRecord } from '../../../src/core/data.ts';
 import { omittedBytes } from '../../../src/core/omitted.ts';
-import { count, revealed, words } from '../ui/format.ts';
-import { columnsOf, currencyOf, isMoney, isName, isRows, numberIn, totalOf } from './amounts.ts';
+import { timeText } from '../form/times.ts';
+import { count, dayOrTime, revealed, words } from '../ui/format.ts';
+import {
+  columnsOf,
+  currencyOf,
+  isCurrency,
+  isMoney,
+  isName,
+  isRows,
+  numberIn,
+  totalName,
+  totalOf,
+} from './amounts.ts';
 
 const FIGURES = 5;
 const FIELDS = 3;
@@ -11,19 +22,14 @@ const LEVELS = 3;
 type Fact = { readonly text: string; readonly rank: 'money' | 'number' | 'text' };
 
 /** Enough of a value to tell it from another: its amounts, wherever they stand, and its first other fields. */
-export function glance(value: Data): { readonly amounts: string; readonly rest: string } {
+export function glance(value: Data, fields = FIELDS): { readonly amounts: string; readonly rest: string } {
   const facts = factsIn(value, '', {}, 0);
   const line = (some: readonly Fact[]): string => some.map(({ text }) => text).join(' · ');
   const of = (rank: Fact['rank']): Fact[] => facts.filter((fact) => fact.rank === rank);
   // An amount may have any name, so the other numbers follow the known ones.
   const figures = [...of('money'), ...of('number')];
   const more = figures.length > FIGURES ? ` · and ${figures.length - FIGURES} more` : '';
-  return { amounts: line(figures.slice(0, FIGURES)) + more, rest: line(of('text').slice(0, FIELDS)) };
-}
-
-export function preview(value: Data): string {
-  const { amounts, rest } = glance(value);
-  return [rest, amounts].filter(Boolean).join(' · ');
+  return { amounts: line(figures.slice(0, FIGURES)) + more, rest: line(of('text').slice(0, fields)) };
 }
 
 function factsIn(value: Data, name: string, parent: DataRecord, depth: number): Fact[] {
@@ -36,15 +42,15 @@ function factsIn(value: Data, name: string, parent: DataRecord, depth: number): 
     const rows = isRows(value) ? value : [];
     const totals = columnsOf(rows).flatMap((column) => {
       const total = totalOf(rows, column);
-      return total ? `${words(column).toLowerCase()} in all ${total}` : [];
+      return total ? `${totalName(words(column))}: ${total}` : [];
     });
-    return fact(totals.length > 0 ? 'money' : 'text', [count(value.length, 'item'), ...totals].join(', '));
+    return fact(totals.length > 0 ? 'money' : 'text', [count(value.length, 'item'), ...totals].join(' · '));
   }
   if (isRecord(value)) {
     const fields = depth < LEVELS ? Object.entries(value) : [];
     const hasAmount = fields.some(([key, part]) => isMoney(key) && typeof part === 'number');
     return fields
-      .filter(([key]) => !(hasAmount && key === 'currency' && currencyOf(value)))
+      .filter(([key]) => !(hasAmount && isCurrency(key) && currencyOf(value)))
       .flatMap(([key, part]) => factsIn(part, key, value, depth + 1));
   }
   if (typeof value === 'number') {
@@ -55,6 +61,7 @@ function factsIn(value: Data, name: string, parent: DataRecord, depth: number): 
     );
   }
   if (typeof value !== 'string' || value === '' || /\n|^[\w+/=]{200}/.test(value)) return [];
+  if (timeText(value)) return fact('text', dayOrTime(value));
   const text = value.length > CHARACTERS ? `${value.slice(0, CHARACTERS)}…` : value;
   return fact(isMoney(name) && /^\D{0,4}[\d.,' ]+\D{0,4}$/.test(value) ? 'money' : 'text', text);
 }
