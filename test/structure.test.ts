@@ -15,10 +15,13 @@ const MAY_IMPORT = {
   check: ['workflow', 'cost'],
   diagram: [],
   explore: ['workflow', 'kernel', 'check'],
-  engine: ['workflow', 'patch', 'kernel', 'check'],
-  testing: ['workflow', 'kernel', 'explore', 'engine', 'store', 'entry'],
-  server: ['check', 'explore', 'diagram'],
-  entry: ['workflow', 'steps', 'model', 'store', 'engine'],
+  history: ['workflow', 'kernel', 'cost', 'check'],
+  engine: ['workflow', 'patch', 'kernel', 'check', 'history'],
+  testing: ['workflow', 'kernel', 'explore', 'history', 'engine', 'store', 'entry'],
+  evaluate: ['workflow', 'cost', 'explore', 'history', 'store', 'testing', 'entry'],
+  testingEntry: ['explore', 'testing', 'evaluate'],
+  server: ['check', 'explore', 'diagram', 'history'],
+  entry: ['workflow', 'steps', 'model', 'store', 'history', 'engine'],
   cli: [
     'entry',
     'workflow',
@@ -29,8 +32,11 @@ const MAY_IMPORT = {
     'check',
     'diagram',
     'explore',
+    'history',
     'engine',
     'testing',
+    'evaluate',
+    'testingEntry',
     'server',
   ],
 };
@@ -52,6 +58,7 @@ const TEMPORAL_ENTRY = ['src/engine/temporal/index.ts', 'src/engine/temporal/ope
 
 function partOf(file) {
   if (TEMPORAL_ENTRY.includes(file)) return 'entry';
+  if (file === 'src/testing/index.ts') return 'testingEntry';
   const [top, folder, inside] = file.split('/');
   if (top !== 'src') return top;
   return inside ? folder : 'entry';

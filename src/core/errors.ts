@@ -22,6 +22,8 @@ export type ErrorCode =
   | 'approval_closed'
   | 'nothing_to_settle'
   | 'not_retryable'
+  | 'not_forkable'
+  | 'effect_applied'
   | 'run_done'
   | 'needs_migration'
   | 'stale_result'
@@ -33,6 +35,7 @@ export type ErrorCode =
   | 'missing_api_key'
   | 'missing_dependency'
   | 'unknown_price'
+  | 'evaluation_incomplete'
   // The engine and its store.
   | 'engine_closed'
   | 'overloaded'

@@ -3,7 +3,17 @@ import type { Claim } from '../core/claims.ts';
 import type { WorstCase } from '../core/cost.ts';
 import type { Data } from '../core/data.ts';
 import type { Failure } from '../core/failure.ts';
-import type { Ending, Evidence, Outcome, Place, RunError, RunFailure, Unseen, Usage } from '../core/run.ts';
+import type {
+  Ending,
+  Evidence,
+  ForkedFrom,
+  Outcome,
+  Place,
+  RunError,
+  RunFailure,
+  Unseen,
+  Usage,
+} from '../core/run.ts';
 import type { Command, Result } from '../core/step.ts';
 import type { ItemsTaint, SeenValue, Taint } from './provenance/taint.ts';
 
@@ -150,8 +160,13 @@ export type Task = {
 
 /** An entry in the kernel's own work queue, which is drained within one change. */
 export type Job =
-  /** With `doubted`, the effect is marked uncertain instead of running again. */
-  | { readonly type: 'begin'; readonly invocation: number; readonly doubted?: true }
+  /** With `doubted`, the effect is marked uncertain instead of running again. With `output`, the step ends with that. */
+  | {
+      readonly type: 'begin';
+      readonly invocation: number;
+      readonly doubted?: true;
+      readonly output?: { readonly value: Data };
+    }
   | { readonly type: 'send'; readonly frame: number; readonly event: Data; readonly taint?: Taint }
   | { readonly type: 'close'; readonly frame: number; readonly output: Data; readonly taint?: Taint };
 
@@ -200,6 +215,10 @@ export type RunState = {
   readonly fingerprint?: string;
   readonly tenant?: string;
   readonly startedBy?: string;
+  readonly forkedFrom?: ForkedFrom;
+  readonly forkedBy?: string;
+  /** It has been forked, or is a fork. Until it has `won` this quota, it must claim it for an irreversible effect. */
+  readonly family?: { readonly quota: string; readonly won?: true };
   /** Those that it was started with, and those that its workflow has computed. */
   readonly labels?: readonly string[];
   readonly computedLabels?: readonly string[];

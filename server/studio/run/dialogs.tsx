@@ -7,7 +7,7 @@ import type { Run, Wait } from '../../../src/core/run.ts';
 import { Shape } from '../../../src/core/shape.ts';
 import { api, ApiError, post } from '../api/client.ts';
 import { useWorkflow } from '../api/workflow.ts';
-import { invokeAt, type States } from '../chart/states.ts';
+import { invokeAt, type States } from '../../../src/core/chart-states.ts';
 import { Fields } from '../form/fields.tsx';
 import { InDoubt } from '../form/in-doubt.tsx';
 import { useForm } from '../form/use-form.ts';
