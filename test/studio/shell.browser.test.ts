@@ -62,14 +62,14 @@ describeInBrowser("the studio's shell", (browser) => {
 
   test('warns while a list cannot be read again', async () => {
     const { open } = await hosted({ name: 'ann', scopes: ALL });
-    const { page, button, link } = await open('runs');
+    const { page, link } = await open('runs');
     await link('transfer · acme').waitFor();
     await page.route('**/v1/runs?*', (route) => route.fulfill({ status: 502, body: 'Bad gateway' }));
     const warning = page.getByText('This page could not be updated.');
     await pollNow(page);
     await warning.waitFor();
     await page.unrouteAll();
-    await button('Try again').dispatchEvent('click');
+    await pollNow(page);
     await warning.waitFor({ state: 'detached' });
   });
 
