@@ -49,7 +49,8 @@ const review = approval({
   shows: ['text', 'pdf', 'correction'],
   covers: ['pay'],
   count: ({ amount }) => (amount > LIMIT ? 2 : 1),
-  eligible: ({ name, roles }, _payment, { startedBy }) => roles.includes('finance') && name !== startedBy,
+  eligible: ({ name, roles }, _payment, { startedBy, forkedBy }) =>
+    roles.includes('finance') && name !== startedBy && name !== forkedBy,
   // Code cannot see which order a PDF names.
   auto: ({ correction, pdf }) => correction === undefined && pdf === undefined,
   expires: '14d',

@@ -14,9 +14,10 @@ import type { Workflow } from './core/workflow.ts';
 import { createLocalEngine } from './create-engine.ts';
 import { type Backtesting, backtestRuns } from './history/backtest.ts';
 import type { Whose } from './history/examiner.ts';
+import { invocationsIn } from './history/invocations.ts';
 import { stepWorkflow } from './history/one-step.ts';
 import { PRICES } from './model/prices.ts';
-import { runStep, type StepConfig } from './run-step.ts';
+import { runOnce, type StepConfig } from './run-once.ts';
 import { existingOnly } from './store/lifetime.ts';
 import { toWorkflow } from './workflow/define.ts';
 
@@ -83,11 +84,13 @@ export async function backtest(options: BacktestOptions): Promise<Backtest> {
     const alone = stepWorkflow({ ...workflow, limits: { ...workflow.limits, usd: left } }, watched.step, {
       parsed: true,
     });
-    const { run, invocation } = await runStep(alone, input, options, {
+    const { run, log } = await runOnce(alone, input, {
+      ...options,
       offline,
       tenant: whose.tenant,
       by: whose.startedBy,
     });
+    const [invocation] = invocationsIn(log);
     usd = roundUsd(usd + run.usage.usd);
     const each = (invocation?.entries ?? []).flatMap((entry): Ended[] => {
       if (entry.type === 'step.finished')
@@ -145,7 +148,7 @@ function checkLive(workflows: readonly Workflow[], name: string): void {
   if (obstacle) throw refuse(`${obstacle}.`);
 }
 
-/** The step as part of the recorded run. A gate reports what it reads, as it would where a model wrote its input. */
+/** The step as part of the recorded run, with no patience for an outage. A gate reports what it reads, as it would where a model wrote its input. */
 function watching(step: Step, whose: Whose): { readonly step: Step; read(): Succeeded['read'] } {
   let read: Succeeded['read'];
   const noting = <State>(next: Next<State>): Next<State> => {
@@ -153,7 +156,11 @@ function watching(step: Step, whose: Whose): { readonly step: Step; read(): Succ
     return next;
   };
   const wrap = (inner: Step): Step => ({
-    traits: { ...inner.traits, fallback: inner.traits.fallback && wrap(inner.traits.fallback) },
+    traits: {
+      ...inner.traits,
+      model: inner.traits.model && { ...inner.traits.model, patience: 0 },
+      fallback: inner.traits.fallback && wrap(inner.traits.fallback),
+    },
     functions: Object.fromEntries(
       Object.entries(inner.functions).map(([name, run]) => [
         name,

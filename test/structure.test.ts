@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   engine: ['workflow', 'patch', 'kernel', 'check', 'history'],
   testing: ['workflow', 'kernel', 'explore', 'history', 'engine', 'store', 'entry'],
   evaluate: ['workflow', 'cost', 'explore', 'history', 'store', 'testing', 'entry'],
-  testingEntry: ['explore', 'testing', 'evaluate'],
+  testingEntry: ['explore', 'testing', 'evaluate', 'entry'],
   server: ['check', 'explore', 'diagram', 'history'],
   entry: ['workflow', 'steps', 'model', 'store', 'history', 'engine'],
   cli: [

@@ -5,17 +5,19 @@ import type { Miss, TrialResult } from '../core/evaluation-report.ts';
 import type { Failure } from '../core/failure.ts';
 import type { Step } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { PERSON } from '../explore/moves/replay.ts';
+import { type Finished, runOnce, type Setting } from '../run-once.ts';
 import { withSteps } from '../explore/moves/replay.ts';
 import { stepWorkflow } from '../history/one-step.ts';
 import { type Calls, OutOfBudget } from './calls.ts';
 import type { Case } from './cases/case.ts';
-import { type Finished, runOnce, type Setting } from './run-once.ts';
 import { cut, missOf, type Scorer, shown } from './scores.ts';
 import { forEvaluation, type Subject } from './subject.ts';
 import type { Trial } from './types.ts';
 
 /** What the trials of one evaluation share. */
-export type Bench = Omit<Setting, 'model' | 'decide'> & {
+export type Bench = Pick<Setting, 'deps' | 'prices' | 'offline'> & {
+  readonly signal: AbortSignal;
   readonly subject: Subject;
   readonly scorers: readonly Scorer[];
   readonly calls: Calls;
@@ -86,9 +88,10 @@ async function run(
   input: Data,
   key: readonly (string | number)[],
   { calls, deps, prices, offline, signal }: Bench,
-  decide?: Setting['decide'],
+  decision: NonNullable<Setting['decide']> = () => ({ decision: 'approve' }),
 ): Promise<Finished & { readonly ms: number }> {
   const model = calls.modelFor(key);
+  const decide: Setting['decide'] = (approval) => ({ ...decision(approval), by: PERSON });
   const finished = await runOnce(workflow, input, { deps, prices, offline, signal, model, decide });
   // Its time ran out in line for the budget, which says nothing about the model.
   if (

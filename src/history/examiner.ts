@@ -42,7 +42,8 @@ export class RunExaminer implements Examiner {
   readonly #liveResults: Map<number, Results>;
   readonly #used = { usd: 0, tokens: 0, modelCalls: 0, time: 0 };
   readonly #messages = new Map<number, readonly Message[]>();
-  #wasRetried = false;
+  /** Whether the run's budget so far is another than today's. A retry sets its own. */
+  #budgetDiffers: boolean | undefined;
 
   constructor(options: Examining, liveResults: Map<number, Results>) {
     this.#options = options;
@@ -52,13 +53,13 @@ export class RunExaminer implements Examiner {
   before(player: Player): void {
     const { entry, past, today, recording } = player;
     if (past.drewRandom) throw undecided(player.state, 'Its code draws a random number.');
-    if (entry.type === 'run.retried') this.#wasRetried = true;
+    if (entry.type === 'run.retried') this.#budgetDiffers = false;
     if (entry.type === 'step.started' && !recording.isTracked && needsReads(player, entry))
       throw undecided(
         entry.state,
         `"${entry.step}" has requireSeen, and the first release did not log what gates read.`,
       );
-    if (this.#wasRetried || equal(recording.limits, today.limits)) return;
+    if (!(this.#budgetDiffers ??= !equal(recording.limits, today.limits))) return;
     const error = entry.type === 'run.ended' ? entry.error : null;
     const limit = error?.code === 'budget_exceeded' && isRecord(error.details) && error.details.limit;
     const name = (['usd', 'tokens', 'modelCalls', 'time'] as const).find((each) => each === limit);

@@ -102,5 +102,5 @@ function whyNot({ run }: Transaction): string {
   if (!run.ended) return 'it is not done.';
   const code = run.stopped?.error?.code;
   const how = code ? `with ${code}` : 'in a final state';
-  return `it ended ${how}. Only a run that a step's error or the budget stopped can go on; start a new one.`;
+  return `it ended ${how}. Only a run that a step's error or the budget stopped can go on. Fork it, or start a new one.`;
 }

@@ -23,7 +23,7 @@ async function week(changes = {}) {
   ]);
   const under = async (today, options = {}) => {
     const report = await backtest({ workflows: [refund(today)], from: it.engine, ...options });
-    const found = [...report.changed, ...report.undecided].map(({ id, workflow: _, ...rest }) => [
+    const found = [...report.changed, ...report.undecided].map(({ id, workflow: _workflow, ...rest }) => [
       names.get(id),
       rest,
     ]);

@@ -1,3 +1,4 @@
+import { backtestAll } from './backtest.ts';
 import { OWN } from './own-workflows.ts';
 import { scheduledSubject } from './scheduled.ts';
 import { simulate } from './simulate.ts';
@@ -16,7 +17,9 @@ export async function runSeeds(first, count) {
   const totals = {};
   const failed = [];
   for (let seed = first; seed < first + count && failed.length < MOST_FAILURES; seed++) {
-    const { violations, counts, trace } = await runSeed(seed);
+    const ledger = await runSeed(seed);
+    await backtestAll(ledger);
+    const { violations, counts, trace } = ledger;
     if (process.env.KEELSON_TRACE) process.stderr.write(`${trace.join('\n')}\n`);
     if (violations.length > 0) {
       const again = `KEELSON_FIRST_SEED=${seed} KEELSON_SEEDS=1 KEELSON_TRACE=1 npm run soak -- seeds`;

@@ -12,7 +12,7 @@ import { differences } from '../../history/differences.ts';
 import { type Invocation, lastOf, readLog } from '../../history/invocations.ts';
 import { stepWorkflow } from '../../history/one-step.ts';
 import { invocationsAt, pickVisit } from '../../history/visits.ts';
-import { runStep } from '../../run-step.ts';
+import { runOnce } from '../../run-once.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { loadNamed } from '../load/workflows.ts';
@@ -46,14 +46,16 @@ export async function replay(
 
   const { input, item } = recorded;
   const offline = options.offline ?? run.offline;
-  const again = await runStep(alone, input, await loadConfig(), {
+  const again = await runOnce(alone, input, {
+    ...(await loadConfig()),
     offline,
     tenant: run.tenant ?? undefined,
     labels: run.labels.slice(0, MAX_LABELS),
     by: run.startedBy ?? undefined,
   });
   const { usage, error } = again.run;
-  const after: Result = (again.invocation && resultOf(again.invocation)) ?? (error && { error });
+  const [invocation] = readLog(again.log).all;
+  const after: Result = (invocation && resultOf(invocation)) ?? (error && { error });
 
   const changes = differences(before, after).map((each) => ({ ...each, path: each.path || 'result' }));
   const same = changes.length === 0;

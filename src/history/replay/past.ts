@@ -37,7 +37,8 @@ export class Past {
 
   /** The globals are replaced only while `run` has the thread, so nothing else in the process can see it. */
   at<Result>(time: number, run: () => Result): Result {
-    const [{ random }, { Date: date }] = [Math, globalThis];
+    // oxlint-disable-next-line typescript/unbound-method -- It does not use `this`.
+    const [random, date] = [Math.random, globalThis.Date];
     this.#now = time;
     // oxlint-disable-next-line typescript/no-this-alias -- `PastDate` is made once, and reads from it.
     running = this;

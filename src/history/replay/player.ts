@@ -36,8 +36,9 @@ export class Player {
   workflow: Workflow;
   readonly log: Entry[] = [];
   readonly ahead = new Ahead();
-  /** The recorded entry that is being followed. */
+  /** The recorded entry that is being followed, and its time. */
   entry: Entry;
+  now: number;
   /** The recorded run's chart at that entry. */
   chart: States | undefined;
   /** Why a difference from here on may be the replay's doing, and not the code's. */
@@ -57,6 +58,7 @@ export class Player {
     this.past = past;
     this.workflow = withRecordedSteps(today);
     this.entry = recording.started;
+    this.now = Date.parse(this.entry.at);
     this.chart = recording.charts[0];
     this.#ends = recording.log.filter(({ type }) => type === 'run.ended');
     this.#pausesAt = pauses.length > 0 ? pausing(recording.invocations.all, pauses) : undefined;
@@ -71,8 +73,9 @@ export class Player {
     return this.#milestones.state;
   }
 
-  get now(): number {
-    return Date.parse(this.entry.at);
+  moveTo(entry: Entry): void {
+    if (entry.at !== this.entry.at) this.now = Date.parse(entry.at);
+    this.entry = entry;
   }
 
   /** The recorded run's next end, from this entry on. */

@@ -87,15 +87,17 @@ class Follower {
     const own = log.findLast(({ type }) => type === 'run.forked')?.seq ?? 0;
     replayStart(player, this.#options);
     for (const [index, entry] of log.entries()) {
-      player.entry = entry;
+      player.moveTo(entry);
       this.#examiner = entry.seq > own ? this.#options.examiner : undefined;
       this.#examiner?.before(player);
       const begins = entry.type === 'run.forked' ? entry.begins : 'invocation' in entry && entry.invocation;
       if (until && begins === until.id) return this.#requirePaused(until);
       const milestone = this.#milestones.of(entry);
       if (entry.type === 'transition') this.#transition(entry, isTimer(log, index));
-      else if ('invocation' in entry) await this.#step(entry);
-      else if (entry.type === 'run.ended') replayStop(player);
+      else if ('invocation' in entry) {
+        const pending = this.#step(entry);
+        if (pending) await pending;
+      } else if (entry.type === 'run.ended') replayStop(player);
       else replayOutside(player, entry, () => this.#catchUp());
       if (milestone) this.#compare(milestone);
     }
@@ -125,7 +127,7 @@ class Follower {
     player.apply({ type: 'tick' }, [timer.id]);
   }
 
-  #step(entry: InvocationEntry): Promise<void> | void {
+  #step(entry: InvocationEntry): Promise<void> | undefined {
     const player = this.#player;
     switch (entry.type) {
       case 'step.finished':
@@ -139,12 +141,15 @@ class Follower {
         this.#catchUp();
         const paired = player.paired(entry.invocation);
         if (!paired) throw player.mismatch(undefined, undefined);
-        return replayDecision(player, paired, entry);
+        replayDecision(player, paired, entry);
+        return undefined;
       }
       case 'effect.late':
       case 'effect.settled':
-        return replayOutside(player, entry, () => this.#catchUp());
+        replayOutside(player, entry, () => this.#catchUp());
+        return undefined;
       default:
+        return undefined;
     }
   }
 
@@ -250,7 +255,7 @@ class Follower {
       return;
     if (traits.effect) throw changed(state, 'input', ...player.past.differing(input, replayed.input));
     if (isContainer(recorded) || traits.gate === 'approval' || this.#examiner?.isLive(recorded)) return;
-    const [{ path = '' } = {}] = differences(...player.past.differing(input, replayed.input));
+    const path = differences(...player.past.differing(input, replayed.input))[0]?.path;
     const what = isRecord(input) && path ? `another ${path.replace(/\[\d+\]/g, '[]')}` : 'another input';
     throw undecided(state, `"${step}" would get ${what}, and has no recorded result for that.`);
   }
