@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { Engine } from '../src/core/engine.ts';
 import { KeelsonError, messageOf } from '../src/core/errors.ts';
+import type { Workflow } from '../src/core/workflow.ts';
 import { buildApp } from './app.ts';
 import { isLoopback } from './guard.ts';
 import { toProblem } from './problem.ts';
@@ -21,8 +22,11 @@ export type ServeOptions = ServiceOptions & {
 
 export type Serving = {
   readonly url: string;
-  /** Serves another engine from now on, or reports a load error and goes on with the last. Closes neither. */
-  swap(next: Engine | Error): void;
+  /**
+   * Serves another engine from now on, or reports a load error and goes on with the last. Closes neither.
+   * `refused` are the workflows that caused the error, for the studio to draw.
+   */
+  swap(next: Engine | Error, refused?: readonly Workflow[]): void;
   /** Stops listening, ends streams and waits, and lets other requests finish. Close the engine after it. */
   close(): Promise<void>;
 };
@@ -58,7 +62,7 @@ export async function serve({
   let closed: Promise<void> | undefined;
   return {
     url: urlOf(address),
-    swap: (next) => service.swap(next),
+    swap: (next, refused) => service.swap(next, refused),
     close: () => (closed ??= drain(server, service)),
   };
 }

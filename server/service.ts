@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Engine } from '../src/core/engine.ts';
 import { type ErrorCode, isKeelsonError, KeelsonError } from '../src/core/errors.ts';
 import { jsonLogger, type Logger } from '../src/core/logger.ts';
+import type { Workflow } from '../src/core/workflow.ts';
 import { createGuard, type Guard, type GuardOptions } from './guard.ts';
 import { LIMITS } from './limits.ts';
 import { overLimit, redact } from './problem.ts';
@@ -17,7 +18,12 @@ export type ServerStatus = {
   /** Changes whenever workflows are loaded. */
   readonly load: string;
   /** Why the latest save did not load. The workflows from before it are still served. */
-  readonly loadError: { readonly code: ErrorCode; readonly message: string } | null;
+  readonly loadError: {
+    readonly code: ErrorCode;
+    readonly message: string;
+    /** The saved workflows that an engine refuses, with the hashes of their charts. */
+    readonly refused?: readonly { readonly workflow: string; readonly chart: string }[];
+  } | null;
   readonly offline: boolean;
 };
 
@@ -30,6 +36,7 @@ export class Service {
   readonly logger: Logger;
   #engine: Engine | undefined;
   #status: ServerStatus = { load: randomUUID(), loadError: null, offline: false };
+  #refused: readonly Workflow[] = [];
   #draining = false;
   readonly #held = new Set<AbortController>();
   readonly #listeners = new Set<() => void>();
@@ -58,14 +65,22 @@ export class Service {
     return this.#status;
   }
 
+  /** Workflows of the latest save that can be drawn, and not run. */
+  get refused(): readonly Workflow[] {
+    return this.#refused;
+  }
+
   get draining(): boolean {
     return this.#draining;
   }
 
-  swap(next: Engine | Error): void {
+  swap(next: Engine | Error, refused: readonly Workflow[] = []): void {
+    this.#refused = refused;
     if (next instanceof Error) {
       const code = isKeelsonError(next) ? next.code : 'load_failed';
-      this.#status = { ...this.#status, loadError: { code, message: redact(next.message) } };
+      const named = refused.map(({ name, chart }) => ({ workflow: name, chart: chart.hash }));
+      const loadError = { code, message: redact(next.message), ...(named.length > 0 && { refused: named }) };
+      this.#status = { ...this.#status, loadError };
     } else {
       this.#engine = next;
       this.#status = { load: randomUUID(), loadError: null, offline: next.offline };

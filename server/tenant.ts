@@ -80,6 +80,7 @@ export function withinTenant(engine: Engine, tenant: string): RouteEngine {
     retry: async (id, options) => engine.retry(await own(id), options),
     fork: async (id, options) => engine.fork(await own(id), options),
     stats: async (workflow, filter = {}) => engine.stats(workflow, inTenant(filter)),
+    spend: async (filter = {}) => engine.spend(inTenant(filter)),
     approval: async (id) => engine.approval(await ownApproval(id)),
     decide: async (id, decision) => engine.decide(await ownApproval(id), decision),
     schedules: noSchedules,

@@ -59,7 +59,7 @@ export type {
 } from './core/engine.ts';
 export type { ApprovalStats, StateStats, Stats, StatsFilter, TransitionStats } from './core/stats.ts';
 export type { Encryption } from './core/cipher.ts';
-export type { SpendLimit } from './core/spend.ts';
+export type { SpendBucket, SpendLimit, SpendStatus } from './core/spend.ts';
 export type { ClosedApproval } from './core/closed-approval.ts';
 export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';

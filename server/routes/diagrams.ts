@@ -1,13 +1,15 @@
 import { type Context, Hono, type TypedResponse } from 'hono';
 import type { z } from 'zod';
+import { refusingProofs } from '../../src/check/refusals.ts';
 import type { Chart } from '../../src/core/chart.ts';
+import { KeelsonError } from '../../src/core/errors.ts';
 import type { Layout } from '../../src/diagram/layout.ts';
-import { type Taken, takenFrom } from '../../src/diagram/taken.ts';
+import { chartHashesIn, chartsOf, type Taken, takenFrom } from '../../src/diagram/taken.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
 import { pickEntries } from '../pages.ts';
 import * as replies from '../schemas/workflows.ts';
 import { type Reply, reply, replyText } from '../reply.ts';
-import { ChartQuery, DiagramQuery, RunDiagramQuery } from '../schemas/requests.ts';
+import { ChartQuery, DiagramQuery, RefusedQuery, RunDiagramQuery } from '../schemas/requests.ts';
 import { workflowNamed } from '../workflows.ts';
 
 const diagram = { scopes: ['read'], reply: replies.Layout, media: ['image/svg+xml', 'text/plain'] } as const;
@@ -17,6 +19,30 @@ export const diagramRoutes = new Hono<Env>()
     '/v1/workflows/:name/diagram',
     operation({ ...diagram, id: 'getDiagram', summary: "Draw a workflow's chart", query: DiagramQuery }),
     (c) => draw(c, workflowNamed(engineOf(c), c.req.param('name')).chart, c.req.valid('query')),
+  )
+  .get(
+    '/v1/workflows/:name/refused',
+    operation({
+      id: 'getRefused',
+      summary: 'Draw a workflow that keelson dev has read and cannot run, with its errors',
+      scopes: ['read'],
+      query: RefusedQuery,
+      reply: replies.Refused,
+    }),
+    async (c) => {
+      const name = c.req.param('name');
+      const workflow = c.get('keelson').refused.find((each) => each.name === name);
+      if (!workflow)
+        throw new KeelsonError(
+          'workflow_not_found',
+          `No workflow "${name}" was refused. GET /v1/status lists those that were.`,
+        );
+      const { layout } = await import('../../src/diagram/layout.ts');
+      return reply(c, {
+        layout: await layout(workflow.chart, c.req.valid('query')),
+        findings: refusingProofs(workflow),
+      });
+    },
   )
   .get(
     '/v1/runs/:id/chart',
@@ -45,7 +71,8 @@ export const diagramRoutes = new Hono<Env>()
       // A layout is only geometry: whoever draws it lays the path over it.
       if (query.format === 'layout') return draw(c, chart, query);
       const entries = await pickEntries(engine, id, ({ type }) => !type.startsWith('model.'));
-      return draw(c, chart, query, takenFrom(entries));
+      const charts = await chartsOf(chartHashesIn(entries), (hash) => engine.chart(id, hash));
+      return draw(c, chart, query, takenFrom(entries, chart, charts));
     },
   );
 

@@ -259,7 +259,16 @@ export const ServerStatus = name(
   'ServerStatus',
   z.object({
     load: z.string(),
-    loadError: z.object({ code: z.string(), message: z.string() }).nullable(),
+    loadError: z
+      .object({
+        code: z.string(),
+        message: z.string(),
+        refused: z
+          .array(z.object({ workflow: z.string(), chart: z.string() }))
+          .optional()
+          .describe('The saved workflows that an engine refuses.'),
+      })
+      .nullable(),
     offline: z.boolean(),
   }),
 );

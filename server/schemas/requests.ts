@@ -56,6 +56,7 @@ const ofRuns = {
 
 export const RunsQuery = z.strictObject({
   ...ofRuns,
+  search: z.string().optional().describe("Text in the run's id, key or labels."),
   status: Status.optional(),
   outcome: Outcome.optional(),
   state: z.string().optional().describe("An active state's path, or that of a state around it."),
@@ -71,6 +72,8 @@ export const ApprovalQuery = z.object({
 });
 
 export const StatsQuery = RunsQuery.pick({ tenant: true, label: true, since: true, until: true });
+
+export const SpendQuery = RunsQuery.pick({ tenant: true });
 
 export const ApprovalsQuery = z.strictObject({
   ...ofRuns,
@@ -118,6 +121,8 @@ export const DiagramQuery = z.strictObject({
     .optional()
     .describe('The state of a child or fan-out to draw open. Repeat it for each, or give * for all.'),
 });
+
+export const RefusedQuery = DiagramQuery.pick({ open: true });
 
 export const ChartQuery = z.strictObject({
   hash: z.string().optional().describe('A chart that the run was under before an upgrade.'),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, name, strings } from './parts.ts';
+import { count, name, page, strings } from './parts.ts';
 
 export const Stats = name(
   'Stats',
@@ -50,4 +50,28 @@ export const Stats = name(
       }),
     ),
   }),
+);
+
+export const SpendPage = page(
+  'SpendPage',
+  name(
+    'Spend',
+    z.object({
+      usd: z.number(),
+      per: z.enum(['day', 'month']),
+      by: z.enum(['tenant', 'workflow']).nullable(),
+      timezone: z.string(),
+      period: z.string().describe('The current one, such as 2027-01-31 or 2027-01.'),
+      buckets: z.array(
+        z.object({
+          name: z
+            .string()
+            .nullable()
+            .describe('A tenant or workflow. Null for all runs, or those without a tenant.'),
+          spent: z.number(),
+          reserved: z.number().describe('For calls in flight.'),
+        }),
+      ),
+    }),
+  ),
 );

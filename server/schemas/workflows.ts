@@ -29,6 +29,14 @@ const Workflow = name(
   }),
 );
 
+const Finding = z.looseObject({
+  rule: z.string(),
+  severity: z.enum(['error', 'warning']),
+  state: z.string(),
+  message: z.string(),
+  path: strings,
+});
+
 export const WorkflowPage = page('WorkflowPage', Workflow);
 export const WorkflowDetail = name(
   'WorkflowDetail',
@@ -47,17 +55,7 @@ export const WorkflowDetail = name(
           .describe("Of a fan-out: its item's."),
       }),
     ),
-    findings: z
-      .array(
-        z.looseObject({
-          rule: z.string(),
-          severity: z.enum(['error', 'warning']),
-          state: z.string(),
-          message: z.string(),
-          path: strings,
-        }),
-      )
-      .nullable(),
+    findings: z.array(Finding).nullable(),
     summary: z
       .looseObject({
         values: z
@@ -111,3 +109,13 @@ export const Walk = name(
 );
 
 export const Layout = name('Layout', z.looseObject({ width: z.number(), height: z.number() }));
+
+export const Refused = name(
+  'Refused',
+  z.object({
+    layout: Layout,
+    findings: z.array(
+      Finding.extend({ route: strings.optional().describe("The ids of its path's transitions.") }),
+    ),
+  }),
+);

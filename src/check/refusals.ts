@@ -23,10 +23,13 @@ export const ERROR_RULES: readonly GraphRule[] = [
 
 /** The errors for which an engine refuses a workflow. Every worker waits for this, so it looks for no more. */
 export function refusalsOf(workflow: Workflow): Finding[] {
+  return refusingProofs(workflow).map(toFinding);
+}
+
+export function refusingProofs(workflow: Workflow): Proof[] {
   const scopes = scopesIn(rootScope(workflow));
   const isStrict = scopes.some(({ sites }) => sites.some((site) => effectOf(site)?.requireSeen));
   return [...ERROR_RULES, ...(isStrict ? [unseenValues] : [])]
     .flatMap((rule) => scopes.flatMap(rule))
-    .filter(({ severity }) => severity === 'error')
-    .map(toFinding);
+    .filter(({ severity }) => severity === 'error');
 }

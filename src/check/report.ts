@@ -13,10 +13,10 @@ export type Problem = {
   readonly path?: readonly string[];
 };
 
-/** A finding, and if it is about a loop, the names of the loop's states. */
-export type Proof = Finding & { readonly loop?: readonly string[] };
+/** A finding. `loop` has the names of a loop's states, and `route` the ids of the transitions that its `path` tells of. */
+export type Proof = Finding & { readonly loop?: readonly string[]; readonly route?: readonly string[] };
 
-export function toFinding({ loop: _loop, ...finding }: Proof): Finding {
+export function toFinding({ loop: _loop, route: _route, ...finding }: Proof): Finding {
   return finding;
 }
 
@@ -46,11 +46,22 @@ export function quoted(scope: Scope, state: State): string {
   return name === '' ? 'the root state' : `"${name}"`;
 }
 
+function movesTo({ graph }: Scope, state: State): readonly Move[] {
+  return wayTo(graph, (node) => liesIn(node.leaf, state));
+}
+
 export function pathTo(scope: Scope, state: State): string[] {
-  return pathThrough(
-    scope,
-    wayTo(scope.graph, (node) => liesIn(node.leaf, state)),
-  );
+  return pathThrough(scope, movesTo(scope, state));
+}
+
+/** `pathTo`, as the ids of transitions. */
+export function routeTo(scope: Scope, state: State): string[] {
+  const before = scope.parent ? routeTo(scope.parent.scope, scope.parent.state) : [];
+  return [...before, ...idsOf(scope, movesTo(scope, state))];
+}
+
+export function idsOf({ prefix }: Scope, moves: readonly Move[]): string[] {
+  return moves.map(({ transition }) => prefix + transition.id);
 }
 
 /** These moves from the start of their chart, after the way to that chart. */

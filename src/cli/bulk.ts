@@ -1,10 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isWithin } from '../core/chart.ts';
-import type { Engine, Page, RunFilter } from '../core/engine.ts';
+import { type BulkVerb, PAST, RUNS_PER_SECOND, runsTo, whyNotNow } from '../core/bulk.ts';
+import type { Engine, RunFilter } from '../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
-import type { Run, RunSummary } from '../core/run.ts';
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { EXIT } from './exit-status.ts';
@@ -20,18 +19,12 @@ export type BulkOptions = Where &
 
 /** What a command does to each run of many. */
 export type Bulk = {
-  readonly verb: 'retry' | 'cancel';
-  readonly past: string;
-  /** Spares reading a run that `applies` would refuse. */
-  readonly mayApply: (run: RunSummary) => boolean;
-  readonly applies: (run: Run) => boolean;
+  readonly verb: BulkVerb;
   readonly act: (engine: Engine, id: string) => Promise<unknown>;
 };
 
 type Skipped = { readonly id: string; readonly reason: string };
 
-const RUNS_PER_SECOND = 10;
-const PAGE = 500;
 const BULK_FLAGS = [
   'workflow',
   'tenant',
@@ -67,7 +60,10 @@ export async function actOnAll(terminal: Terminal, options: BulkOptions, bulk: B
   // Opening to write would migrate the database, before anyone has said yes.
   const ids = await withEngine({ ...opening, existing: 'read' }, async (engine) => {
     await checkValues(engine, filter);
-    return select(engine, filter, bulk);
+    const found: string[] = [];
+    for await (const { id } of runsTo(bulk.verb, engine, filter)) found.push(id);
+    // Oldest first, so that runs join a line in the order in which they first came.
+    return found.reverse();
   });
   if (ids.length === 0) {
     terminal.result({ matched: 0, done: [], skipped: [] }, () => [`There is no run to ${bulk.verb}.`]);
@@ -88,7 +84,7 @@ export async function actOnAll(terminal: Terminal, options: BulkOptions, bulk: B
     }
     terminal.result({ matched: ids.length, done, skipped }, () => [
       ...skipped.map(({ id, reason }) => styled('yellow', `${id}: ${reason}`)),
-      `${bulk.past} ${done.length} of ${count(ids.length, 'run')}.`,
+      `${PAST[bulk.verb]} ${done.length} of ${count(ids.length, 'run')}.`,
       ...(done.length > 0 ? ['What is left to do in them needs `keelson worker` or `keelson serve`.'] : []),
     ]);
     return interrupted.aborted ? EXIT.interrupted : skipped.length > 0 ? EXIT.failed : EXIT.ok;
@@ -119,20 +115,6 @@ async function checkValues(engine: Engine, { tenant, labels = [] }: RunFilter): 
     if (await isUnknown({ labels: [label] }))
       throw badUse(`No run at all has the label "${label}". Check its spelling.`);
   }
-}
-
-async function select(engine: Engine, filter: RunFilter, { mayApply, applies }: Bulk): Promise<string[]> {
-  const ids: string[] = [];
-  for (let cursor: string | null | undefined; cursor !== null;) {
-    const page: Page<RunSummary> = await engine.runs({ ...filter, cursor, limit: PAGE });
-    for (const { id } of page.items.filter(mayApply)) {
-      // A run that cannot be read is counted, and then reported.
-      if (await engine.get(id).then(applies, () => true)) ids.push(id);
-    }
-    cursor = page.next;
-  }
-  // Oldest first, so that runs join a line in the order in which they first came.
-  return ids.reverse();
 }
 
 async function confirm(
@@ -166,25 +148,13 @@ async function actOnOne(
   bulk: Bulk,
 ): Promise<string | undefined> {
   try {
-    const run = await engine.get(id);
-    if (!bulk.applies(run) || !stillMatches(run, filter))
-      return `It is ${run.status} in "${run.state}" now, and no longer matches.`;
-    await bulk.act(engine, id);
-    return undefined;
+    const reason = whyNotNow(bulk.verb, await engine.get(id), filter);
+    if (!reason) await bulk.act(engine, id);
+    return reason;
   } catch (error) {
     if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
     return error.message;
   }
-}
-
-function stillMatches(run: Run, { status, outcome, state, needs, labels = [] }: RunFilter): boolean {
-  return (
-    (status ?? run.status) === run.status &&
-    (outcome ?? run.outcome) === run.outcome &&
-    (state === undefined || run.states.some((path) => isWithin(path, state))) &&
-    (needs === undefined || run.waitingFor.some(({ type }) => type === needs)) &&
-    labels.every((label) => run.labels.includes(label))
-  );
 }
 
 function badUse(message: string): KeelsonError {

@@ -38,6 +38,11 @@ export function childrenAround(path: string): string[] {
     .map(({ index }) => path.slice(0, index));
 }
 
+/** The states that invoke those children. */
+export function statesAround(path: string): string[] {
+  return childrenAround(path).map((key) => key.replace(/\[\d+\]$/, ''));
+}
+
 /** Why running this step again would do more than compute a result. `chartStep` makes its argument of a `Step`. */
 export function obstacleTo(step: ChartStep): string | undefined {
   if (step.effect) return 'it has an effect, which would be applied again';

@@ -33,6 +33,9 @@ export type ClaimAnswer = {
   readonly usedBy: string | null;
 };
 
+/** `used` is gone for good, and `held` is granted to claims that are still open. */
+export type QuotaUse = { readonly name: string; readonly used: number; readonly held: number };
+
 /** Stored quotas go by this name, so its form is part of the storage format. */
 export function quotaName(
   kind: 'turn' | 'once' | 'spend' | 'family',

@@ -8,6 +8,7 @@ import type { InputOf, RunOf } from './infer.ts';
 import type { Entry, LiveText } from './log.ts';
 import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } from './run.ts';
 import type { Approver } from './signing.ts';
+import type { SpendStatus } from './spend.ts';
 import type { Stats, StatsFilter } from './stats.ts';
 import type { Workflow } from './workflow.ts';
 
@@ -28,6 +29,8 @@ type OfRuns = {
 /** Runs are listed newest first. */
 export type RunFilter = Paging &
   OfRuns & {
+    /** Text in the run's id, key or labels, in any case of its ASCII letters. */
+    readonly search?: string;
     readonly status?: Status;
     readonly outcome?: Outcome;
     /** An active state's path, or the path of a state around it. */
@@ -237,6 +240,8 @@ export interface Engine {
   fork(id: string, options: ForkOptions): Promise<Run>;
   /** What a workflow's runs have done in each state. The workflow need not be loaded. */
   stats(workflow: string | Workflow, filter?: StatsFilter): Promise<Stats>;
+  /** How each limit of `spend` stands now. With `tenant`, only the limits by tenant, and that tenant's use of them. */
+  spend(filter?: { readonly tenant?: string }): Promise<readonly SpendStatus[]>;
 
   schedules(): Promise<readonly ScheduleStatus[]>;
   pauseSchedule(workflow: string): Promise<ScheduleStatus>;

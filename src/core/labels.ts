@@ -42,6 +42,10 @@ export function lowerAscii(text: string): string {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
+export function mentions(texts: readonly string[], search = ''): boolean {
+  return texts.some((text) => lowerAscii(text).includes(lowerAscii(search)));
+}
+
 function shortJson(value: unknown): string {
   const text = value instanceof Promise ? 'a promise' : String(JSON.stringify(value));
   return text.length > 60 ? `${text.slice(0, 60)}…` : text;

@@ -1,4 +1,4 @@
-import { type Claim, quotaName } from './claims.ts';
+import { type Claim, quotaName, type QuotaUse } from './claims.ts';
 import { KeelsonError } from './errors.ts';
 import { memoize } from './memoize.ts';
 import { checkOptions } from './options.ts';
@@ -11,6 +11,23 @@ export type SpendLimit = {
   readonly by?: 'tenant' | 'workflow';
   /** Where the period begins at midnight: an IANA name. Default UTC. */
   readonly timezone?: string;
+};
+
+/** How one limit stands in its current period, such as `2027-01-31`. */
+export type SpendStatus = Pick<SpendLimit, 'usd' | 'per'> & {
+  readonly by: 'tenant' | 'workflow' | null;
+  readonly timezone: string;
+  readonly period: string;
+  /** The fullest first. Under `by`, a tenant or workflow that has used nothing is not listed. */
+  readonly buckets: readonly SpendBucket[];
+};
+
+/** `name` is a tenant or a workflow. It is null for all runs or, by tenant, for those that have none. */
+export type SpendBucket = {
+  readonly name: string | null;
+  readonly spent: number;
+  /** The worst case of the calls in flight, which no other call can have. */
+  readonly reserved: number;
 };
 
 /** Quotas count in whole numbers, which must stay exact as JavaScript's. */
@@ -47,6 +64,40 @@ export type SpendQuota = Pick<Claim, 'quota' | 'limit'>;
 export function spendQuota(limit: SpendLimit, run: Spender, now: number): SpendQuota {
   const quota = quotaName('spend', periodOf(limit, now), limit.by, limit.by && run[limit.by]);
   return { quota, limit: toUnits(limit.usd) };
+}
+
+/** Reads a limit's buckets, or only that of `tenant`. `quotas` gives those whose names begin with some text. */
+export async function spendStatus(
+  limit: SpendLimit,
+  now: number,
+  quotas: (prefix: string) => Promise<readonly QuotaUse[]>,
+  tenant?: string,
+): Promise<SpendStatus> {
+  const { usd, per, by, timezone = 'UTC' } = limit;
+  const period = periodOf(limit, now);
+  const prefix =
+    tenant === undefined
+      ? `${quotaName('spend', period, by).slice(0, -1)},`
+      : quotaName('spend', period, by, tenant);
+  const buckets = (await quotas(prefix))
+    .map(({ name, used, held }): SpendBucket => ({
+      name: JSON.parse(name).at(-1),
+      spent: toUsd(used),
+      reserved: toUsd(held),
+    }))
+    .sort((a, b) => b.spent + b.reserved - a.spent - a.reserved);
+  if (buckets.length === 0 && (!by || tenant !== undefined))
+    buckets.push({ name: tenant ?? null, spent: 0, reserved: 0 });
+  return { usd, per, by: by ?? null, timezone, period, buckets };
+}
+
+export function bucketLabel({ by }: SpendStatus, { name }: SpendBucket): string {
+  return name ?? (by ? 'Runs without a tenant' : 'All runs');
+}
+
+/** Such as `$50.00 a day for each tenant`. */
+export function limitLabel({ usd, per, by }: SpendStatus, dollars: (usd: number) => string): string {
+  return `${dollars(usd)} a ${per} for ${by ? `each ${by}` : 'all runs together'}`;
 }
 
 /** Whose limit a quota is, and for when, as part of a sentence. */

@@ -1,5 +1,5 @@
 import type { Encryption } from './cipher.ts';
-import type { ClaimAnswer, ClaimChange } from './claims.ts';
+import type { ClaimAnswer, ClaimChange, QuotaUse } from './claims.ts';
 import type { ApprovalFilter, Page, RunFilter } from './engine.ts';
 import type { Approval, RunSummary } from './run.ts';
 import type { StoredApproval, StoredSummary } from './stored.ts';
@@ -60,6 +60,8 @@ export interface SharedStore {
   claims(runId: string): Promise<readonly ClaimAnswer[]>;
   /** The run that last added to a quota's use, if any has. */
   usedBy(quota: string): Promise<string | undefined>;
+  /** The quotas in use whose names begin with this text. */
+  quotas(prefix: string): Promise<readonly QuotaUse[]>;
   /** The runs that `runs` would list, in its order. */
   tallies(filter: RunFilter): Promise<Page<TalliedRun>>;
   delivery(id: string): Promise<StoredDelivery | undefined>;

@@ -19,3 +19,8 @@ export function decodeText(bytes: Uint8Array, name = 'The file'): string {
   const message = `${name} is not text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8.`;
   throw new KeelsonError('invalid_input', message);
 }
+
+/** `1 step`, `1,200 steps`. */
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${amount.toLocaleString('en-US')} ${amount === 1 ? noun : plural}`;
+}

@@ -1,3 +1,4 @@
+import { statesAround } from '../core/chart-states.ts';
 import type { Arrow, Box } from './geometry.ts';
 import type { Taken } from './taken.ts';
 
@@ -26,11 +27,15 @@ export function marksOf(
   const markOutwards = (id: string | undefined, mark: Mark): void => {
     for (let at = id; at !== undefined; at = byId.get(at)?.parent) marks.get(at)?.add(mark);
   };
+  const drawn = new Set(boxes.map(({ state }) => state));
   const [transitions, visited, active, failed, untested] = [
     taken.transitions,
     taken.visited,
     taken.active,
-    taken.failed,
+    // A failure in a closed child is marked on the child.
+    taken.failed?.flatMap(
+      (state) => [...statesAround(state), state].findLast((each) => drawn.has(each)) ?? [],
+    ),
     uncovered,
   ].map((list) => new Set<string | undefined>(list));
 

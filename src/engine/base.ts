@@ -22,6 +22,7 @@ import type {
 import { approvalNotFound, isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
 import { type Approval, type OutsideEvent, type Run, type RunSummary, waitId } from '../core/run.ts';
+import { spendStatus, type SpendStatus } from '../core/spend.ts';
 import type { Stats, StatsFilter } from '../core/stats.ts';
 import type { SharedStore } from '../core/store.ts';
 import { type StoredApproval, toCurrentApproval } from '../core/stored.ts';
@@ -51,12 +52,12 @@ export abstract class BaseEngine {
   readonly offline: boolean;
   protected abstract readonly scheduler: Scheduler;
   readonly #catalog: Catalog;
+  readonly #options: WithDefaults<CommonOptions>;
   #closed: Promise<void> | undefined;
 
-  protected constructor(
-    catalog: Catalog,
-    { prices, patience, offline = false }: WithDefaults<CommonOptions>,
-  ) {
+  protected constructor(catalog: Catalog, options: WithDefaults<CommonOptions>) {
+    const { prices, patience, offline = false } = options;
+    this.#options = options;
     this.#catalog = catalog;
     this.workflows = catalog.workflows;
     this.prices = prices;
@@ -129,6 +130,17 @@ export abstract class BaseEngine {
     };
     const { gatherStats } = await import('./stats.ts');
     return gatherStats(source, { ...filter, workflow: name }, this.#catalog.find(name)?.chart);
+  }
+
+  async spend(filter: { readonly tenant?: string } = {}): Promise<readonly SpendStatus[]> {
+    checkCall('spend', filter);
+    this.checkReadable();
+    const { tenant } = filter;
+    const { spend = [], clock } = this.#options;
+    const quotas: SharedStore['quotas'] = async (prefix) => this.sharedStore?.quotas(prefix) ?? [];
+    // A shared limit would tell a tenant what the others have spent.
+    const limits = spend.filter(({ by }) => tenant === undefined || by === 'tenant');
+    return Promise.all(limits.map((limit) => spendStatus(limit, clock.now(), quotas, tenant)));
   }
 
   async get(id: string): Promise<Run> {

@@ -66,6 +66,7 @@ const CALL_OPTIONS = {
   settle: { applied: true, output: true, id: true, by: true } satisfies OptionNames<Settlement>,
   cancel: { force: true, reason: true, by: true } satisfies OptionNames<CancelOptions>,
   retry: { budget: true, by: true } satisfies OptionNames<RetryOptions>,
+  spend: { tenant: true },
   fork: {
     at: true,
     visit: true,
@@ -102,6 +103,9 @@ function checkShared({
 /** A release ignored names that it did not know, so only those that would widen a list to other runs are refused. */
 export function checkFilter(filter: RunFilter | ApprovalFilter): void {
   checkShared(filter);
+  const { search = '' } = filter;
+  if (typeof search !== 'string')
+    throw new KeelsonError('invalid_request', `search must be text, not ${JSON.stringify(search)}.`);
   const mistyped = ['label', 'tenants', 'tenantId'].find((name) => name in filter);
   if (mistyped)
     throw new KeelsonError('invalid_request', `"${mistyped}" is not a filter. Use labels or tenant.`);
@@ -109,13 +113,12 @@ export function checkFilter(filter: RunFilter | ApprovalFilter): void {
 
 export function checkApprovalFilter(filter: ApprovalFilter): void {
   checkFilter(filter);
-  const { omit = false, count = false, search = '', order = 'oldest', approver = {} } = filter;
+  const { omit = false, count = false, order = 'oldest', approver = {} } = filter;
   const refuse = (problem: string, value: unknown): never => {
     throw new KeelsonError('invalid_request', `${problem}, not ${JSON.stringify(value)}.`);
   };
   if (typeof omit !== 'boolean') refuse('omit must be true or false', omit);
   if (typeof count !== 'boolean') refuse('count must be true or false', count);
-  if (typeof search !== 'string') refuse('search must be text', search);
   if (order !== 'oldest' && order !== 'deadline') refuse("order is 'oldest' or 'deadline'", order);
   checkOptions('approvals(): approver', approver, { name: true, roles: true }, 'invalid_request');
   checkShared(approver);

@@ -16,7 +16,7 @@ import { type Invocation, lastOf } from './invocations.ts';
 import type { Recording } from './replay/recording.ts';
 import { replay } from './replay/replay.ts';
 import { isRefusal } from './replay/results.ts';
-import { invocationsAt, pickVisit } from './visits.ts';
+import { pickVisit, visitsTo } from './visits.ts';
 
 /** `point` is the source's invocation at which the fork begins. */
 export type ForkPlan = { readonly point: Invocation; readonly input: Extract<Input, { type: 'fork' }> };
@@ -49,13 +49,6 @@ export async function planFork(
     point,
     input: { type: 'fork', past: { run: past.run, log }, from, output: given, by, ...repeats },
   };
-}
-
-/** A fan-out's state stands for the whole fan-out, not for its items. */
-function visitsTo(all: readonly Invocation[], place: string): Invocation[] {
-  const there = invocationsAt(all, place);
-  const depth = there.reduce((least, each) => Math.min(least, each.depth), Infinity);
-  return there.filter((each) => each.depth === depth);
 }
 
 /** A replay lifts most limits, and the fork's log should not say that it had none. */

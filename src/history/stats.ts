@@ -1,14 +1,12 @@
 import { domainOf, enter } from '../check/graph/entry.ts';
 import { linkStates } from '../check/graph/states.ts';
 import { itemStep, type States, statesOf } from '../core/chart-states.ts';
-import type { Chart, ChartTransition, Trigger } from '../core/chart.ts';
+import type { Chart, Trigger } from '../core/chart.ts';
 import { roundUsd } from '../core/cost.ts';
-import { equal } from '../core/data.ts';
 import { memoize } from '../core/memoize.ts';
+import { sameTransition, type ScopedTransition, transitionsIn } from '../core/same-transition.ts';
 import type { ApprovalStats, StateStats, Stats, TransitionStats } from '../core/stats.ts';
 import { type Counts, STEP, type Tally } from './tally.ts';
-
-type Scoped = { readonly scope: string; readonly transition: ChartTransition };
 
 /** What the tallies of all charts say of one state. `steps` has the counters of each depth of fan-outs. */
 type Totals = { visits: number; isApproval: boolean; steps: number[][]; fields: Map<string, number> };
@@ -69,37 +67,11 @@ function isApproval(states: States, path: string): boolean {
   return states.get(path)?.state.invokes.some(({ step }) => itemStep(step).approval) ?? false;
 }
 
-/** Every transition, children's too, by the id that a log gives it. */
-function transitionsIn(states: States): Map<string, Scoped> {
-  const roots = [...states.values()].filter(({ state }) => state.path === '');
-  return new Map(
-    roots.flatMap(({ chart, scope }) =>
-      chart.transitions.map((transition) => [scope + transition.id, { scope, transition }]),
-    ),
-  );
-}
-
-/** Ids go by position, so an earlier chart's transition is known by what it joins. */
-function sameTransition(
-  { scope, transition }: Scoped,
-  known: ReadonlyMap<string, Scoped>,
-): string | undefined {
-  const endsOf = ({ source, trigger, targets }: ChartTransition): Parameters<typeof equal>[0] => [
-    source,
-    trigger,
-    targets,
-  ];
-  const alike = [...known].filter(
-    ([, each]) => each.scope === scope && equal(endsOf(each.transition), endsOf(transition)),
-  );
-  return (alike.find(([, each]) => equal(each.transition.guard, transition.guard)) ?? alike[0])?.[0];
-}
-
 /** A state with a step has as many visits as that started. Any other, as many as the transitions that enter it. */
 function visitsIn(
   counts: Counts,
   states: States,
-  transitions: ReadonlyMap<string, Scoped>,
+  transitions: ReadonlyMap<string, ScopedTransition>,
 ): Map<string, number> {
   const visits = new Map<string, number>();
   const linked = new Map<string, ReturnType<typeof linkStates>>();
@@ -163,7 +135,7 @@ function toApproval(state: string, totals: Totals): ApprovalStats {
   };
 }
 
-function toTransition(id: string | null, { scope, transition }: Scoped): TransitionStats {
+function toTransition(id: string | null, { scope, transition }: ScopedTransition): TransitionStats {
   const { source, targets, trigger } = transition;
   return {
     id,

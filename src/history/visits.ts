@@ -17,6 +17,13 @@ export function invocationsAt(all: readonly Invocation[], place: string): Invoca
   );
 }
 
+/** A fan-out's state stands for the whole fan-out, not for its items. */
+export function visitsTo(all: readonly Invocation[], place: string): Invocation[] {
+  const there = invocationsAt(all, place);
+  const depth = there.reduce((least, each) => Math.min(least, each.depth), Infinity);
+  return there.filter((each) => each.depth === depth);
+}
+
 /** The `nth` of these, from 1. Without it, the last that failed, or else the last. */
 export function pickVisit(there: readonly Invocation[], nth: number | undefined, place: string): Invocation {
   const hasFailed = ({ entries }: Invocation): boolean => entries.some(({ type }) => type === 'step.failed');

@@ -62,6 +62,7 @@ function runList(sql: Sql, filter: StoreFilter): List {
   if (until !== undefined) where.push([`${order[0]} < ?`, timeOf(until, 'until')]);
   if (outdatedBy !== undefined || filter.unfinished) where.push(["status <> 'done'"]);
   if (outdatedBy !== undefined) where.push(['chart <> ?', escaped(outdatedBy)]);
+  if (filter.search) where.push(mentioning(sql, filter.search, ['id'], 'runs.n'));
   return {
     name: 'runs',
     table: 'runs',
@@ -148,7 +149,8 @@ export async function countApprovals(sql: Sql, filter: StoreApprovalFilter): Pro
   return row?.total ?? 0;
 }
 
-function ofApprovals({ prefix, position }: Sql, filter: StoreApprovalFilter): Condition[] {
+function ofApprovals(sql: Sql, filter: StoreApprovalFilter): Condition[] {
+  const { prefix } = sql;
   const { workflow, runId, id, tenant, labels = [], search } = filter;
   const where: Condition[] = [];
   if (workflow !== undefined) where.push(['workflow = ?', escaped(workflow)]);
@@ -157,20 +159,28 @@ function ofApprovals({ prefix, position }: Sql, filter: StoreApprovalFilter): Co
   if (tenant !== undefined) where.push(['tenant = ?', escaped(tenant)]);
   for (const label of labels)
     where.push([`run IN (SELECT run FROM ${prefix}labels WHERE label = ?)`, escaped(label)]);
-  if (!search) return where;
+  if (search) where.push(mentioning(sql, search, ['id', 'state'], 'approvals.run'));
+  return where;
+}
+
+/** The text is in one of these columns, or in the key or a label of the run whose `n` is `run`. */
+function mentioning(
+  { prefix, position }: Sql,
+  search: string,
+  columns: readonly string[],
+  run: string,
+): Condition {
   const text = lowerAscii(escaped(search));
   const matches = (column: string): string => `${position}(lower(${column}), ?) > 0`;
-  where.push([
-    `(${matches('id')} OR ${matches('state')}
-      OR EXISTS (SELECT 1 FROM ${prefix}runs WHERE runs.n = approvals.run AND ${matches(`substr(key, ${position}(key, ?) + 1)`)})
-      OR EXISTS (SELECT 1 FROM ${prefix}labels WHERE labels.run = approvals.run AND kind <> ${LABEL.tenant} AND ${matches('label')}))`,
-    text,
-    text,
+  return [
+    `(${columns.map(matches).join(' OR ')}
+      OR EXISTS (SELECT 1 FROM ${prefix}runs keyed WHERE keyed.n = ${run} AND ${matches(`substr(key, ${position}(key, ?) + 1)`)})
+      OR EXISTS (SELECT 1 FROM ${prefix}labels named WHERE named.run = ${run} AND kind <> ${LABEL.tenant} AND ${matches('label')}))`,
+    ...columns.map(() => text),
     '\n',
     text,
     text,
-  ]);
-  return where;
+  ];
 }
 
 function joined(where: readonly Condition[]): [sql: string, values: Values] {

@@ -1,5 +1,5 @@
 import type { Cipher } from '../core/cipher.ts';
-import type { ClaimAnswer } from '../core/claims.ts';
+import type { ClaimAnswer, QuotaUse } from '../core/claims.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { SharedStore, Store, StoredDelivery } from '../core/store.ts';
 import { mayWrite, writeRefused } from './encryption.ts';
@@ -54,6 +54,16 @@ export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string)
       async usedBy(quota) {
         const query = `SELECT used_by FROM ${prefix}quotas WHERE name = ? AND used > 0`;
         return (await sql.all<{ used_by: string }>(query, [lookupKey(quota)]))[0]?.used_by;
+      },
+
+      async quotas(start) {
+        if (opened.format === 1) return [];
+        // A name is a JSON list, so what follows a part of it sorts before `~`.
+        const rows = await sql.all<QuotaUse>(
+          `SELECT name, used, held FROM ${prefix}quotas WHERE name >= ? AND name < ? AND used + held > 0 ORDER BY name`,
+          [escaped(start), `${escaped(start)}~`],
+        );
+        return rows.map((row) => ({ ...row, name: JSON.parse(`"${row.name}"`) }));
       },
 
       tallies: async (filter) => listTallies(sql, checkFormat(filter), opened.format > 1),

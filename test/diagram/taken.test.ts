@@ -9,7 +9,7 @@ import { drive } from '../support/kernel.ts';
 
 const moved = (taken, states, scope = '', item?) => ({ type: 'transition', scope, item, taken, states });
 const step = (what, state, item?) => ({ type: `step.${what}`, state, item, step: 'step' });
-const read = (...entries) => takenFrom(entries);
+const read = (...entries) => takenFrom(entries, { hash: 'only' }, new Map());
 
 test('an empty log has no path', () => {
   expect(read()).toEqual({ transitions: [], visited: [], active: [], failed: [] });
@@ -74,7 +74,7 @@ test('the log of a real run marks the diagram, in opened children too', async ()
   const placed = await layout(definition.chart, { open: 'all' });
   const run = drive(definition);
   const having = (mark) => {
-    const marks = marksOf(placed, { taken: takenFrom(run.log) });
+    const marks = marksOf(placed, { taken: takenFrom(run.log, definition.chart, new Map()) });
     return [...placed.boxes, ...placed.arrows]
       .filter(({ id }) => marks.get(id).has(mark))
       .flatMap((part) => part.state ?? part.transition ?? []);

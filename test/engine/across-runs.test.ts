@@ -289,6 +289,7 @@ function suite(newDatabase) {
         expect((await one.get(second.id)).waitingFor).toMatchObject([{ type: 'turn', for: 'spend' }]),
       );
       expect(held.calls).toHaveLength(1);
+      expect((await other.spend())[0].buckets).toEqual([{ name: null, spent: 0, reserved: 1 }]);
       first.end(answer);
       (await held.call(1)).end(answer);
       await one.ended(second.id);
@@ -325,6 +326,16 @@ function suite(newDatabase) {
         return runs.reduce((sum, { usage }) => sum + usage.usd, 0);
       };
       expect([await spentBy('a'), await spentBy(undefined), await spentBy('b')]).toEqual([0.75, 0.75, 0.5]);
+      const bucket = (name, spent) => ({ name, spent, reserved: 0 });
+      const day = { usd: 1.5, per: 'day', by: 'tenant', timezone: 'UTC', period: '2090-01-01' };
+      expect(await engines[0].spend()).toEqual([
+        { ...day, buckets: [bucket('a', 0.75), bucket(null, 0.75), bucket('b', 0.5)] },
+        { usd: 2.75, per: 'month', by: null, timezone: 'UTC', period: '2090-01', buckets: [bucket(null, 2)] },
+      ]);
+      expect(await engines[0].spend({ tenant: 'b' })).toEqual([{ ...day, buckets: [bucket('b', 0.5)] }]);
+      expect(await engines[0].spend({ tenant: 'c' })).toEqual([{ ...day, buckets: [bucket('c', 0)] }]);
+      open.clock.jump(86_400_000);
+      expect(await engines[0].spend()).toMatchObject([{ buckets: [] }, { buckets: [{ spent: 2 }] }]);
     });
 
     test('lets calls in flight finish before it stops their run, and charges one that is cut off', async () => {

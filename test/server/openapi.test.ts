@@ -69,7 +69,8 @@ it('replies as it says it does, with no field left out of the description', asyn
     ({ method, path, handler }) => method === 'GET' && path.startsWith('/v1') && operationOf(handler),
   );
   expect(reads.length).toBeGreaterThan(10);
-  for (const { path, handler } of reads) {
+  // Only `keelson dev` has refused workflows, and refused.test.ts holds that reply to its schema.
+  for (const { path, handler } of reads.filter((read) => !read.path.endsWith('/refused'))) {
     for (const id of path.includes('approvals')
       ? [waiting.waitingFor[0].id]
       : [paid.id, declined.id, waiting.id]) {

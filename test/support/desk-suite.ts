@@ -250,7 +250,7 @@ export function deskSuite(it) {
       expect([...first.items, ...second.items].map(({ id }) => id).sort()).toEqual([ids.a, ids.b].sort());
     });
 
-    it('searches approvals, and orders them by deadline', async (open) => {
+    it('searches approvals and runs, and orders approvals by deadline', async (open) => {
       const named = (name, expires) => flow({ [`${name}Review`]: ask({ expires }) }, { name, ...byNumber });
       const engine = await open([named('never'), named('late', '2d'), named('soon', '1d')]);
       for (const name of ['never', 'late', 'soon'])
@@ -266,6 +266,15 @@ export function deskSuite(it) {
       for (const search of ['key-LATE', 'n_late', 'laterev', items[1].id])
         expect(await found({ search }), search).toEqual(['late']);
       for (const search of ['%', 'N_l_te', 'co-late']) expect(await found({ search }), search).toEqual([]);
+      const runs = async (filter) => (await engine.runs(filter)).items.map(({ workflow }) => workflow);
+      for (const filter of [
+        { search: 'key-LATE' },
+        { search: items[1].runId },
+        { search: 'n_l', tenant: 'co-late' },
+      ])
+        expect(await runs(filter), filter.search).toEqual(['late']);
+      for (const filter of [{ search: '%' }, { search: 'co-late' }, { search: 'late', tenant: 'co-soon' }])
+        expect(await runs(filter), filter.search).toEqual([]);
       expect(await found({ labels: ['invoice:N_soon'], tenant: 'co-soon' })).toEqual(['soon']);
       expect(await found({ labels: ['invoice:N_soon'], tenant: 'co-late' })).toEqual([]);
     });

@@ -1,4 +1,3 @@
-import type { RunSummary } from '../../core/run.ts';
 import { actOnAll, type BulkOptions, checkTarget } from '../bulk.ts';
 import { actOn } from '../carry-on.ts';
 import { type ActOptions, actor } from '../options.ts';
@@ -10,12 +9,8 @@ export function cancel(terminal: Terminal, id: string | undefined, options: Opti
   checkTarget(id, options);
   const how = { force: options.force, reason: options.reason, by: actor(options) };
   if (id !== undefined) return actOn(terminal, id, options, (engine, run) => engine.cancel(run.id, how));
-  const isUnfinished = ({ status }: RunSummary): boolean => status !== 'done';
   return actOnAll(terminal, options, {
     verb: 'cancel',
-    past: 'Cancelled',
-    mayApply: isUnfinished,
-    applies: isUnfinished,
     act: (engine, runId) => engine.cancel(runId, how),
   });
 }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve, type Serving } from '../../../server/serve.ts';
+import { refusalsOf } from '../../check/refusals.ts';
 import type { Engine } from '../../core/engine.ts';
 import { isKeelsonError, messageOf } from '../../core/errors.ts';
+import type { Workflow } from '../../core/workflow.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { workflowFiles } from '../load/files.ts';
@@ -29,9 +31,17 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
   const log = lineLogger(terminal, 'info');
   terminal.host.stayUp?.(log);
   const sources = new Sources(path);
+  /** The workflows of the latest save, if its files could be read. */
+  let saved: readonly Workflow[] = [];
+  const refused = (): Workflow[] => saved.filter((workflow) => refusalsOf(workflow).length > 0);
   const load = (): Promise<Opened | Error> =>
     sources
-      .fresh(() => open(terminal, path, options))
+      .fresh(async () => {
+        saved = [];
+        const loaded = await loadWorkflows(path);
+        saved = loaded.map(({ workflow }) => workflow);
+        return open(terminal, loaded, options);
+      })
       .catch((error: unknown) => (error instanceof Error ? error : new Error(messageOf(error))));
 
   const first = await load();
@@ -47,6 +57,7 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
   try {
     const engine = first instanceof Error ? first : first.engine;
     server = await serve({ ...listening, engine, logger: lineLogger(terminal, 'warn') });
+    if (first instanceof Error) server.swap(first, refused());
     const { url } = server;
     const welcome = (opened: Opened): Line[] =>
       greeting(terminal, opened, url, options, listening.tokens?.length === 0);
@@ -62,7 +73,7 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
       if (!sources.changed) continue;
       const next = await load();
       if (next instanceof Error) {
-        server.swap(next);
+        server.swap(next, refused());
         log.error({}, `${next.message}${current ? '\nThe workflows from before are still served.' : ''}`);
         continue;
       }
@@ -84,8 +95,7 @@ export async function dev(terminal: Terminal, path: string, options: ServerOptio
 const KEYLESS =
   'ANTHROPIC_API_KEY is not set, so runs are offline: each model step answers with its own offline function.';
 
-async function open(terminal: Terminal, path: string, options: ServerOptions): Promise<Opened> {
-  const loaded = await loadWorkflows(path);
+async function open(terminal: Terminal, loaded: readonly Loaded[], options: ServerOptions): Promise<Opened> {
   const workflows = loaded.map(({ workflow }) => workflow);
   const given = await loadConfig();
   const asked = options.offline ?? given.offline ?? false;

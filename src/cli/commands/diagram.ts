@@ -1,5 +1,5 @@
 import type { Chart } from '../../core/chart.ts';
-import { type Taken, takenFrom } from '../../diagram/taken.ts';
+import { chartHashesIn, chartsOf, type Taken, takenFrom } from '../../diagram/taken.ts';
 import { EXIT } from '../exit-status.ts';
 import { withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';
@@ -37,6 +37,8 @@ async function loaded(target: string, machines: string): Promise<Subject> {
 function stored(id: string, db: string): Promise<Subject> {
   return withRunReader(db, async (engine) => {
     const run = await engine.get(id);
-    return { chart: await engine.chart(run.id), taken: takenFrom(await logOf(engine, run)) };
+    const [chart, log] = [await engine.chart(run.id), await logOf(engine, run)];
+    const charts = await chartsOf(chartHashesIn(log), (hash) => engine.chart(run.id, hash));
+    return { chart, taken: takenFrom(log, chart, charts) };
   });
 }

@@ -16,9 +16,6 @@ export function retry(terminal: Terminal, id: string | undefined, options: Optio
   if (id !== undefined) return actOn(terminal, id, options, (engine, run) => engine.retry(run.id, how));
   return actOnAll(terminal, options, {
     verb: 'retry',
-    past: 'Retried',
-    mayApply: ({ ending }) => ending === 'error' || ending === 'stopped',
-    applies: ({ retryable }) => retryable,
     act: (engine, runId) => engine.retry(runId, how),
   });
 }

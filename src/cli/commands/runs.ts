@@ -9,9 +9,9 @@ import type { Terminal } from '../terminal.ts';
 
 export async function runs(
   terminal: Terminal,
-  { db, ...flags }: FilterFlags & { db: string },
+  { db, search, ...flags }: FilterFlags & { db: string; search?: string },
 ): Promise<number> {
-  const page = await withReader(db, (engine) => engine.runs(toFilter(flags)));
+  const page = await withReader(db, (engine) => engine.runs({ ...toFilter(flags), search }));
   const columns: Record<string, (run: RunSummary) => Line> = {
     RUN: (run) => run.id,
     STATUS: standing,

@@ -1,5 +1,16 @@
 import { formatDuration } from '../../core/duration.ts';
-import type { CaseResult, Comparison, EvaluationReport, TrialResult } from '../../core/evaluation-report.ts';
+import type { EvaluationReport } from '../../core/evaluation-report.ts';
+import {
+  baselineOf,
+  conclusionOf,
+  hasBar,
+  passesOf,
+  percent,
+  points,
+  sizeOf,
+  subjectOf,
+  whyOf,
+} from '../../core/evaluation-words.ts';
 import { field, table } from './table.ts';
 import { count, type Line, styled, wrap } from './text.ts';
 import { dollars } from './value.ts';
@@ -43,15 +54,6 @@ export function evaluationMarkdown(report: EvaluationReport): string[] {
   ];
 }
 
-function subjectOf({ workflow, step }: EvaluationReport): string {
-  return step === null ? workflow : `${workflow}, step ${step}`;
-}
-
-function sizeOf({ cases, trials, offline, models }: EvaluationReport): string {
-  const each = trials > 1 ? [`${trials} trials each`] : [];
-  return [count(cases, 'case'), ...each, ...(offline ? ['offline'] : models)].join(', ');
-}
-
 function factsOf(report: EvaluationReport): [label: string, text: string][] {
   const { passRate, comparison, smallestDifference, usd, perTrial, calls, ms } = report;
   const called = calls.made + calls.cached > 0;
@@ -78,32 +80,6 @@ function factsOf(report: EvaluationReport): [label: string, text: string][] {
   return Object.entries(facts).flatMap(([label, text]) => (text ? [[label, text]] : []));
 }
 
-function baselineOf({ baseline, paired, improved, regressed }: Comparison): string {
-  const models = baseline.models.length > 0 ? ` with ${baseline.models.join(', ')}` : '';
-  return `${percent(baseline.passRate)}${models} on ${count(paired, 'paired case')}; now ${improved.length} better and ${regressed.length} worse`;
-}
-
-function hasBar({ require, comparison }: EvaluationReport): boolean {
-  return require.passRate !== undefined || comparison !== undefined;
-}
-
-function conclusionOf(report: EvaluationReport): string {
-  if (!hasBar(report)) return 'Measured only: there is no require or baseline to hold it to.';
-  const { passed, passRate, comparison } = report;
-  const least = report.require.passRate;
-  const verdicts = {
-    better: 'it is better than the baseline',
-    worse: 'it is worse than the baseline',
-    unclear: 'these cases do not show whether it is better or worse',
-  };
-  const reasons = [
-    least !== undefined &&
-      `the pass rate ${passRate.value >= least ? 'meets' : 'is below'} the required ${percent(least)}`,
-    comparison && verdicts[comparison.verdict],
-  ];
-  return `${passed ? 'Passed' : 'Failed'}: ${reasons.filter(Boolean).join('; ')}.`;
-}
-
 function fieldRows({ fields }: EvaluationReport): [string, string, string][] {
   return fields.map(({ name, passed, of }) => [name, percent(passed / of), `${passed} of ${of}`]);
 }
@@ -114,7 +90,6 @@ function caseRows({ results, comparison }: EvaluationReport): {
   more: string[];
 } {
   const regressed = new Set(comparison?.regressed);
-  const passesOf = ({ trials }: CaseResult): number => trials.filter(({ pass }) => pass).length;
   const missed = results
     .filter((each) => passesOf(each) < each.trials.length)
     .sort((a, b) => Number(regressed.has(b.id)) - Number(regressed.has(a.id)) || passesOf(a) - passesOf(b));
@@ -128,28 +103,6 @@ function caseRows({ results, comparison }: EvaluationReport): {
     rows,
     more: left > 0 ? [`And ${count(left, 'more case')}. --json and --save have them all.`] : [],
   };
-}
-
-function whyOf(trial: TrialResult | undefined): string {
-  if (trial?.error) return `${trial.error.code}: ${trial.error.message}`;
-  const misses = (trial?.misses ?? []).map(({ name, expected, actual, reason = 'did not pass' }) =>
-    expected === undefined ? `${name}: ${reason}` : `${name}: ${actual}, expected ${expected}`,
-  );
-  return misses.join('; ');
-}
-
-/** Never rounded to 0% or 100%, which would say that none or all passed. */
-function percent(share: number): string {
-  const tenths = share > 0 && share < 1 ? Math.min(999, Math.max(1, Math.round(share * 1000))) : share * 1000;
-  return `${tenths / 10}%`;
-}
-
-/** A small one keeps a digit, so that an interval which leaves out 0 does not seem to end there. */
-function points(share: number): string {
-  const size = Math.abs(share * 100);
-  return (
-    (share > 0 ? '+' : share < 0 ? '-' : '') + Number(size < 0.1 ? size.toPrecision(1) : size.toFixed(1))
-  );
 }
 
 function grid(header: readonly string[], rows: readonly (readonly string[])[]): string[] {

@@ -72,10 +72,7 @@ export function indented(text: string, depth: number, width: number): string[] {
   return wrap(text, width - depth).map((line) => line && ' '.repeat(depth) + line);
 }
 
-/** `1 step`, `1,200 steps`. */
-export function count(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${amount.toLocaleString('en-US')} ${amount === 1 ? noun : plural}`;
-}
+export { count } from '../../core/text.ts';
 
 export function withText(span: Span, text: string): Span {
   return typeof span === 'string' ? text : { ...span, text };

@@ -5,7 +5,13 @@ export const reading = (): Definition[] => [
   {
     usage: 'runs',
     summary: 'list runs, newest first',
-    options: [...flag.runFilters(), flag.limit(), flag.cursor(), flag.db()],
+    options: [
+      ...flag.runFilters(),
+      flag.option('--search <text>', 'only with this in their id, key or labels'),
+      flag.limit(),
+      flag.cursor(),
+      flag.db(),
+    ],
     examples: ['runs --label invoice:2041', 'runs --workflow refund --outcome failed --since 7d --json'],
     load: async () => (await import('../commands/runs.ts')).runs,
   },
@@ -58,5 +64,12 @@ export const reading = (): Definition[] => [
     ],
     examples: ['stats refund --since 7d'],
     load: async () => (await import('../commands/stats.ts')).stats,
+  },
+  {
+    usage: 'spend',
+    summary: 'show what model calls have cost, against each limit of spend',
+    options: [...flag.runFilters().filter((each) => each.name() === 'tenant'), flag.db()],
+    examples: ['spend --tenant acme'],
+    load: async () => (await import('../commands/spend.ts')).spend,
   },
 ];

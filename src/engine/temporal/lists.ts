@@ -1,7 +1,7 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ApprovalFilter, ApprovalPage, Page, RunFilter } from '../../core/engine.ts';
 import { KeelsonError } from '../../core/errors.ts';
-import { lowerAscii } from '../../core/labels.ts';
+import { mentions } from '../../core/labels.ts';
 import { listedRun, omittedApproval } from '../../core/omit.ts';
 import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
 import { countFitting, DEFAULT_LIMIT } from '../../core/size.ts';
@@ -118,6 +118,7 @@ export async function listRuns(host: Host, filter: RunFilter): Promise<Page<RunS
   if (state !== undefined) where.push(`(${tagged(tag('state', state))} OR ${tagged(MANY_STATES)})`);
   const matches = (run: RunSummary): boolean =>
     isOf(run, filter) &&
+    mentions([run.id, run.key ?? '', ...run.labels], filter.search) &&
     (status ?? run.status) === run.status &&
     (outcome ?? run.outcome) === run.outcome &&
     (needs === undefined || run.waitingFor.some(({ type }) => type === needs)) &&
@@ -178,10 +179,6 @@ export async function listApprovals(host: Host, filter: ApprovalFilter): Promise
     }
   }
   return result();
-}
-
-function mentions(texts: readonly string[], search = ''): boolean {
-  return texts.some((text) => lowerAscii(text).includes(lowerAscii(search)));
 }
 
 function timeOf(date: Date | undefined, name: string): number | undefined {

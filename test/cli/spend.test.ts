@@ -1,0 +1,19 @@
+import { sqlite } from 'keelson';
+import { expect, test } from 'vitest';
+import { claim, deploy, refund } from '../studio/fixtures/refund.ts';
+import { keelson, project } from './cli.ts';
+
+test('spend shows each limit of the configuration, and runs --search finds a run by part of its key', async () => {
+  const spend = [{ usd: 2, per: 'month', by: 'workflow' }];
+  project({ 'keelson.config.ts': `export default ${JSON.stringify({ spend })};` });
+  expect((await keelson('spend --db runs.db')).stderr).toContain('There is no database');
+  const engine = await deploy([refund()], { spend, store: sqlite('runs.db') });
+  for (const name of ['Ada', 'Bob']) await claim(engine, name);
+  await engine.close();
+
+  const { stdout } = await keelson('spend --db runs.db');
+  expect(stdout).toMatch(/^\$2(\.00)? a month for each workflow/);
+  expect(stdout).toMatch(/refund +\$0\.50? +\$0 +\$1\.50?/);
+  expect((await keelson('spend --db runs.db --tenant acme --json')).json.items).toEqual([]);
+  expect((await keelson('runs --db runs.db --search BO --json')).json.items).toMatchObject([{ key: 'Bob' }]);
+});
