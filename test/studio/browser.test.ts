@@ -104,7 +104,9 @@ describeInBrowser('the studio', (browser) => {
       reducedMotion: 'no-preference',
     });
 
+    await link('Values').click();
     await page.getByText('the input, a person (on samples, not proved)').waitFor();
+    await link('Overview').click();
     await page.locator('.pin[data-state="explaining"]').click();
     await heading('Prompt').waitFor();
     await page.getByText('Warning: missing-why').first().waitFor();

@@ -120,3 +120,10 @@ export async function hold(page: Page, url: string, method: string) {
 export function pollNow(page: Page) {
   return page.evaluate(() => void dispatchEvent(new Event('focus')));
 }
+
+/** The states or transitions that have this mark on the chart, sorted. */
+export function marked(page: Page, mark: string) {
+  return page
+    .locator(`.picture g.${mark}:is([data-state], [data-transition])`)
+    .evaluateAll((parts) => parts.map(({ dataset }) => dataset.state ?? dataset.transition).sort());
+}

@@ -3,8 +3,10 @@ import type { Chart } from '../../../src/core/chart.ts';
 import type { Data } from '../../../src/core/data.ts';
 import type { Finding } from '../../../src/core/finding.ts';
 import type { Definition, StepSchemas } from '../../routes/workflows.ts';
-import { api } from './client.ts';
-import { type Resource, useResource } from './use-resource.ts';
+import { useStore } from '../store.ts';
+import { api, get } from './client.ts';
+import { connection } from './connection.ts';
+import { type Resource, useLoaded, useResource } from './use-resource.ts';
 
 export type WorkflowDetail = Definition & {
   readonly samples: readonly Data[];
@@ -20,5 +22,7 @@ export function useWorkflow(name: string): Resource<WorkflowDetail> {
 
 /** The server searches the workflow's paths for this, so it is asked for apart, and last. */
 export function useReview(name: string | undefined): Resource<Review> {
-  return useResource(name === undefined ? undefined : api(['workflows', name]));
+  // After a reload the last review is dropped at once: it would vouch for code that it never saw.
+  const load = useStore(connection).status?.load;
+  return useLoaded(name && `${load} ${name}`, (_, signal) => get(api(['workflows', name ?? '']), signal));
 }

@@ -12,16 +12,24 @@ import { IconButton } from '../ui/icon.tsx';
 import { Pending } from '../ui/states.tsx';
 import { Legend } from './legend.tsx';
 import { OpenTarget, type Pin, PinMark, toNode } from './picture.tsx';
-import { childrenAround } from '../../../src/core/chart-states.ts';
+import { statesAround } from '../../../src/core/chart-states.ts';
 import { useViewport } from './use-viewport.ts';
 
 const ZOOM_STEP = 1.25;
 const MOVES: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
+/** Shades states and thickens arrows, each by a share from 0 to 1. The kinds of step then lose their colours. */
+export type Heat = {
+  readonly tone: Pin['tone'];
+  readonly states: ReadonlyMap<string, number>;
+  readonly transitions?: ReadonlyMap<string, number>;
+};
+
 type Props = {
   overlay?: Overlay;
   /** By state. One in a closed child goes on the child. */
   pins?: ReadonlyMap<string, Pin>;
+  heat?: Heat;
   selected?: string;
   onSelect: (state: string) => void;
 };
@@ -44,14 +52,14 @@ export function Chart({
   );
 }
 
-function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { layout: Layout }): VNode {
+function Canvas({ layout, overlay = {}, pins, heat, selected, onSelect }: Props & { layout: Layout }): VNode {
   const box = useRef<HTMLDivElement>(null);
   const colours = useStore(theme);
   const allOpen = useRoute().query.get('open') === '*';
   const { taken, uncovered } = overlay;
   const states = useMemo(() => inReadingOrder(layout), [layout]);
   const shownAs = (state: string): Box | undefined =>
-    [state, ...childrenAround(state).toReversed()].map((each) => states.get(each)).find(Boolean);
+    [state, ...statesAround(state).toReversed()].map((each) => states.get(each)).find(Boolean);
 
   const picture = useMemo(() => {
     const svg = draw(layout, { taken, uncovered, legend: false, theme: colours });
@@ -59,17 +67,24 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
     const tabStop = picked ?? states.values().next().value;
     const seen = new Set<Box>();
     const node = toNode(svg, ({ attributes }) => {
+      const width = heat?.transitions?.get(String(attributes['data-transition']));
+      if (width !== undefined)
+        return { 'data-heat': width > 0 ? 'some' : 'none', style: { '--heat': String(width) } };
       const state = states.get(String(attributes['data-state'] ?? '\0'));
       // An opened fan-out and its item share a name.
       if (!state || seen.has(state)) return undefined;
       seen.add(state);
       const marks = String(attributes.class).match(/(?<= )(active|failed)\b/g) ?? [];
+      const pin = pins?.get(state.state ?? '')?.label ?? [];
       return {
         role: 'button',
+        style: { '--heat': String(heat?.states.get(state.state ?? '') ?? 0) },
         tabindex: state === tabStop ? 0 : -1,
         'aria-pressed': state === picked,
         // Its <title> is its name.
-        'aria-description': [...state.lines.slice(1).map(({ text }) => text), ...marks].join(', '),
+        'aria-description': [...state.lines.slice(1).map(({ text }) => text), ...marks, pin]
+          .flat()
+          .join(', '),
       };
     });
     return {
@@ -78,7 +93,7 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
       height: Number(svg.attributes.height),
       viewBox: String(svg.attributes.viewBox),
     };
-  }, [layout, taken, uncovered, colours, selected]);
+  }, [layout, taken, uncovered, colours, selected, heat, pins]);
   const { scale, measured, zoom, fit } = useViewport(box, picture);
 
   const elementOf = (state: string | undefined): SVGElement | null | undefined =>
@@ -119,7 +134,7 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
       <div class="canvas">
         <div class="viewport" ref={box} onClick={onClick} onKeyDown={onKeyDown}>
           <div
-            class="picture"
+            class={heat ? `picture heat ${heat.tone}` : 'picture'}
             style={{ width: `${picture.width * scale}px`, height: `${picture.height * scale}px` }}
           >
             {picture.node}
@@ -147,7 +162,7 @@ function Canvas({ layout, overlay = {}, pins, selected, onSelect }: Props & { la
           )}
         </div>
       </div>
-      <Legend layout={layout} overlay={overlay} />
+      {!heat && <Legend layout={layout} overlay={overlay} />}
     </>
   );
 }

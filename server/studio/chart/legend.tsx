@@ -8,7 +8,7 @@ import { useStore } from '../store.ts';
 import { useSize } from '../ui/use-size.ts';
 import { toNode } from './picture.tsx';
 
-const SCALE = 0.9;
+const SCALE = 0.92;
 const PADDING = 3;
 /** Names every mark of a path, so that the legend keeps its size while one is played. */
 const ANY_PATH = { active: [''], failed: [''] };

@@ -20,7 +20,7 @@ export function PinMark({ box, pin }: { box: Box; pin: Pin }): VNode {
   return (
     <g
       class={`pin ${pin.tone}`}
-      transform={`translate(${box.x + box.width - 6} ${box.y})`}
+      transform={`translate(${box.x + box.width + 4 - width / 2} ${box.y - 2})`}
       data-state={box.state}
       data-pin
     >

@@ -7,8 +7,9 @@ const LARGEST = 3;
 const LARGEST_FIT = 1.1;
 /** A chart that would be smaller than this when fitted opens at this scale, and scrolls. */
 const READABLE = 0.6;
-/** A chart may open this small if its whole width then shows, as on a phone. */
-const LEGIBLE = 0.45;
+/** The same on a phone, where the smallest text then has 10 pixels. */
+const READABLE_ON_A_PHONE = 0.91;
+const PHONE = matchMedia('(max-width: 760px)');
 const DRAG_PIXELS = 4;
 
 export type Viewport = {
@@ -25,7 +26,8 @@ export function useViewport(ref: RefObject<HTMLElement | null>, picture: Size): 
   const [chosen, setChosen] = useState<number | 'fit'>();
   const fitted = Math.min(LARGEST_FIT, room.width / picture.width, room.height / picture.height) * 0.99;
   const across = (room.width - 16) / picture.width;
-  const opening = fitted >= READABLE ? fitted : across >= LEGIBLE ? Math.min(0.8, across) : READABLE;
+  const least = PHONE.matches ? READABLE_ON_A_PHONE : READABLE;
+  const opening = fitted >= least ? fitted : Math.max(least, Math.min(0.8, across));
   const scale = chosen === 'fit' ? fitted : (chosen ?? opening);
   const held = useRef<{ spot: Point; at: Point } | null>(null);
 

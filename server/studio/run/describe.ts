@@ -12,9 +12,10 @@ const NOTES: Readonly<Record<string, string>> = {
   verdicts: 'gave its verdicts',
 };
 
-/** An entry of the log, in one line. */
-export function describe(entry: Entry): string {
-  return 'invocation' in entry ? `${placeName(entry)} ${happening(entry)}` : happening(entry);
+/** An entry of the log, in one line. `forked` is the entry with which the run began, if it is a fork. */
+export function describe(entry: Entry, forked?: Entry): string {
+  const text = 'invocation' in entry ? `${placeName(entry)} ${happening(entry)}` : happening(entry);
+  return forked && entry.seq < forked.seq ? `In the source: ${text}` : text;
 }
 
 function named(data: Data, field: string): string {

@@ -1,27 +1,28 @@
 import type { VNode } from 'preact';
 import { formatDuration } from '../../../src/core/duration.ts';
 import { stepCaption } from '../../../src/diagram/step-caption.ts';
-import { invokeAt, type States } from '../../../src/core/chart-states.ts';
+import type { ChartStep } from '../../../src/core/chart.ts';
 import { amend } from '../route.ts';
 import { count, dollars, placeName, words } from '../ui/format.ts';
 import { Detail, Facts, Section } from '../ui/section.tsx';
 import { Notice } from '../ui/states.tsx';
 import { Text, ValueSection } from '../ui/value.tsx';
 import { InvocationIcon } from './history.tsx';
+import { type Forked, SourceLink } from './inherited.tsx';
 import { type Invocation, lastOf } from '../../../src/history/invocations.ts';
 import { Transcript } from './transcript.tsx';
 
-export function InvocationDetail({
-  invocation,
-  states,
-  speech,
-}: {
+type Props = {
   invocation: Invocation;
-  states: States;
+  step?: ChartStep;
+  /** Given if the step ran in a fork's source. */
+  source?: Forked;
   speech?: string;
-}): VNode {
+  action: VNode;
+};
+
+export function InvocationDetail({ invocation, step, source, speech, action }: Props): VNode {
   const { status, ms, calls, tokens, usd, entries } = invocation;
-  const step = invokeAt(states, invocation)?.step;
   const started = lastOf(invocation, 'step.started');
   const finished = status === 'finished' ? lastOf(invocation, 'step.finished') : undefined;
   const error = status === 'failed' ? lastOf(invocation, 'step.failed')?.error : undefined;
@@ -30,15 +31,21 @@ export function InvocationDetail({
   return (
     <Detail
       title={placeName(invocation)}
-      icon={<InvocationIcon invocation={invocation} states={states} />}
+      icon={<InvocationIcon invocation={invocation} step={step} />}
       onClose={() => amend({ step: undefined })}
     >
       <Section title={step ? stepCaption(step, invocation.step).kind : invocation.step}>
+        {source && (
+          <Notice tone="info" icon="fork">
+            This happened in <SourceLink forked={source} />. The fork took its result, and did not do it
+            again.
+          </Notice>
+        )}
         {step?.why && <p class="why">{step.why}</p>}
         <Facts
           rows={{
             Status: words(status),
-            Time: ms !== undefined && formatDuration(ms),
+            Time: ms !== undefined && !source && formatDuration(ms),
             Cost: calls > 0 && `${dollars(usd)} for ${count(calls, 'call')}, ${count(tokens, 'token')}`,
             Repairs: notes('repair') || false,
             'Tool calls': notes('tool') || false,
@@ -50,6 +57,7 @@ export function InvocationDetail({
             <Text text={error.message} />
           </Notice>
         )}
+        {action}
       </Section>
       {started && <ValueSection title="Input" value={started.input} />}
       <Transcript entries={entries} speech={status === 'running' ? speech : undefined} />

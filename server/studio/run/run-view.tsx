@@ -1,26 +1,24 @@
 import './run.css';
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { Chart as ChartData } from '../../../src/core/chart.ts';
-import type { Entry } from '../../../src/core/log.ts';
 import type { Run } from '../../../src/core/run.ts';
 import { takenFrom } from '../../../src/diagram/taken.ts';
-import { api } from '../api/client.ts';
-import { useResource } from '../api/use-resource.ts';
 import { Chart } from '../chart/chart.tsx';
-import type { Pin } from '../chart/picture.tsx';
-import { statesOf } from '../../../src/core/chart-states.ts';
+import { invokeAt } from '../../../src/core/chart-states.ts';
 import { Timeline } from '../chart/timeline.tsx';
 import { useLayout } from '../chart/use-layout.ts';
-import { amend, countIn, href, useRoute } from '../route.ts';
-import { count } from '../ui/format.ts';
+import { amend, countIn, href, hrefWith, useRoute } from '../route.ts';
 import { Badge } from '../ui/outcome.tsx';
 import { useTitle } from '../ui/page.tsx';
-import { Pending } from '../ui/states.tsx';
+import { Notice, Pending } from '../ui/states.tsx';
 import { When } from '../ui/time.tsx';
 import { Actions } from './actions.tsx';
 import { describe } from './describe.ts';
+import { ForkButton } from './fork-dialog.tsx';
 import { History } from './history.tsx';
+import { forkedIn, ForkNotice, inheritedAmong } from './inherited.tsx';
+import { pinsOf } from './pins.ts';
+import { useCharts } from './use-charts.ts';
 import { Moment } from './moment.tsx';
 import { Summary } from './summary.tsx';
 import { useRun } from './use-run.ts';
@@ -34,15 +32,33 @@ export function RunView({ id }: { id: string }): VNode {
   const { run, entries, speech, error } = useRun(id);
   const at = Math.max(1, Math.min(countIn(query, 'at') ?? Infinity, entries.length));
   const isPast = at < entries.length;
-  const hash = useMemo(() => chartHashAt(entries, at), [entries, at]);
-  const layout = useLayout(['runs', id], hash);
-  const chart = useResource<ChartData>(api(['runs', id, 'chart'], { hash }), { keep: true }).data;
-  const states = useMemo(() => (chart ? statesOf(chart) : new Map()), [chart]);
-  const { overlay, invocations, pins } = useMemo(() => {
-    const past = entries.slice(0, at);
-    const found = invocationsIn(past);
-    return { overlay: { taken: takenFrom(past) }, invocations: found, pins: repeatsIn(found) };
-  }, [entries, at]);
+  const charts = useCharts(id, entries);
+  const hash = charts.hashAt(at);
+  const shown = charts.all.get(hash ?? '');
+  const layout = useLayout(hash ? ['runs', id] : undefined, hash);
+  const { forked, inherited } = useMemo(() => {
+    const entry = forkedIn(entries);
+    const whole = entry ? invocationsIn(entries) : [];
+    const ids = inheritedAmong(whole, entry);
+    return { forked: entry && { entry, steps: whole.filter((each) => ids.has(each.id)) }, inherited: ids };
+  }, [entries]);
+  const past = useMemo(() => entries.slice(0, at), [entries, at]);
+  const invocations = useMemo(() => invocationsIn(past), [past]);
+  // A migration may have moved an invocation, and a state that kept its name may have another step now.
+  const stateOf = (each: Invocation): string | undefined => {
+    const latest = each.entries.at(-1) ?? each;
+    return invokeAt(charts.statesAt(at), latest) && latest.state;
+  };
+  const { overlay, pins } = useMemo(
+    () => ({
+      overlay: shown && { taken: takenFrom(past, shown, charts.all) },
+      pins: pinsOf(
+        invocations.filter((each) => stateOf(each) === each.state),
+        inherited,
+      ),
+    }),
+    [past, charts, shown],
+  );
   useTitle(run ? `Run of ${run.workflow}` : 'Run');
   const entry = entries[at - 1];
   if (!run || !entry) return <Pending error={error} what="this run" />;
@@ -50,20 +66,45 @@ export function RunView({ id }: { id: string }): VNode {
   const picked = countIn(query, 'step');
   const invocation = invocations.find(({ id }) => id === picked);
   const pick = (state: string): void => {
-    const latest = invocations.findLast((each) => each.state === state && each.parent?.state !== state);
+    const latest = invocations.findLast(
+      (each) => stateOf(each) === state && each.parent?.state !== each.state,
+    );
     amend({ step: latest === invocation ? undefined : latest?.id });
   };
+  const upgrade = past.findLast((each) => each.type === 'run.upgraded');
+  const source = forked?.entry;
   return (
     <div class="bench">
       <Head run={run} />
+      <div class="banners">
+        {forked && <ForkNotice forked={forked.entry} inherited={forked.steps} />}
+        {upgrade && (
+          <Notice tone="info" icon="clock">
+            The workflow changed during this run. Its earlier path is drawn where this chart still has it, and
+            met no guard or step that was added since.{' '}
+            <a href={hrefWith({ at: upgrade.seq - 1, step: undefined })}>See the earlier chart</a>
+          </Notice>
+        )}
+      </div>
       <div class="bench-body run">
-        <History entries={entries} at={at} invocations={invocations} picked={invocation} states={states} />
-        <Chart layout={layout} overlay={overlay} pins={pins} selected={invocation?.state} onSelect={pick}>
+        <History
+          {...{ entries, at, invocations, charts, inherited }}
+          picked={invocation}
+          forked={source}
+          waits={isPast ? [] : run.waitingFor}
+        />
+        <Chart
+          layout={shown ? layout : { error: charts.error }}
+          overlay={overlay}
+          pins={pins}
+          selected={invocation && stateOf(invocation)}
+          onSelect={pick}
+        >
           <Timeline
             first={1}
             last={entries.length}
             at={at}
-            caption={describe(entry)}
+            caption={describe(entry, source)}
             beatMs={300}
             onMove={(to) => amend({ at: to < entries.length ? to : undefined })}
           />
@@ -71,17 +112,19 @@ export function RunView({ id }: { id: string }): VNode {
         <aside class="panel" aria-label="Details">
           <div class={invocation || isPast ? 'standing behind' : 'standing'}>
             <Verdict run={run} />
-            <Waits run={run} states={states} entries={entries} />
+            <Waits run={run} states={charts.statesAt(entries.length)} entries={entries} />
           </div>
           {invocation ? (
             <InvocationDetail
               key={invocation.id}
               invocation={invocation}
-              states={states}
+              step={charts.stepOf(invocation)}
+              source={inherited.has(invocation.id) ? source : undefined}
               speech={isPast ? undefined : speech.get(invocation.id)}
+              action={<ForkButton run={run} entries={entries} invocation={invocation} />}
             />
           ) : isPast ? (
-            <Moment entry={entry} invocations={invocations} />
+            <Moment entry={entry} invocations={invocations} forked={source} />
           ) : (
             <Summary run={run} entries={entries} invocations={invocations} speech={speech} />
           )}
@@ -105,31 +148,12 @@ function Head({ run }: { run: Run }): VNode {
           {run.offline && <span class="chip warn">Offline run</span>}
         </div>
         <p class="muted">
-          Run <code class="whole">{run.id}</code> · started <When at={run.createdAt} />
+          Run <code class="whole">{run.id}</code> · {run.forkedFrom ? 'forked' : 'started'}{' '}
+          <When at={run.createdAt} />
           {run.scheduledAt && ' by its schedule'}
         </p>
       </div>
       <Actions run={run} />
     </header>
-  );
-}
-
-/** The chart that a run was under at this entry, if it was ever upgraded. */
-function chartHashAt(entries: readonly Entry[], at: number): string | undefined {
-  const upgrades = entries.filter((entry) => entry.type === 'run.upgraded');
-  return upgrades.find(({ seq }) => seq > at)?.from ?? upgrades.at(-1)?.to;
-}
-
-function repeatsIn(invocations: readonly Invocation[]): Map<string, Pin> {
-  const counts = new Map<string, number>();
-  // A fan-out is counted by its items.
-  for (const { state, traits } of invocations)
-    if (!traits.fanOut) counts.set(state, (counts.get(state) ?? 0) + 1);
-  const repeated = [...counts].filter(([, times]) => times > 1);
-  return new Map(
-    repeated.map(([state, times]) => [
-      state,
-      { text: `${times}×`, tone: 'info', label: `Ran ${count(times, 'time')}` },
-    ]),
   );
 }

@@ -1,13 +1,14 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Entry } from '../../../src/core/log.ts';
-import type { Evidence, Place, Run } from '../../../src/core/run.ts';
+import type { Evidence, Run } from '../../../src/core/run.ts';
 import { hrefWith } from '../route.ts';
 import { placeName } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Facts, Fold, Section } from '../ui/section.tsx';
 import { ValueSection, Well } from '../ui/value.tsx';
 import { BudgetUsed } from './budget.tsx';
-import { type Invocation, lastOf } from '../../../src/history/invocations.ts';
+import type { Invocation, InvocationEntry } from '../../../src/history/invocations.ts';
+import { forkedIn } from './inherited.tsx';
 import { UnseenValues } from './unseen.tsx';
 
 const LISTED = 8;
@@ -36,8 +37,9 @@ export function Summary({ run, entries, invocations, speech }: Props): VNode {
         </Section>
       ))}
       <UnseenValues run={run} entries={entries} />
-      <EvidenceList run={run} invocations={invocations} />
-      <Failures run={run} invocations={invocations} />
+      <EvidenceList run={run} entries={entries} />
+      <Failures run={run} entries={entries} />
+      <Retries entries={entries} />
       <BudgetUsed budget={run.budget} />
       {run.output !== null && <ValueSection title="Output" value={run.output} />}
       <ValueSection title="Input" value={run.input} />
@@ -53,19 +55,22 @@ export function Summary({ run, entries, invocations, speech }: Props): VNode {
   );
 }
 
-/** A link to the latest invocation at `place` that has an entry of this type. */
-function InvocationLink(props: {
-  place: Place;
-  type: 'evidence' | 'step.failed';
-  invocations: readonly Invocation[];
+/** For each place, its latest entry of this type. It is found by entry, since a migration may move an invocation. */
+function latestAt(entries: readonly Entry[], type: 'evidence' | 'step.failed'): Map<string, InvocationEntry> {
+  return new Map(
+    entries.flatMap((entry) => (entry.type === type ? [[placeName(entry), entry] as const] : [])),
+  );
+}
+
+function InvocationLink({
+  entry,
+  children,
+}: {
+  entry?: InvocationEntry;
   children: ComponentChildren;
 }): VNode {
-  const { place, type, invocations, children } = props;
-  const invocation = invocations.findLast(
-    (each) => each.state === place.state && placeName(each) === placeName(place) && lastOf(each, type),
-  );
   return (
-    <a class="pick" href={hrefWith({ step: invocation?.id })}>
+    <a class="pick" href={entry && hrefWith({ step: entry.invocation })}>
       {children}
     </a>
   );
@@ -90,21 +95,30 @@ function Picks<Item>({ items, row }: { items: readonly Item[]; row: (item: Item)
   );
 }
 
-function EvidenceList({ run, invocations }: Pick<Props, 'run' | 'invocations'>): VNode {
-  const row = (evidence: Evidence): VNode => (
-    <InvocationLink place={evidence} type="evidence" invocations={invocations}>
+function EvidenceList({ run, entries }: Pick<Props, 'run' | 'entries'>): VNode {
+  const logged = entries.filter((entry) => entry.type === 'evidence');
+  const latest = latestAt(entries, 'evidence');
+  // A place may have given evidence several times, and in a fork some of it in the source.
+  const items = run.evidence.map((evidence, index) => ({
+    evidence,
+    entry: logged.length === run.evidence.length ? logged[index] : latest.get(placeName(evidence)),
+  }));
+  const began = forkedIn(entries)?.seq ?? 0;
+  const row = ({ evidence, entry }: (typeof items)[number]): VNode => (
+    <InvocationLink entry={entry}>
       <LookIcon look={evidence.kind === 'until' ? 'check' : evidence.kind} />
       <span class="name">{placeName(evidence)}</span>
       <span class="muted">
         {EVIDENCE[evidence.kind]}
         {evidence.by && ` by ${evidence.by}`}
+        {(entry?.seq ?? Infinity) < began && ', in the source'}
       </span>
     </InvocationLink>
   );
   return (
     <Section title="Evidence">
       {run.evidence.length > 0 ? (
-        <Picks items={run.evidence} row={row} />
+        <Picks items={items} row={row} />
       ) : (
         <p class="muted">None. Only a passed check, a judge or a person’s approval counts.</p>
       )}
@@ -125,14 +139,15 @@ function EvidenceList({ run, invocations }: Pick<Props, 'run' | 'invocations'>):
   );
 }
 
-function Failures({ run, invocations }: Pick<Props, 'run' | 'invocations'>): VNode | null {
+function Failures({ run, entries }: Pick<Props, 'run' | 'entries'>): VNode | null {
   if (run.failures.length === 0) return null;
+  const latest = latestAt(entries, 'step.failed');
   return (
     <Section title="Failures along the way">
       <Picks
         items={run.failures}
         row={(failure) => (
-          <InvocationLink place={failure} type="step.failed" invocations={invocations}>
+          <InvocationLink entry={latest.get(placeName(failure))}>
             <Icon
               name={failure.cleared ? 'retry' : 'failed'}
               colour={failure.cleared ? undefined : 'var(--bad)'}
@@ -143,6 +158,35 @@ function Failures({ run, invocations }: Pick<Props, 'run' | 'invocations'>): VNo
               {failure.code}: {failure.message}
             </span>
           </InvocationLink>
+        )}
+      />
+    </Section>
+  );
+}
+
+/** The errors that had ended the run, before someone retried it. */
+function Retries({ entries }: Pick<Props, 'entries'>): VNode | null {
+  const turns = entries.filter((entry) => entry.type === 'run.ended' || entry.type === 'run.retried');
+  const retries = turns.flatMap((ended, index) => {
+    const retried = turns[index + 1];
+    return ended.type === 'run.ended' && ended.error && retried?.type === 'run.retried'
+      ? { seq: ended.seq, error: ended.error, by: retried.by }
+      : [];
+  });
+  if (retries.length === 0) return null;
+  return (
+    <Section title="Before it was retried">
+      <Picks
+        items={retries}
+        row={({ seq, error, by }) => (
+          <a class="pick" href={hrefWith({ at: seq })}>
+            <Icon name="retry" />
+            <span class="name">{placeName(error)}</span>
+            <span class="muted">Retried{by && ` by ${by}`}</span>
+            <span class="under muted clamp">
+              {error.code}: {error.message}
+            </span>
+          </a>
         )}
       />
     </Section>

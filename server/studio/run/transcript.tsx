@@ -9,8 +9,6 @@ import { Text, Well } from '../ui/value.tsx';
 import { happening } from './describe.ts';
 import type { InvocationEntry } from '../../../src/history/invocations.ts';
 
-const ENDS = new Set(['step.started', 'step.finished', 'step.failed']);
-
 /** All that happened between a step's input and its output. */
 export function Transcript({
   entries,
@@ -19,7 +17,10 @@ export function Transcript({
   entries: readonly InvocationEntry[];
   speech?: string;
 }): VNode | null {
-  const told = entries.filter(({ type }) => !ENDS.has(type));
+  // The detail has the input, the output and the last word. A failure before a retry is told here.
+  const told = entries.filter(({ type }, index) =>
+    type === 'step.failed' ? index < entries.length - 1 : type !== 'step.started' && type !== 'step.finished',
+  );
   if (told.length === 0) return null;
   return (
     <Section title="What happened">
@@ -111,6 +112,14 @@ function Told({ entry }: { entry: InvocationEntry }): VNode | null {
       );
     case 'step.note':
       return <Note note={entry.note} data={entry.data} title={happening(entry)} />;
+    case 'step.failed':
+      return (
+        <Turn icon="failed" tone="bad" title={happening(entry)} aside={new Date(entry.at).toLocaleString()}>
+          <Text text={entry.error.message} />
+        </Turn>
+      );
+    case 'step.reused':
+      return <Turn icon="fork" title={happening(entry)} />;
     case 'step.retrying':
     case 'step.fallback':
       return (

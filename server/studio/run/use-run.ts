@@ -4,12 +4,14 @@ import type { Entry, LiveText } from '../../../src/core/log.ts';
 import type { Run } from '../../../src/core/run.ts';
 import { LIMITS } from '../../limits.ts';
 import { api, type ApiError, get, toApiError } from '../api/client.ts';
-import { revision } from '../api/connection.ts';
+import { refresh, revision } from '../api/connection.ts';
 import type { ServerEvent } from '../api/events.ts';
+import { useResource } from '../api/use-resource.ts';
 import { follow } from '../api/follow.ts';
 
 /** However fast a run goes, it is drawn and read again only this often. */
 const BATCH_MS = 100;
+const ENDED_POLL_MS = 3000;
 
 export type LiveRun = {
   readonly run?: Run;
@@ -17,6 +19,8 @@ export type LiveRun = {
   /** What each model call in flight has said so far, by invocation. */
   readonly speech: ReadonlyMap<number, string>;
   readonly error?: ApiError;
+  /** The run had ended when it was last heard of, and so has its stream. */
+  readonly isOver?: boolean;
 };
 
 /** A run and its whole log, followed while it goes on. */
@@ -32,6 +36,13 @@ export function useRun(id: string): LiveRun {
       watcher.stop();
     };
   }, [id]);
+
+  // Someone else may retry it.
+  const later = live.isOver ? api(['runs', id, 'log'], { after: live.entries.length, limit: 1 }) : undefined;
+  const hasGoneOn = Boolean(useResource<Page<Entry>>(later, { everyMs: ENDED_POLL_MS }).data?.items.length);
+  useLayoutEffect(() => {
+    if (hasGoneOn) refresh();
+  }, [hasGoneOn]);
   return live;
 }
 
@@ -44,6 +55,7 @@ class Watcher {
   #stop = new AbortController();
   #flushing = false;
   #unseen = false;
+  #isOver = false;
 
   constructor(id: string, publish: (live: LiveRun) => void) {
     this.#id = id;
@@ -56,10 +68,13 @@ class Watcher {
     try {
       const [run] = await Promise.all([get<Run>(api(['runs', this.#id]), signal), this.#readLog(signal)]);
       this.#run = run;
+      this.#isOver = run.status === 'done' && run.seq === this.#entries.length;
       this.#show();
-      if (run.status === 'done' && run.seq === this.#entries.length) return;
+      if (this.#isOver) return;
       if (run.seq < this.#entries.length) void this.#flush();
       await follow({ url: () => this.#logUrl(), onEvents: (events) => this.#take(events) }, signal);
+      // The stream was over before it began.
+      if (!signal.aborted) this.#take([{ event: 'end', data: '' }]);
     } catch (error) {
       if (!signal.aborted) this.#show(toApiError(error));
     }
@@ -89,7 +104,10 @@ class Watcher {
   #take(events: readonly ServerEvent[]): void {
     const entries: Entry[] = [];
     for (const { event, data } of events) {
-      if (event === 'end') this.stop();
+      if (event === 'end') {
+        this.#isOver = true;
+        this.stop();
+      }
       if (event !== 'message' && event !== 'text') continue;
       const item: Entry | LiveText = JSON.parse(data);
       if (item.type === 'text') {
@@ -120,6 +138,12 @@ class Watcher {
   }
 
   #show(error?: ApiError): void {
-    this.#publish({ run: this.#run, entries: this.#entries, speech: new Map(this.#speech), error });
+    this.#publish({
+      run: this.#run,
+      entries: this.#entries,
+      speech: new Map(this.#speech),
+      error,
+      isOver: this.#isOver,
+    });
   }
 }

@@ -72,14 +72,20 @@ function Waiting({ wait, run, states, entries }: Props & { wait: Exclude<Wait, {
     case 'turn':
       return (
         <Notice tone="info" icon="clock">
-          {wait.for ? (
+          {wait.for === undefined &&
+            'Its turn. Runs with the same concurrency key came first, and it goes on when one of them ends.'}
+          {wait.for === 'once' && (
             <>
-              Other runs, which hold{' '}
-              {wait.for === 'once' ? 'the same once key' : 'what is left of the spending limit'}, in{' '}
-              <strong>{placeName(wait)}</strong>.
+              Another run, which is applying the effect of <strong>{placeName(wait)}</strong> under the same
+              once key, or needs settling. This one applies it only if that one turns out not to have.
             </>
-          ) : (
-            'Its turn. Other runs with the same concurrency key go first.'
+          )}
+          {wait.for === 'spend' && (
+            <>
+              Room under a <a href={href(['spend'])}>limit of spend</a>, for the model call in{' '}
+              <strong>{placeName(wait)}</strong>. Other runs’ calls have reserved what is left. When they end,
+              it goes on if its call still fits.
+            </>
           )}
         </Notice>
       );

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Page } from '../../../src/core/engine.ts';
+import type { Page, RunFilter } from '../../../src/core/engine.ts';
 import type { Definition } from '../../routes/workflows.ts';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/use-resource.ts';
@@ -8,22 +8,29 @@ import { STANDINGS } from '../ui/outcome.tsx';
 
 const NEEDS = { settlement: 'Needs settling', migration: 'Needs a migration' };
 
-/** The API's filter for the view's address. Its days are the reader's own, and both are included. */
-export function filterOf(query: URLSearchParams): Query {
-  const midnight = (name: string, daysLater: number): string | undefined => {
+/** The filter of the view's address. Its days are the reader's own, and both are included. */
+export function filterOf(query: URLSearchParams): RunFilter {
+  const midnight = (name: string, daysLater: number): Date | undefined => {
     const day = new Date(`${query.get(name)}T00:00`);
     day.setDate(day.getDate() + daysLater);
-    return day.toJSON() ?? undefined;
+    return Number.isNaN(day.getTime()) ? undefined : day;
   };
-  const show = query.get('show') ?? '';
-  const parameter = show in NEEDS ? 'needs' : show === 'running' || show === 'waiting' ? 'status' : 'outcome';
+  const text = (name: string): string | undefined => query.get(name)?.trim() || undefined;
+  const show = text('show');
+  const parameter =
+    show && show in NEEDS ? 'needs' : show === 'running' || show === 'waiting' ? 'status' : 'outcome';
   return {
-    workflow: query.get('workflow') ?? undefined,
-    state: query.get('state') ?? undefined,
+    search: text('search'),
+    workflow: text('workflow'),
+    state: text('state'),
     [parameter]: show,
     since: midnight('from', 0),
     until: midnight('to', 1),
   };
+}
+
+export function toQuery({ since, until, labels: label, ...rest }: RunFilter): Query {
+  return { ...rest, label, since: since?.toISOString(), until: until?.toISOString() };
 }
 
 export function Filters(): VNode {
@@ -38,6 +45,10 @@ export function Filters(): VNode {
   });
   return (
     <div class="filters" role="search">
+      <label class="wide">
+        Search
+        <input type="search" placeholder="Key, id or label" {...bound('search')} />
+      </label>
       <label>
         Workflow
         <select {...bound('workflow')}>

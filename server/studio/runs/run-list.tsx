@@ -9,7 +9,9 @@ import { Badge } from '../ui/outcome.tsx';
 import { Page } from '../ui/page.tsx';
 import { Empty, Pending } from '../ui/states.tsx';
 import { When } from '../ui/time.tsx';
-import { Filters, filterOf } from './filters.tsx';
+import { Bulk } from './bulk.tsx';
+import { Filters, filterOf, toQuery } from './filters.tsx';
+import { runName } from './run-name.ts';
 
 const WAITS: Readonly<Record<Wait['type'], string>> = {
   settlement: 'needs settling',
@@ -20,13 +22,17 @@ const WAITS: Readonly<Record<Wait['type'], string>> = {
   event: 'waits for an event',
 };
 
+const TURNS = { once: 'waits for another run’s once key', spend: 'waits for room under a limit of spend' };
+const LABELS_SHOWN = 3;
+
 export function RunList(): VNode {
   const filter = filterOf(useRoute().query);
-  const { data: runs, error, more } = usePages<RunSummary>('runs', filter);
+  const { data: runs, error, more, isCurrent } = usePages<RunSummary>('runs', toQuery(filter));
   const filtered = Object.values(filter).some(Boolean);
   return (
     <Page title="Runs">
       <Filters />
+      <Bulk key={JSON.stringify(filter)} filter={filter} />
       {!runs ? (
         <Pending error={error} what="the runs" />
       ) : runs.length === 0 ? (
@@ -38,7 +44,7 @@ export function RunList(): VNode {
           )}
         </Empty>
       ) : (
-        <table class="card runs">
+        <table class="card runs" aria-busy={!isCurrent}>
           <thead>
             <tr>
               {['Outcome', 'Workflow', 'State', 'Started', 'Took', 'Cost'].map((name) => (
@@ -63,9 +69,12 @@ export function RunList(): VNode {
 }
 
 function Row({ run }: { run: RunSummary }): VNode {
-  const { id, workflow, key, status, state, error, waitingFor, createdAt, updatedAt, offline, usage } = run;
+  const { id, workflow, labels, status, state, error, waitingFor, createdAt, updatedAt, offline, usage } =
+    run;
   const wait = Object.entries(WAITS).find(([type]) => waitingFor.some((each) => each.type === type));
-  const note = error?.code ?? (status === 'waiting' && wait?.[1]);
+  const turn = waitingFor.find((each) => each.type === 'turn')?.for;
+  const note =
+    error?.code ?? (status === 'waiting' && (wait?.[0] === 'turn' && turn ? TURNS[turn] : wait?.[1]));
   return (
     <tr>
       <td>
@@ -76,7 +85,13 @@ function Row({ run }: { run: RunSummary }): VNode {
           {workflow}
           {run.tenant && ` · ${run.tenant}`}
         </a>
-        <code class="muted">{key === null || key.startsWith('studio-') ? id : key}</code>
+        <code class="muted">{runName(run)}</code>
+        {labels.length > 0 && (
+          <p class="muted labels">
+            {labels.slice(0, LABELS_SHOWN).join(', ')}
+            {labels.length > LABELS_SHOWN && ` and ${labels.length - LABELS_SHOWN} more`}
+          </p>
+        )}
       </td>
       <td>
         {state}

@@ -11,6 +11,7 @@ import { href, useRoute } from '../route.ts';
 import { RunView } from '../run/run-view.tsx';
 import { RunList } from '../runs/run-list.tsx';
 import { ScheduleList } from '../schedules/schedule-list.tsx';
+import { SpendList } from '../spend/spend-list.tsx';
 import { useStore } from '../store.ts';
 import { Empty, Pending } from '../ui/states.tsx';
 import { WorkflowList } from '../workflows/workflow-list.tsx';
@@ -116,6 +117,7 @@ function View({ me, section, id }: { me: Me; section: string; id?: string }): VN
   if (section === 'runs') return id === undefined ? <RunList /> : <RunView id={id} />;
   if (section === 'approvals') return <Inbox id={id} />;
   if (section === 'schedules') return <ScheduleList />;
+  if (section === 'spend') return <SpendList />;
   return (
     <Empty icon="question" title="There is no such page">
       <a href={href([])}>Go to the start</a>

@@ -7,4 +7,5 @@ export const SECTIONS: readonly { name: string; icon: IconName; needs: Ability }
   { name: 'runs', icon: 'runs', needs: 'read' },
   { name: 'approvals', icon: 'inbox', needs: 'inbox' },
   { name: 'schedules', icon: 'calendar', needs: 'schedules' },
+  { name: 'spend', icon: 'coin', needs: 'read' },
 ];

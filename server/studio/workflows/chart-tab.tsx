@@ -1,9 +1,8 @@
 import type { VNode } from 'preact';
-import type { Finding } from '../../../src/core/finding.ts';
 import { useReview } from '../api/workflow.ts';
 import { Chart } from '../chart/chart.tsx';
-import type { Pin } from '../chart/picture.tsx';
 import { Section } from '../ui/section.tsx';
+import { pinsOf } from './findings.tsx';
 import { Overview } from './overview.tsx';
 import { StartForm } from './start-form.tsx';
 import { StatePanel, type TabProps, useSelection } from './state-panel.tsx';
@@ -25,16 +24,5 @@ export function ChartTab({ workflow, layout, starting }: TabProps & { starting: 
         )}
       </StatePanel>
     </>
-  );
-}
-
-function pinsOf(findings: readonly Finding[]): Map<string, Pin> {
-  return new Map(
-    findings.map(({ state }) => {
-      const own = findings.filter((finding) => finding.state === state);
-      const tone = own.some(({ severity }) => severity === 'error') ? 'bad' : 'warn';
-      const text = own.length > 1 ? `! ${own.length}` : '!';
-      return [state, { text, tone, label: own.map(({ rule }) => rule).join(', ') }];
-    }),
   );
 }

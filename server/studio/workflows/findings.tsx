@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Finding } from '../../../src/core/finding.ts';
+import type { Pin } from '../chart/picture.tsx';
 import { Fold } from '../ui/section.tsx';
 import { Notice } from '../ui/states.tsx';
 import { StateLink } from './state-link.tsx';
@@ -36,5 +37,16 @@ export function Findings({ findings }: { findings: readonly Finding[] }): VNode 
         </Notice>
       ))}
     </>
+  );
+}
+
+export function pinsOf(findings: readonly Finding[]): Map<string, Pin> {
+  return new Map(
+    findings.map(({ state }) => {
+      const own = findings.filter((finding) => finding.state === state);
+      const tone = own.some(({ severity }) => severity === 'error') ? 'bad' : 'warn';
+      const text = own.length > 1 ? `! ${own.length}` : '!';
+      return [state, { text, tone, label: own.map(({ rule }) => rule).join(', ') }];
+    }),
   );
 }

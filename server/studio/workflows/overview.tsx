@@ -5,18 +5,19 @@ import type { Ceiling } from '../../../src/check/summary/most.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
 import { stepCaption } from '../../../src/diagram/step-caption.ts';
 import { LOOKS } from '../../../src/diagram/looks.ts';
+import { connection } from '../api/connection.ts';
 import type { Resource } from '../api/use-resource.ts';
 import type { Review, WorkflowDetail } from '../api/workflow.ts';
 import { itemStep, statesOf } from '../../../src/core/chart-states.ts';
+import { useStore } from '../store.ts';
 import { dollars, figure } from '../ui/format.ts';
 import { Icon, LookIcon } from '../ui/icon.tsx';
 import { Badge } from '../ui/outcome.tsx';
 import { Facts, Section } from '../ui/section.tsx';
-import { Refusal } from '../ui/states.tsx';
+import { Notice, Refusal } from '../ui/states.tsx';
 import { Findings } from './findings.tsx';
 import { SchemaSection } from './schema.tsx';
 import { StateLink } from './state-link.tsx';
-import { Values } from './values.tsx';
 
 export function Overview({
   workflow,
@@ -26,12 +27,19 @@ export function Overview({
   review: Resource<Review>;
 }): VNode {
   const { findings, summary } = review.data ?? {};
+  const isOutdated = Boolean(useStore(connection).status?.loadError);
   return (
     <>
       <Section title="Findings">
         <Refusal error={review.error} />
         {!findings && !review.error && <p class="muted">Checking the chart…</p>}
-        {findings?.length === 0 && (
+        {isOutdated && (
+          <Notice tone="warn">
+            Your latest save did not load, so it has not been checked. This page is of the version before,
+            which still runs.
+          </Notice>
+        )}
+        {findings?.length === 0 && !isOutdated && (
           <p class="row good">
             <Icon name="tick" /> No errors and no warnings
           </p>
@@ -39,7 +47,6 @@ export function Overview({
         <Findings findings={findings ?? []} />
       </Section>
       <Steps workflow={workflow} />
-      {summary && <Values values={summary.values} />}
       {summary && summary.endings.length > 0 && (
         <Section title="What checks the result">
           <ul class="stack tight">

@@ -15,12 +15,14 @@ import { Badge } from '../ui/outcome.tsx';
 import { Page } from '../ui/page.tsx';
 import { Empty, Pending } from '../ui/states.tsx';
 import { When } from '../ui/time.tsx';
+import { useRefused } from './refused.tsx';
 
 export function WorkflowList(): VNode {
   const { data, error } = useResource<Listed<Definition>>(api(['workflows']));
+  const refused = useRefused().map(({ workflow }) => workflow);
   return (
     <Page title="Workflows">
-      {!data && <Pending error={error} what="the workflows" />}
+      {!data && refused.length === 0 && <Pending error={error} what="the workflows" />}
       {data?.items.length === 0 && (
         <Empty icon="child" title="No workflows yet">
           <p>
@@ -29,9 +31,23 @@ export function WorkflowList(): VNode {
         </Empty>
       )}
       <ul class="cards">
-        {data?.items.map((workflow) => (
-          <WorkflowCard key={workflow.name} workflow={workflow} />
+        {refused.map((name) => (
+          <li key={name} class="card workflow-card">
+            <h2>
+              <a class="cover" href={href(['workflows', name])}>
+                {name}
+              </a>
+            </h2>
+            <p>
+              <span class="badge bad">Refused</span> Your latest save cannot run. See why on its chart.
+            </p>
+          </li>
         ))}
+        {data?.items
+          .filter(({ name }) => !refused.includes(name))
+          .map((workflow) => (
+            <WorkflowCard key={workflow.name} workflow={workflow} />
+          ))}
       </ul>
     </Page>
   );

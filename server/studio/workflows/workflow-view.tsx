@@ -4,15 +4,38 @@ import { useWorkflow } from '../api/workflow.ts';
 import { useLayout } from '../chart/use-layout.ts';
 import { PathsTab } from '../paths/paths-tab.tsx';
 import { WalkTab } from '../paths/walk-tab.tsx';
+import { ReportsTab } from '../reports/reports-tab.tsx';
 import { href, useRoute } from '../route.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Tabs, useTitle } from '../ui/page.tsx';
 import { Pending } from '../ui/states.tsx';
 import { ChartTab } from './chart-tab.tsx';
+import { RefusedView, useRefused } from './refused.tsx';
+import { StatsTab } from './stats-tab.tsx';
+import { ValuesTab } from './values-tab.tsx';
 
-const TABS = { '': 'Overview', paths: 'Paths', walk: 'Step by hand' };
+const TABS = {
+  '': 'Overview',
+  values: 'Values',
+  paths: 'Paths',
+  walk: 'Step by hand',
+  stats: 'Statistics',
+  reports: 'Reports',
+};
+const VIEWS = new Map([
+  ['values', ValuesTab],
+  ['paths', PathsTab],
+  ['walk', WalkTab],
+  ['stats', StatsTab],
+  ['reports', ReportsTab],
+]);
 
 export function WorkflowView({ name }: { name: string }): VNode {
+  const refused = useRefused().find(({ workflow }) => workflow === name);
+  return refused ? <RefusedView {...refused} /> : <LoadedView name={name} />;
+}
+
+function LoadedView({ name }: { name: string }): VNode {
   const { parts, query } = useRoute();
   const tab = parts[2] ?? '';
   const { data: workflow, error } = useWorkflow(name);
@@ -24,6 +47,7 @@ export function WorkflowView({ name }: { name: string }): VNode {
 
   const tabHref = (to: string): string =>
     href(['workflows', name, to].filter(Boolean), { open: query.getAll('open') });
+  const Tab = VIEWS.get(tab);
   const tabs = Object.entries(TABS).map(([to, label]) => ({ label, href: tabHref(to), current: to === tab }));
   return (
     <div class="bench">
@@ -44,10 +68,8 @@ export function WorkflowView({ name }: { name: string }): VNode {
         />
       </header>
       <div class={`bench-body tab-${tab}`}>
-        {tab === 'paths' ? (
-          <PathsTab workflow={workflow} layout={layout} />
-        ) : tab === 'walk' ? (
-          <WalkTab workflow={workflow} layout={layout} />
+        {Tab ? (
+          <Tab workflow={workflow} layout={layout} />
         ) : (
           <ChartTab workflow={workflow} layout={layout} starting={tab === 'start'} />
         )}
