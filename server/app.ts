@@ -11,7 +11,9 @@ import { reply, replyError } from './reply.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { diagramRoutes } from './routes/diagrams.ts';
 import { logRoutes } from './routes/log.ts';
+import { mcpRoutes } from './routes/mcp.ts';
 import { pathRoutes } from './routes/paths.ts';
+import { preflightRoutes, progressRoutes } from './routes/progress.ts';
 import { runRoutes } from './routes/runs.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
 import { statsRoutes } from './routes/stats.ts';
@@ -26,6 +28,7 @@ const api = new Hono<Env>()
   .route('/', statsRoutes)
   .route('/', runRoutes)
   .route('/', logRoutes)
+  .route('/', progressRoutes)
   .route('/', diagramRoutes)
   .route('/', approvalRoutes)
   .route('/', scheduleRoutes)
@@ -52,6 +55,8 @@ export function buildApp(service: Service, studio: URL | undefined): App {
       return next();
     })
     .route('/', api)
+    .route('/', preflightRoutes)
+    .route('/', mcpRoutes)
     .get('/openapi.json', describe, (c) => {
       const options = { prefix: prefixOf(c), secured: !service.guard.open };
       return reply(c, openApi(api.routes, engineOf(c).workflows, options));

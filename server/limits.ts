@@ -10,6 +10,8 @@ export const LIMITS = {
   logPageSize: 10_000,
   waitSeconds: 300,
   keyLength: 255,
+  /** How long a watcher's token lasts. */
+  watcherSeconds: 7 * 86_400,
   walkMoves: 1000,
   /** Streams and `?wait=` requests, together. */
   heldRequests: 10_000,

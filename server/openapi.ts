@@ -79,7 +79,7 @@ function describe(op: Operation, path: string, body?: Json, reply?: Json): Json 
     schema: { type: 'string' },
   }));
   const others = (op.media ?? []).map((type) => [type, { schema: { type: 'string' } }]);
-  const schema = reply ?? { $ref: SCHEMAS + named.get(op.reply)?.id };
+  const schema = reply ?? (op.reply && { $ref: SCHEMAS + named.get(op.reply)?.id });
   return {
     operationId: op.id,
     summary: op.summary,
@@ -92,7 +92,7 @@ function describe(op: Operation, path: string, body?: Json, reply?: Json): Json 
     responses: {
       [op.status ?? 200]: {
         description: 'Success.',
-        content: { 'application/json': { schema }, ...Object.fromEntries(others) },
+        content: { ...(schema && { 'application/json': { schema } }), ...Object.fromEntries(others) },
       },
       ...(op.accepted && { 202: { description: op.accepted, content: { 'application/json': { schema } } } }),
       default: { $ref: '#/components/responses/Problem' },

@@ -9,7 +9,7 @@ import { readJson } from './body.ts';
 import { type LimitName, LIMITS } from './limits.ts';
 import { overLimit, type Problem } from './problem.ts';
 import { type Reply, replyError } from './reply.ts';
-import type { Service } from './service.ts';
+import type { Call, Service } from './service.ts';
 import type { RouteEngine } from './tenant.ts';
 import type { Caller, Scope } from './tokens.ts';
 
@@ -22,13 +22,16 @@ export type Operation = {
   readonly summary: string;
   /** The caller needs one of these. With none, anyone who is signed in may call. */
   readonly scopes: readonly Scope[];
+  /** Takes the place of the server's sign-in. */
+  readonly identify?: (c: Context<Env>) => Promise<Caller>;
   readonly query?: z.ZodObject;
   readonly header?: z.ZodObject;
   readonly json?: z.ZodType;
   readonly status?: 201;
   /** A second status of success, and when it is given. */
   readonly accepted?: string;
-  readonly reply: z.ZodType;
+  /** Its JSON, if it answers with any. */
+  readonly reply?: z.ZodType;
   /** What it can answer with besides JSON. */
   readonly media?: readonly string[];
 };
@@ -57,7 +60,7 @@ export function operation<const Op extends Operation>(
     let caller: Caller | undefined;
     try {
       guard.checkSite(c);
-      caller = await guard.identify(c);
+      caller = await (op.identify ? op.identify(c) : guard.identify(c));
       checkName(caller, c.req.header('Keelson-Caller'));
       checkScope(caller, op.scopes);
       c.set('keelsonCaller', caller);
@@ -88,6 +91,10 @@ export function engineOf<Routes extends Env>(c: Context<Routes>): RouteEngine {
   return c.get('keelson').engineFor(c.get('keelsonCaller'));
 }
 
+export function callOf<Routes extends Env>(c: Context<Routes>): Call {
+  return { service: c.get('keelson'), caller: c.get('keelsonCaller'), signal: c.req.raw.signal };
+}
+
 export function operationOf(handler: object): Operation | undefined {
   return operations.get(handler);
 }
@@ -98,7 +105,7 @@ function checkName({ name }: Caller, expected: string | undefined): void {
   throw new KeelsonError('unauthorized', `This request was made for someone else, and ${name} is signed in.`);
 }
 
-function checkScope({ name, scopes }: Caller, needed: readonly Scope[]): void {
+export function checkScope({ name, scopes }: Caller, needed: readonly Scope[]): void {
   if (needed.length === 0 || needed.some((scope) => scopes.includes(scope))) return;
   const has = scopes.join(', ') || 'none';
   throw new KeelsonError('forbidden', `This needs the scope ${needed.join(' or ')}. ${name} has: ${has}.`);
@@ -119,7 +126,7 @@ async function checkRequest(c: Context, { query, header, json }: Operation): Pro
   if (json) c.req.addValidatedData('json', check('The body', json, await readJson(c.req)));
 }
 
-function check(what: string, schema: z.ZodType, value: unknown): object {
+export function check<Parsed>(what: string, schema: z.ZodType<Parsed>, value: unknown): Parsed & object {
   const first = hasManyMembers(value) && firstIssues(schema, value);
   if (first) throw notValid(what, invalid(first.map(toIssue), true));
   const result = schema.safeParse(value);

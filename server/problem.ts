@@ -43,6 +43,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   key_reused: 422,
   not_durable: 422,
   overloaded: 429,
+  missing_dependency: 501,
   load_failed: 503,
   missing_api_key: 503,
   engine_closed: 503,

@@ -50,7 +50,12 @@ export function replyError(error: unknown, c: Context<Env>): Response {
 }
 
 function problemOf(error: unknown, c: Context<Env>): Problem {
-  return toProblem(error, c.get('keelson').logger, [bearer(c) ?? '', c.req.header('cookie') ?? '']);
+  return toProblem(error, c.get('keelson').logger, secretsOf(c));
+}
+
+/** What a request holds that must stay out of the log. */
+export function secretsOf(c: Context): string[] {
+  return [bearer(c) ?? '', c.req.header('cookie') ?? ''];
 }
 
 export function wantsStream(c: Context): boolean {

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import type { Engine } from '../src/core/engine.ts';
+import type { Engine, SigningKeys } from '../src/core/engine.ts';
 import { type ErrorCode, isKeelsonError, KeelsonError } from '../src/core/errors.ts';
 import { jsonLogger, type Logger } from '../src/core/logger.ts';
 import type { Workflow } from '../src/core/workflow.ts';
 import { createGuard, type Guard, type GuardOptions } from './guard.ts';
 import { LIMITS } from './limits.ts';
-import { overLimit, redact } from './problem.ts';
+import { HttpError, overLimit, redact } from './problem.ts';
 import { type RouteEngine, withinTenant } from './tenant.ts';
 import type { Caller } from './tokens.ts';
 
@@ -29,6 +29,9 @@ export type ServerStatus = {
 
 /** A request that stays open. Its signal aborts when the client leaves or the server wants it back. */
 export type Hold = { readonly signal: AbortSignal; release(): void };
+
+/** One request, over HTTP or MCP. Its signal aborts when the client leaves. */
+export type Call = { readonly service: Service; readonly caller: Caller; readonly signal: AbortSignal };
 
 /** What the routes share: the engine of the moment, the guard, and the requests that are held open. */
 export class Service {
@@ -54,6 +57,17 @@ export class Service {
 
   health(): Promise<void> {
     return this.#loaded.health();
+  }
+
+  async signingKeys(): Promise<SigningKeys> {
+    const keys = await this.#loaded.signingKeys?.();
+    if (keys) return keys;
+    throw new HttpError(
+      501,
+      'invalid_config',
+      "Watchers' tokens are signed with a key from the database, and Temporal or a store of your own keeps none. " +
+        'On Temporal, set KEELSON_KEYS or the option encryption, and they are signed with those.',
+    );
   }
 
   get #loaded(): Engine {

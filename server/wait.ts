@@ -1,23 +1,22 @@
-import type { Context } from 'hono';
 import type { z } from 'zod';
 import type { Run } from '../src/core/run.ts';
-import { engineOf, type Env } from './operation.ts';
 import type { WaitQuery } from './schemas/requests.ts';
+import type { Call } from './service.ts';
 
 /** A run as a caller sees it. `withheld` says that its data was left out, for want of the scope `read`. */
 export type ShownRun = Run & { readonly withheld?: true };
 
 /** Does `act`, and gives as much of its run as the caller may see: at once, or as `?wait=` asks. */
 export async function actAndWait(
-  c: Context<Env>,
+  call: Call,
   query: z.output<typeof WaitQuery>,
   act: () => Promise<Run>,
 ): Promise<ShownRun> {
-  return shownTo(c, await waited(c, query, act));
+  return shownTo(call, await waited(call, query, act));
 }
 
-export function shownTo<Routes extends Env>(c: Context<Routes>, run: Run): ShownRun {
-  return c.get('keelsonCaller').scopes.includes('read') ? run : withoutData(run);
+export function shownTo({ caller }: Call, run: Run): ShownRun {
+  return caller.scopes.includes('read') ? run : withoutData(run);
 }
 
 /** Otherwise an action that changes nothing, such as a repeated cancel, would be a way to read any run. */
@@ -41,21 +40,20 @@ function withoutData(run: Run): ShownRun {
 }
 
 async function waited(
-  c: Context<Env>,
+  { service, caller, signal }: Call,
   { wait, until }: z.output<typeof WaitQuery>,
   act: () => Promise<Run>,
 ): Promise<Run> {
   if (!wait) return act();
-  const service = c.get('keelson');
   // Taken first, so that a refusal changes nothing.
-  const hold = service.holdEngine(c.req.raw.signal);
+  const hold = service.holdEngine(signal);
   try {
     const run = await act();
     if (run.status === 'done') return run;
     // The act is durable, so its reply is a success even when the wait is cut short.
-    return await engineOf(c)
+    return await service.engineFor(caller)
       .wait(run.id, { until, timeout: wait * 1000, signal: hold.signal })
-      .catch(() => engineOf(c).get(run.id))
+      .catch(() => service.engineFor(caller).get(run.id))
       .catch(() => run);
   } finally {
     hold.release();

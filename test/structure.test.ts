@@ -7,6 +7,7 @@ const MAY_IMPORT = {
   core: [],
   patch: [],
   cost: [],
+  client: [],
   workflow: [],
   steps: ['workflow'],
   kernel: ['workflow', 'cost'],

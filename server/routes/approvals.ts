@@ -13,7 +13,7 @@ import type { JsonSchema } from '../../src/core/schema.ts';
 import { type Approver, countOf, notEligible } from '../../src/core/signing.ts';
 import { toCurrentApproval } from '../../src/core/stored.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
-import { engineOf, type Env, operation } from '../operation.ts';
+import { callOf, engineOf, type Env, operation } from '../operation.ts';
 import { entriesOf, findApproval } from '../pages.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
@@ -134,7 +134,7 @@ export const approvalRoutes = new Hono<Env>()
       let approval: DecidedRun['approval'];
       let open: DecidedRun['open'];
       const wasAwaited = await isAwaited(engine, id);
-      const run = await actAndWait(c, c.req.valid('query'), async () => {
+      const run = await actAndWait(callOf(c), c.req.valid('query'), async () => {
         const decided = await engine.decide(id, decision);
         ({ approval, open } = decided);
         return decided;

@@ -1,10 +1,9 @@
 import { Hono } from 'hono';
-import { own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
 import type { Settlement } from '../../src/core/engine.ts';
-import type { OutsideEvent } from '../../src/core/run.ts';
-import type { Workflow } from '../../src/core/workflow.ts';
-import { engineOf, type Env, operation } from '../operation.ts';
+import type { Run } from '../../src/core/run.ts';
+import { sendEvent, startRun, withEventDates } from '../actions.ts';
+import { callOf, engineOf, type Env, operation } from '../operation.ts';
 import { prefixOf } from '../prefix.ts';
 import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
@@ -28,17 +27,10 @@ export const runRoutes = new Hono<Env>()
       status: 201,
     }),
     async (c) => {
-      const engine = engineOf(c);
-      const workflow = workflowNamed(engine, c.req.param('name'));
-      const { input: given, ...how } = c.req.valid('json');
-      const input = withDates(workflow.input, given);
-      const options = {
-        ...how,
-        key: c.req.valid('header')['Idempotency-Key'],
-        by: c.get('keelsonCaller').name,
-      };
-      const run = await actAndWait(c, c.req.valid('query'), () =>
-        engine.start(workflow.name, input, options),
+      const { input, ...how } = c.req.valid('json');
+      const options = { ...how, key: c.req.valid('header')['Idempotency-Key'] };
+      const run = await actAndWait(callOf(c), c.req.valid('query'), () =>
+        startRun(callOf(c), c.req.param('name'), input, options),
       );
       c.header('Location', encodeURI(`${prefixOf(c)}/v1/runs/${run.id}`));
       return reply(c, run, 201);
@@ -63,7 +55,7 @@ export const runRoutes = new Hono<Env>()
     operation({ ...action, id: 'getRun', summary: 'Read a run', scopes: ['read'] }),
     async (c) => {
       const engine = engineOf(c);
-      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.get(c.req.param('id'))));
+      return reply(c, await actAndWait(callOf(c), c.req.valid('query'), () => engine.get(c.req.param('id'))));
     },
   )
   .post(
@@ -76,11 +68,9 @@ export const runRoutes = new Hono<Env>()
       json: requests.OutsideEvent,
     }),
     async (c) => {
-      const engine = engineOf(c);
-      const id = c.req.param('id');
-      const event = await eventWithDates(engine, id, c.req.valid('json'));
-      const options = { key: c.req.valid('header')['Idempotency-Key'], by: c.get('keelsonCaller').name };
-      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.send(id, event, options)));
+      const key = c.req.valid('header')['Idempotency-Key'];
+      const send = (): Promise<Run> => sendEvent(callOf(c), c.req.param('id'), c.req.valid('json'), key);
+      return reply(c, await actAndWait(callOf(c), c.req.valid('query'), send));
     },
   )
   .post(
@@ -108,7 +98,7 @@ export const runRoutes = new Hono<Env>()
         withEventDates(workflow, event),
         options,
       );
-      return reply(c, { run: run && shownTo(c, run), heldUntil }, run ? 200 : 202);
+      return reply(c, { run: run && shownTo(callOf(c), run), heldUntil }, run ? 200 : 202);
     },
   )
   .post(
@@ -119,7 +109,7 @@ export const runRoutes = new Hono<Env>()
       const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
       return reply(
         c,
-        await actAndWait(c, c.req.valid('query'), () => engine.cancel(c.req.param('id'), options)),
+        await actAndWait(callOf(c), c.req.valid('query'), () => engine.cancel(c.req.param('id'), options)),
       );
     },
   )
@@ -131,7 +121,7 @@ export const runRoutes = new Hono<Env>()
       const options = { ...c.req.valid('json'), by: c.get('keelsonCaller').name };
       return reply(
         c,
-        await actAndWait(c, c.req.valid('query'), () => engine.retry(c.req.param('id'), options)),
+        await actAndWait(callOf(c), c.req.valid('query'), () => engine.retry(c.req.param('id'), options)),
       );
     },
   )
@@ -156,7 +146,7 @@ export const runRoutes = new Hono<Env>()
         key: c.req.valid('header')['Idempotency-Key'],
         by: c.get('keelsonCaller').name,
       };
-      const run = await actAndWait(c, c.req.valid('query'), () => engine.fork(id, options));
+      const run = await actAndWait(callOf(c), c.req.valid('query'), () => engine.fork(id, options));
       c.header('Location', encodeURI(`${prefixOf(c)}/v1/runs/${run.id}`));
       return reply(c, run, 201);
     },
@@ -178,18 +168,9 @@ export const runRoutes = new Hono<Env>()
         output: await outputWithDates(engine, id, given),
         by: c.get('keelsonCaller').name,
       };
-      return reply(c, await actAndWait(c, c.req.valid('query'), () => engine.settle(id, settlement)));
+      return reply(c, await actAndWait(callOf(c), c.req.valid('query'), () => engine.settle(id, settlement)));
     },
   );
-
-async function eventWithDates(engine: RouteEngine, id: string, event: OutsideEvent): Promise<OutsideEvent> {
-  if (Object.keys(event).length === 1) return event;
-  return withEventDates(loadedWorkflow(engine, (await engine.get(id)).workflow), event);
-}
-
-function withEventDates(workflow: Workflow | undefined, { type, ...payload }: OutsideEvent): OutsideEvent {
-  return { type, ...Object(withDates(own(workflow?.events ?? {}, type), payload)) };
-}
 
 async function outputWithDates(engine: RouteEngine, id: string, settlement: Settlement): Promise<unknown> {
   if (settlement.output === undefined) return undefined;

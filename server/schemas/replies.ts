@@ -272,3 +272,5 @@ export const ServerStatus = name(
     offline: z.boolean(),
   }),
 );
+
+export const Watcher = name('Watcher', z.object({ runId: z.string(), token: z.string(), expiresAt: time }));

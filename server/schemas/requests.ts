@@ -134,12 +134,13 @@ export const WorkflowQuery = z.strictObject({
   review: z.enum(['true', 'false']).optional().describe('With false, findings and summary are null.'),
 });
 
-export const KeyHeader = z.object({
-  'Idempotency-Key': z
+export const IdempotencyKey = z
     .string()
     .regex(/^[ -~]+$/, 'Expected ASCII text')
-    .refine((key) => key.length <= LIMITS.keyLength, { params: { limit: 'keyLength' } })
-    .optional()
+    .refine((key) => key.length <= LIMITS.keyLength, { params: { limit: 'keyLength' } });
+
+export const KeyHeader = z.object({
+  'Idempotency-Key': IdempotencyKey.optional()
     .describe('A request sent again with the same key is not applied again.'),
 });
 
@@ -171,6 +172,10 @@ export const Deliver = z.strictObject({
   hold: duration
     .optional()
     .describe('If no run can take the event now, it is kept this long for one that can.'),
+});
+
+export const NewWatcher = z.strictObject({
+  expires: duration.optional().describe('How long the token lasts. By default, an hour.'),
 });
 
 export const Cancel = z.strictObject({

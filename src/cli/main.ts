@@ -79,7 +79,7 @@ function interruption(): AbortSignal {
   const interrupt = (): void => {
     first ||= Date.now();
     // npm passes on a Ctrl-C that this process also got from the terminal, so one press can arrive twice.
-    if (isReading || Date.now() - first > 200) process.exit(130);
+    if ((isReading && !serviceLogger) || Date.now() - first > 200) process.exit(130);
     controller.abort();
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);

@@ -166,6 +166,9 @@ export type ScheduleStatus = {
   readonly recent: readonly { readonly at: string; readonly runId?: string; readonly skipped?: string }[];
 };
 
+/** The first signs, and all verify. */
+export type SigningKeys = readonly [Uint8Array, ...Uint8Array[]];
+
 /**
  * Runs workflows. Wherever a run id is taken, `<workflow>:<key>` or `<workflow>@<tenant>:<key>` works too.
  * A method that changes a run resolves once the change is durable, and rejects with a `KeelsonError` when nothing was changed.
@@ -249,6 +252,8 @@ export interface Engine {
 
   /** Removes runs that ended longer ago than this, which frees their keys. Gives how many. */
   prune(options: { readonly olderThan: Duration }): Promise<number>;
+  /** Secrets that all processes on this database share, for watchers' tokens. Undefined where none can be kept. */
+  signingKeys?(): Promise<SigningKeys | undefined>;
   /** Rejects if the engine cannot take work now. */
   health(): Promise<void>;
   /** Takes no new work, gives effects in flight `grace` (default 25 s) to finish, and releases the rest. */

@@ -48,6 +48,8 @@ export type Traits = {
   readonly errors: readonly FailureCode[];
   /** The author's `finish` builds the output, and may put the step's input in it. */
   readonly finishes?: boolean;
+  /** Watchers get its output. With `draft`, they also get its answer while it is written. Not part of the chart. */
+  readonly stream?: { readonly draft?: Drafted };
   readonly model?: ModelSettings & {
     readonly name: string;
     /** The most calls that one invocation makes, crashes and the probes of `patience` aside. */
@@ -105,6 +107,9 @@ export type Traits = {
   /** The step is a child: the kernel runs this chart instead of a reducer. */
   readonly child?: Workflow;
 };
+
+/** An answer that is the step's output. If it is not an object, the model writes it boxed, as `{ value }`. */
+export type Drafted = { readonly schema: Schema; readonly isBoxed: boolean };
 
 /** An approval's `count` and `eligible`. They are users' code, so what they give is checked. */
 export type Signing = {

@@ -17,6 +17,19 @@ export const operating = (): Definition[] => [
     load: async () => (await import('../commands/worker.ts')).worker,
   },
   {
+    usage: 'mcp [path]',
+    summary: 'serve workflows as MCP tools on standard input, and work on runs',
+    options: [
+      flag.option('--by <name>', 'who starts the runs, for the log (default: mcp)'),
+      flag.tenant('start runs in this tenant, and see no other'),
+      flag.offline(),
+      flag.grace(),
+      flag.db(),
+    ],
+    examples: ['mcp', 'mcp machines/refund.ts --tenant acme'],
+    load: async () => (await import('../commands/mcp.ts')).mcp,
+  },
+  {
     usage: 'schedules [action] [name]',
     summary: 'list, pause or resume schedules',
     options: [flag.machines(), flag.db()],

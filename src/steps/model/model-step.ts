@@ -66,6 +66,8 @@ export type AnswerOptions<
     readonly fallback?: StepActor<NoInfer<SchemaInput<Input>>, NoInfer<SchemaOutput<Output>>>;
     /** Its output chooses the work that follows. */
     readonly plans?: boolean;
+    /** Shows its output to the run's watchers, such as an end user's browser: as it grows, unless it has `finish`. */
+    readonly stream?: boolean;
   };
 
 export const MODEL_OPTIONS = {
@@ -89,6 +91,7 @@ export const ANSWER_OPTIONS = {
   finish: true,
   fallback: true,
   plans: true,
+  stream: true,
 } as const;
 
 /** The options with their types dropped: users without a type checker can pass anything. */
@@ -97,6 +100,7 @@ type AnyOptions = ModelOptions &
     readonly output: ZodType;
     readonly answer?: ZodType;
     readonly plans?: boolean;
+    readonly stream?: boolean;
     readonly judges?: boolean;
   } & {
     readonly [name in 'prompt' | 'finish' | 'offline' | 'fallback']?: unknown;
@@ -108,10 +112,11 @@ const ERRORS = ['model_refused', 'model_truncated', 'model_unavailable', 'model_
 
 /** A step that a model answers, in one call or, given `loop`, in several. */
 export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<Conversation> {
-  const { model, input, fallback, plans = false } = options;
+  const { model, input, fallback, plans = false, stream = false } = options;
   if (typeof model !== 'string' || model.trim() === '') {
     throw badOption(kind, "model must be a model's name, such as 'claude-haiku-5-5'.");
   }
+  if (typeof stream !== 'boolean') throw badOption(kind, 'stream must be true or false.');
   const system = systemOption(kind, options.system);
   if (options.answer && !options.finish) {
     throw badOption(kind, 'answer needs finish(answer, { input, now, toolCalls }), which builds the output.');
@@ -158,6 +163,10 @@ export function modelStep(kind: string, options: AnyOptions, loop?: Loop): Step<
       fallback:
         fallback === undefined ? undefined : readFallback(kind, fallback, { input, output: user.output }),
       finishes: has.finish,
+      // `finish` may drop or rewrite any field, so nothing is shown before it has run.
+      ...(stream && {
+        stream: has.finish ? {} : { draft: { schema: answer, isBoxed: script.wire.isBoxed === true } },
+      }),
       model: {
         name: model,
         maxCalls: answers + script.retries * (loop ? answers : 1),

@@ -15,7 +15,7 @@ import {
 } from './decode.ts';
 
 /** A schema in the part of JSON Schema that providers take, and the way back. `decode` throws at a stray key. */
-export type Wire = { readonly schema: JsonSchema; readonly decode: Decode };
+export type Wire = { readonly schema: JsonSchema; readonly decode: Decode; readonly isBoxed?: boolean };
 
 type Walk = {
   readonly root: DataRecord;
@@ -115,7 +115,7 @@ function adaptRoot(walk: Walk): Wire {
   const schema = node(toData(whole, 'the schema'));
   const unbox = (value: unknown): unknown =>
     boxed && isRecord(value) && Object.keys(value).join() === 'value' ? value.value : value;
-  return { schema, decode: (value) => wire.decode(unbox(value)) };
+  return { schema, decode: (value) => wire.decode(unbox(value)), isBoxed: boxed };
 }
 
 function adapt(source: DataRecord, walk: Walk): Wire {

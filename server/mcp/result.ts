@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { own } from '../../src/core/data.ts';
+import type { Outcome, Wait } from '../../src/core/run.ts';
+import type { Workflow } from '../../src/core/workflow.ts';
+import type { Problem } from '../problem.ts';
+import { jsonSchemaOf } from '../schemas/json-schema.ts';
+import * as replies from '../schemas/replies.ts';
+import type { ShownRun } from '../wait.ts';
+import { nested, type ObjectSchema, objectSchema } from './schemas.ts';
+
+export type ToolResult = {
+  content: { type: 'text'; text: string }[];
+  structuredContent?: Record<string, unknown>;
+  isError: boolean;
+};
+
+const records = z.array(z.looseObject({}));
+
+const Result = z.looseObject({
+  summary: z.string().describe('Where the run stands, and what to do next.'),
+  verified: z.boolean().describe('True only if the run has ended and its result was checked.'),
+  runId: z.string(),
+  workflow: z.string(),
+  status: replies.Status,
+  outcome: replies.Outcome.nullable().describe('Null until the run has ended.'),
+  state: z.string(),
+  waitingFor: records,
+  error: z.looseObject({}).nullable(),
+  failures: records.describe('What failed on the way, and was not cleared.'),
+  unseen: records.nullable().describe('Model-written values that no check or person saw.'),
+  offline: z.boolean().describe('Stand-ins answered, and no model.'),
+  withheld: z.literal(true).optional().describe('The caller may not read the output.'),
+});
+
+export function resultSchema(workflow?: Workflow): ObjectSchema {
+  const envelope = objectSchema(Result);
+  const output = jsonSchemaOf(workflow?.output, 'output') ?? {};
+  const { schema, definitions } = nested(output, '/properties/output/anyOf/0');
+  const properties = { ...Object(envelope.properties), output: { anyOf: [schema, { type: 'null' }] } };
+  return { ...envelope, properties, ...definitions };
+}
+
+const NO_REPEAT = 'Some of its effects may have been applied, so do not start it again without asking.';
+
+const ENDINGS: Record<Outcome, string> = {
+  verified: 'VERIFIED: the run has ended, and its result was checked.',
+  unverified: 'UNVERIFIED: the run has ended, but not all that a model wrote was checked. Say so if you use it.',
+  partial: `PARTIAL: the run has ended, but part of its work failed. This is not a success. ${NO_REPEAT}`,
+  failed: `FAILED: the run did not succeed. ${NO_REPEAT}`,
+  incomplete: `INCOMPLETE: the run was stopped before it had finished. ${NO_REPEAT}`,
+};
+
+/** The first words of the text say how the run stands, because many clients show a model nothing else. */
+export function runResult(run: ShownRun, workflow: Workflow | undefined): ToolResult {
+  const { id: runId, status, outcome, state, error, unseen, offline, withheld, output } = run;
+  const result = {
+    summary: summaryOf(run),
+    verified: outcome === 'verified',
+    runId,
+    workflow: run.workflow,
+    status,
+    outcome,
+    state,
+    waitingFor: run.waitingFor.map((wait) =>
+      wait.type === 'event'
+        ? { ...wait, payload: jsonSchemaOf(own(workflow?.events ?? {}, wait.event), 'input') }
+        : wait,
+    ),
+    error,
+    failures: run.failures.filter(({ cleared }) => !cleared),
+    unseen,
+    offline,
+    withheld,
+    output: output ?? null,
+  } satisfies z.input<typeof Result>;
+  const json = JSON.stringify(result);
+  return {
+    content: [
+      { type: 'text', text: result.summary },
+      { type: 'text', text: json },
+    ],
+    // As JSON, so that a Date is text on every transport.
+    structuredContent: JSON.parse(json),
+    isError: outcome !== null && outcome !== 'verified' && outcome !== 'unverified',
+  };
+}
+
+export function problemResult({ code, detail, details }: Problem): ToolResult {
+  return { content: [{ type: 'text', text: JSON.stringify({ error: code, detail, details }) }], isError: true };
+}
+
+function summaryOf({ id, outcome, status, waitingFor, withheld, offline }: ShownRun): string {
+  const notes = [
+    offline && 'It is offline: stand-ins answered in place of its models.',
+    withheld && 'Its output is withheld, because this caller lacks the scope read.',
+  ].filter(Boolean);
+  if (outcome) return [ENDINGS[outcome], ...notes].join(' ');
+  const waits = [...new Set(waitingFor.map(describeWait))].join('; ');
+  return [
+    `NOT FINISHED: run ${id} ${status === 'waiting' && waits ? `waits for ${waits}` : 'is still at work'}.`,
+    'There is no result yet. Do not report it as done, or start another.',
+    withheld ? 'If the call had an idempotencyKey, repeat it to see how the run stands.' : 'Follow it with get_run.',
+    ...notes,
+  ].join(' ');
+}
+
+function describeWait(wait: Wait): string {
+  switch (wait.type) {
+    case 'approval':
+      return "a person's approval, which no tool can give";
+    case 'event':
+      return `the event ${JSON.stringify(wait.event)}, which send_event can send`;
+    case 'timer':
+      return `a timer, until ${wait.at}`;
+    case 'settlement':
+      return 'an operator to say whether an effect was applied';
+    case 'migration':
+      return 'an operator to migrate it';
+    case 'turn':
+      return 'its turn';
+  }
+}
