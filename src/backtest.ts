@@ -5,6 +5,7 @@ import { chartStep, itemStep } from './core/chart.ts';
 import { roundUsd } from './core/cost.ts';
 import type { Engine, RunFilter } from './core/engine.ts';
 import { KeelsonError } from './core/errors.ts';
+import { OUTAGES } from './core/failure.ts';
 import { invokesIn } from './core/invokes.ts';
 import { checkOptions, type OptionNames } from './core/options.ts';
 import type { Deps, Ended, Next, Step, Succeeded } from './core/step.ts';
@@ -16,6 +17,7 @@ import { type Backtesting, backtestRuns } from './history/backtest.ts';
 import type { Whose } from './history/examiner.ts';
 import { invocationsIn } from './history/invocations.ts';
 import { stepWorkflow } from './history/one-step.ts';
+import { intercepting } from './history/replay/ambient.ts';
 import { PRICES } from './model/prices.ts';
 import { runOnce, type StepConfig } from './run-once.ts';
 import { existingOnly } from './store/lifetime.ts';
@@ -115,7 +117,7 @@ export async function backtest(options: BacktestOptions): Promise<Backtest> {
     const prices = { ...PRICES, ...options.prices };
     // The types let `deps` be omitted only when no step needs any.
     const deps = options.deps ?? ({} as Deps);
-    const report = await backtestRuns(engine, {
+    const how = {
       workflows,
       filter,
       deps,
@@ -124,14 +126,13 @@ export async function backtest(options: BacktestOptions): Promise<Backtest> {
       runLive,
       onRun,
       signal,
-    });
+    };
+    const report = await intercepting(() => backtestRuns(engine, how));
     return { ...report, usd };
   } finally {
     if (engine !== from) await engine.close();
   }
 }
-
-const OUTAGES: readonly string[] = ['model_unavailable', 'model_rejected'];
 
 function checkLive(workflows: readonly Workflow[], name: string): void {
   const invokes = workflows.flatMap((workflow) => invokesIn(workflow));

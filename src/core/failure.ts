@@ -43,6 +43,9 @@ export type FailureCode =
   | 'failed_state'
   | 'stuck';
 
+/** A provider gave no answer, which says nothing of a prompt or a model. */
+export const OUTAGES: readonly FailureCode[] = ['model_unavailable', 'model_rejected'];
+
 /** What an invoke's `onError` receives as `event.error`. */
 export type Failure = { readonly code: FailureCode; readonly message: string; readonly details?: Data };
 

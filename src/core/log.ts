@@ -85,7 +85,8 @@ export type StepEntry =
   | { readonly type: 'step.started'; readonly kind: string; readonly input: Data; readonly parent?: number }
   /** In a fork, the result that follows is the source's. `models` are those that answered there. */
   | { readonly type: 'step.reused'; readonly models?: readonly string[] }
-  | { readonly type: 'step.finished'; readonly output: Data; readonly ms: number }
+  /** `once` is an effect's key. */
+  | { readonly type: 'step.finished'; readonly output: Data; readonly ms: number; readonly once?: string }
   | { readonly type: 'step.failed'; readonly error: Failure; readonly ms: number }
   /** Its state was left, or the run was stopped. */
   | { readonly type: 'step.stopped' }
@@ -93,13 +94,14 @@ export type StepEntry =
   | { readonly type: 'step.fallback'; readonly error: Failure }
   | { readonly type: 'step.interrupted'; readonly crashed: boolean }
   | { readonly type: 'step.note'; readonly note: string; readonly data: Data }
-  /** `messages` are those that this step's earlier calls did not send; `system` comes with the first. */
+  /** `messages` are those that this step's earlier calls did not send. The first has `system`, and a digest of the `schema`. */
   | {
       readonly type: 'model.called';
       readonly task: number;
       readonly model: string;
       readonly maxTokens: number;
       readonly system?: string;
+      readonly schema?: string;
       readonly messages: readonly Message[];
     }
   | ({ readonly type: 'model.answered' } & Charge & Omit<ModelAnswer, 'type' | 'estimated' | 'priceFactor'>)
@@ -142,6 +144,8 @@ export type StepEntry =
       readonly by?: string;
       readonly input: Data;
       readonly unseen?: readonly string[];
+      /** What a check or a judge read of its input, where that was watched. `true` is all of it. */
+      readonly read?: true | readonly string[];
     }
   | {
       readonly type: 'effect.uncertain';

@@ -24,6 +24,7 @@ export type StateStats = {
   readonly repairs: number;
 };
 
+/** How often one transition was taken. */
 export type TransitionStats = {
   /** In the chart of `Stats.chart`, with a child's prefix. Null for one that only an earlier chart had. */
   readonly id: string | null;

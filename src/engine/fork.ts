@@ -1,6 +1,6 @@
 import { stepsIn } from '../core/chart.ts';
 import type { ForkOptions } from '../core/engine.ts';
-import { KeelsonError } from '../core/errors.ts';
+import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { planFork, refuseAppliedEffects } from '../history/fork.ts';
 import { Recordings, type RunSource } from '../history/replay/recording.ts';
@@ -15,7 +15,7 @@ export type ForkHost = RunSource & {
   mark(runId: string): Promise<RunState>;
 };
 
-/** The first input of a fork with this `id`. If it may come to an irreversible effect, it joins its source's family. */
+/** The first input of a fork with this `id`. */
 export async function forkInput(
   host: ForkHost,
   workflow: Workflow,
@@ -26,30 +26,36 @@ export async function forkInput(
   const recordings = new Recordings(host, [workflow]);
   const run = { id: source.id, tenant: source.tenant ?? null };
   const recording = await recordings.read(run);
-  const isTracked = recording.isTracked && source.trackedTo === source.seq;
-  const { point, input } = await planFork(workflow, { ...recording, isTracked }, options, {
-    id,
-    labels: source.labels,
-  });
-  const steps = [...workflow.invokes.values()].flatMap(({ step }) => stepsIn(step));
-  if (options.repeatEffects || !steps.some(({ traits }) => traits.effect?.irreversible)) return input;
-
+  const { point, input } = await planFork(workflow, recording, options, { id, labels: source.labels });
   const { usedBy } = host;
   if (!usedBy) {
-    const message = `"${workflow.name}" has an irreversible effect, and only an engine on SQLite or Postgres can keep a run and its forks from both applying it. If that cannot happen, give repeatEffects (--repeat-effects).`;
+    const steps = [...workflow.invokes.values()].flatMap(({ step }) => stepsIn(step));
+    if (options.repeatEffects || !steps.some(({ traits }) => traits.effect?.irreversible)) return input;
+    const message = `"${workflow.name}" has an irreversible effect, and only an engine on SQLite or Postgres can keep a run and its forks from both applying it. If that cannot happen, ${REPEAT}`;
     throw new KeelsonError('invalid_request', message, { details: { feature: 'fork' } });
   }
-  const refuseIfWon = async (quota: string): Promise<void> => {
-    const winner = await usedBy(quota);
-    if (winner === undefined) return;
-    const message = `Run ${winner}, which shares its history with run ${source.id}, has started an irreversible effect. Fork that run or, if it is safe to apply the effect again, give repeatEffects (--repeat-effects).`;
-    throw new KeelsonError('effect_applied', message, { details: { runId: winner } });
-  };
-  await refuseIfWon(familyQuota(source));
-  if (source.ended && !source.stopped?.pending) return { ...input, family: familyQuota(source) };
 
-  // From here on the source must claim its effects. What it did before that is in its log.
-  const marked = await host.mark(source.id);
-  if (marked.seq !== recording.log.length) refuseAppliedEffects(workflow, await recordings.read(run), point);
-  return { ...input, family: familyQuota(marked) };
+  // It joins even if no effect is irreversible today, because a deploy may change that while both wait.
+  const joinFamily = async (): Promise<string> => {
+    if (options.repeatEffects) refuseAppliedEffects(workflow, recording, point);
+    const winner = await usedBy(familyQuota(source));
+    if (winner !== undefined) {
+      const message = `Run ${winner}, which shares its history with run ${source.id}, has started an irreversible effect. Fork that run or, if it is safe to apply the effect again, ${REPEAT}`;
+      throw new KeelsonError('effect_applied', message, { details: { runId: winner } });
+    }
+    if (source.ended && !source.stopped?.pending) return familyQuota(source);
+    // From here on the source must claim its effects. What it did before that is in its log.
+    const marked = await host.mark(source.id);
+    if (marked.seq !== recording.log.length)
+      refuseAppliedEffects(workflow, await recordings.read(run), point);
+    return familyQuota(marked);
+  };
+  try {
+    return { ...input, family: await joinFamily() };
+  } catch (error) {
+    if (options.repeatEffects && isKeelsonError(error) && error.code === 'effect_applied') return input;
+    throw error;
+  }
 }
+
+const REPEAT = 'let the fork repeat effects (repeatEffects, --repeat-effects).';

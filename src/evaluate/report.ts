@@ -92,6 +92,9 @@ function ownWarnings(report: EvaluationReport): string[] {
     report.offline && 'It ran offline, so it measures the offline functions and no model.',
     lost > 0 && `No model answered in ${lost} of ${trials.length} trials. They count as failed.`,
     fallbacks > 0 && `A fallback answered in the model's place in ${fallbacks} of ${trials.length} trials.`,
+    report.calls.cached > 0 &&
+      report.models.some((name) => name.includes('/')) &&
+      'The cache knows a provider only by its name. If that now stands for another server or client, use --no-cache.',
     byModel > 0 &&
       `A model labelled ${byModel} of ${report.cases} cases, so the labels may share a model's mistakes.`,
   ].filter((warning) => warning !== false);

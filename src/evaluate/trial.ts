@@ -2,13 +2,13 @@ import { isWithin } from '../core/chart.ts';
 import { type Data, isRecord } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Miss, TrialResult } from '../core/evaluation-report.ts';
-import type { Failure } from '../core/failure.ts';
+import { type Failure, type FailureCode, OUTAGES } from '../core/failure.ts';
 import type { Step } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { PERSON } from '../explore/moves/replay.ts';
-import { type Finished, runOnce, type Setting } from '../run-once.ts';
-import { withSteps } from '../explore/moves/replay.ts';
+import { PERSON, withSteps } from '../explore/moves/replay.ts';
+import { readLog } from '../history/invocations.ts';
 import { stepWorkflow } from '../history/one-step.ts';
+import { type Finished, runOnce, type Setting } from '../run-once.ts';
 import { type Calls, OutOfBudget } from './calls.ts';
 import type { Case } from './cases/case.ts';
 import { cut, missOf, type Scorer, shown } from './scores.ts';
@@ -102,17 +102,28 @@ async function run(
   return { ...finished, ms: model.ms };
 }
 
-/** A provider that did not answer. A fallback or an `onError` may have gone on, but then no model was evaluated. */
-function outage({ log }: Finished): Failure | undefined {
-  const failures = log.flatMap((entry) =>
-    entry.type === 'step.failed' || entry.type === 'step.fallback' ? entry.error : [],
+/**
+ * A model step that failed, though an `onError` may have gone on, or a provider that did not answer, though a fallback
+ * may have. A fallback after a poor answer is part of the step, and the report counts those.
+ */
+function modelFailure({ log }: Finished): Failure | undefined {
+  const failures = readLog(log).all.flatMap(({ traits, entries }) =>
+    entries.flatMap((entry) => {
+      if (entry.type === 'step.fallback') return OUTAGES.includes(entry.error.code) ? entry.error : [];
+      return traits.model && entry.type === 'step.failed' && !VERDICTS.includes(entry.error.code)
+        ? entry.error
+        : [];
+    }),
   );
-  return failures.find(({ code }) => code === 'model_unavailable' || code === 'model_rejected');
+  return failures[0];
 }
+
+/** These say something of the work or the chart, and not that a model gave no answer. */
+const VERDICTS: readonly FailureCode[] = ['check_failed', 'invalid_input', 'visit_limit'];
 
 function stepAnswer(finished: Finished, isGate: boolean): Answer {
   const { run: ran, log } = finished;
-  const error = outage(finished) ?? ran.error;
+  const error = modelFailure(finished) ?? ran.error;
   if (isGate && error?.code === 'check_failed') return { output: { pass: false, reason: error.message } };
   if (error) return { error };
   const last = log.findLast((entry) => entry.type === 'step.finished');
@@ -123,7 +134,7 @@ function stepAnswer(finished: Finished, isGate: boolean): Answer {
 /** A run that did not end well passes only if its case names the state, as one for a refusal would. */
 function workflowAnswer(finished: Finished, { state }: Case): Answer {
   const { run: ran } = finished;
-  const error = outage(finished) ?? ran.error;
+  const error = modelFailure(finished) ?? ran.error;
   if (error) return { error };
   if (state !== undefined) return { output: ran.output };
   if (ran.status !== 'done') return { error: stillWaiting(finished) };

@@ -2,9 +2,9 @@ import type { Backtest, Changed, Undecided } from '../core/backtest.ts';
 import type { Engine, RunFilter } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
 import { omitLarge } from '../core/omit.ts';
+import { alters } from '../core/transforms.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { type Examining, RunExaminer } from './examiner.ts';
-import { CLOCK_ERROR, Past } from './replay/past.ts';
 import { type Recording, Recordings } from './replay/recording.ts';
 import { replay, type Results } from './replay/replay.ts';
 import { storedRuns } from './runs.ts';
@@ -31,7 +31,11 @@ export async function backtestRuns(
   let runs = 0;
   for (const workflow of workflows) {
     const { name } = workflow;
-    const skipped = new Map<string, string>();
+    // The log holds the input and the events as their schemas made them.
+    const schemas = Object.entries({ input: workflow.input, ...workflow.events });
+    const skipped = new Map(
+      schemas.flatMap(([what, schema]) => (schema && alters(schema) ? [[what, 'schema']] : [])),
+    );
     const examining: Examining = {
       deps,
       prices,
@@ -77,19 +81,6 @@ async function examine(
   options: Examining,
 ): Promise<Changed | Undecided | undefined> {
   const liveResults = new Map<number, Results>();
-  const once = async (past: Past): Promise<Changed | Undecided | undefined> => {
-    const found = await replay(workflow, recording, {
-      examiner: new RunExaminer(options, liveResults),
-      past,
-    });
-    const state = 'run' in found ? '' : found.state;
-    if (past.drewRandom) return { state, reason: 'Its code draws a random number.' };
-    return 'run' in found ? undefined : found;
-  };
-  const first = await once(new Past());
-  if (!first || 'reason' in first) return first;
-  // A difference that comes from the code shows again, and one from chance or the exact time does not.
-  const later = new Past(CLOCK_ERROR);
-  if (later.isSame(first, await once(later))) return first;
-  return { state: first.state, reason: 'Its code draws a random value, or depends on the exact time.' };
+  const found = await replay(workflow, recording, { examiner: () => new RunExaminer(options, liveResults) });
+  return 'run' in found ? undefined : found;
 }

@@ -4,18 +4,20 @@ import { inputTokens, type Prices, roundUsd } from '../core/cost.ts';
 import { type Data, equal, isRecord, withOwnDates } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import { stepAt } from '../core/invokes.ts';
-import type { Entry, StepPlace } from '../core/log.ts';
+import type { StepPlace } from '../core/log.ts';
 import type { Message } from '../core/model.ts';
 import { toFailed } from '../core/step-error.ts';
 import type { Deps, Ended, Step, StepContext } from '../core/step.ts';
 import { worstCase } from '../cost/worst-case.ts';
 import { type Invocation, isContainer } from './invocations.ts';
 import { ASKS, AUTOMATIC } from './replay/decisions.ts';
-import { changed, undecided } from './replay/divergence.ts';
+import { listen } from './replay/ambient.ts';
+import { changed, RANDOM, undecided } from './replay/divergence.ts';
 import type { StepEnd } from './replay/milestones.ts';
 import type { Paired, Player } from './replay/player.ts';
 import type { Examiner, Results } from './replay/replay.ts';
 import { failureIn, limitsMatter } from './replay/results.ts';
+import { changedConversation, changedSetting, firstCall } from './requests.ts';
 
 /** How long a prompt or an `auto` rule may take. */
 const PATIENCE = 30_000;
@@ -32,8 +34,6 @@ export type Examining = {
   /** Hears of users' code that was not run, because its recorded result was used. */
   skipped(invocation: Invocation, kind: string): void;
 };
-
-type Called = Extract<Entry, { type: 'model.called' }>;
 
 /** Holds one replay to today's prompts, `auto` rules and limits. */
 export class RunExaminer implements Examiner {
@@ -52,7 +52,7 @@ export class RunExaminer implements Examiner {
 
   before(player: Player): void {
     const { entry, past, today, recording } = player;
-    if (past.drewRandom) throw undecided(player.state, 'Its code draws a random number.');
+    if (past.drewRandom) throw undecided(player.state, RANDOM);
     if (entry.type === 'run.retried') this.#budgetDiffers = false;
     if (entry.type === 'step.started' && !recording.isTracked && needsReads(player, entry))
       throw undecided(
@@ -82,7 +82,7 @@ export class RunExaminer implements Examiner {
       ];
       this.#messages.set(entry.invocation, messages);
       const { usd = 0, tokens } = worstCase(
-        { ...entry, messages },
+        { ...entry, schema: undefined, messages },
         this.#options.prices,
         recording.started.batch ? 0.5 : 1,
       );
@@ -124,60 +124,63 @@ export class RunExaminer implements Examiner {
         recorded.state,
         `The chart that it ran under is no longer stored, or lacks "${recorded.step}".`,
       );
-    const why = limitsMatter(paired, earlier, entry);
+    const why = limitsMatter(paired, earlier, entry) ?? changedOnceKey(paired, earlier, entry);
     if (why) throw undecided(recorded.state, why);
     const { model, effect, approval } = step.traits;
     if (effect || isContainer(step) || (approval && failureIn(entry)?.code !== 'step_failed'))
       return undefined;
     const { offline } = player.run;
-    if (!model || offline || model.until || model.tools.length > 0 || step.traits.finishes)
+    const lacksSchema = !player.recording.started.chart;
+    if (!model || offline || model.loops || step.traits.finishes || lacksSchema)
       this.#options.skipped(recorded, running.kind);
     return model && !offline ? this.#checkRequest(player, paired, earlier, entry) : undefined;
   }
 
   async #checkRequest(player: Player, paired: Paired, earlier: ChartStep, end: StepEnd): Promise<void> {
-    const { recorded, step } = paired;
+    const { recorded } = paired;
     const differs = (what: string): Error =>
       undecided(
         recorded.state,
         `The ${what} of "${recorded.step}" has changed. --live ${recorded.step} asks the model again.`,
       );
     const call = firstCall(recorded, end);
-    const { name, maxTokens, system, effort, thinking, providerOptions, tools } = step.traits.model ?? {};
-    const then = earlier.model;
-    if ((call?.model ?? then?.name) !== name) throw differs('model');
-    if ((call?.maxTokens ?? then?.maxTokens) !== maxTokens) throw differs('maxTokens');
-    if (((call ? call.system : then?.system) || '') !== (system || '')) throw differs('system prompt');
-    if (!equal([then?.effort, then?.thinking, then?.providerOptions], [effort, thinking, providerOptions]))
-      throw differs('effort, thinking or providerOptions');
-    if (!equal(then?.tools, tools)) throw differs('list of tools');
+    const setting = changedSetting(paired, earlier, call);
+    if (setting) throw differs(setting);
 
+    const { drewRandom } = player.past;
     const prompt = await this.#call(player, paired, 'prompt', true).catch(toFailed);
+    // A client that it calls may draw a request's id. If chance got into the prompt, that shows.
+    player.past.drewRandom = drewRandom;
     const problem = `The prompt of "${recorded.step}" failed`;
     if (prompt.type === 'failure') {
       if (call) throw undecided(recorded.state, `${problem}: ${prompt.failure.message}`);
     } else if (call) {
-      if (!isRecord(prompt.value) || !equal(prompt.value.messages, call.messages.slice(0, 1)))
-        throw differs('prompt');
+      const part = changedConversation(paired, prompt, call, end);
+      if (part) throw differs(part);
     } else if (failureIn(end)?.code === 'step_failed')
       throw undecided(recorded.state, `${problem} then and does not now, so it has no recorded answer.`);
   }
 
   async runAuto(player: Player, paired: Paired, recorded: boolean): Promise<boolean> {
     const { state, step } = paired.recorded;
-    let readDeps = false;
-    const ended = await this.#call(player, paired, 'auto', undefined, () => (readDeps = true)).catch(
-      (error: unknown) => {
-        throw undecided(state, `The auto rule of "${step}" failed: ${messageOf(error)}`);
-      },
-    );
+    let asksWorld = false;
+    const note = (): void => void (asksWorld = true);
+    const before = listen({ now: (real) => (note(), real), random: note });
+    let ended: Ended;
+    try {
+      ended = await this.#call(player, paired, 'auto', undefined, note);
+    } catch (error) {
+      throw undecided(state, `The auto rule of "${step}" failed: ${messageOf(error)}`);
+    } finally {
+      listen(before);
+    }
     const approves = ended.type === 'value' && ended.value === true;
-    if (player.past.drewRandom) throw undecided(state, 'Its code draws a random number.');
-    if (approves === recorded || !readDeps || !paired.earlier?.approval?.auto) return approves;
-    const [before, after] = recorded ? [AUTOMATIC, ASKS] : [ASKS, AUTOMATIC];
+    if (player.past.drewRandom) throw undecided(state, RANDOM);
+    if (approves === recorded || !asksWorld || !paired.earlier?.approval?.auto) return approves;
+    const [then, now] = recorded ? [AUTOMATIC, ASKS] : [ASKS, AUTOMATIC];
     throw undecided(
       state,
-      `Then: ${before}. Now: ${after}. But its auto rule reads deps, which may have answered otherwise then.`,
+      `Then: ${then}. Now: ${now}. But its auto rule reads deps, or the clock after an await, which may have said otherwise then.`,
     );
   }
 
@@ -219,6 +222,25 @@ export class RunExaminer implements Examiner {
   }
 }
 
+/** Whether a key is free depends on other runs, which a replay does not have. */
+function changedOnceKey(
+  { recorded, running }: Paired,
+  { effect }: ChartStep,
+  entry: StepEnd,
+): string | undefined {
+  const failure = failureIn(entry);
+  const refused =
+    failure?.code === 'already_applied' && isRecord(failure.details) ? failure.details.key : undefined;
+  const key = entry.type === 'step.finished' ? entry.once : refused;
+  const differs =
+    key === undefined
+      ? (effect?.once === undefined) !== (running.once === undefined)
+      : key !== running.once?.key;
+  return differs
+    ? `The once key of "${recorded.step}" has changed, and whether it is free depends on other runs.`
+    : undefined;
+}
+
 function needsReads({ today, recording }: Player, at: StepPlace): boolean {
   const isEarlierModel = ({ id, traits }: Invocation): boolean => id < at.invocation && traits.model === true;
   return (
@@ -231,13 +253,4 @@ function whose({ run, recording }: Player, { id, startedAt }: Invocation): Whose
   const runId = recording.run.id;
   const { tenant, startedBy } = run;
   return { now: new Date(startedAt), runId, tenant, startedBy, idempotencyKey: `${runId}-${id}` };
-}
-
-/** The call that began the attempt which this entry ends. Only such a call is logged with `system`. */
-function firstCall({ entries }: Invocation, end: StepEnd): Called | undefined {
-  const since = entries.findLast(({ seq, type }) => seq < end.seq && type === 'step.fallback')?.seq ?? 0;
-  return entries.findLast(
-    (entry): entry is Called =>
-      entry.type === 'model.called' && entry.seq > since && entry.seq < end.seq && 'system' in entry,
-  );
 }

@@ -147,7 +147,7 @@ function validOutput(workflow: Workflow, asked: Invocation, point: Invocation, o
 /** Throws if the source has started an irreversible effect that the fork would come to again. */
 export function refuseAppliedEffects(
   workflow: Workflow,
-  { run, invocations, charts }: Recording,
+  { run, log, invocations, charts }: Recording,
   point: Invocation,
   asked = point,
 ): void {
@@ -157,9 +157,13 @@ export function refuseAppliedEffects(
       const step = chart && invokeAt(chart, effect)?.step;
       return !chart || (step && itemStep(step).effect?.irreversible);
     });
+  const forkedAt = log.findLast(({ type }) => type === 'run.forked')?.seq ?? 0;
   const started = invocations.all.filter(
     (each) =>
-      each.traits.effect && endOf(each) > startOf(point) && mayHaveBegun(each) && isIrreversible(each),
+      each.traits.effect &&
+      endOf(each) > startOf(point) &&
+      mayHaveBegun(each, forkedAt) &&
+      isIrreversible(each),
   );
   const first = started.find(({ status }) => status !== 'failed') ?? started[0];
   if (!first) return;
@@ -171,19 +175,23 @@ export function refuseAppliedEffects(
     started.length > 1 && `It has started ${started.length} such effects after the fork's point.`,
     failure && `It failed with ${failure.code}, which does not prove that it was not applied.`,
     `A fork would do ${started.length > 1 ? 'them all' : 'it'} again, under a new idempotency key.`,
-    'Fork at a later state or, if that is safe, give repeatEffects (--repeat-effects).',
+    'Fork at a later state or, if that is safe, let the fork repeat effects (repeatEffects, --repeat-effects).',
   ];
   const details = { runId: run.id, state: first.state };
   throw new KeelsonError('effect_applied', sentences.filter(Boolean).join(' '), { details });
 }
 
 /** False only if the kernel refused every attempt, or dropped it before it began. */
-function mayHaveBegun({ entries, status }: Invocation): boolean {
+function mayHaveBegun(effect: Invocation, forkedAt: number): boolean {
+  // What a fork took over shows how an effect ended, and not its attempts before that.
+  const isWhole = startOf(effect) > forkedAt;
   const isClean = (entry: Entry): boolean =>
     entry.type === 'step.failed'
       ? isRefusal(entry.error) || ['already_applied', 'effect_applied'].includes(entry.error.code)
-      : ['step.started', 'step.stopped', 'step.reused'].includes(entry.type);
-  return status === 'running' || !entries.every(isClean);
+      : entry.type === 'step.started' ||
+        entry.type === 'step.reused' ||
+        (isWhole && entry.type === 'step.stopped');
+  return effect.status === 'running' || !effect.entries.every(isClean);
 }
 
 function notForkable(id: string, point: Invocation, found: Changed | Undecided): KeelsonError {

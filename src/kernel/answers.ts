@@ -23,7 +23,9 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
     if (!task?.claims || task.status !== 'active') continue;
     const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused');
     const refusal = refused && answers.get(refused.id);
-    const won = task.claims.find((claim) => isFamilyClaim(tx, claim) && isNewlyGranted(claim));
+    const family = task.claims.find((claim) => isFamilyClaim(tx, claim));
+    const answer = family && answers.get(family.id);
+    if (answer && winFamily(tx, family, answer)) continue;
     if (refusal && task.effect) {
       removeTask(tx, task);
       const explain = isFamilyClaim(tx, refused) ? lostFamily : alreadyApplied;
@@ -34,8 +36,6 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
       // Under another period or limit, the call is claimed anew.
       const stands = isAmong(spendQuotas(tx), refused);
       tx.tasks.update(id, { claims: undefined, ...(stands && { refused: overSpend(refused, refusal) }) });
-    } else if (won) {
-      winFamily(tx, won);
     } else if (task.claims.some(isNewlyGranted)) {
       const claims = task.claims.map((claim) =>
         isNewlyGranted(claim) ? { ...claim, granted: true as const } : claim,

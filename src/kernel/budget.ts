@@ -1,5 +1,7 @@
 import { inputTokens, priceOf, roundUsd, type WorstCase } from '../core/cost.ts';
+import { digest } from '../core/digest.ts';
 import type { Failure } from '../core/failure.ts';
+import { memoize } from '../core/memoize.ts';
 import type { ModelRequest, ModelResult, Tokens } from '../core/model.ts';
 import { unpricedOption } from '../core/provider-options.ts';
 import { toUnits } from '../core/spend.ts';
@@ -112,13 +114,18 @@ function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: bo
   return task;
 }
 
+const digests = new WeakMap<object, string>();
+
 /** Logs the request of a task that begins now, if it is a model call. */
 export function logCall(tx: Transaction, { id, owner, command }: Task): void {
   if (command.type !== 'model') return;
-  const { model, maxTokens, system, messages } = command.request;
+  const { model, maxTokens, system, schema, messages } = command.request;
   const { logged = 0 } = tx.invocations.get(owner);
   const invocation = tx.invocations.update(owner, { logged: messages.length });
-  const prompt = logged === 0 ? { system, messages } : { messages: messages.slice(logged) };
+  const prompt =
+    logged === 0
+      ? { system, schema: schema && memoize(digests, schema, () => digest(schema)), messages }
+      : { messages: messages.slice(logged) };
   tx.logStep(invocation, { type: 'model.called', task: id, model, maxTokens, ...prompt });
 }
 

@@ -9,6 +9,8 @@ import type { Frame, Invocation, ModelWork } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import { placeOf } from './view.ts';
 
+type Passed = Pick<Evidence, 'kind' | 'by'> & Pick<Succeeded, 'read'>;
+
 /** Records a successful step as evidence or as unchecked model work, and clears the failures that it resolves. */
 export function recordSuccess(
   tx: Transaction,
@@ -18,14 +20,14 @@ export function recordSuccess(
 ): void {
   clearAttempts(tx, invocation);
   const { gate, model } = traits;
-  if (gate === 'check') addEvidence(tx, invocation, { kind: 'check' }, wasRead(ended));
+  if (gate === 'check') addEvidence(tx, invocation, { kind: 'check', read: ended.read }, wasRead(ended));
   else if (gate === 'approval') addApproval(tx, invocation, ended.value);
   else if (gate === 'judge') {
     if (tx.run.offline) return;
     addEvidence(
       tx,
       invocation,
-      { kind: 'judge', by: model?.name },
+      { kind: 'judge', by: model?.name, read: ended.read },
       wasRead(ended),
       modelsOf(invocation, traits),
     );
@@ -63,7 +65,7 @@ function addApproval(tx: Transaction, invocation: Invocation, output: Data): voi
 function addEvidence(
   tx: Transaction,
   invocation: Invocation,
-  evidence: Pick<Evidence, 'kind' | 'by'>,
+  evidence: Passed,
   isRead: (path: string) => boolean,
   ownModels: readonly string[] = [],
 ): void {
@@ -80,14 +82,14 @@ function addEvidence(
 function logEvidence(
   tx: Transaction,
   invocation: Invocation,
-  evidence: Pick<Evidence, 'kind' | 'by'>,
+  { read, ...evidence }: Passed,
   input: Data,
   unseen: readonly string[],
 ): void {
   tx.run.evidence = [...tx.run.evidence, { ...placeOf(invocation), ...evidence }];
   clearGates(tx, invocation);
   const paths = unseen.length > 0 && { unseen: unseen.map((path) => path.replace(/^\./, '')) };
-  tx.logStep(invocation, { type: 'evidence', ...evidence, input, ...paths });
+  tx.logStep(invocation, { type: 'evidence', ...evidence, input, ...paths, ...(read && { read }) });
 }
 
 /** Of two equivalent model steps only the later is kept, because evidence for it covers both. */

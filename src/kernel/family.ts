@@ -42,12 +42,14 @@ export function isFamilyClaim({ run }: Transaction, { quota }: Claim): boolean {
   return quota === run.family?.quota;
 }
 
-/** Uses the quota up. The run's other effects then need no answer. */
-export function winFamily(tx: Transaction, { id, quota }: Claim): void {
-  tx.uses.push({ type: 'release', id, quota, used: 1 });
+/** Takes the answer to a family's claim, and says if it lets the run go on. Its other effects then need no answer. */
+export function winFamily(tx: Transaction, { id, quota }: Claim, { answer }: ClaimAnswer): boolean {
+  if (answer === 'waiting' || (answer === 'refused' && !tx.run.family?.repeats)) return false;
+  if (answer === 'granted') tx.uses.push({ type: 'release', id, quota, used: 1 });
   tx.run.family = { quota, won: true };
   for (const task of tx.tasks.all())
     if (task.claims?.some((claim) => claim.quota === quota)) tx.tasks.update(task.id, { claims: undefined });
+  return true;
 }
 
 export function lostFamily({ step }: Invocation, { usedBy }: ClaimAnswer): Failure {

@@ -13,7 +13,11 @@ import { awaitTurn } from './turn.ts';
 type Fork = Extract<Input, { type: 'fork' }>;
 
 /** A replayed run as a new one, which has spent nothing and holds no permission. */
-export function forkedRun(workflow: Workflow, { past, from, by, key, family }: Fork, now: number): RunState {
+export function forkedRun(
+  workflow: Workflow,
+  { past, from, by, key, family, repeatEffects }: Fork,
+  now: number,
+): RunState {
   const { retriedAt: _retriedAt, family: _family, forkedBy: _forkedBy, ...run } = past.run;
   return {
     ...run,
@@ -27,7 +31,7 @@ export function forkedRun(workflow: Workflow, { past, from, by, key, family }: F
     forkedFrom: from,
     ...(by !== undefined && { forkedBy: by }),
     ...(key && { fingerprint: key.fingerprint }),
-    ...(family !== undefined && { family: { quota: family } }),
+    ...(family !== undefined && { family: { quota: family, ...(repeatEffects && { repeats: true }) } }),
   };
 }
 

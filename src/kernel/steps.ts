@@ -224,7 +224,8 @@ function succeed(
   childTaint?: Taint,
 ): void {
   const output = ended.value;
-  tx.logStep(invocation, { type: 'step.finished', output, ms: tx.now - invocation.startedAt });
+  const once = invocation.once && { once: invocation.once.key };
+  tx.logStep(invocation, { type: 'step.finished', output, ms: tx.now - invocation.startedAt, ...once });
   recordSuccess(tx, invocation, traits, ended);
   if (traits.approval && isRecord(output)) addGrants(tx, invocation, traits, output.value);
   // A gate has just marked its own input as seen.

@@ -168,6 +168,15 @@ describe('cases', () => {
     expect(readFileSync('.keelson/keelson.db').equals(before)).toBe(true);
   });
 
+  test('writes a run and its forks as one case, and says where people differ', async () => {
+    await starter();
+    await keelson('run refund --offline --key a -F id=T -F "text=Refund 60"');
+    for (const key of ['b', 'c']) await keelson(`fork refund:a reviewing --key ${key}`);
+    for (const decision of ['a -F amount=5', 'b', 'c']) await keelson(`approve refund:${decision}`);
+    const { json } = await keelson('cases refund triage --out one.csv --json');
+    expect(json).toMatchObject({ written: 1, approved: 1, repeated: 1, disputed: 1 });
+  });
+
   test.each(['csv', 'jsonl'])(
     "as %s, gives each item its own label, and a transform's input once",
     async (format) => {
@@ -188,7 +197,7 @@ describe('cases', () => {
       await keelson(`approve ${at(2)}`);
       expect((await keelson(`cases lines read --out machines/c.${format} --json`)).json).toMatchObject({
         written: 2,
-        unlabelled: 1,
+        repeated: 1,
       });
       const { results, fields } = (await keelson('eval machines/lines.eval.ts --json')).json;
       expect(results.map(({ trials }) => trials[0].misses)).toEqual([

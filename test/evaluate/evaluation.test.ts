@@ -8,6 +8,7 @@ import { z } from 'zod';
 import intakeEvaluation from '../../machines/document-intake.eval.ts';
 import { EvaluationReport } from '../../src/core/evaluation-report.ts';
 import { project } from '../cli/cli.ts';
+import { flow } from '../support/engine-flows.ts';
 
 const Ticket = z.object({ n: z.number() });
 const Answer = z.object({ amount: z.number(), kind: z.enum(['refund', 'other']) });
@@ -83,6 +84,16 @@ describe('the report', () => {
       'No model answered in 1 of 3 trials. They count as failed.',
       "A fallback answered in the model's place in 1 of 3 trials.",
     ]);
+  });
+
+  test("a model's failure fails the trial, even where onError leads to the expected state", async () => {
+    const reading = (target) => ({
+      invoke: { src: reader(), input: { n: 1 }, onDone: target, onError: target },
+    });
+    const cases = [{ input: {}, state: 'end' }];
+    const model = modelOf(() => ({ text: 'No.' }));
+    const { results } = await evaluation({ workflow: flow({ reading }), cases }).run({ model, prices });
+    expect(results[0].trials[0].error.code).toBe('invalid_output');
   });
 
   test('an outage is not waited out', async () => {

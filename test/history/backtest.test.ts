@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { code, fanOut, workflow } from 'keelson';
 import { backtest, scriptedModel } from 'keelson/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -170,11 +170,21 @@ describe('a run that cannot be followed is undecided, never the same', () => {
     ['maxTokens', { read: { maxTokens: 99 } }],
     ['effort', { read: { effort: 'low' } }],
     [
-      'no longer valid',
+      'output schema',
       { read: { output: z.object({ amount: z.number(), to: z.string(), iban: z.string() }) } },
     ],
     ['no longer valid', { options: { input: z.object({ text: z.string(), lang: z.string() }) } }],
     ['random number', { isWorthIt: () => Math.random() >= 0 }],
+    ['random number', { isWorthIt: () => randomInt(9) >= 0 }],
+    ['random number', { isWorthIt: () => crypto.getRandomValues(new Uint8Array(1)).length > 0 }],
+    [
+      'output schema',
+      { read: { output: z.object({ amount: z.number().describe('cents'), to: z.string() }) } },
+    ],
+    [
+      'output schema',
+      { read: { output: z.object({ amount: z.number().transform((n) => n * 100), to: z.string() }) } },
+    ],
   ])('%s', async (reason, today) => {
     const { same, changed, undecided } = await (await week()).under(today);
     expect([same, changed]).toEqual([0, []]);
@@ -188,6 +198,32 @@ describe('a run that cannot be followed is undecided, never the same', () => {
       changed: [],
       small: { state: 'paying' },
     });
+  });
+
+  test('an answer that was not valid then, and is now', async () => {
+    const output = (most) => z.object({ amount: z.number().refine((n) => n < most), to: z.string() });
+    const { under } = await week({ read: { output: output(500), repairs: 0 } });
+    expect(await under({ read: { output: output(999), repairs: 0 } })).toMatchObject({
+      same: 2,
+      waiting: { reason: expect.stringContaining('output schema') },
+    });
+  });
+
+  test('a once key that is another, or gone', async () => {
+    const { under } = await week({ pay: { once: ({ to }) => to } });
+    expect((await under({ pay: { once: (claim) => claim.to } })).same).toBe(3);
+    for (const once of [() => 'all', undefined])
+      expect(await under({ pay: { once } })).toMatchObject({ same: 1, changed: [] });
+  });
+
+  test('a value that a model now writes, and a check was not watched on', async () => {
+    const asked = { keep: () => ({ amount: 40, to: 'ann' }), pay: { requireSeen: true } };
+    const it = await desk(asked);
+    await it.submit('40 to ann');
+    const { undecided } = await backtest({ workflows: [refund({ pay: asked.pay })], from: it.engine });
+    expect(undecided).toMatchObject([
+      { state: 'paying', reason: expect.stringContaining('what "verify" read') },
+    ]);
   });
 
   test('an auto rule that asks the world, and hears something else', async () => {
@@ -237,6 +273,28 @@ test('chart code sees the recorded time, and a time that it stamps a moment late
   const { changed } = await backtest({ workflows: [refund(stamp({ fee: 1 }))], from: it.engine });
   expect(changed).toEqual([expect.objectContaining({ state: 'paying', before: {}, after: { fee: 1 } })]);
   expect(new Date().getUTCFullYear()).not.toBe(new Date(it.clock.now()).getUTCFullYear());
+});
+
+test.each([
+  ['an elapsed time', () => ({ took: Date.now() - Date.now() }), 'undecided'],
+  [
+    "a number that is not the clock's",
+    (n) => ({ at: Date.now(), account: 4_000_123_456_780_000 + n }),
+    'changed',
+  ],
+  ["a time that is not the clock's", (n) => ({ at: Date.now(), on: new Date(2e12 + n * 1000) }), 'changed'],
+])('the clock excuses no more than it wrote: %s', async (_, fields, verdict) => {
+  const it = await desk({
+    options: { paying: () => ({ ...fields(0), ...(verdict === 'undecided' && { took: 1 }) }) },
+  });
+  const now = vi.spyOn(Date, 'now').mockReturnValue(it.clock.now() + 2);
+  await it.submit('40 to ann');
+  now.mockRestore();
+  const report = await backtest({
+    workflows: [refund({ options: { paying: () => fields(1) } })],
+    from: it.engine,
+  });
+  expect(report[verdict]).toMatchObject([{ state: 'paying' }]);
 });
 
 test('a transform is not applied again to a recorded input, event or output', async () => {

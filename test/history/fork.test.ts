@@ -103,6 +103,16 @@ describe('provenance', () => {
     expect((await forkOf(source, 'drafting')).outcome).toBe('verified');
   });
 
+  test('a check that was not watched has not read what a model writes today', async () => {
+    const it = await desk({ keep: () => ({ amount: 40, to: 'ann' }), review: { auto: down } });
+    const source = await it.submit('40 to ann');
+    await it.deploy({ pay: { requireSeen: true } });
+    expect([(await it.fork(source, { at: 'reviewing' })).failures, it.paid]).toMatchObject([
+      [{ code: 'not_seen' }],
+      [],
+    ]);
+  });
+
   test('an until that was added since is no evidence for an earlier answer', async () => {
     const act = (more) =>
       agent({
@@ -196,6 +206,44 @@ describe('a family', () => {
     for (const member of members)
       expect(await codeOf(it.fork(member, { at: 'reviewing' }))).toBe('effect_applied');
     expect(await backtest({ workflows: it.engine.workflows, from: it.engine })).toMatchObject({ same: 3 });
+  });
+
+  test('counts a fork that was allowed to repeat, if that pays first', async () => {
+    const it = await desk();
+    const source = await it.submit('400 to bob');
+    const [first, second] = [
+      await it.fork(source, { at: 'looking', repeatEffects: true }),
+      await it.fork(source, { at: 'looking', repeatEffects: true }),
+    ];
+    for (const fork of [first, second]) expect((await it.decide(fork)).state).toBe('paid');
+    expect(await codeOf(it.fork(source, { at: 'looking' }))).toBe('effect_applied');
+    expect([(await it.decide(source)).state, it.paid.length]).toEqual(['failed', 2]);
+  });
+
+  test('pays once though the effect became irreversible only after the fork', async () => {
+    const it = await desk({ pay: { irreversible: false }, review: { covers: [] } });
+    const source = await it.submit('400 to bob');
+    const fork = await it.fork(source, { at: 'reviewing' });
+    await it.deploy({});
+    for (const member of [fork, source]) await it.decide(member);
+    expect(it.paid).toHaveLength(1);
+  });
+
+  test("remembers, in a fork, an attempt of the source's that threw before its state was left", async () => {
+    const { open, advance } = cluster();
+    const pay = write(down, {
+      irreversible: true,
+      unattended: 'It is a test.',
+      idempotent: true,
+      retries: 9,
+    });
+    const paying = (target) => ({ invoke: { src: pay, onDone: target }, after: { 100: target } });
+    const engine = await open([flow({ paying, alert: work() })]);
+    const { id } = await engine.start('flow');
+    await engine.idle();
+    await advance(100);
+    const fork = await engine.fork((await engine.wait(id)).id, { at: 'alert' });
+    expect(await codeOf(engine.fork(fork.id, { at: 'paying' }))).toBe('effect_applied');
   });
 
   test('pays once when all its members get there together', async () => {

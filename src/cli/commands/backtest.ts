@@ -61,7 +61,7 @@ function reportLines(report: Backtest, several: boolean, width: number): Line[] 
       ? [
           '',
           ...wrap(
-            `Recorded results stood in for the code of ${skipped.join(', ')}. --live <step> runs one.`,
+            `Besides the effects, this code was not run: ${skipped.join(', ')}. --live <step> runs a step.`,
             width,
           ),
         ]

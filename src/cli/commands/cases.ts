@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { KeelsonError } from '../../core/errors.ts';
-import { casesFromRuns } from '../../evaluate/cases/from-runs.ts';
+import { casesFromRuns, type Found } from '../../evaluate/cases/from-runs.ts';
 import { formatOf } from '../../evaluate/cases/read.ts';
 import { csvWriter, jsonLinesWriter } from '../../evaluate/cases/write.ts';
 import { EXIT } from '../exit-status.ts';
@@ -20,7 +20,7 @@ type Options = Where &
     readonly unlabelled?: boolean;
   };
 
-type Tally = Record<'written' | 'approved' | 'corrected' | 'unlabelled' | 'outdated', number>;
+type Tally = Record<'written' | Found['kind'], number>;
 
 export async function cases(
   terminal: Terminal,
@@ -58,13 +58,21 @@ export async function cases(
       });
     }
   };
-  const tally: Tally = { written: 0, approved: 0, corrected: 0, unlabelled: 0, outdated: 0 };
+  const tally: Tally = {
+    written: 0,
+    approved: 0,
+    corrected: 0,
+    unlabelled: 0,
+    outdated: 0,
+    repeated: 0,
+    disputed: 0,
+  };
   try {
     await withRunReader(options.db, async (engine) => {
       for await (const found of source.read(engine, toFilter({ ...options, limit: undefined }))) {
         if (tally.written >= limit || unread.aborted) break;
         tally[found.kind]++;
-        if (found.kind === 'outdated' || (found.kind === 'unlabelled' && !unlabelled)) continue;
+        if (!('case' in found) || (found.kind === 'unlabelled' && !unlabelled)) continue;
         write((tally.written++ === 0 ? writer.head : '') + writer.line(found.case));
       }
     });
@@ -80,7 +88,7 @@ export async function cases(
 }
 
 function summaryOf(
-  { written, approved, corrected, unlabelled, outdated }: Tally,
+  { written, approved, corrected, unlabelled, outdated, repeated, disputed }: Tally,
   options: Options,
 ): string[] {
   const others = `${count(unlabelled, 'case')} that no person approved`;
@@ -93,5 +101,8 @@ function summaryOf(
         ? `Nothing is expected of ${others}: fill that in.`
         : `Left out ${others}. --unlabelled writes those too.`),
     outdated > 0 && `Left out ${count(outdated, 'case')} whose input the step no longer takes.`,
+    repeated > 0 && `Left out ${count(repeated, 'case')} with the input of a newer one.`,
+    disputed > 0 &&
+      `Left out ${count(disputed, 'older case')} that people labelled otherwise for the same input.`,
   ].filter((line) => line !== false);
 }

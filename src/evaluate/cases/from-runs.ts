@@ -1,4 +1,5 @@
 import { equal, own } from '../../core/data.ts';
+import { digest } from '../../core/digest.ts';
 import type { Engine, RunFilter } from '../../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -10,10 +11,13 @@ import { type Labelled, labelsIn } from './labels.ts';
 import { Slot } from './slot.ts';
 import { loggedInput, type StoredCase } from './write.ts';
 
-/** An invocation from a stored run. One that is `outdated` has an input that today's schema refuses. */
+/**
+ * An invocation from a stored run. One that is `outdated` has an input that today's schema refuses. One that is
+ * `repeated` has the input of a newer case, as a fork's source has, and it is `disputed` if people labelled them apart.
+ */
 export type Found =
   | { readonly kind: 'approved' | 'corrected' | 'unlabelled'; readonly case: StoredCase }
-  | { readonly kind: 'outdated' };
+  | { readonly kind: 'outdated' | 'repeated' | 'disputed' };
 
 export type CaseSource = {
   readonly types: Pick<CaseTypes, 'input' | 'output'>;
@@ -55,6 +59,8 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
   return {
     types,
     async *read(engine, filter) {
+      /** By the digest of an input, that of its labels. */
+      const seen = new Map<string, string | undefined>();
       for await (const { id } of storedRuns(engine, { ...filter, workflow: workflow.name })) {
         const log = await wholeLog(engine, id).catch((error: unknown) => {
           // It was pruned since it was listed.
@@ -63,8 +69,16 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
         });
         for (const each of labelsIn(log, isWanted, workflow)) {
           const found = toFound(id, each);
-          // A fork repeats its source's case, which is news only with a label.
-          if (!each.invocation.reused || found.kind === 'approved' || found.kind === 'corrected') yield found;
+          const input = digest(each.invocation.input);
+          const labels = 'case' in found && found.case.expected ? digest(found.case.expected) : undefined;
+          const earlier = seen.get(input);
+          if (earlier) yield { kind: labels && labels !== earlier ? 'disputed' : 'repeated' };
+          else if (labels || !seen.has(input)) {
+            // What a fork took over is news only with a label.
+            if (!labels && each.invocation.reused) continue;
+            seen.set(input, labels);
+            yield found;
+          } else yield { kind: 'repeated' };
         }
       }
     },

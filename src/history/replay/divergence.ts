@@ -1,6 +1,8 @@
 import type { Changed, Undecided } from '../../core/backtest.ts';
 import type { Data } from '../../core/data.ts';
 
+export const RANDOM = 'Its code draws a random number.';
+
 /** Thrown to end a replay. */
 export class Divergence extends Error {
   readonly found: Changed | Undecided;

@@ -1,64 +1,79 @@
 import { type Data, equal, isRecord, own } from '../../core/data.ts';
 import { parseIsoTime } from '../../core/dates.ts';
 import { differences } from '../differences.ts';
+import { listen, type Listener } from './ambient.ts';
 
 /** Chart code ran a little after the time in the log, by an amount that is not recorded. */
-export const CLOCK_ERROR = 5000;
+const CLOCK_ERROR = 5000;
 
-/** Numbers from here on are taken for times in milliseconds: 2001, or a trillion of anything else. */
+/** Smaller numbers are not taken for times in milliseconds. */
 const EARLIEST_TIME = 1e12;
 
-let running: Past | undefined;
-
-const RealDate = Date;
-const PastDate = new Proxy(RealDate, {
-  construct: (target, given: unknown[], newTarget) =>
-    Reflect.construct(target, given.length > 0 ? given : [running?.read() ?? target.now()], newTarget),
-  get: (target, name) => (name === 'now' ? () => running?.read() ?? target.now() : Reflect.get(target, name)),
-});
+const GOLDEN = 0.618_033_988_75;
 
 /** Runs users' code with the clock at a recorded time, and notes whether it depends on the clock or on chance. */
 export class Past {
   /** Whether any code has drawn a random number. */
   drewRandom = false;
-  #readClock = false;
+  /** Pairs of a recorded and a replayed time that `isSame` must tell apart, because they are not the clock's. */
+  readonly exact: ReadonlySet<string>;
+  readonly #drift: -1 | 0 | 1;
+  /** The pairs that it has let pass. */
+  readonly #tolerated = new Set<string>();
+  #readings = 0;
   #now = 0;
-  readonly #late: number;
+  readonly #listener: Listener = {
+    now: () => this.#read(),
+    random: () => void (this.drewRandom = true),
+  };
 
-  /** The clock shows `late` milliseconds more than the recorded time. */
-  constructor(late = 0) {
-    this.#late = late;
+  /** With a `drift`, each reading is late by another amount. The two signs mirror each other, so any span grows under one. */
+  constructor(drift: -1 | 0 | 1 = 0, exact: ReadonlySet<string> = new Set()) {
+    this.#drift = drift;
+    this.exact = exact;
   }
 
-  read(): number {
-    this.#readClock = true;
-    return this.#now + this.#late;
+  #read(): number {
+    const spread = ((++this.#readings * GOLDEN) % 1) - 0.5;
+    return this.#drift === 0
+      ? this.#now
+      : this.#now + Math.round(CLOCK_ERROR * (0.5 + 0.8 * this.#drift * spread));
   }
 
-  /** The globals are replaced only while `run` has the thread, so nothing else in the process can see it. */
+  /** It holds only until `run` returns. After an `await` the time is the real one, which a client's signature needs. */
   at<Result>(time: number, run: () => Result): Result {
-    // oxlint-disable-next-line typescript/unbound-method -- It does not use `this`.
-    const [random, date] = [Math.random, globalThis.Date];
     this.#now = time;
-    // oxlint-disable-next-line typescript/no-this-alias -- `PastDate` is made once, and reads from it.
-    running = this;
-    globalThis.Date = date === RealDate ? PastDate : date;
-    Math.random = () => ((this.drewRandom = true), random());
+    const before = listen(this.#listener);
     try {
       return run();
     } finally {
-      running = undefined;
-      globalThis.Date = date;
-      Math.random = random;
+      listen(before);
     }
   }
 
-  /** Equal, but for times that were read from the clock. */
+  /** Equal, but for times that may have been read from the clock. */
   isSame(before: Data, after: Data): boolean {
     if (equal(before, after)) return true;
-    const isClose = (one: Data, other: Data): boolean =>
-      typeof one === typeof other && Math.abs(timeIn(one) - timeIn(other)) <= 2 * CLOCK_ERROR;
-    return this.#readClock && differences(before, after).every((each) => isClose(each.before, each.after));
+    if (this.#readings === 0) return false;
+    return differences(before, after).every((each) => {
+      const [then, now] = [timeIn(each.before), timeIn(each.after)];
+      const pair = `${then} ${now}`;
+      const isClose = typeof each.before === typeof each.after && Math.abs(then - now) <= 2 * CLOCK_ERROR;
+      return isClose && !this.exact.has(pair) && this.#tolerated.add(pair);
+    });
+  }
+
+  get hasTolerated(): boolean {
+    return this.#tolerated.size > 0;
+  }
+
+  /** Those of the pairs that it let pass whose time did not move in a replay with a drift. */
+  unmovedIn(drifted: Past): Set<string> {
+    const recorded = (pair: string): string => pair.slice(0, pair.indexOf(' '));
+    const met = new Set([...drifted.#tolerated].map(recorded));
+    return new Set(
+      [...this.#tolerated].filter((pair) => drifted.#tolerated.has(pair) || !met.has(recorded(pair))),
+    );
   }
 
   /** Of two objects, only the fields that differ. */

@@ -18,7 +18,7 @@ export type Recording = {
   readonly charts: readonly (States | undefined)[];
   /** Those that it began with. Undefined if a retry may have changed them, and they were not logged. */
   readonly limits: Limits | undefined;
-  /** Whether its values were followed, so that the log says what each gate read. */
+  /** Whether its values were followed. If not, its outcome went by evidence alone. */
   readonly isTracked: boolean;
 };
 

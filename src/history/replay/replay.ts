@@ -6,8 +6,9 @@ import type { Workflow } from '../../core/workflow.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { differences } from '../differences.ts';
 import { type Invocation, type InvocationEntry, isContainer, isTimer, lastOf } from '../invocations.ts';
+import { intercepting } from './ambient.ts';
 import { ASKS, AUTOMATIC, replayDecision } from './decisions.ts';
-import { changed, Divergence, undecided } from './divergence.ts';
+import { changed, Divergence, RANDOM, undecided } from './divergence.ts';
 import { describe, type Milestone, Milestones, type StepEnd } from './milestones.ts';
 import { replayOutside, replayStart, replayStop } from './outside.ts';
 import { Past } from './past.ts';
@@ -34,28 +35,52 @@ export interface Examiner {
 
 export type ReplayOptions = {
   /** Without one, results, rules and timers are all taken from the log. */
-  readonly examiner?: Examiner;
+  readonly examiner?: () => Examiner;
   /** Stops just before this invocation starts. */
   readonly until?: Invocation;
-  readonly past?: Past;
   /** The id and the labels of the run that is built. */
   readonly id?: string;
   readonly labels?: readonly string[];
 };
 
-export type Replayed = { readonly run: RunState; readonly log: readonly Entry[] };
+type Found = { readonly run: RunState; readonly log: readonly Entry[] } | Changed | Undecided;
 
 /**
  * Takes a stored run through today's code, on the kernel. For each entry of the log in turn: if today's code has not
  * produced it, it was a cause, and is given as an input. Gives the run that was built, or where the two part.
  */
-export async function replay(
+export function replay(workflow: Workflow, recording: Recording, options: ReplayOptions): Promise<Found> {
+  const attempt = (past: Past): Promise<Found> => replayOnce(workflow, recording, options, past);
+  return intercepting(async () => {
+    let past = new Past();
+    let found = await attempt(past);
+    if (past.hasTolerated) {
+      // A number or a time that is close to the recorded one is the clock's only if it moves with the clock.
+      const drifted = new Past(1);
+      await attempt(drifted);
+      const exact = past.unmovedIn(drifted);
+      if (exact.size > 0) found = await attempt((past = new Past(0, exact)));
+    }
+    if (!('kind' in found) || !options.examiner) return found;
+    // A difference that comes from the code shows again, and one from chance or the exact time does not.
+    for (const drift of [1, -1] as const) {
+      const drifted = new Past(drift, past.exact);
+      const again = await attempt(drifted);
+      if (!('kind' in again) || !drifted.isSame(found, again))
+        return { state: found.state, reason: 'Its code draws a random value, or depends on the exact time.' };
+    }
+    return found;
+  });
+}
+
+async function replayOnce(
   workflow: Workflow,
   recording: Recording,
   options: ReplayOptions,
-): Promise<Replayed | Changed | Undecided> {
+  past: Past,
+): Promise<Found> {
   const { log, invocations } = recording;
-  const { until, past = new Past() } = options;
+  const { until } = options;
   const forks = log.flatMap((entry) => (entry.type === 'run.forked' && invocations.get(entry.begins)) || []);
   const player = new Player(workflow, recording, past, until ? [...forks, until] : forks);
   try {
@@ -64,7 +89,9 @@ export async function replay(
   } catch (error) {
     if (!(error instanceof Divergence)) throw error;
     const { found } = error;
-    return player.doubt && 'kind' in found ? { state: found.state, reason: player.doubt } : found;
+    if (!('kind' in found)) return found;
+    const reason = player.doubt ?? (past.drewRandom && RANDOM);
+    return reason ? { state: found.state, reason } : found;
   }
 }
 
@@ -83,12 +110,13 @@ class Follower {
     const player = this.#player;
     const { log } = player.recording;
     const { until } = this.#options;
+    const examiner = this.#options.examiner?.();
     // What a fork took over is examined with its source.
     const own = log.findLast(({ type }) => type === 'run.forked')?.seq ?? 0;
     replayStart(player, this.#options);
     for (const [index, entry] of log.entries()) {
       player.moveTo(entry);
-      this.#examiner = entry.seq > own ? this.#options.examiner : undefined;
+      this.#examiner = entry.seq > own ? examiner : undefined;
       this.#examiner?.before(player);
       const begins = entry.type === 'run.forked' ? entry.begins : 'invocation' in entry && entry.invocation;
       if (until && begins === until.id) return this.#requirePaused(until);
@@ -102,6 +130,7 @@ class Follower {
       if (milestone) this.#compare(milestone);
     }
     player.requireCaughtUp();
+    if (examiner && player.past.drewRandom) throw undecided(player.state, RANDOM);
   }
 
   #requirePaused({ state, step }: Invocation): void {

@@ -1,7 +1,6 @@
 import type { ChartStep } from '../../core/chart.ts';
-import { type Data, equal } from '../../core/data.ts';
+import { equal } from '../../core/data.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
-import { leafPaths } from '../../core/leaves.ts';
 import type { Entry } from '../../core/log.ts';
 import type { Ended } from '../../core/step.ts';
 import { lastOf } from '../invocations.ts';
@@ -24,7 +23,7 @@ export function isRefusal({ code }: Failure): boolean {
 }
 
 /** A step's recorded result, as the kernel takes it. Throws if today's step could not have given it. */
-export function recordedResult({ recording }: Player, { recorded, step }: Paired, entry: Outcome): Ended {
+export function recordedResult(player: Player, { recorded, running, step }: Paired, entry: Outcome): Ended {
   const failure = failureIn(entry);
   if (failure) return { type: 'failure', failure, advice: { retry: false } };
   const { output, gate, model } = step.traits;
@@ -39,17 +38,10 @@ export function recordedResult({ recording }: Player, { recorded, step }: Paired
       recorded.state,
       `The recorded output of "${recorded.step}" is no longer valid: ${parsed.message}`,
     );
-  const read = gate &&
-    evidence &&
-    recording.isTracked && { read: readPaths(recorded.input, evidence.unseen) };
-  return { type: 'value', value: parsed.value, ...read };
-}
-
-/** The log has the model-written paths that a gate missed, without their first dot. */
-function readPaths(input: Data, missed: readonly string[] | undefined): true | string[] {
-  if (!missed) return true;
-  const unread = new Set(missed);
-  return leafPaths(input).filter((path) => !unread.has(path.replace(/^\./, '')));
+  // A check is watched only while a model's value is in its input. What is not known to be read is unseen.
+  if (gate && evidence && !evidence.read && running.taint)
+    player.doubt ??= `The log does not say what "${recorded.step}" read, and a model now writes some of that.`;
+  return { type: 'value', value: parsed.value, read: evidence?.read };
 }
 
 /** Why today's `timeout` or `retries` might have ended this step otherwise, if they might. */
