@@ -1,4 +1,9 @@
 import { onTestFinished } from 'vitest';
+import { loadDriver } from '../../src/store/sqlite/driver.ts';
+
+const open = await loadDriver();
+/** With the store's own driver, because two copies of SQLite in one process do not see each other's locks. */
+export const raw = (path) => open(path, 5000);
 
 export const iso = (time) => new Date(time).toISOString();
 export const range = (length, make) => Array.from({ length }, (_, index) => make(index));

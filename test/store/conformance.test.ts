@@ -1,12 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { postgres } from '../../src/store/postgres/index.ts';
 import { sqlite } from '../../src/store/sqlite/index.ts';
 import { describePostgres, freshSchema, sql } from '../support/postgres.ts';
-import { approvalOf, commitOf, idsOf, iso, opened, range } from './commits.ts';
+import { approvalOf, commitOf, idsOf, iso, opened, range, raw as rawDatabase } from './commits.ts';
 
 describe('the SQLite store', () =>
   conforms(() => {
@@ -14,9 +13,9 @@ describe('the SQLite store', () =>
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const path = join(folder, 'runs.db');
     const raw = (text) => {
-      const db = new Sqlite(path);
+      const db = rawDatabase(path);
       const statement = db.prepare(text.replaceAll('$.', ''));
-      const rows = statement.reader ? statement.all() : statement.run();
+      const rows = text.startsWith('SELECT') ? statement.all() : statement.run();
       db.close();
       return rows;
     };

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import Database from 'better-sqlite3';
 import { createEngine, sqlite } from 'keelson';
 import { postgres } from 'keelson/postgres';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -9,6 +8,7 @@ import { codeOf } from '../support/desk-suite.ts';
 import { ask, flow, until, work } from '../support/engine-flows.ts';
 import { silentLogger } from '../support/logger.ts';
 import { describePostgres, freshSchema, sql } from '../support/postgres.ts';
+import { raw } from './commits.ts';
 
 const SECRET = 'the-private-iban';
 const [OLD, NEW] = [randomBytes(32).toString('base64'), randomBytes(32).toString('base64')];
@@ -167,7 +167,7 @@ describe('on SQLite', () => {
   suite(() => {
     const path = tempDatabase();
     const query = async (text) => {
-      const db = new Database(path);
+      const db = raw(path);
       const rows = db.prepare(text).all();
       db.close();
       return rows;

@@ -3,12 +3,11 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import Sqlite from 'better-sqlite3';
 import { beforeEach, expect, test } from 'vitest';
 import { diff } from '../../src/patch/index.ts';
-import { unavailable } from '../../src/store/sqlite/connect.ts';
+import { connect, unavailable } from '../../src/store/sqlite/connect.ts';
 import { sqlite } from '../../src/store/sqlite/index.ts';
-import { commitOf, idsOf, opened, range } from './commits.ts';
+import { commitOf, idsOf, opened, range, raw } from './commits.ts';
 
 let folder, path;
 beforeEach(() => {
@@ -24,6 +23,24 @@ test('makes its folder, and flushes unless told not to', async () => {
   expect(await (await opened(sqlite(path, { fsync: false }))).fsyncs()).toBe(false);
 });
 
+test('sets the same pragmas under either driver', async () => {
+  const db = await connect(path, { fsync: true, lockTimeout: 1234 });
+  const expected = {
+    journal_mode: 'wal',
+    synchronous: 2,
+    fullfsync: 1,
+    journal_size_limit: 67_108_864,
+    busy_timeout: 1234,
+    cache_size: -16_000,
+    page_size: 4096,
+    wal_autocheckpoint: 1000,
+    foreign_keys: 1,
+  };
+  for (const [name, value] of Object.entries(expected))
+    expect(db.pragma(name, { simple: true }), name).toBe(value);
+  db.close();
+});
+
 test('works in memory, but never takes a missing path for that', async () => {
   expect(await (await opened(sqlite(':memory:'))).commit([commitOf('a')])).toEqual([true]);
   for (const bad of ['', ' ', undefined]) expect(() => sqlite(bad)).toThrow("needs a file's path");
@@ -31,14 +48,10 @@ test('works in memory, but never takes a missing path for that', async () => {
 
 test.each([
   ['text', () => writeFileSync(path, 'my notes\n'.repeat(99)), 'store_unavailable'],
-  [
-    "another program's database",
-    () => new Sqlite(path).exec('CREATE TABLE t (a)').close(),
-    'store_unavailable',
-  ],
+  ["another program's database", () => raw(path).exec('CREATE TABLE t (a)').close(), 'store_unavailable'],
   [
     'a newer format',
-    () => new Sqlite(path).exec('PRAGMA application_id = 0x4b65656c; PRAGMA user_version = 99').close(),
+    () => raw(path).exec('PRAGMA application_id = 0x4b65656c; PRAGMA user_version = 99').close(),
     'store_too_new',
   ],
 ])('refuses %s and leaves it untouched', async (_, make, code) => {
@@ -60,7 +73,7 @@ test('says why a path cannot be written, and opens once it can', async () => {
 
 test('a held lock fails writes but not reads, until it is released', async () => {
   const store = await opened(sqlite(path, { lockTimeout: 0 }));
-  const other = new Sqlite(path).exec('BEGIN IMMEDIATE');
+  const other = raw(path).exec('BEGIN IMMEDIATE');
   await expect(store.commit([commitOf('a')])).rejects.toMatchObject(
     failure('store_unavailable', 'write lock'),
   );
@@ -70,7 +83,7 @@ test('a held lock fails writes but not reads, until it is released', async () =>
 });
 
 test("SQLite's error for a full disk says to free space", () => {
-  const db = new Sqlite(path).exec('PRAGMA max_page_count = 2; CREATE TABLE t (a)');
+  const db = raw(path).exec('PRAGMA max_page_count = 2; CREATE TABLE t (a)');
   expect.assertions(1);
   try {
     db.exec('INSERT INTO t VALUES (zeroblob(99999))');
@@ -103,7 +116,7 @@ test('processes create one file together, and each revision has one winner', asy
 test('a backup taken while the store is open restores what was committed', async () => {
   const store = await opened(sqlite(path));
   await store.commit([commitOf('a')]);
-  const db = new Sqlite(path, { readonly: true });
+  const db = raw(path);
   db.prepare('VACUUM INTO ?').run(join(folder, 'backup.db'));
   db.close();
   await store.commit([commitOf('b')]);

@@ -1,7 +1,7 @@
-import type { Database } from 'better-sqlite3';
 import type { ClaimChange } from '../../core/claims.ts';
 import { memoize } from '../../core/memoize.ts';
 import { lookupKey } from '../rows.ts';
+import type { Database } from './database.ts';
 
 export type RunClaims = {
   readonly run: number;

@@ -1,15 +1,18 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Database } from 'better-sqlite3';
 import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { pendingMigrations } from '../format.ts';
 import { noTables, type OpenMode } from '../lifetime.ts';
+import type { Database } from './database.ts';
+import { loadDriver } from './driver.ts';
+import { codeOf } from './node-sqlite.ts';
 import { APPLICATION_ID, MIGRATIONS } from './schema.ts';
 
 export type Settings = OpenMode & { readonly fsync: boolean; readonly lockTimeout: number };
 
 const RETRY_MS = 10;
+const CACHE_KIB = 16_000;
 const WAL_LIMIT = 64 * 1024 * 1024;
 
 const NOT_OURS = 'It was left untouched. Give the path of a Keelson database, or of a new file.';
@@ -39,15 +42,11 @@ export function unavailable(path: string, cause: unknown): KeelsonError {
   return new KeelsonError('store_unavailable', message, { cause });
 }
 
-function codeOf(error: unknown): string {
-  return error instanceof Error && 'code' in error ? String(error.code) : '';
-}
-
 /** Opens the file, and unless it is `readOnly` brings it to the newest format. */
 export async function connect(path: string, settings: Settings): Promise<Database> {
-  const Sqlite = await loadDriver();
+  const open = await loadDriver();
   if (path !== ':memory:') mkdirSync(dirname(path), { recursive: true });
-  const db = new Sqlite(path, { timeout: settings.lockTimeout });
+  const db = open(path, settings.lockTimeout);
   const deadline = performance.now() + settings.lockTimeout;
   for (;;) {
     try {
@@ -64,22 +63,6 @@ export async function connect(path: string, settings: Settings): Promise<Databas
   }
 }
 
-async function loadDriver(): Promise<typeof import('better-sqlite3')> {
-  try {
-    const { default: Sqlite } = await import('better-sqlite3');
-    // The native part loads with the first database.
-    new Sqlite(':memory:').close();
-    return Sqlite;
-  } catch (cause) {
-    throw new KeelsonError(
-      'missing_dependency',
-      `better-sqlite3 did not load under Node ${process.version}: ${messageOf(cause).split(/ Tried:|\n/)[0]} ` +
-        'Run: npm rebuild better-sqlite3',
-      { cause },
-    );
-  }
-}
-
 function prepare(db: Database, path: string, { fsync, existing, readOnly }: Settings): void {
   // Before anything that writes, so that a file we refuse stays as it was.
   const missing = db.transaction(() => missingMigrations(db, path))().length;
@@ -89,6 +72,8 @@ function prepare(db: Database, path: string, { fsync, existing, readOnly }: Sett
   // On macOS a plain fsync stops at the drive's cache.
   db.pragma(`fullfsync = ${fsync ? 'ON' : 'OFF'}`);
   db.pragma(`journal_size_limit = ${WAL_LIMIT}`);
+  // The drivers' defaults differ.
+  db.pragma(`cache_size = -${CACHE_KIB}`);
   if (missing === 0 || readOnly) return;
   db.transaction(() => {
     // Another process may have migrated while this one waited for the lock.

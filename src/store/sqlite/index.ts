@@ -1,5 +1,4 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Database } from 'better-sqlite3';
 import { Cipher } from '../../core/cipher.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
@@ -8,6 +7,7 @@ import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts
 import { type Opened, sharedQueries } from '../shared.ts';
 import type { Sql, Values } from '../sql.ts';
 import { connect, describe, unavailable } from './connect.ts';
+import type { Database } from './database.ts';
 import { type Due, prepareDue } from './leases.ts';
 import { prepareReads, type Reads } from './reads.ts';
 import { prepareWrites, type Writes } from './writes.ts';

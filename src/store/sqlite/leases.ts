@@ -1,5 +1,5 @@
-import type { Database } from 'better-sqlite3';
 import type { DueQuery } from '../../core/store.ts';
+import type { Database } from './database.ts';
 
 export type Due = (query: DueQuery) => { ids: string[]; next: number | null };
 

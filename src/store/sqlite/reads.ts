@@ -1,9 +1,9 @@
-import type { Database, Statement } from 'better-sqlite3';
 import type { Cipher } from '../../core/cipher.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Item, Revision, StoredRun } from '../../core/store.ts';
 import { lookupKey, readBody, readRevision, readRun, storedKey, storedSize } from '../rows.ts';
 import type { Values } from '../sql.ts';
+import type { Database, Statement } from './database.ts';
 
 /** There is one for each combination of filters, and few are in use. */
 const MAX_STATEMENTS = 500;

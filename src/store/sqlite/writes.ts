@@ -1,4 +1,3 @@
-import type { Database } from 'better-sqlite3';
 import type { Cipher } from '../../core/cipher.ts';
 import type { Commit, Item } from '../../core/store.ts';
 import { mayWrite, writeRefused } from '../encryption.ts';
@@ -15,6 +14,7 @@ import {
   writeState,
 } from '../rows.ts';
 import { prepareClaims, type RunClaims } from './claims.ts';
+import type { Database } from './database.ts';
 import { prepareLease } from './leases.ts';
 import { MIGRATIONS } from './schema.ts';
 
