@@ -1,3 +1,4 @@
+import type { AnyStateMachine, InputFrom } from 'xstate';
 import type { Budget } from './budget.ts';
 import type { Chart } from './chart.ts';
 import type { ClosedApproval } from './closed-approval.ts';
@@ -10,6 +11,9 @@ import type { Approval, Outcome, OutsideEvent, Run, RunId, RunSummary, Status } 
 import type { Approver } from './signing.ts';
 import type { Stats, StatsFilter } from './stats.ts';
 import type { Workflow } from './workflow.ts';
+
+/** A loaded workflow: its name, itself, or its bare machine. */
+export type WorkflowRef = string | Workflow | AnyStateMachine;
 
 /** `next` is the cursor of the following page, or null on the last. A page of large items ends before its `limit`. */
 export type Page<Item> = { readonly items: readonly Item[]; readonly next: string | null };
@@ -176,6 +180,11 @@ export interface Engine {
   readonly offline: boolean;
 
   start(name: string, input?: unknown, options?: StartOptions): Promise<Run>;
+  start<Machine extends AnyStateMachine>(
+    machine: Machine,
+    input?: InputFrom<Machine>,
+    options?: StartOptions,
+  ): Promise<Run>;
   /** Given the workflow itself, the input and the run are typed. Its id then types `get`, `wait` and `send`. */
   start<Flow extends Workflow>(
     workflow: Flow,
@@ -219,7 +228,11 @@ export interface Engine {
     options?: SendOptions,
   ): Promise<Run<Output, Context, Event>>;
   /** Sends an event to the one unfinished run that has these labels. Two such runs are `ambiguous`. */
-  deliver(workflow: string | Workflow, event: OutsideEvent, options: DeliverOptions): Promise<Delivery>;
+  deliver(
+    workflow: string | Workflow | AnyStateMachine,
+    event: OutsideEvent,
+    options: DeliverOptions,
+  ): Promise<Delivery>;
   approvals(filter?: ApprovalFilter): Promise<ApprovalPage>;
   /** One open approval, whole. Any other is `approval_closed` or `approval_not_found`. */
   approval(id: string): Promise<Approval>;
@@ -236,7 +249,7 @@ export interface Engine {
    */
   fork(id: string, options: ForkOptions): Promise<Run>;
   /** What a workflow's runs have done in each state. The workflow need not be loaded. */
-  stats(workflow: string | Workflow, filter?: StatsFilter): Promise<Stats>;
+  stats(workflow: string | Workflow | AnyStateMachine, filter?: StatsFilter): Promise<Stats>;
 
   schedules(): Promise<readonly ScheduleStatus[]>;
   pauseSchedule(workflow: string): Promise<ScheduleStatus>;

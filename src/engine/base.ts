@@ -18,6 +18,7 @@ import type {
   SendOptions,
   Settlement,
   StartOptions,
+  WorkflowRef,
 } from '../core/engine.ts';
 import { approvalNotFound, isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Entry } from '../core/log.ts';
@@ -84,7 +85,7 @@ export abstract class BaseEngine {
   /** Throws once the engine has closed. */
   protected abstract checkReadable(): void;
 
-  async start(workflow: string | Workflow, input?: unknown, options: StartOptions = {}): Promise<Run> {
+  async start(workflow: WorkflowRef, input?: unknown, options: StartOptions = {}): Promise<Run> {
     checkCall('start', options);
     return view(await this.create(this.loaded(workflow), starting(snapshot(input), this, options)));
   }
@@ -113,10 +114,10 @@ export abstract class BaseEngine {
     return view(await this.create(workflow, { key, tenant, offline, batch, request, first }));
   }
 
-  async stats(workflow: string | Workflow, filter: StatsFilter = {}): Promise<Stats> {
+  async stats(workflow: WorkflowRef, filter: StatsFilter = {}): Promise<Stats> {
     checkCall('stats', filter);
     this.checkReadable();
-    const name = typeof workflow === 'string' ? workflow : workflow?.name;
+    const name = this.#catalog.nameOf(workflow);
     if (typeof name !== 'string')
       throw new KeelsonError('invalid_request', "stats() needs a workflow's name.");
     const { sharedStore } = this;
@@ -149,17 +150,13 @@ export abstract class BaseEngine {
     return this.#act(id, { type: 'event', event: snapshot(event), key, by });
   }
 
-  async deliver(
-    workflow: string | Workflow,
-    event: OutsideEvent,
-    options: DeliverOptions,
-  ): Promise<Delivery> {
+  async deliver(workflow: WorkflowRef, event: OutsideEvent, options: DeliverOptions): Promise<Delivery> {
     this.checkOpen();
     return this.deliverChecked(toDeliveryRequest(this.loaded(workflow), event, options));
   }
 
-  protected loaded(workflow: string | Workflow): Workflow {
-    return this.#catalog.get(typeof workflow === 'string' ? workflow : workflow?.name);
+  protected loaded(workflow: WorkflowRef): Workflow {
+    return this.#catalog.get(this.#catalog.nameOf(workflow));
   }
 
   async approval(approvalId: string): Promise<Approval> {

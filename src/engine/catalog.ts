@@ -1,6 +1,7 @@
 import { refusalsOf } from '../check/refusals.ts';
 import { stepsIn } from '../core/chart.ts';
 import { priceOf, type Prices } from '../core/cost.ts';
+import type { WorkflowRef } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { unpricedOption } from '../core/provider-options.ts';
 import { type Providers, routeOf } from '../core/providers.ts';
@@ -60,6 +61,13 @@ export class Catalog {
     this.#providers = { model, providers };
     this.#prices = prices;
     this.#limitsSpend = spend.length > 0;
+  }
+
+  /** A bare machine goes by the name of the workflow that was made of it, which may be its file's. */
+  nameOf(given: WorkflowRef): string {
+    if (!isMachine(given)) return typeof given === 'string' ? given : given?.name;
+    const made = this.workflows.filter(({ machine }) => machine === given);
+    return (made.length === 1 ? made[0]?.name : undefined) ?? given.id;
   }
 
   find(name: string): Workflow | undefined {

@@ -81,7 +81,7 @@ export function workflow<
   if (typeof options.name !== 'string' || !NAME.test(options.name)) {
     throw new KeelsonError(
       'invalid_workflow',
-      `A workflow's name is up to 100 letters, digits, - and _, not ${JSON.stringify(options.name)}. A bare machine is named by its id.`,
+      `A workflow's name is up to 100 letters, digits, - and _, not ${JSON.stringify(options.name)}. A bare machine is named by its id, or on the command line by its file.`,
     );
   }
   // The schemas and the machine were checked against each other by this function's signature.
@@ -159,9 +159,10 @@ export function isMachine(value: unknown): value is AnyStateMachine {
   return typeof value === 'object' && value !== null && '__xstatenode' in value && 'implementations' in value;
 }
 
-/** For a workflow that runs by itself: a bare machine is named by its id. */
-export function toWorkflow(value: Workflow | AnyStateMachine): Workflow {
-  return isWorkflow(value) ? value : workflow({ name: value.id, machine: value });
+/** For a workflow that runs by itself: a bare machine is named by its id, or if it has none by `unnamed`. */
+export function toWorkflow(value: Workflow | AnyStateMachine, unnamed?: string): Workflow {
+  if (isWorkflow(value)) return value;
+  return workflow({ name: value.config.id || (unnamed ?? value.id), machine: value });
 }
 
 /** For a child, which needs no proper name. Undefined for any other actor. */

@@ -11,7 +11,7 @@ function packagesIn(ending) {
     .filter((file) => file.endsWith(ending))
     .flatMap((file) => [
       ...readFileSync(file, 'utf8').matchAll(
-        /(?:^(?:import|export) .* from |^import |\bimport\(|url\)\.resolve\()['"]((?:@[\w-]+\/)?\w[\w.-]*)[/'"]/gm,
+        /(?:^(?:import|export) .* from |^import |\bimport\(|url\)(?:\.resolve)?\()['"]((?:@[\w-]+\/)?\w[\w.-]*)[/'"]/gm,
       ),
     ])
     .map(([, name]) => name);
@@ -19,7 +19,11 @@ function packagesIn(ending) {
 }
 
 test('the code loads every dependency and peer, and no other package', () => {
-  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+  const declared = Object.keys({
+    ...manifest.dependencies,
+    ...manifest.optionalDependencies,
+    ...manifest.peerDependencies,
+  });
   expect(packagesIn('.js')).toEqual(declared.sort());
 });
 

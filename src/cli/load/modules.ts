@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
-import { createJiti } from 'jiti';
 import * as xstate from 'xstate';
 import * as zod from 'zod';
 import * as keelson from '../../index.ts';
 import { cachedFiles, forget } from './cache.ts';
 import { encodingError, loadError } from './errors.ts';
+import { createLoader } from './loader.ts';
 
-/** What users' files get for these names: the copies that are running, wherever the files lie. */
+/** What users' files get for these names: the copies that are running, unless `loader.ts` finds a package's own Zod. */
 const RUNNING_COPIES = {
   keelson,
   xstate,
@@ -30,8 +30,7 @@ export async function importDefault(file: string): Promise<unknown> {
   refuseMangled([path]);
   const known = new Set(cachedFiles());
   try {
-    const jiti = createJiti(path, { virtualModules: RUNNING_COPIES, tsconfigPaths: true });
-    return await jiti.import(path, { default: true });
+    return await createLoader(path, RUNNING_COPIES).import(path, { default: true });
   } catch (error) {
     throw loadError(error, file);
   } finally {

@@ -76,7 +76,7 @@ export class Sources {
 
   /** After an error the cure may be a file that does not exist yet, or a package, so more is looked at. */
   #files(): string[] {
-    const settings = [...CONFIG_FILES, ...(this.#broken ? ['package.json', 'tsconfig.json'] : [])];
+    const settings = [...CONFIG_FILES, 'tsconfig.json', ...(this.#broken ? ['package.json'] : [])];
     const inFolder = sourcesIn(this.#path, this.#broken ? 3 : 0);
     return [...settings.map((file) => resolve(file)), ...inFolder, ...this.#imported];
   }

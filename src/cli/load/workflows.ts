@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -61,7 +62,7 @@ async function loadEach(path: string): Promise<{ loaded: Loaded[]; errors: Keels
       const exported = await importDefault(file);
       if (seen.has(exported) || !(isWorkflow(exported) || isMachine(exported))) continue;
       seen.add(exported);
-      loaded.push({ workflow: adopt(() => toWorkflow(exported), file), file });
+      loaded.push({ workflow: adopt(() => toWorkflow(exported, basename(file).split('.')[0]), file), file });
     } catch (error) {
       if (!isKeelsonError(error)) throw error;
       errors.push(error);
