@@ -2,14 +2,13 @@ import type { RouterRoute } from 'hono/types';
 import { toJSONSchema, type z } from 'zod';
 import type { JsonSchema } from '../src/core/schema.ts';
 import type { Workflow } from '../src/core/workflow.ts';
+import { componentName, SCHEMAS, toComponents, unwrapped } from './schemas/components.ts';
 import { jsonSchemaOf } from './schemas/json-schema.ts';
 import { type Operation, operationOf } from './operation.ts';
 import { named } from './schemas/parts.ts';
 import { type Definition, definitionOf } from './routes/workflows.ts';
 
 type Json = Record<string, unknown>;
-
-const SCHEMAS = '#/components/schemas/';
 
 const PATH_PARAMETERS: Record<string, string> = {
   name: "A workflow's name.",
@@ -32,7 +31,7 @@ export function openApi(
   const paths: Record<string, Json> = { '/healthz': { get: HEALTH } };
   const schemas = replySchemas();
   const add = (id: string, schema: JsonSchema | null): Json => {
-    schemas[id] = rebase(schema ?? {}, SCHEMAS + id);
+    Object.assign(schemas, toComponents(id, schema ?? {}));
     return { $ref: SCHEMAS + id };
   };
   const definitions = workflows.map(definitionOf);
@@ -117,7 +116,8 @@ function describeStart(op: Operation, path: string, definition: Definition, add:
   const id = componentName(definition.name);
   const input = add(`${id}.Input`, definition.input);
   const output = { anyOf: [add(`${id}.Output`, definition.output), { type: 'null' }] };
-  const required = definition.input?.type !== undefined && !('default' in definition.input) ? ['input'] : [];
+  const root = unwrapped(definition.input);
+  const required = root?.type !== undefined && !('default' in root) ? ['input'] : [];
   return describe(
     { ...op, id: `start_${id}`, summary: `Start a run of ${definition.name}` },
     path,
@@ -134,7 +134,8 @@ function describeStart(op: Operation, path: string, definition: Definition, add:
 function eventsBody(definitions: readonly Definition[], add: AddSchema): Json {
   const typed = (type: Json): Json => ({ type: 'object', properties: { type }, required: ['type'] });
   const declared = definitions.flatMap(({ name, events }) =>
-    Object.entries(events ?? {}).map(([type, payload]) => {
+    Object.entries(events ?? {}).map(([type, schema]) => {
+      const payload = unwrapped(schema);
       // `type` comes beside the payload's fields, even when its schema is strict.
       const fields = payload?.properties
         ? { ...payload, properties: { ...Object(payload.properties), type: {} } }
@@ -152,17 +153,5 @@ function replySchemas(): Json {
   const { schemas } = toJSONSchema(named, { io: 'input', uri: (id) => SCHEMAS + id });
   return Object.fromEntries(
     Object.entries(schemas).map(([id, { $schema: _dialect, $id: _id, ...schema }]) => [id, schema]),
-  );
-}
-
-/** OpenAPI allows only ASCII here. Dots are escaped too, since they join the parts of a name. */
-function componentName(name: string): string {
-  return name.replace(/[^\w-]/gu, (char) => `.u${char.codePointAt(0)?.toString(16)}.`);
-}
-
-/** A recursive schema refers to itself from its own root, which is no longer the document's. */
-function rebase(schema: JsonSchema, root: string): unknown {
-  return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
-    key === '$ref' && typeof value === 'string' && value.startsWith('#') ? root + value.slice(1) : value,
   );
 }
