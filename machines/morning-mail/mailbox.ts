@@ -1,6 +1,7 @@
 import { isAscii } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, extname, join, sep } from 'node:path';
+import { compile } from 'html-to-text';
 import { decodeText } from 'keelson';
 import PostalMime, { type Email } from 'postal-mime';
 import { z } from 'zod';
@@ -22,6 +23,29 @@ export type Message = z.infer<typeof Message>;
 const LONGEST_TEXT = 20_000;
 // Anything else, such as a program that calls itself an invoice, stays inside the saved message.
 const DOCUMENTS = new Set(['.pdf', '.xml', '.csv', '.txt', '.png', '.jpg', '.jpeg']);
+
+// Only the words, as a reader sees them: no markup of the library's own may come between those of a phrase.
+const htmlToText = compile({
+  wordwrap: false,
+  whitespaceCharacters: ' \t\r\n\f\u00a0',
+  // Deeper nesting would overflow the stack.
+  limits: { maxDepth: 500 },
+  formatters: {
+    cell(element, walk, builder) {
+      builder.addInline(' ');
+      walk(element.children, builder);
+    },
+  },
+  selectors: [
+    { selector: 'a', options: { ignoreHref: true } },
+    ...['img', 'title'].map((selector) => ({ selector, format: 'skip' })),
+    ...['h1', 'h2', 'h3', 'h4', 'h5', 'h6', 'blockquote', 'tr'].map((selector) => ({
+      selector,
+      format: 'block',
+    })),
+    ...['td', 'th'].map((selector) => ({ selector, format: 'cell' })),
+  ],
+});
 
 /** The path of each message, by its id. */
 export async function listMailbox(folder: string): Promise<Map<string, string>> {
@@ -57,7 +81,7 @@ function withLineFeeds(bytes: Buffer): Uint8Array {
 
 export async function readMessage(folder: string, id: string): Promise<Message> {
   const { from, subject = '', text, html = '', attachments } = (await open(folder, id)).email;
-  const body = text ?? html.replace(/<(style|script)\b[^]*?<\/\1>|<[^<>]*>/gi, ' ');
+  const body = text?.trim() ? text : htmlToText(html);
   return {
     from: from?.address?.toLowerCase() ?? from?.name ?? '',
     subject: oneLine(subject),
