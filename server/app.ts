@@ -18,7 +18,7 @@ import { statsRoutes } from './routes/stats.ts';
 import { statusRoutes } from './routes/status.ts';
 import { workflowRoutes } from './routes/workflows.ts';
 import type { Service } from './service.ts';
-import { studioFiles } from './studio-files.ts';
+import { type LoadStudio, studioFiles } from './studio-files.ts';
 
 const api = new Hono<Env>()
   .route('/', workflowRoutes)
@@ -44,8 +44,8 @@ const describe = operation({
   reply: z.object(),
 });
 
-/** `studio` is the folder of the studio's built files, or undefined to serve none. */
-export function buildApp(service: Service, studio: URL | undefined): App {
+/** `studio` gives the studio's built files, or is undefined to serve none. */
+export function buildApp(service: Service, studio: LoadStudio | undefined): App {
   const app = new Hono<Env>()
     .use((c, next) => {
       c.set('keelson', service);

@@ -1,5 +1,5 @@
 import type { Context, TypedResponse } from 'hono';
-import { HTTPException } from 'hono/http-exception';
+import type { HTTPException } from 'hono/http-exception';
 import { streamSSE } from 'hono/streaming';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { bearer } from './guard.ts';
@@ -42,7 +42,7 @@ export function reply<Body, Status extends ContentfulStatusCode = 200>(
 
 export function replyError(error: unknown, c: Context<Env>): Response {
   // The host application's sign-in chose its own reply, such as a redirect.
-  if (error instanceof HTTPException) return error.getResponse();
+  if (isHttpException(error)) return error.getResponse();
   const problem = problemOf(error, c);
   if (problem.status === 401) c.header('WWW-Authenticate', 'Bearer');
   if (problem.status === 429 || problem.status === 503) c.header('Retry-After', '1');
@@ -91,4 +91,9 @@ export function replyStream(c: Context<Env>, hold: Hold, events: AsyncIterable<S
 export function replyStreamOver(c: Context): Streamed {
   // Again a label for hono/client.
   return c.newResponse(null, 204) as Streamed;
+}
+
+/** By its shape, as Hono itself tells, because the host may have another copy of the class. */
+function isHttpException(error: unknown): error is HTTPException {
+  return error instanceof Error && 'getResponse' in error;
 }

@@ -1,16 +1,15 @@
-import { readdir, readFile } from 'node:fs/promises';
-import { join, relative, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { MiddlewareHandler } from 'hono';
 import { getMimeType } from 'hono/utils/mime';
 import type { Env } from './operation.ts';
 import { prefixOf } from './prefix.ts';
 
-/** dist/studio/, whether this file runs from dist/server/ or from its source. */
-export const BUILT_STUDIO = new URL(
-  import.meta.url.endsWith('.ts') ? '../dist/studio/' : '../studio/',
-  import.meta.url,
-);
+/** Each file, by its URL path. A request only ever picks from these, so it cannot name another. */
+export type StudioFiles = ReadonlyMap<string, Uint8Array<ArrayBuffer>>;
+export type LoadStudio = () => Promise<StudioFiles>;
+
+export const BUILT_STUDIO: LoadStudio = async () => (await import('./studio-build.ts')).readStudio();
+
+const PAGE = '/index.html';
 
 const HEADERS = {
   'Content-Security-Policy': [
@@ -42,34 +41,26 @@ const NOT_BUILT = `<!doctype html>
 </html>
 `;
 
-/** Serves the files in `folder`, which hold no data and so need no sign-in. Any other path is passed on. */
-export function studioFiles(folder: URL): MiddlewareHandler<Env> {
-  let files: Promise<Map<string, string>> | undefined;
+/** Serves the studio's files, which hold no data and so need no sign-in. Any other path is passed on. */
+export function studioFiles(load: LoadStudio): MiddlewareHandler<Env> {
+  let files: Promise<StudioFiles> | undefined;
   return async (c, next) => {
     const prefix = prefixOf(c);
-    const path = c.req.path.slice(prefix.length);
-    // The page's URLs are relative, so it has to be read as a folder.
-    if (path === '') return c.redirect(`./${encodeURIComponent(prefix.slice(prefix.lastIndexOf('/') + 1))}/`);
-    // Each page load lists the folder again, so a new build needs no restart.
-    if (path === '/' || !files) files = listFiles(fileURLToPath(folder));
-    const file = (await files).get(path === '/' ? '/index.html' : path);
-    if (!file && path !== '/') return next();
+    const path = c.req.path.slice(prefix.length).replace(/^\/$/, PAGE);
+    // The page's URLs are relative, so it has to lie inside the prefix. Next.js would redirect a bare slash back here.
+    if (path === '')
+      return c.redirect(`./${encodeURIComponent(prefix.slice(prefix.lastIndexOf('/') + 1))}${PAGE}`);
+    // From the sources, each page load reads the files again, so a new build needs no restart.
+    if (path === PAGE || !files) files = load();
+    const file = (await files).get(path);
+    if (!file && path !== PAGE) return next();
     c.get('keelson').guard.checkSite(c);
     if (!file) return c.html(NOT_BUILT, 200, { ...HEADERS, 'Cache-Control': 'no-store' });
-    return c.body(await readFile(file), 200, {
+    return c.body(file, 200, {
       ...HEADERS,
-      'Content-Type': getMimeType(file) ?? 'application/octet-stream',
+      'Content-Type': getMimeType(path) ?? 'application/octet-stream',
       // Vite names an asset by its content.
       'Cache-Control': path.startsWith('/assets/') ? 'max-age=31536000, immutable' : 'no-cache',
     });
   };
-}
-
-/** Each file, by its URL path. A request only ever picks from these, so it cannot name another. */
-async function listFiles(folder: string): Promise<Map<string, string>> {
-  const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch(() => []);
-  const files = entries
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => join(parentPath, name));
-  return new Map(files.map((file) => [`/${relative(folder, file).replaceAll(sep, '/')}`, file]));
 }

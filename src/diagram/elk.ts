@@ -1,12 +1,14 @@
-import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import type { ElkNode } from 'elkjs';
 import { KeelsonError } from '../core/errors.ts';
+import { ELK_SOURCE } from './elk-source.ts';
 
 /** Given as text, so that it starts the same way from the sources, from the build and under any loader. */
 const PROGRAM = `
 const { parentPort, workerData } = require('node:worker_threads');
-const elk = new (require(workerData))();
+const loaded = { exports: {} };
+new Function('module', 'exports', 'require', workerData)(loaded, loaded.exports, require);
+const elk = new loaded.exports();
 parentPort.on('message', ({ id, graph }) =>
   elk.layout(graph).then(
     (placed) => parentPort.postMessage({ id, json: JSON.stringify(placed) }),
@@ -28,11 +30,10 @@ export function runElk(graph: ElkNode): Promise<ElkNode> {
 }
 
 function startThread(): Thread {
-  const workerData = createRequire(import.meta.url).resolve('elkjs/lib/elk.bundled.js');
   // elkjs recurses as deep as a chart is long.
   const worker = new Worker(PROGRAM, {
     eval: true,
-    workerData,
+    workerData: ELK_SOURCE,
     execArgv: [],
     resourceLimits: { stackSizeMb: 32 },
   });

@@ -1,15 +1,15 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { Hono } from 'hono';
 import { expect, it } from 'vitest';
 import { buildApp } from '../../server/app.ts';
 import { Service } from '../../server/service.ts';
+import { readStudio } from '../../server/studio-build.ts';
 import { client, scratch, TOKENS } from './harness.ts';
 
 function studio() {
   const root = scratch();
-  const app = buildApp(new Service({}, { tokens: TOKENS }), pathToFileURL(join(root, 'studio/')));
+  const app = buildApp(new Service({}, { tokens: TOKENS }), () => readStudio(join(root, 'studio')));
   const build = () => {
     mkdirSync(join(root, 'studio/assets'), { recursive: true });
     writeFileSync(join(root, 'studio/index.html'), '<p>Studio');
@@ -37,8 +37,11 @@ it('serves its files without a token, under a strict policy', async () => {
   expect(policy).not.toContain('unsafe');
 });
 
-it('adds the slash that relative URLs need', async () => {
-  expect((await studio().get('/flows')).headers.get('location')).toBe('./flows/');
+it('redirects into the prefix, as relative URLs need, and to no slash that a host would take off again', async () => {
+  const { get, build } = studio();
+  build();
+  expect((await get('/flows')).headers.get('location')).toBe('./flows/index.html');
+  expect((await get('/flows/index.html')).body).toBe('<p>Studio');
 });
 
 it('serves nothing outside its folder', async () => {

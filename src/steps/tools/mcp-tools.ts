@@ -149,20 +149,28 @@ function textOf({ content = [], structuredContent }: McpResult): string {
   return texts.join('\n');
 }
 
-async function connect(
-  server: McpServer,
-  signal: AbortSignal,
-): Promise<McpClient & { close(): Promise<void> }> {
-  const [mcp, stdio] = await Promise.all([
-    import('@modelcontextprotocol/client'),
-    import('@modelcontextprotocol/client/stdio'),
-  ]).catch((cause: unknown) => {
+async function loadClient(): Promise<{
+  mcp: typeof import('@modelcontextprotocol/client');
+  stdio: typeof import('@modelcontextprotocol/client/stdio');
+}> {
+  // Bundlers take an import for optional only if it is awaited directly inside a `try`.
+  try {
+    const mcp = await import('@modelcontextprotocol/client');
+    return { mcp, stdio: await import('@modelcontextprotocol/client/stdio') };
+  } catch (cause) {
     throw new KeelsonError(
       'missing_dependency',
       'mcpTools({ server }) needs the MCP client. Run: npm install @modelcontextprotocol/client',
       { cause },
     );
-  });
+  }
+}
+
+async function connect(
+  server: McpServer,
+  signal: AbortSignal,
+): Promise<McpClient & { close(): Promise<void> }> {
+  const { mcp, stdio } = await loadClient();
   const client = new mcp.Client({ name: 'keelson', version: '1' }, { versionNegotiation: { mode: 'auto' } });
   try {
     const transport =
