@@ -135,3 +135,20 @@ pay-back,T-18,Pay back the $150 deposit that you took.,true,150,model
 pay-back-2,T-19,"The course was called off, so pay back my 95 dollars.",true,95,model
 order-number,T-20,Order 5521 arrived broken. Please refund $27.,true,27,model
 `;
+
+export const STARTER_AGENTS = `# Keelson workflows
+
+Each file in \`machines/\` is a workflow: an XState machine whose steps have Zod schemas. The manual for the installed
+version is in \`node_modules/keelson/docs/\`. Read it instead of guessing the API: start with \`workflows.md\` and
+\`steps.md\`. \`rules.md\` explains each finding, and \`errors.md\` each error code.
+
+After every change, run these until they pass. They take \`--json\`, and need no API key.
+
+1. \`npx keelson check\` proves the chart, and says how to fix what it finds.
+2. \`npx keelson paths\` runs every path, with stand-ins for models, people and effects.
+3. \`npx keelson eval machines/<name>.eval.ts --offline\` scores a model step on its cases. To judge a change of prompt
+   or model, leave out \`--offline\`. That needs a key and costs money, so ask first.
+
+Whatever changes the outside world is an \`effect\`. Do not remove an approval or a check, or raise a budget, to make a
+finding go away. Approvals of real runs are for people to decide.
+`;

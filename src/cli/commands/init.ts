@@ -5,6 +5,7 @@ import { EXIT } from '../exit-status.ts';
 import { manifest } from '../manifest.ts';
 import { quote } from '../shell.ts';
 import {
+  STARTER_AGENTS,
   STARTER_CASES,
   STARTER_EVALUATION,
   STARTER_FILE,
@@ -22,6 +23,7 @@ const FILES = {
   [STARTER_FILE.replace('.ts', '.test.ts')]: STARTER_TEST,
   [EVALUATION_FILE]: STARTER_EVALUATION,
   [STARTER_FILE.replace('.ts', '.cases.csv')]: STARTER_CASES,
+  'AGENTS.md': STARTER_AGENTS,
   'package.json': `${JSON.stringify({ private: true, type: 'module', scripts: { test: 'vitest run' } }, null, 2)}\n`,
   // Runs hold whatever their inputs held, which does not belong in a repository.
   '.keelson/.gitignore': '*\n',
@@ -45,7 +47,7 @@ export function init(terminal: Terminal): Promise<number> {
   terminal.result({ created, kept, next: Object.values(steps).flat() }, () => [
     ...created.map((file) => [styled('green', 'Created '), file]),
     ...kept
-      .filter((file) => file.startsWith('machines/'))
+      .filter((file) => file.startsWith('machines/') || file === 'AGENTS.md')
       .map((file) => [styled('yellow', 'Kept    '), `${file}, which was there`]),
     ...Object.entries(steps).flatMap(([why, commands]) => [
       '',

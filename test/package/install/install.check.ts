@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { STARTER_AGENTS } from '../../../src/cli/starter.ts';
+import { expectMounted, expectStudio, PAGE, TOKEN, writeExamples } from './bundlers.ts';
 import { COMMONJS, LIBRARY } from './consumer.ts';
 import { NODES, shell } from './shell.ts';
 import { sqliteBinary } from './sqlite-binary.ts';
@@ -32,6 +34,7 @@ const { version, peerDependencies } = JSON.parse(readFileSync('package.json', 'u
 const scratch = mkdtempSync(join(tmpdir(), 'keelson-install-'));
 const repository = join(scratch, 'repository');
 const tarball = join(scratch, 'keelson', `keelson-${version}.tgz`);
+const node22 = NODES.find(({ major }) => major === 22);
 const SOURCES = { 'the tarball': tarball, git: `git+${pathToFileURL(repository).href}` };
 
 async function user(folder, node = NODES[0], variables = {}) {
@@ -53,13 +56,6 @@ const packed = () =>
     await packer.run('npm pack');
     return packer;
   }));
-
-async function expectStudio(url) {
-  const page = await (await fetch(url)).text();
-  const script = /<script [^>]*src="([^"]+)"/.exec(page)?.[1];
-  expect(script, page).toBeDefined();
-  expect((await fetch(new URL(script, url))).headers.get('content-type')).toContain('javascript');
-}
 
 const oldest = (peer) => `${peer}@${peerDependencies[peer].replace(/^\D+/, '')}`;
 const workflowsAt = async (url) => (await (await fetch(`${url}/v1/workflows`)).json()).items;
@@ -95,13 +91,26 @@ describe('the package', () => {
     files = (await packer.run(`tar -tzf '${tarball}'`)).trim().split('\n');
   });
 
-  test('holds a fresh build, and nothing else', () => {
-    const built = /^package\/dist\/(studio\/|(src|server)\/.*\.(js|d\.ts)$)/;
+  test('holds a fresh build, the docs with their examples, and nothing else', () => {
+    const built =
+      /^package\/(docs\/|machines\/|visualizations\/|dist\/(src|server)\/.*\.(js|d\.ts|LICENSE\.md)$)/;
     expect(files.filter((file) => !built.test(file)).sort()).toEqual(
-      ['LICENSE', 'README.md', 'package.json'].map((name) => `package/${name}`),
+      ['LICENSE', 'README.md', 'api-report.md', 'package.json'].map((name) => `package/${name}`),
     );
     expect(files).not.toContain('package/dist/src/stale.js');
     expect(files).not.toContain('package/dist/src/cli/main.d.ts');
+  });
+
+  test('holds all that its docs link to, and the pages that AGENTS.md names', () => {
+    const pages = files.filter((file) => /^package\/(README|docs\/.*)\.md$/.test(file));
+    const linked = pages.flatMap((page) =>
+      [...readFileSync(relative('package', page), 'utf8').matchAll(/\]\((?!https?:)([\w./-]+)[#)]/g)].map(
+        ([, path]) => join(dirname(page), path),
+      ),
+    );
+    const named = STARTER_AGENTS.match(/\w+\.md/g).map((name) => `package/docs/${name}`);
+    expect(linked.length).toBeGreaterThan(100);
+    expect([...linked, ...named].filter((file) => !files.includes(file))).toEqual([]);
   });
 
   test('satisfies publint', async () => {
@@ -115,10 +124,7 @@ describe('the package', () => {
 
   // Node 22 comes with npm 10, which runs the prepare script of a folder that it packs even under --ignore-scripts.
   test("installed globally, starts a project by init's own advice", async () => {
-    const { run } = await user(
-      'from nothing',
-      NODES.find(({ major }) => major === 22),
-    );
+    const { run } = await user('from nothing', node22);
     await run(`npm install --global --prefix ../global '${tarball}'`);
     const { next } = JSON.parse(await run('../global/bin/keelson init --json'));
     for (const command of next.filter((each) => each.startsWith('npm '))) await run(command);
@@ -147,6 +153,93 @@ describe('the package', () => {
         else printed += await reader.run(`${command} 2>&1`, [parseInt(status)]);
       }
     }
+  });
+});
+
+describe('in Next.js', () => {
+  let project;
+  beforeAll(async () => {
+    await packed();
+    project = await user('next');
+    project.write('package.json', { private: true });
+    const types = 'typescript@5 @types/react @types/node@20';
+    await project.run(`npm install '${tarball}' xstate zod hono next@16 react react-dom ${types}`);
+    await project.run('npx keelson init && rm machines/refund.test.ts');
+    writeExamples(project, /^(app|lib)\//);
+  });
+
+  // Left out of the bundle, Keelson has another copy of Hono, XState and Zod than the app.
+  test.each([
+    ['bundled', []],
+    ['external', ['keelson']],
+  ])('%s, it serves everything, and a worker finishes its run', async (ticket, serverExternalPackages) => {
+    project.write('next.config.mjs', `export default ${JSON.stringify({ serverExternalPackages })};`);
+    expect(await project.run('npx next build 2>&1')).not.toMatch(/warning|not found/i);
+    project.background('npx keelson worker --db runs.db --offline');
+    const origin = await project.serve(`FLOWS_TOKEN=${TOKEN} npx next start --hostname 127.0.0.1`);
+    await expectMounted(origin, ticket, '/refunds');
+  });
+});
+
+describe.skipIf(!node22 && !process.env.CI)('without the native SQLite, on Node 22', () => {
+  const RUN = 'run refund --offline -F id=T -F "text=Please refund 45 dollars" --key';
+  const BINARY = "find node_modules -name 'better_sqlite3.node'";
+  let project;
+  beforeAll(async () => {
+    await packed();
+    project = shell(join(scratch, 'pnpm'), node22);
+    project.write('package.json', { private: true });
+    await project.run(`npx --yes pnpm@10 add '${tarball}' xstate zod hono @hono/node-server esbuild`);
+    await project.run('npx keelson init');
+  });
+
+  test('pnpm runs no scripts, and each driver finishes a run that the other began', async () => {
+    expect(await project.run(BINARY)).toBe('');
+    const native = await user('pnpm');
+    const keelson = `node '${join(scratch, 'keelson/dist/src/cli/main.js')}'`;
+    await project.run(`npx keelson ${RUN} a`, [4]);
+    await native.run(`${keelson} ${RUN} b`, [4]);
+    for (const printed of [
+      await project.run('npx keelson approve refund:b --json'),
+      await native.run(`${keelson} approve refund:a --json`),
+    ]) {
+      expect(JSON.parse(printed)).toMatchObject({ state: 'paid', outcome: 'verified' });
+    }
+  });
+
+  test("the store's tests pass on node:sqlite", async () => {
+    const { run } = shell(join(scratch, 'keelson'), node22);
+    const aside = 'node_modules/better-sqlite3/build';
+    await run(`mv ${aside} ${aside}.aside`);
+    onTestFinished(() => run(`mv ${aside}.aside ${aside}`));
+    const tests = 'test/store/sqlite test/store/conformance test/store/encryption';
+    expect(await run(`npx vitest run ${tests} 2>&1`)).toMatch(/Test Files +3 passed/);
+  });
+
+  test.each([
+    ['cjs', ''],
+    ['mjs', '--format=esm --minify'],
+  ])('an esbuild bundle as .%s needs no other file', async (extension, flags) => {
+    writeExamples(project, /^(server|worker)\.ts$/);
+    const out = join(scratch, extension);
+    await project.run(
+      `${/^npx esbuild .*/m.exec(PAGE)[0]} ${flags} --outdir='${out}' --out-extension:.js=.${extension}`,
+    );
+    const deployed = shell(out, node22);
+    deployed.background(`node worker.${extension}`);
+    await expectMounted(await deployed.serve(`node server.${extension}`), extension);
+  });
+
+  test('npm installs it where the binary can be neither found nor compiled', async () => {
+    const nowhere = join(scratch, 'nowhere');
+    // With this, the install script compiles instead of downloading, and then finds no headers.
+    const variables = { npm_config_build_from_source: 'true', npm_config_nodedir: nowhere };
+    const bare = shell(join(scratch, 'no compiler'), node22, variables);
+    const { run } = bare;
+    bare.write('package.json', { private: true });
+    await run(`npm install '${tarball}' && npx keelson init`);
+    expect(await run(BINARY)).toBe('');
+    await run(`npx keelson ${RUN} a`, [4]);
   });
 });
 

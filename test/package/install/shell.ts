@@ -27,6 +27,7 @@ export function shell(folder, node, variables = {}) {
     PATH: [join(node.prefix, 'bin'), ...path].join(delimiter),
     NO_COLOR: '1',
     PORT: '0',
+    NEXT_TELEMETRY_DISABLED: '1',
     npm_config_nodedir: node.prefix,
     npm_config_prefer_offline: 'true',
     ...variables,
@@ -48,8 +49,19 @@ export function shell(folder, node, variables = {}) {
     return { child, printed, ended };
   }
 
+  /** Starts a process that lasts until the test ends. */
+  function background(command) {
+    const started = start(command);
+    onTestFinished(async () => {
+      if (started.child.exitCode === null) process.kill(-started.child.pid!, 'SIGTERM');
+      await started.ended;
+    });
+    return started;
+  }
+
   return {
     folder,
+    background,
     write(file, text) {
       mkdirSync(dirname(join(folder, file)), { recursive: true });
       writeFileSync(join(folder, file), typeof text === 'string' ? text : JSON.stringify(text));
@@ -64,11 +76,7 @@ export function shell(folder, node, variables = {}) {
 
     /** Starts a server that lasts until the test ends, and gives the URL that it prints. */
     serve(command) {
-      const { child, printed, ended } = start(command);
-      onTestFinished(async () => {
-        if (child.exitCode === null) process.kill(-child.pid!, 'SIGTERM');
-        await ended;
-      });
+      const { child, printed, ended } = background(command);
       return new Promise((resolve, reject) => {
         child.stdout.on('data', () => {
           const url = /http:\/\/127\.0\.0\.1:\d+(?=\D)/.exec(printed.stdout);
