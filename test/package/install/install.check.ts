@@ -163,7 +163,7 @@ describe('in Next.js', () => {
     project = await user('next');
     project.write('package.json', { private: true });
     const types = 'typescript@5 @types/react @types/node@20';
-    await project.run(`npm install '${tarball}' xstate zod hono next@16 react react-dom ${types}`);
+    await project.run(`npm install '${tarball}' xstate zod hono@4 next@16 react react-dom ${types}`);
     await project.run('npx keelson init && rm machines/refund.test.ts');
     writeExamples(project, /^(app|lib)\//);
   });
@@ -189,7 +189,7 @@ describe.skipIf(!node22 && !process.env.CI)('without the native SQLite, on Node 
     await packed();
     project = shell(join(scratch, 'pnpm'), node22);
     project.write('package.json', { private: true });
-    await project.run(`npx --yes pnpm@10 add '${tarball}' xstate zod hono @hono/node-server esbuild`);
+    await project.run(`npx --yes pnpm@10 add '${tarball}' xstate zod hono@5 @hono/node-server esbuild`);
     await project.run('npx keelson init');
   });
 
