@@ -1,14 +1,11 @@
 import { Worker } from 'node:worker_threads';
-import type { ElkNode } from 'elkjs';
+import type { ELK, ElkNode } from 'elkjs';
 import { KeelsonError } from '../core/errors.ts';
-import { ELK_SOURCE } from './elk-source.ts';
 
 /** Given as text, so that it starts the same way from the sources, from the build and under any loader. */
 const PROGRAM = `
 const { parentPort, workerData } = require('node:worker_threads');
-const loaded = { exports: {} };
-new Function('module', 'exports', 'require', workerData)(loaded, loaded.exports, require);
-const elk = new loaded.exports();
+const elk = new (require(workerData))();
 parentPort.on('message', ({ id, graph }) =>
   elk.layout(graph).then(
     (placed) => parentPort.postMessage({ id, json: JSON.stringify(placed) }),
@@ -24,16 +21,33 @@ type Thread = (graph: ElkNode) => Promise<ElkNode>;
 let thread: Thread | undefined;
 
 /** Runs elkjs on a thread of its own, which holds the process open only while it has work. */
-export function runElk(graph: ElkNode): Promise<ElkNode> {
-  thread ??= startThread();
-  return thread(graph);
+export async function runElk(graph: ElkNode): Promise<ElkNode> {
+  const file = thread ? undefined : findElk();
+  if (file) thread = startThread(file);
+  if (thread) return thread(graph);
+  // A bundle has elkjs inside it, and no file for a thread to load.
+  const { default: Elk } = await import('elkjs/lib/elk.bundled.js');
+  // Its declarations describe an ES module, and it is CommonJS.
+  return new (Elk as unknown as new () => ELK)().layout(graph);
 }
 
-function startThread(): Thread {
+function findElk(): string | undefined {
+  try {
+    // Taken this way, it is left alone by bundlers, which would make a module's number of the path.
+    return process
+      .getBuiltinModule('node:module')
+      .createRequire(import.meta.url)
+      .resolve('elkjs/lib/elk.bundled.js');
+  } catch {
+    return undefined;
+  }
+}
+
+function startThread(workerData: string): Thread {
   // elkjs recurses as deep as a chart is long.
   const worker = new Worker(PROGRAM, {
     eval: true,
-    workerData: ELK_SOURCE,
+    workerData,
     execArgv: [],
     resourceLimits: { stackSizeMb: 32 },
   });

@@ -92,8 +92,7 @@ describe('the package', () => {
   });
 
   test('holds a fresh build, the docs with their examples, and nothing else', () => {
-    const built =
-      /^package\/(docs\/|machines\/|visualizations\/|dist\/(src|server)\/.*\.(js|d\.ts|LICENSE\.md)$)/;
+    const built = /^package\/(docs\/|machines\/|visualizations\/|dist\/(src|server)\/.*\.(js|d\.ts)$)/;
     expect(files.filter((file) => !built.test(file)).sort()).toEqual(
       ['LICENSE', 'README.md', 'api-report.md', 'package.json'].map((name) => `package/${name}`),
     );
