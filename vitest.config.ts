@@ -9,6 +9,7 @@ const source = (path: string): string => fileURLToPath(new URL(path, import.meta
 export const alias = {
   'keelson/testing': source('src/testing/index.ts'),
   'keelson/server': source('server/index.ts'),
+  'keelson/client': source('src/client/index.ts'),
   'keelson/postgres': source('src/store/postgres/index.ts'),
   'keelson/temporal': source('src/engine/temporal/index.ts'),
   keelson: source('src/index.ts'),

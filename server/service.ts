@@ -65,8 +65,7 @@ export class Service {
     throw new HttpError(
       501,
       'invalid_config',
-      "Watchers' tokens are signed with a key from the database, and Temporal or a store of your own keeps none. " +
-        'On Temporal, set KEELSON_KEYS or the option encryption, and they are signed with those.',
+      "This engine has no key to sign watchers' tokens with. On Temporal, set KEELSON_KEYS or the option encryption.",
     );
   }
 

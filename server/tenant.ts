@@ -10,7 +10,10 @@ import { approvalNotFound, isKeelsonError, KeelsonError, runNotFound } from '../
 import { keyedId, type OutsideEvent, parseKeyedId, parseWaitId, type Run } from '../src/core/run.ts';
 
 /** What routes may ask of an engine. */
-export type RouteEngine = Omit<Engine, 'prune' | 'health' | 'close' | 'signingKeys' | 'start' | 'get' | 'wait' | 'send'> & {
+export type RouteEngine = Omit<
+  Engine,
+  'prune' | 'health' | 'close' | 'signingKeys' | 'start' | 'get' | 'wait' | 'send'
+> & {
   start(name: string, input?: unknown, options?: StartOptions): Promise<Run>;
   get(id: string): Promise<Run>;
   wait(id: string, options?: WaitOptions): Promise<Run>;

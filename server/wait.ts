@@ -51,7 +51,8 @@ async function waited(
     const run = await act();
     if (run.status === 'done') return run;
     // The act is durable, so its reply is a success even when the wait is cut short.
-    return await service.engineFor(caller)
+    return await service
+      .engineFor(caller)
       .wait(run.id, { until, timeout: wait * 1000, signal: hold.signal })
       .catch(() => service.engineFor(caller).get(run.id))
       .catch(() => run);

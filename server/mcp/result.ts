@@ -14,7 +14,7 @@ export type ToolResult = {
   isError: boolean;
 };
 
-const records = z.array(z.looseObject({}));
+const records = z.array(z.looseObject({})).readonly();
 
 const Result = z.looseObject({
   summary: z.string().describe('Where the run stands, and what to do next.'),
@@ -44,7 +44,8 @@ const NO_REPEAT = 'Some of its effects may have been applied, so do not start it
 
 const ENDINGS: Record<Outcome, string> = {
   verified: 'VERIFIED: the run has ended, and its result was checked.',
-  unverified: 'UNVERIFIED: the run has ended, but not all that a model wrote was checked. Say so if you use it.',
+  unverified:
+    'UNVERIFIED: the run ended well, but nothing checked its result, or not all of it. Say so if you use it.',
   partial: `PARTIAL: the run has ended, but part of its work failed. This is not a success. ${NO_REPEAT}`,
   failed: `FAILED: the run did not succeed. ${NO_REPEAT}`,
   incomplete: `INCOMPLETE: the run was stopped before it had finished. ${NO_REPEAT}`,
@@ -86,7 +87,10 @@ export function runResult(run: ShownRun, workflow: Workflow | undefined): ToolRe
 }
 
 export function problemResult({ code, detail, details }: Problem): ToolResult {
-  return { content: [{ type: 'text', text: JSON.stringify({ error: code, detail, details }) }], isError: true };
+  return {
+    content: [{ type: 'text', text: JSON.stringify({ error: code, detail, details }) }],
+    isError: true,
+  };
 }
 
 function summaryOf({ id, outcome, status, waitingFor, withheld, offline }: ShownRun): string {
@@ -99,7 +103,9 @@ function summaryOf({ id, outcome, status, waitingFor, withheld, offline }: Shown
   return [
     `NOT FINISHED: run ${id} ${status === 'waiting' && waits ? `waits for ${waits}` : 'is still at work'}.`,
     'There is no result yet. Do not report it as done, or start another.',
-    withheld ? 'If the call had an idempotencyKey, repeat it to see how the run stands.' : 'Follow it with get_run.',
+    withheld
+      ? 'If the call had an idempotencyKey, repeat it to see how the run stands.'
+      : 'Follow it with get_run.',
     ...notes,
   ].join(' ');
 }

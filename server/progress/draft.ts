@@ -42,7 +42,7 @@ export class DraftReader {
     return this.#changes;
   }
 
-  #take({ value, key, parent, stack, partial }: ParsedElementInfo.ParsedElementInfo): void {
+  #take({ value, key, parent, stack, partial }: ParsedElementInfo): void {
     const given = this.#given;
     if (!partial) this.#given = 0;
     if (key === undefined || stack.length > DEEPEST || (partial && typeof value !== 'string')) return;

@@ -25,7 +25,11 @@ export const progressRoutes = new Hono<Env>()
     async (c) => {
       const lifetime = milliseconds(c.req.valid('json').expires ?? '1h', 'expires', 'invalid_request');
       if (lifetime > LIMITS.watcherSeconds * 1000)
-        throw overLimit(400, 'watcherSeconds', `expires is over its limit of ${LIMITS.watcherSeconds} seconds.`);
+        throw overLimit(
+          400,
+          'watcherSeconds',
+          `expires is over its limit of ${LIMITS.watcherSeconds} seconds.`,
+        );
       const { id: runId } = await engineOf(c).get(c.req.param('id'));
       const [key] = await c.get('keelson').signingKeys();
       const expiry = Math.ceil(Date.now() + lifetime);
@@ -61,7 +65,10 @@ export const progressRoutes = new Hono<Env>()
 export const preflightRoutes = new Hono<Env>().options(PROGRESS, (c) => {
   c.get('keelson').guard.checkSite(c);
   allowOrigin(c);
-  return c.body(null, 204, { 'Access-Control-Allow-Headers': 'Authorization', 'Access-Control-Max-Age': '600' });
+  return c.body(null, 204, {
+    'Access-Control-Allow-Headers': 'Authorization',
+    'Access-Control-Max-Age': '600',
+  });
 });
 
 /** Call it once the guard has checked the site, which refuses any origin that is not allowed. */

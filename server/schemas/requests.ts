@@ -135,13 +135,14 @@ export const WorkflowQuery = z.strictObject({
 });
 
 export const IdempotencyKey = z
-    .string()
-    .regex(/^[ -~]+$/, 'Expected ASCII text')
-    .refine((key) => key.length <= LIMITS.keyLength, { params: { limit: 'keyLength' } });
+  .string()
+  .regex(/^[ -~]+$/, 'Expected ASCII text')
+  .refine((key) => key.length <= LIMITS.keyLength, { params: { limit: 'keyLength' } });
 
 export const KeyHeader = z.object({
-  'Idempotency-Key': IdempotencyKey.optional()
-    .describe('A request sent again with the same key is not applied again.'),
+  'Idempotency-Key': IdempotencyKey.optional().describe(
+    'A request sent again with the same key is not applied again.',
+  ),
 });
 
 export const ResumeHeader = z.object({

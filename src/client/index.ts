@@ -82,9 +82,15 @@ export async function* follow<Output = unknown>(options: FollowOptions): AsyncGe
     }
     if (signal?.aborted) return;
     if (!last && failures + 1 >= FIRST_TRIES)
-      throw new FollowError('unreachable', `${url} gives no progress. Is this page's origin in allowedOrigins?`);
+      throw new FollowError(
+        'unreachable',
+        `${url} gives no progress. Is this page's origin in allowedOrigins?`,
+      );
     if (last?.connected) yield (last = { ...last, connected: false });
-    await pause(Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2), signal);
+    await pause(
+      Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2),
+      signal,
+    );
   }
 }
 
@@ -120,7 +126,12 @@ function changed(value: unknown, change: Change, copies: Set<unknown>, depth = 0
     typeof key === 'number' ? [...(Array.isArray(value) ? value : [])] : { ...Object(value) };
   const container: Record<string | number, unknown> = Object(copies.has(value) ? value : copy());
   copies.add(container);
-  container[key] = changed(Object.hasOwn(container, key) ? container[key] : undefined, change, copies, depth + 1);
+  container[key] = changed(
+    Object.hasOwn(container, key) ? container[key] : undefined,
+    change,
+    copies,
+    depth + 1,
+  );
   return container;
 }
 

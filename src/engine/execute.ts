@@ -14,7 +14,7 @@ import type { Models } from './models/index.ts';
 export type ResolvedTask = {
   readonly workflow: Workflow;
   readonly runId: string;
-  readonly run: Pick<RunState, 'tenant' | 'startedBy' | 'labels' | 'computedLabels'>;
+  readonly run: Pick<RunState, 'seq' | 'tenant' | 'startedBy' | 'labels' | 'computedLabels'>;
   readonly invocation: Invocation;
   readonly task: Task;
 };

@@ -21,13 +21,17 @@ export class Subscription<State = never> {
   readonly wantsText: boolean;
   #texts: BufferedText[] = [];
   #buffered = 0;
+  readonly #room: number;
   /** Tasks whose text overflowed the buffer. The rest is dropped too, because text with a gap would mislead. */
   readonly #truncated = new Set<number>();
   #notified = false;
   #wake: (() => void) | undefined;
 
-  constructor(wantsText: boolean) {
+  /** `written` is the text of calls that began before it. */
+  constructor(wantsText: boolean, written: readonly BufferedText[] = []) {
     this.wantsText = wantsText;
+    this.#room = written.reduce((room, { text }) => room + text.text.length + CHUNK_OVERHEAD, MAX_BUFFERED);
+    for (const chunk of written) this.pushText(chunk);
   }
 
   readonly notify = (): void => {
@@ -49,7 +53,7 @@ export class Subscription<State = never> {
 
   pushText(chunk: BufferedText): void {
     const { task, text } = chunk.text;
-    if (this.#buffered > MAX_BUFFERED) this.#truncated.add(task);
+    if (this.#buffered > this.#room) this.#truncated.add(task);
     if (this.#truncated.has(task)) return;
     this.#buffered += text.length + CHUNK_OVERHEAD;
     this.#texts.push(chunk);

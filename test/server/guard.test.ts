@@ -54,13 +54,15 @@ describe('without a sign-in', () => {
 describe('with tokens', () => {
   it('guards every route of the API', async () => {
     const { app, call, get } = await testApp({ tokens: TOKENS });
-    const routes = app.routes.filter(({ path }) => path.startsWith('/v1') || path === '/openapi.json');
+    const routes = app.routes.filter(
+      ({ method, path }) => method !== 'OPTIONS' && /^\/(v1|openapi)/.test(path),
+    );
     expect(routes.length).toBeGreaterThan(20);
     for (const { method, path } of routes) {
       const reply = await call(path, { method, headers: as('stranger') });
       expect(reply, path).toMatchObject(problem(401, 'unauthorized'));
       expect(reply.headers.get('www-authenticate')).toBe('Bearer');
-      if (method === 'POST' && !path.endsWith('/walk'))
+      if (method === 'POST' && !/\/(walk|watchers)$/.test(path))
         expect((await call(path, { method, headers: as('reader') })).status, path).toBe(403);
     }
     expect((await get('/healthz', { Host: '192.0.2.1' })).status).toBe(200);

@@ -27,7 +27,7 @@ it('describes every route in valid OpenAPI 3.1', async () => {
   // This throws on a reference that leads nowhere.
   validator.resolveRefs();
 
-  const routes = app.routes.filter(({ path }) => path.startsWith('/v1'));
+  const routes = app.routes.filter(({ method, path }) => path.startsWith('/v1') && method !== 'OPTIONS');
   expect(routes.length).toBeGreaterThan(20);
   for (const { method, path } of routes) {
     expect(document.paths[path.replace(/:(\w+)/, '{$1}')], path).toHaveProperty(method.toLowerCase());
@@ -66,7 +66,7 @@ it('replies as it says it does, with no field left out of the description', asyn
   await start('notes');
 
   const reads = app.routes.filter(
-    ({ method, path, handler }) => method === 'GET' && path.startsWith('/v1') && operationOf(handler),
+    ({ method, path, handler }) => method === 'GET' && path.startsWith('/v1') && operationOf(handler)?.reply,
   );
   expect(reads.length).toBeGreaterThan(10);
   // Only `keelson dev` has refused workflows, and refused.test.ts holds that reply to its schema.

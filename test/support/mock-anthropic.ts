@@ -48,6 +48,8 @@ export type Reply = {
   readonly headers?: Readonly<Record<string, string>>;
   /** Milliseconds, or a promise, to wait for before any reply. */
   readonly delay?: number | Promise<unknown>;
+  /** A promise to wait for halfway through the stream. */
+  readonly pause?: Promise<unknown>;
   /** Halfway through the stream: go silent, drop the connection, end it cleanly, or send an overload event. `early` sends that before any content. */
   readonly fault?: 'stall' | 'cut' | 'end' | 'overloaded' | 'early';
 };
@@ -245,13 +247,17 @@ function sendAnswer(response: ServerResponse, request: MockRequest, reply: Reply
     { type: 'message_delta', delta: stop, usage: { output_tokens: usage.output_tokens } },
     { type: 'message_stop' },
   ];
-  const sent = reply.fault
-    ? events.slice(0, reply.fault === 'early' ? 1 : Math.ceil(events.length / 2))
-    : events;
+  const sent =
+    reply.fault || reply.pause
+      ? events.slice(0, reply.fault === 'early' ? 1 : Math.ceil(events.length / 2))
+      : events;
   if (reply.fault === 'overloaded' || reply.fault === 'early')
     sent.push({ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
-  const stream = sent.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
-  if (reply.fault === 'stall') response.write(stream);
+  const textOf = (some: Block[]): string =>
+    some.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+  const stream = textOf(sent);
+  void reply.pause?.then(() => response.end(textOf(events.slice(sent.length))));
+  if (reply.fault === 'stall' || reply.pause) response.write(stream);
   else if (reply.fault === 'cut') response.write(stream, () => response.socket?.end());
   else response.end(stream);
 }

@@ -10,6 +10,7 @@ import type {
   RunFilter,
   StartOptions,
   WaitOptions,
+  SigningKeys,
 } from '../../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
@@ -47,6 +48,7 @@ import { startSchedules, storeScheduler } from './schedules.ts';
 import { drain } from './shutdown.ts';
 import { startUpgrades } from './upgrades.ts';
 import { allIdle } from './wait-group.ts';
+import { storedSigningKey } from './signing-key.ts';
 import { Worker } from './worker.ts';
 
 /** The engine that executes runs in this process and keeps them in a `Store`. */
@@ -207,6 +209,11 @@ export class LocalEngine extends BaseEngine implements Engine {
     { after = 0, signal }: { readonly after?: number; readonly signal?: AbortSignal } = {},
   ): AsyncIterable<Entry | LiveText> {
     yield* this.#reader.watch(await this.#reader.resolve(id), checkCount('after', after, 0), signal);
+  }
+
+  async signingKeys(): Promise<SigningKeys> {
+    this.checkReadable();
+    return [await storedSigningKey(this.#host.store)];
   }
 
   protected async storedChart(hash: string): Promise<Chart | undefined> {

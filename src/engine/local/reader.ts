@@ -132,7 +132,7 @@ export class Reader {
   }
 
   async *watch(id: string, after: number, signal?: AbortSignal): AsyncGenerator<Entry | LiveText> {
-    const subscription = new Subscription<Stored>(true);
+    const subscription = new Subscription<Stored>(true, this.#host.models.written.of(id));
     const watcher = new Watcher(subscription, after, signal);
     let cursor: Cursor | undefined;
     const unsubscribe = this.#subscribe(id, subscription, () => cursor, signal);

@@ -3,15 +3,19 @@ import { isKeelsonError, messageOf } from '../../core/errors.ts';
 import type { ModelCall, ModelRequest, ModelResult } from '../../core/model.ts';
 import { routeOf } from '../../core/providers.ts';
 import type { ModelsEnv, Reported } from '../../kernel/input.ts';
+import { stepOf } from '../../kernel/lookup.ts';
 import { labelsOf, placeOf } from '../../kernel/view.ts';
 import type { ResolvedTask, TaskIO } from '../execute.ts';
 import type { CommonOptions, WithDefaults } from '../options.ts';
 import { Batches } from './batches.ts';
 import { Outages } from './outages.ts';
+import { Written } from './written.ts';
 
 /** Makes an engine's model calls, each through the client that serves its model, and tells the kernel what it learns. */
 export class Models implements ModelsEnv {
   readonly patience: number | undefined;
+  /** Kept only for steps with `stream`. */
+  readonly written = new Written();
   readonly #options: WithDefaults<CommonOptions>;
   readonly #outages: Outages;
   readonly #batches: Batches;
@@ -43,12 +47,19 @@ export class Models implements ModelsEnv {
     const request = prefix ? { ...asked, model: name } : asked;
     const [call, { signal }] = [identityOf(work), io];
     const where = { ...placeOf(invocation), step: invocation.step, invocation: invocation.id, task: task.id };
-    const onText = (text: string): void => io.onText?.({ type: 'text', ...where, text });
+    const written = isDrafted(work)
+      ? this.written.open(work.runId, { type: 'text', ...where }, work.run.seq)
+      : undefined;
+    const onText = (text: string): void => {
+      written?.add(text);
+      io.onText?.({ type: 'text', ...where, text });
+    };
     const result = task.batch
       ? await this.#batches.advance(client.batches, { id: call.id, request, task, signal })
       : await this.#outages.watch(asked.model, signal, () =>
           attempt(() => client.call(request, { signal, onText, call })),
         );
+    written?.close();
     // The model that answered is named as steps name it, or it could be given another provider's price.
     return prefix && result.type === 'answer' ? { ...result, model: prefix + result.model } : result;
   }
@@ -58,6 +69,15 @@ export function patienceOf({ patience }: Pick<CommonOptions, 'patience'>): numbe
   return patience === undefined
     ? undefined
     : milliseconds(patience, 'createEngine(): patience', 'invalid_config');
+}
+
+function isDrafted({ workflow, invocation }: ResolvedTask): boolean {
+  try {
+    return stepOf(workflow, invocation).traits.stream?.draft !== undefined;
+  } catch {
+    // A deploy has removed the step. Its call goes ahead, and the kernel judges the result.
+    return false;
+  }
 }
 
 function identityOf({ workflow, runId, run, invocation: { state }, task }: ResolvedTask): ModelCall {

@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import type { Chart } from '../../core/chart.ts';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import type {
@@ -9,6 +10,7 @@ import type {
   Page,
   RunFilter,
   WaitOptions,
+  SigningKeys,
 } from '../../core/engine.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
 import type { Approval, Run, RunSummary } from '../../core/run.ts';
@@ -143,6 +145,14 @@ export class TemporalEngine extends BaseEngine implements Engine {
     { after = 0, signal }: { readonly after?: number; readonly signal?: AbortSignal } = {},
   ): AsyncIterable<Entry | LiveText> {
     yield* watchLog(this.#host, this.#target(id), checkCount('after', after, 0), signal);
+  }
+
+  /** Temporal has no place for a secret, so these are derived from the keys of `encryption`. */
+  async signingKeys(): Promise<SigningKeys | undefined> {
+    const [first, ...others] = (this.#host.options.encryption?.keys ?? []).map((key) =>
+      createHmac('sha256', Buffer.from(key, 'base64')).update('keelson signing key').digest(),
+    );
+    return first && [first, ...others];
   }
 
   protected storedChart(hash: string): Promise<Chart | undefined> {

@@ -69,7 +69,7 @@ export async function* watchLog(
 ): AsyncGenerator<Entry | LiveText> {
   const latest = await host.history.latest(target);
   const { id } = latest.doc.run;
-  const subscription = new Subscription(true);
+  const subscription = new Subscription(true, host.models.written.of(id));
   const watcher = new Watcher(subscription, after, signal);
   const subscriptions = host.subscriptions.get(id) ?? new Set();
   host.subscriptions.set(id, subscriptions.add(subscription));
