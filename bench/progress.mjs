@@ -2,9 +2,9 @@
 import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { serve } from '@hono/node-server';
-import { chart, createEngine, llm, sqlite, workflow } from 'keelson';
-import { follow } from 'keelson/client';
-import { createApp } from 'keelson/server';
+import { chart, createEngine, llm, sqlite, workflow } from '../dist/src/index.js';
+import { follow } from '../dist/src/client/index.js';
+import { createApp } from '../dist/server/index.js';
 import { z } from 'zod';
 
 const SHAPES = {

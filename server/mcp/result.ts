@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { own } from '../../src/core/data.ts';
+import { isRecord, own } from '../../src/core/data.ts';
 import type { Outcome, Wait } from '../../src/core/run.ts';
+import type { JsonSchema } from '../../src/core/schema.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
 import type { Problem } from '../problem.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
@@ -34,10 +35,26 @@ const Result = z.looseObject({
 
 export function resultSchema(workflow?: Workflow): ObjectSchema {
   const envelope = objectSchema(Result);
-  const output = jsonSchemaOf(workflow?.output, 'output') ?? {};
+  const output = lenient(jsonSchemaOf(workflow?.output, 'output') ?? {});
   const { schema, definitions } = nested(output, '/properties/output/anyOf/0');
   const properties = { ...Object(envelope.properties), output: { anyOf: [schema, { type: 'null' }] } };
   return { ...envelope, properties, ...definitions };
+}
+
+const DISPUTED = new Set(['pattern', 'format', 'minLength', 'maxLength', 'multipleOf']);
+
+/**
+ * Without the keywords that validators read differently from Zod, which has checked the output already.
+ * A client that refused the result of a run that has paid would have its agent try again.
+ */
+function lenient(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (key, value: unknown) => {
+    // A field with such a name has a schema for its value.
+    if (DISPUTED.has(key) && typeof value !== 'object') return undefined;
+    if (!isRecord(value) || !Array.isArray(value.oneOf)) return value;
+    const { oneOf: anyOf, ...rest } = value;
+    return { ...rest, anyOf };
+  });
 }
 
 const NO_REPEAT = 'Some of its effects may have been applied, so do not start it again without asking.';

@@ -23,15 +23,14 @@ export async function* progressEvents(
   for await (const item of engine.watch(run.id, { signal })) {
     if (item.type === 'text') {
       steps.read(item);
-    } else {
-      steps.apply(item);
-      if (item.seq > run.seq) run = await engine.get(run.id);
-      // The run may be ahead of the entries, and must not be shown as done before its last value.
-      if (item.seq < run.seq) continue;
+      if (shown !== '') yield* steps.flush();
+      continue;
     }
-    if (item.type === 'text' && shown === '') continue;
+    steps.apply(item);
+    if (item.seq > run.seq) run = await engine.get(run.id);
+    // The run may be ahead of the entries, and must not be shown as done before its last value.
+    if (item.seq < run.seq) continue;
     yield* steps.flush();
-    if (item.type === 'text') continue;
     const data = progressOf(run);
     if (JSON.stringify(data) !== shown) yield { event: 'run', data };
     shown = JSON.stringify(data);
@@ -45,9 +44,10 @@ function progressOf({ status, state, outcome, waitingFor }: Run): RunProgress {
 
 type Active = {
   readonly source: StepSource;
-  /** The step at work, which after a failure is its fallback. */
+  readonly first: Step | undefined;
+  /** The step at work: that of the state, or a fallback. Undefined where the log does not say which. */
   step: Step | undefined;
-  isShown: boolean;
+  hasDraft: boolean;
   /** Its latest model call. */
   task: number;
   reader?: DraftReader;
@@ -64,9 +64,12 @@ class StreamedSteps {
   }
 
   apply(entry: Entry): void {
-    if (entry.type === 'run.ended') {
-      // A step that stops its run stays as it is, for a retry.
-      for (const active of this.#active.values()) this.#show(active, 'withdrawn');
+    if (entry.type === 'run.ended' || entry.type === 'run.upgraded') {
+      for (const active of this.#active.values()) {
+        if (entry.type === 'run.ended') this.#show(active, 'withdrawn');
+        // A fallback may now go on, or give way to its step again.
+        if (active.step !== active.first) active.step = undefined;
+      }
     }
     if (!('invocation' in entry)) return;
     if (entry.type === 'step.started' && (entry.kind === 'llm' || entry.kind === 'agent')) {
@@ -74,7 +77,7 @@ class StreamedSteps {
       const source = { id: `${name}@${placeLabel(entry)}`, step: name, state, item };
       const step = stepAt(this.#workflow, entry);
       if (!this.#active.has(entry.invocation))
-        this.#active.set(entry.invocation, { source, step, isShown: false, task: -1 });
+        this.#active.set(entry.invocation, { source, first: step, step, hasDraft: false, task: -1 });
     }
     const active = this.#active.get(entry.invocation);
     if (!active) return;
@@ -82,6 +85,7 @@ class StreamedSteps {
       case 'model.called':
         return this.#beginCall(active, entry.task);
       case 'step.fallback':
+        this.#show(active, 'withdrawn');
         active.step = active.step?.traits.fallback;
         return this.#show(active, 'draft');
       case 'step.note':
@@ -95,6 +99,10 @@ class StreamedSteps {
         this.#active.delete(entry.invocation);
         return this.#show(active, 'final', entry.output);
       case 'step.failed':
+        this.#show(active, 'withdrawn');
+        // If this stops the run, a retry resumes the same invocation, and not in its fallback.
+        active.step = active.first;
+        return;
       case 'step.stopped':
         this.#active.delete(entry.invocation);
         return this.#show(active, 'withdrawn');
@@ -131,8 +139,9 @@ class StreamedSteps {
   #show(active: Active, status: StepEvent['status'], value?: unknown): void {
     active.reader = undefined;
     // A fallback's output is its step's, whether or not the fallback is marked.
-    active.isShown ||= active.step?.traits.stream !== undefined;
-    if (!active.isShown) return;
+    const isMarked = (active.first?.traits.stream ?? active.step?.traits.stream) !== undefined;
+    if (!isMarked || (status === 'withdrawn' && !active.hasDraft)) return;
+    active.hasDraft = status === 'draft';
     this.#unsent.set(active.source.id, [{ event: 'step', data: { ...active.source, status, value } }]);
   }
 }

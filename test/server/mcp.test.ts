@@ -176,10 +176,21 @@ it('wraps an input that has no room for the key, and renames what MCP cannot nam
 
 it('never lets another ending pass for a verified one', async () => {
   const model = { model: 'claude-haiku-5-5', input: z.unknown(), output: z.string(), prompt: () => 'Hi' };
-  const fallback = code({ input: model.input, output: model.output, run: () => 'Sorry' });
+  const broken = code({
+    input: z.object({}),
+    output: z.object({}),
+    run: () => Promise.reject(new Error('No')),
+  });
+  const caught = chart({ input: z.object({}), actors: { broken } }).createMachine({
+    initial: 'trying',
+    states: {
+      trying: { invoke: { src: 'broken', onDone: 'done', onError: 'done' } },
+      done: { type: 'final' },
+    },
+  });
   const { signIn } = await served([
     oneStep('unverified', llm({ ...model, offline: () => 'Hello' })),
-    oneStep('partial', llm({ ...model, fallback, offline: () => 7 })),
+    workflow({ name: 'partial', machine: caught }),
     taking('failed', undefined, () => Promise.reject(new Error('No'))),
   ]);
   const { call } = await signIn('acme');
@@ -192,6 +203,22 @@ it('never lets another ending pass for a verified one', async () => {
       isError: outcome !== 'unverified',
     });
   }
+});
+
+it("gives an output that the client's validator reads differently from Zod", async () => {
+  const fields = z.object({
+    code: z.string().regex(/^ab$/i),
+    range: z.string().regex(new RegExp('^\\d\\-\\d$')),
+    link: z.url(),
+    pattern: z.number(),
+  });
+  const machine = chart({ input: fields, output: fields, actors: {} }).createMachine({
+    initial: 'done',
+    states: { done: { type: 'final' } },
+  });
+  const { call } = await (await served([workflow({ name: 'echo', machine })])).signIn('acme');
+  const output = { code: 'AB', range: '1-2', link: 'https://example.com/é é', pattern: 1 };
+  expect(await call('echo', output)).toMatchObject({ isError: false, output });
 });
 
 it('serves the workflows of the latest reload', async () => {

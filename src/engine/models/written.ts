@@ -14,7 +14,9 @@ export class Written {
     this.#byRun.set(runId, calls.add(call));
     return {
       add: (text) => void (call.text += text),
-      close: () => void (calls.delete(call) && calls.size === 0 && this.#byRun.delete(runId)),
+      close: () => {
+        if (calls.delete(call) && calls.size === 0) this.#byRun.delete(runId);
+      },
     };
   }
 
