@@ -162,6 +162,11 @@ export function isMachine(value: unknown): value is AnyStateMachine {
 /** For a workflow that runs by itself: a bare machine is named by its id, or if it has none by `unnamed`. */
 export function toWorkflow(value: Workflow | AnyStateMachine, unnamed?: string): Workflow {
   if (isWorkflow(value)) return value;
+  if (!isMachine(value))
+    throw new KeelsonError(
+      'invalid_workflow',
+      "A workflow must come from workflow() or from XState's createMachine().",
+    );
   return workflow({ name: value.config.id || (unnamed ?? value.id), machine: value });
 }
 

@@ -4,7 +4,7 @@ import { afterAll, expect, test, vi } from 'vitest';
 import * as explorer from '../../src/explore/explore.ts';
 
 const folder = new URL('../../machines/', import.meta.url);
-const files = readdirSync(folder).filter((name) => name.endsWith('.ts'));
+const files = readdirSync(folder).filter((name) => /^[^.]+\.ts$/.test(name));
 
 // testPaths searches each chart, which takes seconds, so the findings are read from that same search.
 const searches = vi.spyOn(explorer, 'explore');

@@ -283,3 +283,9 @@ describe('the scripted model', () => {
     });
   });
 });
+
+test('refuses what is neither a workflow nor a machine, such as an evaluation', async () => {
+  await expect(testRun({ cases: [] })).rejects.toThrow(
+    /must come from workflow\(\) or from XState's createMachine\(\)/,
+  );
+});

@@ -7,7 +7,7 @@ import { describeTemporal, freshQueue } from '../../support/temporal.ts';
 
 const machines = new URL('../../../machines/', import.meta.url);
 // Temporal refuses payable's limits across runs.
-const files = readdirSync(machines).filter((name) => name.endsWith('.ts') && name !== 'payable.ts');
+const files = readdirSync(machines).filter((name) => /^[^.]+\.ts$/.test(name) && name !== 'payable.ts');
 const workflows = await Promise.all(
   files.map(async (file) => (await import(new URL(file, machines).href)).default),
 );
