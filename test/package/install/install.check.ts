@@ -207,7 +207,8 @@ describe.skipIf(!node22 && !process.env.CI)('without the native SQLite, on Node 
   });
 
   test("the store's tests pass on node:sqlite", async () => {
-    const { run } = shell(join(scratch, 'keelson'), node22);
+    // In CI, these files would insist on a Postgres server, which is not in question here.
+    const { run } = shell(join(scratch, 'keelson'), node22, { CI: '' });
     const aside = 'node_modules/better-sqlite3/build';
     await run(`mv ${aside} ${aside}.aside`);
     onTestFinished(() => run(`mv ${aside}.aside ${aside}`));
