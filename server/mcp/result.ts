@@ -33,11 +33,18 @@ const Result = z.looseObject({
   withheld: z.literal(true).optional().describe('The caller may not read the output.'),
 });
 
+// A repeated key may find a run of earlier code, and a client must not refuse that result.
+const OTHER_OUTPUT = {
+  description: 'Null without an output. A run of an earlier version may have another shape.',
+};
+// An output is sent twice, and clients drop their connection at a message of 10 MB.
+const LONGEST_OUTPUT = 1_000_000;
+
 export function resultSchema(workflow?: Workflow): ObjectSchema {
   const envelope = objectSchema(Result);
   const output = lenient(jsonSchemaOf(workflow?.output, 'output') ?? {});
   const { schema, definitions } = nested(output, '/properties/output/anyOf/0');
-  const properties = { ...Object(envelope.properties), output: { anyOf: [schema, { type: 'null' }] } };
+  const properties = { ...Object(envelope.properties), output: { anyOf: [schema, OTHER_OUTPUT] } };
   return { ...envelope, properties, ...definitions };
 }
 
@@ -71,8 +78,9 @@ const ENDINGS: Record<Outcome, string> = {
 /** The first words of the text say how the run stands, because many clients show a model nothing else. */
 export function runResult(run: ShownRun, workflow: Workflow | undefined): ToolResult {
   const { id: runId, status, outcome, state, error, unseen, offline, withheld, output } = run;
+  const isTooLong = JSON.stringify(output ?? null).length > LONGEST_OUTPUT;
   const result = {
-    summary: summaryOf(run),
+    summary: summaryOf(run, isTooLong),
     verified: outcome === 'verified',
     runId,
     workflow: run.workflow,
@@ -89,7 +97,7 @@ export function runResult(run: ShownRun, workflow: Workflow | undefined): ToolRe
     unseen,
     offline,
     withheld,
-    output: output ?? null,
+    output: isTooLong ? null : (output ?? null),
   } satisfies z.input<typeof Result>;
   const json = JSON.stringify(result);
   return {
@@ -110,10 +118,15 @@ export function problemResult({ code, detail, details }: Problem): ToolResult {
   };
 }
 
-function summaryOf({ id, outcome, status, waitingFor, withheld, offline }: ShownRun): string {
+function summaryOf(
+  { id, outcome, status, waitingFor, withheld, offline }: ShownRun,
+  isTooLong: boolean,
+): string {
   const notes = [
     offline && 'It is offline: stand-ins answered in place of its models.',
     withheld && 'Its output is withheld, because this caller lacks the scope read.',
+    isTooLong &&
+      `Its output is left out, being over ${LONGEST_OUTPUT} characters. \`keelson show\` and the HTTP API give it.`,
   ].filter(Boolean);
   if (outcome) return [ENDINGS[outcome], ...notes].join(' ');
   const waits = [...new Set(waitingFor.map(describeWait))].join('; ');

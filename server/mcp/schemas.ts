@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { isRecord, own } from '../../src/core/data.ts';
-import type { JsonSchema } from '../../src/core/schema.ts';
+import type { Issue, JsonSchema } from '../../src/core/schema.ts';
+import type { Shape } from '../../src/core/shape.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { IdempotencyKey, OutsideEvent } from '../schemas/requests.ts';
@@ -70,6 +71,13 @@ export function argumentsOf(workflow: Workflow): { schema: ObjectSchema; isWrapp
     },
     isWrapped: true,
   };
+}
+
+/** Even an input that takes any field must not swallow the key, or a repeated call would start a second run. */
+export function misspeltKeys(fields: object, shape: Shape): Issue[] {
+  return Object.keys(fields)
+    .filter((name) => /^idempoten\w+[_-]?key$/i.test(name) && !shape.declared.includes(name))
+    .map((path) => ({ path, message: 'write it as idempotencyKey.' }));
 }
 
 /** A schema with an id is only a reference to one of its own `$defs`. */

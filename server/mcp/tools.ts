@@ -1,5 +1,8 @@
+import { own } from '../../src/core/data.ts';
 import { KeelsonError } from '../../src/core/errors.ts';
 import { memoize } from '../../src/core/memoize.ts';
+import { shapeFor } from '../../src/core/shape-for.ts';
+import { refuseStrays, straysIn } from '../../src/core/strays.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
 import { sendEvent, startRun } from '../actions.ts';
 import { check, checkScope } from '../operation.ts';
@@ -29,6 +32,7 @@ type Tool = {
 };
 
 const ARGUMENTS = 'The call';
+const ARGUMENTS_AT = 'The call, at';
 const UNTIL_REST = { wait: schemas.WAIT_SECONDS };
 
 const RUN_TOOLS: readonly Tool[] = [
@@ -55,8 +59,12 @@ const RUN_TOOLS: readonly Tool[] = [
       outputSchema: resultSchema(),
     },
     scope: 'run',
-    run(call, args) {
+    async run(call, args) {
       const { runId, event, idempotencyKey } = check(ARGUMENTS, schemas.SendEvent, args);
+      const { type, ...payload } = event;
+      const engine = call.service.engineFor(call.caller);
+      const { events = {} } = loadedWorkflow(engine, (await engine.get(runId)).workflow) ?? {};
+      refuseStrays(straysIn(payload, shapeFor(own(events, type)), ['event']), ARGUMENTS_AT);
       return actAndWait(call, UNTIL_REST, () => sendEvent(call, runId, event, idempotencyKey));
     },
   },
@@ -67,6 +75,7 @@ const workflowTools = new WeakMap<Workflow, Tool>();
 function workflowTool(workflow: Workflow): Tool {
   const { name, description = `Runs the workflow ${name}.` } = workflow;
   const { schema, isWrapped } = schemas.argumentsOf(workflow);
+  const shape = shapeFor(workflow.input);
   return {
     listing: {
       name: schemas.toolName(name),
@@ -80,6 +89,8 @@ function workflowTool(workflow: Workflow): Tool {
       const { idempotencyKey: _, ...fields } = args;
       const { idempotencyKey: key } = check(ARGUMENTS, isWrapped ? schemas.Wrapped : schemas.Keyed, args);
       const input = isWrapped ? args.input : fields;
+      if (!isWrapped) refuseStrays(schemas.misspeltKeys(fields, shape), ARGUMENTS_AT);
+      refuseStrays(straysIn(input, shape), ARGUMENTS_AT);
       return actAndWait(call, UNTIL_REST, () => startRun(call, name, input, { key }));
     },
   };

@@ -10,6 +10,7 @@ type Path = Change['path'];
 const DEEPEST = 32;
 // Reading the end of a growing string copies it whole, so a long one is read once it has grown by this share.
 const GROWTH = 1 / 256;
+const OPENING = /^\s{0,99}(`{1,3}\w{0,9}\s{0,99})?$/;
 const WRAPPERS = new Set(['optional', 'nullable', 'default', 'prefault', 'nonoptional', 'readonly']);
 const SCALARS = new Set(['string', 'number', 'boolean', 'enum', 'literal', 'null']);
 
@@ -20,6 +21,7 @@ export class DraftReader {
   /** Lists with an item that showed nothing. Later ones would leave a hole. */
   readonly #cutShort = new WeakSet<object>();
   #stage: 'before' | 'reading' | 'broken' = 'before';
+  #opening = '';
   #changes: Change[] = [];
   #lastPath: Path = [];
   /** How much of the unfinished string has been given. */
@@ -33,8 +35,12 @@ export class DraftReader {
   }
 
   read(text: string): Change[] {
-    // Prose or a fence may come first.
     const start = this.#stage === 'before' ? text.indexOf('{') : 0;
+    if (this.#stage === 'before') {
+      this.#opening += start < 0 ? text : text.slice(0, start);
+      // After prose, an object may be an agent's musing and not its answer.
+      if (!OPENING.test(this.#opening)) this.#stage = 'broken';
+    }
     if (this.#stage === 'broken' || start < 0) return [];
     this.#stage = 'reading';
     this.#changes = [];
@@ -52,7 +58,7 @@ export class DraftReader {
     if (this.#drafted.isBoxed && path.shift() !== 'value') return;
 
     const schema = path.reduce(inside, this.#drafted.schema);
-    if (typeof value === 'string' && schema && bare(schema)?.type === 'string') {
+    if (typeof value === 'string' && schema && isFreeText(schema)) {
       if (partial && value.length - given <= given * GROWTH) return;
       if (given === 0) this.#add({ path, set: value });
       else if (value.length > given) this.#add({ path, append: value.slice(given) });
@@ -90,6 +96,13 @@ function inside(schema: core.$ZodType | undefined, key: string | number): core.$
   const def = schema && bare(schema);
   if (def?.type === 'object' && typeof key === 'string') return own(def.shape, key);
   return def?.type === 'array' && typeof key === 'number' ? def.element : undefined;
+}
+
+/** Part of a text with a format, such as an amount or an address, would mislead. */
+function isFreeText(schema: core.$ZodType): boolean {
+  const def = bare(schema);
+  const hasFormat = def?.checks?.some((check) => check._zod.def.check === 'string_format');
+  return def?.type === 'string' && !('format' in def) && !hasFormat;
 }
 
 function isScalar(schema: core.$ZodType): boolean {

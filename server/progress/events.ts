@@ -7,6 +7,7 @@ import type { Workflow } from '../../src/core/workflow.ts';
 import type { RouteEngine } from '../tenant.ts';
 import { loadedWorkflow } from '../workflows.ts';
 import { DraftReader } from './draft.ts';
+import { Finished } from './finished.ts';
 
 /**
  * A run as its end user sees it. Every event is built field by field, so nothing new in a log can reach it.
@@ -30,6 +31,7 @@ export async function* progressEvents(
     if (item.seq > run.seq) run = await engine.get(run.id);
     // The run may be ahead of the entries, and must not be shown as done before its last value.
     if (item.seq < run.seq) continue;
+    if (run.status === 'done') steps.end(run.output);
     yield* steps.flush();
     const data = progressOf(run);
     if (JSON.stringify(data) !== shown) yield { event: 'run', data };
@@ -56,6 +58,7 @@ type Active = {
 class StreamedSteps {
   readonly #workflow: Workflow | undefined;
   readonly #active = new Map<number, Active>();
+  readonly #finished = new Finished((event) => this.#send(event));
   /** By step, what has yet to be sent. A new value replaces all before it. */
   readonly #unsent = new Map<string, ProgressEvent[]>();
 
@@ -72,6 +75,7 @@ class StreamedSteps {
       }
     }
     if (!('invocation' in entry)) return;
+    this.#finished.apply(entry);
     if (entry.type === 'step.started' && (entry.kind === 'llm' || entry.kind === 'agent')) {
       const { state, item, step: name } = entry;
       const source = { id: `${name}@${placeLabel(entry)}`, step: name, state, item };
@@ -122,6 +126,10 @@ class StreamedSteps {
     this.#unsent.set(id, unsent);
   }
 
+  end(output: unknown): void {
+    this.#finished.end(output);
+  }
+
   flush(): ProgressEvent[] {
     const events = [...this.#unsent.values()].flat();
     this.#unsent.clear();
@@ -142,6 +150,12 @@ class StreamedSteps {
     const isMarked = (active.first?.traits.stream ?? active.step?.traits.stream) !== undefined;
     if (!isMarked || (status === 'withdrawn' && !active.hasDraft)) return;
     active.hasDraft = status === 'draft';
-    this.#unsent.set(active.source.id, [{ event: 'step', data: { ...active.source, status, value } }]);
+    const event = { ...active.source, status, value };
+    this.#finished.note(event);
+    this.#send(event);
+  }
+
+  #send(data: StepEvent): void {
+    this.#unsent.set(data.id, [{ event: 'step', data }]);
   }
 }

@@ -11,7 +11,10 @@ export type Draft<Value> = Value extends readonly (infer Item)[]
       ? { readonly [Key in keyof Value]?: Draft<Value[Key]> }
       : Value;
 
-/** The latest value of a step with `stream: true`. A `final` one is the step's output, which a later gate may still refuse. */
+/**
+ * The latest value of a step with `stream: true`. A `final` one is the step's output, which a later gate may still refuse.
+ * Once the run is done, it stays only if the run's output holds it.
+ */
 export type StepProgress<Output = unknown> = StepSource &
   (
     | { readonly status: 'draft'; readonly value?: Draft<Output> }
@@ -59,16 +62,17 @@ const FIRST_TRIES = 6;
  * Gives a run's progress each time it changes, until the run is done. It reconnects by itself.
  *
  * @example
- * for await (const { steps, outcome } of follow({ url, runId, token })) show(steps[0]?.value, outcome);
+ * for await (const { steps, outcome } of follow({ url, runId, token })) show(steps, outcome);
  */
 export async function* follow<Output = unknown>(options: FollowOptions): AsyncGenerator<Progress<Output>> {
   const { runId, token: source, signal } = options;
   const url = `${options.url.replace(/\/$/, '')}/v1/runs/${encodeURIComponent(runId)}/progress`;
-  let token = typeof source === 'string' ? source : await source();
+  let token: string | undefined;
   let isRenewed = false;
   let last: Progress<Output> | undefined;
   for (let failures = 0; !signal?.aborted; failures++) {
     try {
+      token ??= typeof source === 'string' ? source : await source();
       for await (last of connect<Output>(url, token, signal)) {
         [failures, isRenewed] = [0, false];
         yield last;
@@ -77,8 +81,8 @@ export async function* follow<Output = unknown>(options: FollowOptions): AsyncGe
     } catch (error) {
       if (error instanceof FollowError) {
         if (error.code !== 'unauthorized' || typeof source === 'string' || isRenewed) throw error;
-        [token, isRenewed] = [await source(), true];
-      }
+        [token, isRenewed, failures] = [undefined, true, 0];
+      } else if (token === undefined && failures + 1 >= FIRST_TRIES) throw error;
     }
     if (signal?.aborted) return;
     if (!last && failures + 1 >= FIRST_TRIES)

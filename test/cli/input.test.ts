@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { parseJson } from '../../src/cli/input/json.ts';
 import { neededFields } from '../../src/cli/input/needed.ts';
 import { type Given, readValue } from '../../src/cli/input/read.ts';
-import { shapeFor } from '../../src/cli/input/shape-for.ts';
+import { shapeFor } from '../../src/core/shape-for.ts';
 import { fakeTerminal, project, write } from './cli.ts';
 
 beforeEach(() => void project());

@@ -32,7 +32,7 @@ describe('a draft', () => {
       fc.array(row, { minLength: 1 }),
       fc.integer({ min: 1, max: 9 }),
       (rows, size) => {
-        expect(read(schema, `Here:\n\`\`\`json\n${JSON.stringify({ rows })}\n\`\`\``, size).value).toEqual({
+        expect(read(schema, `\n\`\`\`json\n${JSON.stringify({ rows })}\n\`\`\``, size).value).toEqual({
           rows,
         });
       },
@@ -63,6 +63,16 @@ describe('a draft', () => {
 
   it('never shows part of a number', () => {
     expect(read(z.object({ cents: z.number() }), '{"cents": 120', 1).value).toEqual({});
+  });
+
+  it('never shows part of a text that has a format', () => {
+    const schema = z.object({ amount: z.string().regex(/^\d+(\.\d\d)?$/), to: z.email() });
+    expect(read(schema, '{"amount": "12', 1).value).toEqual({});
+    expect(read(schema, '{"amount": "1250.00", "to": "a@example.co', 1).value).toEqual({ amount: '1250.00' });
+  });
+
+  it('takes no object in prose for the answer', () => {
+    expect(read(Reply, 'The note is {"reply": "a musing"}', 3).value).toEqual({});
   });
 
   it('takes bytes in step with the answer', () => {

@@ -5,12 +5,12 @@ import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { chart, code, llm, workflow } from 'keelson';
+import { chart, code, llm, sqlite, workflow } from 'keelson';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { serve } from '../../server/serve.ts';
 import payout from './fixtures/payout.ts';
-import { as, client, oneStep, problem, recordingLogger, testEngine, TOKENS } from './harness.ts';
+import { as, client, oneStep, problem, recordingLogger, scratch, testEngine, TOKENS } from './harness.ts';
 
 const tokens = [
   ...TOKENS,
@@ -51,8 +51,8 @@ async function connect(transport, mode) {
   return { call, list, tools: await list() };
 }
 
-async function served(workflows, mode = 'auto') {
-  const { engine } = await testEngine({ workflows, offline: true });
+async function served(workflows, mode = 'auto', options = {}) {
+  const { engine } = await testEngine({ workflows, offline: true, ...options });
   const server = await serve({ engine, port: 0, tokens, logger: recordingLogger() });
   onTestFinished(() => server.close());
   const signIn = (name) =>
@@ -219,6 +219,61 @@ it("gives an output that the client's validator reads differently from Zod", asy
   const { call } = await (await served([workflow({ name: 'echo', machine })])).signIn('acme');
   const output = { code: 'AB', range: '1-2', link: 'https://example.com/é é', pattern: 1 };
   expect(await call('echo', output)).toMatchObject({ isError: false, output });
+});
+
+it('refuses an argument that would be dropped, and starts nothing', async () => {
+  const order = z.object({ options: z.object({ dryRun: z.boolean().optional() }).optional() });
+  const { engine, signIn } = await served([
+    taking('order', order),
+    taking('any', z.looseObject({})),
+    booking,
+  ]);
+  const { call } = await signIn('acme');
+  for (const [tool, args, advice] of [
+    ['order', { idempotency_key: 'k' }, 'idempotencyKey'],
+    ['any', { IdempotencyKey: 'k' }, 'idempotencyKey'],
+    ['order', { options: { dry_run: true } }, 'dryRun'],
+  ])
+    expect(await call(tool, args)).toMatchObject({
+      refused: 'invalid_input',
+      text: expect.stringContaining(advice),
+    });
+  expect((await engine.runs()).items).toEqual([]);
+  const { runId } = await call('booking');
+  const event = { type: 'book', day: '2030-05-01', nights: 2 };
+  expect(await call('send_event', { runId, event })).toMatchObject({ refused: 'invalid_input' });
+});
+
+const giving = (schema, value) =>
+  workflow({
+    name: 'giving',
+    machine: chart({ input: z.object({}), output: schema, actors: {} }).createMachine({
+      initial: 'done',
+      states: { done: { type: 'final' } },
+      output: () => value,
+    }),
+  });
+
+it("gives a repeated key its run, whatever today's code gives out", async () => {
+  const db = join(scratch(), 'runs.db');
+  const callWith = async (schema, value) => {
+    const { signIn } = await served([giving(schema, value)], 'auto', { store: sqlite(db) });
+    return (await signIn('acme')).call('giving', { idempotencyKey: 'k' });
+  };
+  const { runId } = await callWith(z.object({ paid: z.number() }), { paid: 5 });
+  expect(await callWith(z.object({ fee: z.number() }), { fee: 1 })).toMatchObject({
+    runId,
+    output: { paid: 5 },
+  });
+});
+
+it('leaves out an output that would cost the client its connection, and says so', async () => {
+  const { call } = await (await served([giving(z.string(), 'x'.repeat(1_000_000))])).signIn('acme');
+  expect(await call('giving')).toMatchObject({
+    status: 'done',
+    output: null,
+    text: expect.stringContaining('left out'),
+  });
 });
 
 it('serves the workflows of the latest reload', async () => {

@@ -3,10 +3,22 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
-import { anthropic, chart, createEngine, fanOut, llm, sqlite, workflow } from 'keelson';
+import {
+  anthropic,
+  approval,
+  chart,
+  check,
+  code,
+  createEngine,
+  fanOut,
+  llm,
+  sqlite,
+  workflow,
+} from 'keelson';
 import { follow } from 'keelson/client';
 import { createApp } from 'keelson/server';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { assign } from 'xstate';
 import { z } from 'zod';
 import { describeInBrowser } from '../support/browser.ts';
 import { mockAnthropic } from '../support/mock-anthropic.ts';
@@ -61,6 +73,7 @@ async function served(replies, { workflows = [answerWorkflow()], db = ':memory:'
   };
 }
 
+const keepAll = assign({ all: ({ event }) => event.output.results.map(({ output }) => output) });
 const bearing = (token) => ({ Authorization: `Bearer ${token}` });
 
 /** Reads on from `updates` to the first that is wanted. */
@@ -223,13 +236,17 @@ describe('the stream', () => {
     });
     const machine = chart({
       input: z.object({}),
+      output: z.array(z.string()),
       actors: { all: fanOut({ each: one, max: 2 }) },
     }).createMachine({
       initial: 'writing',
       states: {
-        writing: { invoke: { src: 'all', input: () => ['a', 'b'], onDone: 'done' } },
+        writing: {
+          invoke: { src: 'all', input: () => ['a', 'b'], onDone: { target: 'done', actions: keepAll } },
+        },
         done: { type: 'final' },
       },
+      output: ({ context }) => context.all,
     });
     const { pause, open } = gate();
     const { engine, watch, url } = await served(
@@ -248,6 +265,96 @@ describe('the stream', () => {
     expect(steps).toMatchObject(both('final', 31));
   });
 
+  describe('leaves no value standing that the run refused or replaced', () => {
+    const Text = z.object({ reply: z.string() });
+    const Nothing = z.object({});
+    const model = { model: 'claude-haiku-5-5', prompt: () => 'Hi', stream: true };
+    const write = llm({ ...model, input: Nothing, output: Text, maxVisits: 2 });
+    const run = (value) => ({ pass: !JSON.stringify(value).includes('BAD') });
+    const actors = {
+      write,
+      each: fanOut({
+        each: llm({ ...model, input: Nothing, output: Text }),
+        max: 3,
+        concurrency: 1,
+        maxVisits: 2,
+      }),
+      review: check({ input: Text, run }),
+      reviewAll: check({ input: z.array(Text), run }),
+      ask: approval({ input: Text, editable: ['reply'] }),
+      canned: code({ input: Nothing, output: Text, run: () => ({ reply: 'Canned' }) }),
+    };
+    const step = (src, onDone, more) => ({ invoke: { src, onDone, ...more } });
+    async function following(states, replies) {
+      const machine = chart({ input: Nothing, output: z.unknown(), actors }).createMachine({
+        initial: 'first',
+        states: { ...states, done: { type: 'final', tags: 'recovered' } },
+        output: ({ context }) => context,
+      });
+      const api = await served(
+        replies.map((reply) => ({ json: { reply } })),
+        { workflows: [workflow({ name: 'flow', machine })] },
+      );
+      const { id } = await api.engine.start('flow', {});
+      const updates = follow({ url: api.url, ...(await api.watch(id)) });
+      const shown = async (status) => {
+        const { steps } = await until(updates, (update) => update.status === status);
+        return steps.flatMap(({ value }) => value?.reply ?? []);
+      };
+      const decide = async (decision) =>
+        api.engine.decide((await api.engine.get(id)).waitingFor[0].id, decision);
+      return { shown, decide };
+    }
+
+    it('with other code', async () => {
+      const { shown } = await following({ first: step('write', 'other'), other: step('canned', 'done') }, [
+        'A',
+      ]);
+      expect(await shown('done')).toEqual([]);
+    });
+
+    it('with a second try', async () => {
+      const states = {
+        first: step('write', 'checking'),
+        checking: step('review', 'done', { onError: 'again' }),
+        again: step('write', 'checking'),
+      };
+      expect(await (await following(states, ['BAD', 'Good'])).shown('done')).toEqual(['Good']);
+    });
+
+    it('with fewer items', async () => {
+      const input = ({ context }) => (context.all ? [{}] : [{}, {}, {}]);
+      const states = {
+        first: step('each', { target: 'checking', actions: keepAll }, { input }),
+        checking: step('reviewAll', 'done', { input: ({ context }) => context.all, onError: 'first' }),
+      };
+      const { shown } = await following(states, ['BAD', 'Good', 'Good', 'Good']);
+      expect(await shown('done')).toEqual(['Good']);
+    });
+
+    it("with a person's edit", async () => {
+      const { shown, decide } = await following(
+        { first: step('write', 'asking'), asking: step('ask', 'done') },
+        ['1250'],
+      );
+      expect(await shown('waiting')).toEqual(['1250']);
+      await decide({ decision: 'approve', value: { reply: '125' } });
+      expect(await shown('done')).toEqual([]);
+    });
+
+    it('until a person has overruled the check', async () => {
+      const states = {
+        first: step('write', 'checking'),
+        checking: step('review', 'done', { onError: 'asking' }),
+        asking: step('ask', 'done'),
+      };
+      const { shown, decide } = await following(states, ['BAD']);
+      expect(await shown('waiting')).toEqual([]);
+      await decide({ decision: 'approve' });
+      expect(await shown('done')).toEqual(['BAD']);
+    });
+  });
+
   it('is no part of the chart', () => {
     expect(answerWorkflow().chart.hash).toBe(answerWorkflow({ stream: undefined }).chart.hash);
   });
@@ -259,8 +366,8 @@ describe('the stream', () => {
     await expect(follow({ url, runId, token: () => 'old' }).next()).rejects.toMatchObject({
       code: 'unauthorized',
     });
-    const given = ['old', token];
-    const last = await until(follow({ url, runId, token: () => given.shift() }), ({ outcome }) => outcome);
+    const given = [() => 'old', () => Promise.reject(new TypeError('The site is away')), () => token];
+    const last = await until(follow({ url, runId, token: () => given.shift()() }), ({ outcome }) => outcome);
     expect(last).toMatchObject({ outcome: 'verified', steps: [{ status: 'final', value: GOOD }] });
   });
 });
@@ -304,5 +411,9 @@ describeInBrowser('the example page', (browser) => {
     expect(await shown('verified', 'Sundays')).toBe(GOOD.reply);
     expect(await page.getByRole('status').textContent()).toBe('Checked');
     expect(api.mock.rejected).toEqual([]);
+
+    await page.route('**/ask', () => {});
+    await page.getByRole('button').click();
+    expect(await page.locator('#status, #reply').allTextContents()).toEqual(['Asking…', '']);
   });
 });

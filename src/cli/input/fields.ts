@@ -4,7 +4,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import { decodeText } from '../../core/text.ts';
 import { parseJson } from './json.ts';
 import type { Shape } from '../../core/shape.ts';
-import { noSuchField, refuseStrays, straysIn } from './strays.ts';
+import { noSuchField, refuseStrays, straysIn } from '../../core/strays.ts';
 
 export type Source = { readonly name: string; readonly bytes: Buffer };
 

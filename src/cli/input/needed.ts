@@ -3,7 +3,7 @@ import { own } from '../../core/data.ts';
 import type { Wait } from '../../core/run.ts';
 import type { Shape } from '../../core/shape.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import { shapeFor } from './shape-for.ts';
+import { shapeFor } from '../../core/shape-for.ts';
 
 const DEEPEST = 3;
 

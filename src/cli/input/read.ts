@@ -10,8 +10,8 @@ import { styled } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
 import { type Source, withFields } from './fields.ts';
 import { parseJson } from './json.ts';
-import { shapeFor } from './shape-for.ts';
-import { refuseStrays, straysIn } from './strays.ts';
+import { shapeFor } from '../../core/shape-for.ts';
+import { refuseStrays, straysIn } from '../../core/strays.ts';
 
 export type Given = {
   /** The flag that took `json`, for errors. */

@@ -1,8 +1,8 @@
-import { formatPath, isList, isRecord } from '../../core/data.ts';
-import { KeelsonError } from '../../core/errors.ts';
-import { invalid, type Issue } from '../../core/schema.ts';
-import { suggest } from '../../core/suggest.ts';
-import type { Shape } from '../../core/shape.ts';
+import { formatPath, isList, isRecord } from './data.ts';
+import { KeelsonError } from './errors.ts';
+import { invalid, type Issue } from './schema.ts';
+import { suggest } from './suggest.ts';
+import type { Shape } from './shape.ts';
 
 /* A schema drops the fields that it does not know, so a mistyped optional one would vanish. */
 

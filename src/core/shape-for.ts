@@ -1,9 +1,9 @@
 import { type core, toJSONSchema } from 'zod';
-import { isRecord } from '../../core/data.ts';
-import type { Schema } from '../../core/schema.ts';
-import { Shape } from '../../core/shape.ts';
+import { isRecord } from './data.ts';
+import type { Schema } from './schema.ts';
+import { Shape } from './shape.ts';
 
-/** What a user's schema takes from the command line. */
+/** What a user's schema takes from someone who types its fields. */
 export function shapeFor(schema: Schema | undefined): Shape {
   const root = schema && describe(schema);
   return Shape.of(isRecord(root) ? root : null);
