@@ -56,8 +56,8 @@ export class Finished {
     );
   }
 
-  #withdraw({ value: _, ...source }: StepEvent): void {
-    if (this.#standing.delete(source.id)) this.#send({ ...source, status: 'withdrawn' });
+  #withdraw(output: StepEvent): void {
+    if (this.#standing.delete(output.id)) this.#send({ ...output, status: 'withdrawn', value: undefined });
   }
 
   #discard(output: StepEvent): void {
