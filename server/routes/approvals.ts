@@ -29,6 +29,8 @@ export type ApprovalDetail = Approval & {
   readonly schema: JsonSchema | null;
   /** Why the caller is not eligible for it, if they are not. */
   readonly refusal: string | null;
+  /** Nobody can decide it until its run is migrated. */
+  readonly stranded?: true;
   /** What approving allows. */
   readonly effects: readonly {
     readonly step: string;
@@ -85,8 +87,12 @@ export const approvalRoutes = new Hono<Env>()
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
       if (!approval) throw await notOpen(engine, id);
+      const { waitingFor } = await engine.get(approval.runId);
       // An `Engine` written against an earlier release gives fewer fields than the studio reads.
-      const detail = detailOf(engine, toCurrentApproval(approval), c.get('keelsonCaller'));
+      const detail: ApprovalDetail = {
+        ...detailOf(engine, toCurrentApproval(approval), c.get('keelsonCaller')),
+        ...(waitingFor.some(({ type }) => type === 'migration') && { stranded: true }),
+      };
       if (detail.refusal && !c.get('keelsonCaller').scopes.includes('read'))
         throw notEligible(id, detail.refusal);
       return reply(c, c.req.valid('query').omit ? { ...detail, ...omittedApproval(detail) } : detail);

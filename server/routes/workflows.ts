@@ -4,7 +4,7 @@ import { itemStep } from '../../src/core/chart.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
 import type { Step } from '../../src/core/step.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
-import { jsonSchemaOf } from '../schemas/json-schema.ts';
+import { formSchemaOf, givenOutputOf, jsonSchemaOf } from '../schemas/json-schema.ts';
 import { engineOf, type Env, operation } from '../operation.ts';
 import { WorkflowDetail, WorkflowPage } from '../schemas/workflows.ts';
 import { reply } from '../reply.ts';
@@ -29,8 +29,10 @@ export type StepSchemas = {
   readonly name: string;
   readonly input: JsonSchema | null;
   readonly output: JsonSchema | null;
+  /** What a fork or a settlement may give as its output: what the schema of `output` takes. */
+  readonly givenOutput: JsonSchema | null;
   /** Of a fan-out: the schemas of the step that it runs for each item. */
-  readonly each?: Pick<StepSchemas, 'input' | 'output'>;
+  readonly each?: Omit<StepSchemas, 'name' | 'each'>;
 };
 
 export const workflowRoutes = new Hono<Env>()
@@ -70,12 +72,10 @@ export function definitionOf(workflow: Workflow): Definition {
     name,
     description,
     version,
-    input: jsonSchemaOf(workflow.input, 'input'),
+    input: formSchemaOf(workflow.input),
     output: jsonSchemaOf(workflow.output, 'output'),
     events: events
-      ? Object.fromEntries(
-          Object.entries(events).map(([type, schema]) => [type, jsonSchemaOf(schema, 'input')]),
-        )
+      ? Object.fromEntries(Object.entries(events).map(([type, schema]) => [type, formSchemaOf(schema)]))
       : null,
     limits,
     schedule: schedule ? { cron: schedule.cron, timezone: schedule.timezone } : null,
@@ -92,6 +92,10 @@ function stepsOf(workflow: Workflow): Record<string, StepSchemas> {
   );
 }
 
-function schemasOf({ traits }: Step): Pick<StepSchemas, 'input' | 'output'> {
-  return { input: jsonSchemaOf(traits.input, 'input'), output: jsonSchemaOf(traits.output, 'output') };
+function schemasOf({ traits }: Step): Omit<StepSchemas, 'name' | 'each'> {
+  return {
+    input: jsonSchemaOf(traits.input, 'input'),
+    output: jsonSchemaOf(traits.output, 'output'),
+    givenOutput: givenOutputOf(traits.output),
+  };
 }

@@ -45,6 +45,10 @@ const Wait = name(
       id: z.string(),
       step: z.string(),
       idempotencyKey: z.string(),
+      resumes: z
+        .enum(['on_retry', 'never'])
+        .optional()
+        .describe('Absent if the step goes on once it is settled.'),
     }),
     z.object({ type: z.literal('migration'), reason: z.string() }),
     z.object({
@@ -93,11 +97,13 @@ const Unseen = name(
   }),
 );
 
+const forkedFrom = z.object({ runId: z.string(), ...place, visit: z.int() });
+
 export const Run = name(
   'Run',
   RunSummary.extend({
     startedBy: z.string().nullable(),
-    forkedFrom: z.object({ runId: z.string(), ...place, visit: z.int() }).nullable(),
+    forkedFrom: forkedFrom.nullable(),
     forkedBy: z.string().nullable(),
     input: data,
     context: data,
@@ -146,7 +152,7 @@ const ClosedApproval = name(
       z.object({
         ...closed,
         status: z.literal('withdrawn'),
-        reason: z.enum(['went_on', 'cancelled', 'stopped', 'edited']),
+        reason: z.enum(['went_on', 'cancelled', 'stopped', 'edited', 'upgraded']),
         replacedBy: z.string().optional(),
         at: time.nullable(),
       }),
@@ -193,7 +199,12 @@ const Approval = name(
     workflow: z.string(),
     tenant: z.string().nullable(),
     startedBy: z.string().nullable(),
+    forkedFrom: forkedFrom.optional(),
     forkedBy: z.string().optional(),
+    repeatEffects: z
+      .literal(true)
+      .optional()
+      .describe('It is a fork that may apply irreversible effects a second time.'),
     ...place,
     step: z.string(),
     why: z.string().nullable(),
@@ -219,6 +230,7 @@ export const ApprovalDetail = name(
   Approval.extend({
     schema: jsonSchema,
     refusal: z.string().nullable().describe('Why the caller is not eligible for it, if they are not.'),
+    stranded: z.literal(true).optional().describe('Nobody can decide it until its run is migrated.'),
     effects: z.array(z.object({ step: z.string(), why: z.string().nullable(), irreversible: z.boolean() })),
   }),
 );

@@ -6,6 +6,7 @@ export const Stats = name(
   z.object({
     workflow: z.string(),
     chart: z.string().nullable().describe("The hash of the chart that the transitions' ids belong to."),
+    otherCharts: count.optional().describe('How many other charts the runs were under, if any.'),
     runs: count,
     outcomes: z.object({
       verified: count,

@@ -49,8 +49,9 @@ export const WorkflowDetail = name(
         name: z.string(),
         input: jsonSchema,
         output: jsonSchema,
+        givenOutput: jsonSchema.describe('What a fork or a settlement may give as its output.'),
         each: z
-          .object({ input: jsonSchema, output: jsonSchema })
+          .object({ input: jsonSchema, output: jsonSchema, givenOutput: jsonSchema })
           .optional()
           .describe("Of a fan-out: its item's."),
       }),

@@ -1,6 +1,6 @@
-import type { Data } from './data.ts';
+import { type Data, equal } from './data.ts';
 import { KeelsonError } from './errors.ts';
-import type { Entry } from './log.ts';
+import type { Entry, StepPlace } from './log.ts';
 import { parseWaitId, type Run } from './run.ts';
 import { PAGE_BYTES } from './size.ts';
 
@@ -20,9 +20,9 @@ export type ClosedApproval = { readonly id: string; readonly runId: string } & (
   | { readonly status: 'expired'; readonly at: string }
   | {
       readonly status: 'withdrawn';
-      /** Its run went on without it, was cancelled, or was stopped by an error or a limit; or a signer edited it. */
-      readonly reason: 'went_on' | 'cancelled' | 'stopped' | 'edited';
-      /** After an edit, the id of the request for the new value. */
+      /** Its run went on without it, was cancelled, or was stopped by an error or a limit; a signer edited it; or a deploy changed or removed it. */
+      readonly reason: 'went_on' | 'cancelled' | 'stopped' | 'edited' | 'upgraded';
+      /** After an edit, or a migration that asks again, the id of the request for the new value. */
       readonly replacedBy?: string;
       /** Null if the log does not say, as while a stopped run still waits for an effect. */
       readonly at: string | null;
@@ -60,7 +60,7 @@ function decisionIn(entry: Entry, id: string): ClosedApproval | undefined {
 /** How the first of these entries to close the request did so. They must all be later than the request. */
 export function closingIn(entries: readonly Entry[], request: Request): ClosedApproval | undefined {
   const { id, invocation, expiresAt } = request;
-  for (const entry of entries) {
+  for (const [index, entry] of entries.entries()) {
     const decided = decisionIn(entry, id);
     if (decided) return decided;
     const { type, at } = entry;
@@ -71,9 +71,30 @@ export function closingIn(entries: readonly Entry[], request: Request): ClosedAp
       return { ...idsOf(id), status: 'expired', at: expiresAt ?? at };
     if (entry.type === 'approval.signed' && entry.id === id && entry.replacedBy)
       return { ...idsOf(id), status: 'withdrawn', reason: 'edited', replacedBy: entry.replacedBy, at };
-    if (type === 'step.stopped') return withdrawn(id, 'went_on', at);
+    if (entry.type === 'step.stopped') return stoppedBy(id, entry, entries.slice(index + 1));
   }
   return undefined;
+}
+
+/** An upgrade stops the steps that no longer fit, is logged, and then starts the new ones, all at one time. */
+function stoppedBy(
+  id: string,
+  { at, step, item }: StepPlace & Pick<Entry, 'at'>,
+  later: readonly Entry[],
+): ClosedApproval {
+  const together = later.filter((entry) => entry.at === at);
+  const cause = together.find(({ type }) => type !== 'step.stopped' && type !== 'effect.uncertain');
+  if (cause?.type !== 'run.upgraded') return withdrawn(id, 'went_on', at);
+  const again = together
+    .filter((entry) => entry.type === 'approval.requested')
+    .find((entry) => entry.step === step && equal(entry.item, item));
+  return {
+    ...idsOf(id),
+    status: 'withdrawn',
+    reason: 'upgraded',
+    ...(again && { replacedBy: again.id }),
+    at,
+  };
 }
 
 function withdrawn(id: string, reason: keyof typeof WITHDRAWN, at: string | null): ClosedApproval {
@@ -93,8 +114,13 @@ export async function readClosing(engine: LogReader, id: string): Promise<Closed
     if (asked?.type === 'approval.requested') request = asked;
     // On Temporal, the request may be past retention while the decision is not.
     const closed = request ? closingIn(page.slice(start + 1), request) : decisionAmong(page, id);
-    if (closed) return closed;
-    page = await engine.log(runId, { after: page.at(-1)?.seq, maxBytes: PAGE_BYTES });
+    const last = page.at(-1);
+    // What stopped a step is logged after it, which may be on the next page.
+    const mayGoOn = closed?.status === 'withdrawn' && closed.at === last?.at;
+    if (closed && !mayGoOn) return closed;
+    const next = await engine.log(runId, { after: last?.seq, maxBytes: PAGE_BYTES });
+    if (closed && next[0]?.at !== closed.at) return closed;
+    page = closed ? [...page, ...next] : next;
   }
   return request && withdrawn(id, 'stopped', null);
 }
@@ -116,6 +142,7 @@ const WITHDRAWN = {
   cancelled: 'its run was cancelled',
   stopped: 'its run was stopped',
   edited: 'its value was edited',
+  upgraded: 'a deploy changed its run',
 } as const;
 
 /** One sentence. A long value or comment is cut. */

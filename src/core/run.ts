@@ -53,6 +53,8 @@ export type Wait =
       readonly id: string;
       readonly step: string;
       readonly idempotencyKey: string;
+      /** Absent if the step goes on once it is settled. Otherwise its run is stopped, or has left it for good. */
+      readonly resumes?: 'on_retry' | 'never';
     })
   | { readonly type: 'migration'; readonly reason: string }
   /** Other runs go first: under the workflow's `concurrency`, or with `for`, at a step that needs a `once` key or `spend`. */
@@ -104,6 +106,9 @@ export type RunId<Output = Data, Context = Data, Event = OutsideEvent> = string 
 /** The run that a fork came from, and the visit at which it began there, counted from 1. */
 export type ForkedFrom = Place & { readonly runId: string; readonly visit: number };
 
+/** How a refused fork names the option that lifts the refusal. The studio has a control instead, and leaves it out. */
+export const REPEAT_OPTIONS = ' (repeatEffects, --repeat-effects)';
+
 /** One run of a workflow, as it stood when it was read. */
 export type Run<Output = Data, Context = Data, Event = OutsideEvent> = RunSummary & {
   readonly id: RunId<Output, Context, Event>;
@@ -136,8 +141,11 @@ export type Approval = Place & {
   readonly workflow: string;
   readonly tenant: string | null;
   readonly startedBy: string | null;
-  /** Who made the run, if it is a fork. */
+  /** If the run is a fork: where it came from, and who made it. */
+  readonly forkedFrom?: ForkedFrom;
   readonly forkedBy?: string;
+  /** It is a fork that may apply irreversible effects which its family has applied already. */
+  readonly repeatEffects?: true;
   readonly step: string;
   readonly why: string | null;
   readonly input: Data;

@@ -115,6 +115,17 @@ export class Shape {
     return this.#arms.every(isAnything);
   }
 
+  /** Its schema turns what it takes into something else, so a logged value is not what was given. */
+  get converts(): boolean {
+    return this.keywords['x-converts'] === true;
+  }
+
+  /** Set if leaving it out gives a value that is not a `default` to fill in. It has no `value` if that varies. */
+  get fallback(): { readonly value?: Data } | undefined {
+    const fallback = this.keywords['x-fallback'];
+    return isRecord(fallback) ? fallback : undefined;
+  }
+
   get isBase64(): boolean {
     return this.#arms.some(({ contentEncoding }) => contentEncoding === 'base64');
   }

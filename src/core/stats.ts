@@ -52,6 +52,8 @@ export type Stats = {
   readonly workflow: string;
   /** The hash of the deployed chart, or else of the newest run's. */
   readonly chart: string | null;
+  /** How many other charts the runs were under, if any. A state's figures include those of its name in them. */
+  readonly otherCharts?: number;
   readonly runs: number;
   /** Runs by outcome, and by status if they have none yet. */
   readonly outcomes: Readonly<Record<Outcome | 'running' | 'waiting', number>>;

@@ -62,6 +62,18 @@ export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> 
   return memoize(known, schema, () => new Set([...schemasIn(schema)].filter(isTransform)));
 }
 
+/** Zod's own overwrites that change nothing the second time. Only their source tells them from a user's. */
+const TIDYING = new Set([z.trim(), z.toLowerCase(), z.toUpperCase()].map(({ _zod }) => String(_zod.def.tx)));
+
+/** Whether this schema itself, apart from those in it, may change its own result if it is given that again. */
+export function converts({ _zod: { def } }: core.$ZodType): boolean {
+  const overwrites = (def.checks ?? []).filter((check) => check._zod.def.check === 'overwrite');
+  return (
+    ['pipe', 'transform', 'success'].includes(def.type) ||
+    overwrites.some((check) => !TIDYING.has(String(field(check._zod.def, 'tx'))))
+  );
+}
+
 const altering = new WeakMap<core.$ZodType, boolean>();
 
 /** Whether a schema may change a value or add one, at any depth. Dropping a field does not count. */

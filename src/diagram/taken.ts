@@ -33,7 +33,7 @@ export async function chartsOf(
 
 /**
  * Reads the path out of a run's log, to be drawn on `shown`. The first entries of a log give the path up to then.
- * Of what it did under other `charts`, only that is kept which `shown` has too.
+ * Of what it did under other `charts`, only that is kept which `shown` has too. A fork's path begins at its point.
  */
 export function takenFrom(
   entries: readonly Entry[],
@@ -48,6 +48,7 @@ export function takenFrom(
   const visited = new Set<string>();
   /** The active states of the run and of each child at work, by scope and then by item. */
   const active = new Map<string, Map<string, readonly string[]>>();
+  const activeStates = (): string[] => [...active.values()].flatMap((items) => [...items.values()].flat());
   const failed = new Map<string, string>();
 
   for (const entry of entries) {
@@ -82,6 +83,9 @@ export function takenFrom(
       for (const scope of active.keys()) if (scope !== '') active.delete(scope);
       if (entry.error && entry.error.code !== 'cancelled' && kept.hasState(entry.error.state))
         failed.set('run', entry.error.state);
+    } else if (entry.type === 'run.forked') {
+      for (const marks of [transitions, visited, failed]) marks.clear();
+      for (const state of activeStates()) visited.add(state);
     } else if (entry.type === 'run.retried') {
       failed.delete('run');
     }
@@ -89,7 +93,7 @@ export function takenFrom(
   return {
     transitions: [...transitions],
     visited: [...visited],
-    active: [...new Set([...active.values()].flatMap((items) => [...items.values()].flat()))],
+    active: [...new Set(activeStates())],
     failed: [...new Set(failed.values())],
   };
 }

@@ -1,6 +1,7 @@
 import { stepsIn } from '../core/chart.ts';
 import type { ForkOptions } from '../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
+import { REPEAT_OPTIONS } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { planFork, refuseAppliedEffects } from '../history/fork.ts';
 import { Recordings, type RunSource } from '../history/replay/recording.ts';
@@ -26,7 +27,13 @@ export async function forkInput(
   const recordings = new Recordings(host, [workflow]);
   const run = { id: source.id, tenant: source.tenant ?? null };
   const recording = await recordings.read(run);
-  const { point, input } = await planFork(workflow, recording, options, { id, labels: source.labels });
+  const { point, input: planned } = await planFork(workflow, recording, options, {
+    id,
+    labels: source.labels,
+  });
+  // A fork of a fork that repeats effects contends only with that one, so it may repeat the same effects.
+  const past = { ...planned.past, run: { ...planned.past.run, repeatEffects: true } } as const;
+  const input = source.repeatEffects ? { ...planned, past } : planned;
   const { usedBy } = host;
   if (!usedBy) {
     const steps = [...workflow.invokes.values()].flatMap(({ step }) => stepsIn(step));
@@ -58,4 +65,4 @@ export async function forkInput(
   }
 }
 
-const REPEAT = 'let the fork repeat effects (repeatEffects, --repeat-effects).';
+const REPEAT = `let the fork repeat effects${REPEAT_OPTIONS}.`;

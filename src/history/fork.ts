@@ -7,7 +7,7 @@ import { KeelsonError } from '../core/errors.ts';
 import { invokesIn, stepAt } from '../core/invokes.ts';
 import type { Entry } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
-import { type ForkedFrom, placeLabel } from '../core/run.ts';
+import { type ForkedFrom, placeLabel, REPEAT_OPTIONS } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
@@ -175,7 +175,7 @@ export function refuseAppliedEffects(
     started.length > 1 && `It has started ${started.length} such effects after the fork's point.`,
     failure && `It failed with ${failure.code}, which does not prove that it was not applied.`,
     `A fork would do ${started.length > 1 ? 'them all' : 'it'} again, under a new idempotency key.`,
-    'Fork at a later state or, if that is safe, let the fork repeat effects (repeatEffects, --repeat-effects).',
+    `Fork at a later state or, if that is safe, let the fork repeat effects${REPEAT_OPTIONS}.`,
   ];
   const details = { runId: run.id, state: first.state };
   throw new KeelsonError('effect_applied', sentences.filter(Boolean).join(' '), { details });

@@ -16,7 +16,7 @@ export function toStats(
   tally: Tally,
   charts: ReadonlyMap<string, Chart | undefined>,
   current: Chart | undefined,
-): Pick<Stats, 'usd' | 'states' | 'transitions' | 'approvals'> {
+): Pick<Stats, 'otherCharts' | 'usd' | 'states' | 'transitions' | 'approvals'> {
   const totals = new Map<string, Totals>();
   const totalsOf = (state: string): Totals =>
     memoize(totals, state, () => ({ visits: 0, isApproval: false, steps: [], fields: new Map() }));
@@ -55,7 +55,9 @@ export function toStats(
     }
   }
   const all = [...totals];
+  const others = [...tally.charts].filter(([hash, counts]) => hash !== current?.hash && counts.size > 0);
   return {
+    ...(others.length > 0 && { otherCharts: others.length }),
     usd: roundUsd(all.reduce((usd, [, each]) => usd + sumOf(each, STEP.usd), 0)),
     states: all.map(([state, each]) => toState(state, each, all)),
     transitions: [...transitions.values()],

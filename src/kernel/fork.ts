@@ -30,6 +30,7 @@ export function forkedRun(
     grants: [],
     forkedFrom: from,
     ...(by !== undefined && { forkedBy: by }),
+    ...(repeatEffects && { repeatEffects: true }),
     ...(key && { fingerprint: key.fingerprint }),
     ...(family !== undefined && { family: { quota: family, ...(repeatEffects && { repeats: true }) } }),
   };

@@ -217,6 +217,8 @@ export type RunState = {
   readonly startedBy?: string;
   readonly forkedFrom?: ForkedFrom;
   readonly forkedBy?: string;
+  /** It, or a fork that it comes from, was made with `repeatEffects`. Only shown: `family` decides. */
+  readonly repeatEffects?: true;
   /** It has been forked, or is a fork. Until it has `won` this quota, it must claim it for an irreversible effect. One that `repeats` cannot lose. */
   readonly family?: { readonly quota: string; readonly won?: true; readonly repeats?: true };
   /** Those that it was started with, and those that its workflow has computed. */

@@ -188,12 +188,16 @@ function waitOf(run: RunState, task: Task): Wait | undefined {
     const expiresAt = command.expiresAt === undefined ? null : isoTime(command.expiresAt);
     return { type: 'approval', ...place, id, expiresAt };
   }
+  const resumes = invocation.abandoned
+    ? 'never'
+    : run.stopped && (run.stopped.pending ? 'on_retry' : 'never');
   return {
     type: 'settlement',
     ...place,
     id,
     step: invocation.step,
     idempotencyKey: idempotencyKey(run, invocation),
+    ...(resumes && { resumes }),
   };
 }
 

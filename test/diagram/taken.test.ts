@@ -15,6 +15,16 @@ test('an empty log has no path', () => {
   expect(read()).toEqual({ transitions: [], visited: [], active: [], failed: [] });
 });
 
+test('the path of a fork has nothing that only its source did', () => {
+  const source = [moved([], ['pay']), step('failed', 'pay'), moved(['pay:error:0'], ['tell'])];
+  expect(read(...source, { type: 'run.forked' }, moved(['tell:done:0'], ['end']))).toEqual({
+    transitions: ['tell:done:0'],
+    visited: ['tell', 'end'],
+    active: ['end'],
+    failed: [],
+  });
+});
+
 test('a failure is marked until the step succeeds', () => {
   const log = [moved([], ['a']), step('failed', 'a'), moved(['a:error:0'], ['b'])];
   expect(read(...log)).toEqual({

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { jsonSchemaOf } from '../../server/schemas/json-schema.ts';
+import { formSchemaOf, givenOutputOf, jsonSchemaOf } from '../../server/schemas/json-schema.ts';
 import { editablePart, editsIn } from '../../server/studio/approvals/edits.ts';
-import { fieldSlot, slotOf, toForm } from '../../server/studio/form/form-value.ts';
-import { armsOf, labelOf } from '../../server/studio/form/labels.ts';
+import { fieldSlot, parsedToForm, slotOf, toForm } from '../../server/studio/form/form-value.ts';
+import { armsOf, hintOf, labelOf } from '../../server/studio/form/labels.ts';
 import { inPlainWords, problemsAt } from '../../server/studio/form/problems.ts';
 import { fromForm, switchEditor } from '../../server/studio/form/read.ts';
-import { totalOf } from '../../server/studio/values/amounts.ts';
+import { totalsOf } from '../../server/studio/values/amounts.ts';
 import { compareRows } from '../../server/studio/values/changes.ts';
 import { glance } from '../../server/studio/values/preview.ts';
 import { Shape } from '../../src/core/shape.ts';
@@ -234,6 +234,70 @@ describe("an approver's edits", () => {
   });
 });
 
+describe('a form for a logged output', () => {
+  const cents = z.number().transform((dollars) => dollars * 100);
+  const formOf = (field, given) => {
+    const schema = z.object({ field, memo: z.string().trim() });
+    const shape = Shape.of(givenOutputOf(schema));
+    return slotOf(shape, parsedToForm(shape, schema.parse({ field: given, memo: 'mug' })));
+  };
+
+  test.each([
+    [cents, 40, 'field'],
+    [cents.optional(), 40, 'field'],
+    [cents.nullable(), 40, 'field'],
+    [cents.prefault(1), 40, 'field'],
+    [z.number().overwrite((dollars) => dollars * 100), 40, 'field'],
+    [z.preprocess((dollars) => dollars * 100, z.number()), 40, 'field'],
+    [z.string().transform(Number).pipe(z.number()), '40', 'field'],
+    [z.array(cents), [40], 'field[0]'],
+    [z.array(z.number()).transform((all) => all.map((each) => each * 100)), [40], 'field'],
+    [z.object({ amount: cents }).optional(), { amount: 40 }, 'field.amount'],
+    [z.record(z.string(), cents), { ann: 40 }, 'field'],
+    [z.union([cents, z.string()]), 40, 'field'],
+  ])('has nothing that its schema would convert again, and asks for it (%#)', (field, given, path) => {
+    const slot = formOf(field, given);
+    expect(JSON.stringify(slot.entered)).not.toContain('40');
+    expect(fromForm(slot)).toMatchObject({
+      value: { memo: 'mug' },
+      issues: [{ path, message: 'Fill this in.' }],
+    });
+  });
+
+  test('takes what the schema takes', () => {
+    const slot = formOf(z.string().transform(Number).pipe(z.number()), '40');
+    expect(fromForm(typeInto(slot, 'field', '41')).value).toEqual({ field: '41', memo: 'mug' });
+  });
+});
+
+test.each([
+  [
+    z
+      .number()
+      .transform((dollars) => dollars * 100)
+      .default(500),
+    'the run gets 500.',
+  ],
+  [z.stringbool().default(true), 'the run gets Yes.'],
+  [
+    z
+      .number()
+      .optional()
+      .transform((limit) => limit ?? 7),
+    'the run gets 7.',
+  ],
+  [
+    z
+      .string()
+      .transform((id) => id)
+      .default(() => crypto.randomUUID()),
+    'worked out when you send it',
+  ],
+  [z.stringbool().optional(), /^$/],
+])('a default that cannot be filled in is stated (%#)', (field, hint) => {
+  expect(hintOf(Shape.of(formSchemaOf(z.object({ field }))).field('field'))).toMatch(hint);
+});
+
 describe('amounts', () => {
   test('are added for each currency apart, and only where a sum means something', () => {
     const rows = [0.1, 0.2, 1000].map((amount) => ({
@@ -242,11 +306,40 @@ describe('amounts', () => {
       unitPrice: 2,
       orderId: 7,
     }));
-    expect(['amount', 'unitPrice', 'orderId'].map((column) => totalOf(rows, column))).toEqual([
-      '0.30 EUR + 1,000.00 USD',
-      undefined,
-      undefined,
-    ]);
+    expect([...totalsOf(rows).sums]).toEqual([['amount', '0.30 EUR + 1,000.00 USD']]);
+  });
+
+  const fx = { sourceAmount: 10, sourceCurrency: 'EUR', targetAmount: 1630, targetCurrency: 'JPY' };
+  test.each([
+    [
+      [fx, { ...fx, targetAmount: 8, targetCurrency: 'GBP' }],
+      { sourceAmount: '20 EUR', targetAmount: '1,630 JPY + 8 GBP' },
+      true,
+    ],
+    [
+      [{ costCenter: 4100, netWeight: 2, amount: 150, currency: 'JPY', amountUsd: 1 }],
+      { amount: '150 JPY', amountUsd: '1' },
+      true,
+    ],
+    [[{ amount: 5, currency: 'EUR', fee: 1, feeCurrency: 'USD' }], { amount: '5 EUR', fee: '1 USD' }, true],
+    [[{ amount: 5, convertedAmount: 800, currency: 'EUR' }], { amount: '5 EUR' }, false],
+    [[{ amount: 5, fromCurrency: 'EUR', toCurrency: 'JPY' }], {}, false],
+    [[{ amountSek: 5, currency: 'EUR' }], {}, false],
+    [
+      [
+        { amount: 5, unit: 'EUR' },
+        { amount: 5, unit: 'JPY' },
+      ],
+      {},
+      false,
+    ],
+    [[{ amount: 5, currency: 'EUR' }, { amount: 5 }], {}, false],
+    [[{ amountCents: 500, currency: 'EUR' }], { amountCents: '500 EUR cents' }, true],
+    [[{ amount: { value: 9, currency: 'EUR' } }], { amount: '9 EUR' }, true],
+    [[{ price: 900, fee: 1 }], { fee: '1' }, false],
+    [[{ betrag: 9 }], {}, false],
+  ])('have a sum only in a currency that is surely theirs (%#)', (rows, sums, isComplete) => {
+    expect(totalsOf(rows)).toEqual({ sums: new Map(Object.entries(sums)), isComplete });
   });
 
   test.each([
@@ -255,6 +348,11 @@ describe('amounts', () => {
       'Amount: 18,400.50 EUR',
     ],
     [{ a: 'x', b: 'y', c: 'z', betrag: 1200, pdf: { omitted: 90_000 } }, 'Betrag: 1,200'],
+    [fx, 'Source amount: 10 EUR · Target amount: 1,630 JPY'],
+    [{ amount: 5, fromCurrency: 'EUR', toCurrency: 'JPY' }, 'Amount: 5'],
+    [{ amount: { value: 9, currency: 'EUR' } }, 'Amount: 9 EUR'],
+    [{ payments: [{ amount: { value: 9, currency: 'EUR' } }] }, 'Payments: 1 item · Total amount: 9 EUR'],
+    [{ payments: [{ betrag: 9 }, { betrag: 7 }] }, 'Payments: 2 items · Betrag: 9 · Betrag: 7'],
     [{ fee: 2, betrag: 1200 }, 'Fee: 2 · Betrag: 1,200'],
     [{ a: 'x', b: 'y', c: 'z', total: '12.50' }, 'Total: 12.50'],
   ])('are on a card wherever they stand (%#)', (value, amounts) => {

@@ -208,6 +208,7 @@ describeInBrowser('runs in the studio', (browser) => {
     expect(await page.getByLabel('Let the fork repeat').count()).toBe(0);
     await button('Fork').click();
     await page.getByText('will be paid or sent again').waitFor();
+    expect(await page.getByText('--repeat-effects').count()).toBe(0);
     expect((await engine.runs()).items).toHaveLength(1);
     await page.getByLabel('Let the fork repeat').check();
     await expectUsable(page);

@@ -11,15 +11,13 @@ import { PlainValue } from '../values/plain-value.tsx';
 import { Consequences, names, signatures } from './consequences.tsx';
 import { withEdits } from './edits.ts';
 import { Overruling } from './failures.tsx';
+import { ForkWarning } from './fork-warning.tsx';
 import type { Attempt } from './use-request.ts';
-
-/** `count` is how many must approve the edited value. */
-export type Proposal = Attempt & { readonly count?: number };
 
 type Props = {
   approval: ApprovalDetail;
   shape: Shape;
-  proposal: Proposal;
+  proposal: Attempt;
   busy: boolean;
   onConfirm: () => void;
   onClose: () => void;
@@ -37,6 +35,7 @@ export function Confirmation({ approval, shape, proposal, ...dialog }: Props): V
       confirm={`Yes, ${decision}`}
       danger={decision === 'reject'}
     >
+      {decision === 'approve' && <ForkWarning approval={approval} />}
       <div class="well stack tight">
         <strong>
           {words(approval.workflow)}

@@ -18,10 +18,11 @@ import { revealed, words } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Notice, Refusal } from '../ui/states.tsx';
 import { ByModel, PlainValue } from '../values/plain-value.tsx';
-import { Confirmation, type Proposal, Voiding } from './confirmation.tsx';
+import { Confirmation, Voiding } from './confirmation.tsx';
 import { Consequences, signatures } from './consequences.tsx';
 import { editablePart, editsIn, withEdits } from './edits.ts';
 import { Failures } from './failures.tsx';
+import { ForkWarning } from './fork-warning.tsx';
 import { TimeLeft } from './time-left.tsx';
 import type { Attempt } from './use-request.ts';
 
@@ -31,20 +32,21 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
   const { id, workflow, why, input, schema, modelWritten, failures, count, signedBy, refusal, startedBy } =
     approval;
   const me = useStore(caller)?.name ?? '';
-  const mayApprove = useMay('approve') && !refusal;
+  const mayApprove = useMay('approve') && !refusal && !approval.stranded;
   const shape = useMemo(() => Shape.of(schema).narrowedTo(isRecord(input) ? input : {}), [schema, input]);
   const editable = editablePart(shape, mayApprove ? approval : { input, editable: [] });
   const form = useForm(editable.shape, { initial: editable.value, draft: `edits ${id}` });
   const [comment, setComment] = useDraft(`comment ${id}`, () => '');
-  const [proposal, setProposal] = useState<Proposal>();
+  const [proposal, setProposal] = useState<Attempt>();
   const [check, setCheck] = useState<{ busy?: true; error?: ApiError }>({});
   const { edits, issues } = editsIn(form.fields.slot, editable.value);
   const isEdited = Object.keys(edits).length > 0;
   const hasSigned = signedBy.length < count && signedBy.some((name) => isSamePerson(name, me));
   const { value, background } = splitShown(approval);
+  const refused = check.error ?? (form.error && !isUnanswered(form.error) ? form.error : undefined);
   const source = `${workflow} ${id}`;
 
-  const propose = (next: Omit<Proposal, 'comment'>): void => {
+  const propose = (next: Omit<Attempt, 'comment'>): void => {
     setCheck({});
     setProposal({ ...next, comment: comment.trim() || undefined });
   };
@@ -65,7 +67,7 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
       refresh();
     }
   };
-  const confirm = (confirmed: Proposal): void =>
+  const confirm = (confirmed: Attempt): void =>
     form.perform(() => decide(confirmed).finally(() => setProposal(undefined)));
 
   return (
@@ -79,6 +81,8 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
         {startedBy && <p class="muted">Started by {revealed(startedBy)}</p>}
         <TimeLeft approval={approval} />
       </header>
+      {approval.stranded && <Stranded />}
+      <ForkWarning approval={approval} />
       <Failures failures={failures} />
       <section class="card stack tight">
         <h2>{count > 1 && !isEdited ? `If ${count} people approve` : 'If you approve'}</h2>
@@ -147,9 +151,7 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
               checking, and will say so if it was. It is safe to send it again: it counts once.
             </Notice>
           )}
-          <Refusal
-            error={check.error ?? (form.error && !isUnanswered(form.error) ? form.error : undefined)}
-          />
+          {refused?.code === 'needs_migration' ? <Stranded /> : <Refusal error={refused} />}
           {hasSigned && (
             <Notice tone="info" icon="tick">
               You have signed this. You can still reject it.
@@ -179,11 +181,13 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
           </footer>
         </>
       ) : (
-        <Notice tone="info" icon="approval">
-          You can read this request, but your sign-in does not let you decide it. {refusal}
-        </Notice>
+        !approval.stranded && (
+          <Notice tone="info" icon="approval">
+            You can read this request, but your sign-in does not let you decide it. {refusal}
+          </Notice>
+        )
       )}
-      {proposal && (
+      {proposal && !approval.stranded && (
         <Confirmation
           {...{ approval, shape, proposal }}
           busy={form.busy}
@@ -192,5 +196,14 @@ export function DecisionForm({ approval, isInDoubt, decide }: Props): VNode {
         />
       )}
     </>
+  );
+}
+
+function Stranded(): VNode {
+  return (
+    <Notice tone="warn" alert>
+      <strong>Nobody can decide this for now.</strong> The workflow was changed while it waited, and its
+      developers must bring this run up to date first. This page notices when they have.
+    </Notice>
   );
 }

@@ -10,6 +10,7 @@ import { count, figure, words } from '../ui/format.ts';
 import { useTitle } from '../ui/page.tsx';
 import { Empty, Pending } from '../ui/states.tsx';
 import { glance } from '../values/preview.ts';
+import { ForkChip } from './fork-warning.tsx';
 import { Request } from './request.tsx';
 import { TimeLeft } from './time-left.tsx';
 import { type InboxFilter, useInbox, usePlace } from './use-inbox.ts';
@@ -142,6 +143,7 @@ function Card({ approval, href: to, isOpen }: { approval: Approval; href: string
           </span>
         )}
       </span>
+      <ForkChip approval={approval} />
       {amounts && <b>{amounts}</b>}
       {rest && <span class="clamp">{rest}</span>}
       <TimeLeft approval={approval} />

@@ -22,6 +22,7 @@ const WITHDRAWN = {
   cancelled: 'the work was cancelled',
   stopped: 'the work was stopped',
   edited: 'someone changed its details, which are now a new request',
+  upgraded: 'the workflow was changed while it waited',
 } as const;
 
 export function Signed({ standing, children }: Props<'signed'>): VNode {
@@ -51,6 +52,10 @@ export function Closed({ standing, seen, children }: Props<'closed'>): VNode {
           {closed.status === 'expired'
             ? `Its time ran out${when}, before anyone decided.`
             : `It was withdrawn${when}, because ${WITHDRAWN[closed.reason].replace('someone', () => revealed(editor ?? 'someone'))}.`}
+          {closed.status === 'withdrawn' &&
+            closed.reason === 'upgraded' &&
+            closed.replacedBy &&
+            ' It is asked again in a new request, whose details may differ.'}
         </p>
         {late}
       </Headline>
@@ -63,11 +68,11 @@ export function Closed({ standing, seen, children }: Props<'closed'>): VNode {
   const title = isOwn ? `You ${verb} this` : tooLate ? 'This was decided before you' : `This was ${verb}`;
   const shows = seen?.shows ?? [];
   const { value } = splitShown({ input: closed.value, shows });
-  const tone = tooLate ? 'warn' : isOwn ? (isApproved ? 'good' : 'bad') : '';
+  const tone = tooLate || standing.isOvertaken ? 'warn' : isOwn ? (isApproved ? 'good' : 'bad') : '';
   return (
     <>
       <Headline
-        icon={tooLate ? 'irreversible' : isApproved ? 'tick' : 'close'}
+        icon={tooLate || standing.isOvertaken ? 'irreversible' : isApproved ? 'tick' : 'close'}
         {...{ tone, title }}
         links={children}
       >
@@ -76,14 +81,14 @@ export function Closed({ standing, seen, children }: Props<'closed'>): VNode {
           {verb} by {who}
           {when}.{' '}
           {isApproved
-            ? 'That let the work go ahead, with the details below.'
+            ? whatFollowed(standing.isOvertaken, seen)
             : 'What was asked for will not be done, unless it is asked and approved anew.'}
         </p>
         {late}
       </Headline>
-      {isApproved && seen && (tooLate || !isOwn) && (
+      {isApproved && seen && !standing.isOvertaken && (tooLate || !isOwn) && (
         <section class="card stack tight">
-          <h2>What that set in motion</h2>
+          <h2>What that allowed</h2>
           <Consequences effects={seen.effects} />
         </section>
       )}
@@ -104,6 +109,16 @@ export function Closed({ standing, seen, children }: Props<'closed'>): VNode {
       )}
     </>
   );
+}
+
+/** Only the request says whether its run is a fork, which an approval alone does not let go ahead. */
+function whatFollowed(isOvertaken: boolean, seen: ApprovalDetail | undefined): string {
+  if (isOvertaken)
+    return 'It was not carried out: this run is a fork, and its source or another copy had already begun a step that cannot be undone.';
+  if (!seen) return 'The details are below.';
+  return seen.forkedFrom && !seen.repeatEffects
+    ? 'This run is a fork, so it is carried out only if its source or another copy has not come first.'
+    : 'That let the work go ahead, with the details below.';
 }
 
 type HeadlineProps = {

@@ -10,11 +10,14 @@ import { type Resource, useResource } from '../api/use-resource.ts';
 import { useStore } from '../store.ts';
 
 const POLL_MS = 3000;
+const FORK_WAIT_SECONDS = '3';
 
 /** A decision as it is sent. `confirmed` is its edits as the server said that it would take them. */
 export type Attempt = Pick<Decision, 'decision' | 'comment'> & {
   readonly value?: DataRecord;
   readonly confirmed?: DataRecord;
+  /** How many must approve the edited value. */
+  readonly count?: number;
 };
 
 /** Where a request stands for the person who has it open. */
@@ -32,6 +35,8 @@ export type Standing =
       readonly tooLate?: Attempt;
       /** Who changed it, if that is what closed it. */
       readonly editor?: string;
+      /** Another run of its family came first, so the approved effect was not applied. */
+      readonly isOvertaken: boolean;
     };
 
 type Request = {
@@ -74,7 +79,9 @@ export function useRequest(id: string): Request {
       }));
     setSent((now) => ({ ...now, last: attempt, unanswered: [...now.unanswered, attempt] }));
     try {
-      const run = await post<DecisionReply>(api(['approvals', id]), { decision, comment, value });
+      // Whether a fork may apply its effect is known only a moment after the decision.
+      const wait = seen.current?.forkedFrom && FORK_WAIT_SECONDS;
+      const run = await post<DecisionReply>(api(['approvals', id], { wait }), { decision, comment, value });
       // With neither, the server could not read its log, and the poll will tell.
       if (run.approval ?? run.open) answered({ reply: run, closed: run.approval });
     } catch (thrown) {
@@ -93,7 +100,13 @@ export function useRequest(id: string): Request {
     const isEditor = reply?.open ? reply.open.id !== id : maySign(true) && isMe(editor);
     const [current, closed] = isEditor ? [successor.data, closingOf(successor.error)] : [polled.data, first];
     if (closed)
-      return { is: 'closed', closed, editor: isEditor ? undefined : editor, ...partIn(closed, sent, me) };
+      return {
+        is: 'closed',
+        closed,
+        editor: isEditor ? undefined : editor,
+        isOvertaken: reply?.error?.code === 'effect_applied',
+        ...partIn(closed, sent, me, seen.current?.count ?? 1),
+      };
     const hasSigned = isEditor || (maySign(false) && current?.signedBy.some((name) => isMe(name)));
     const signed = reply?.open ?? (hasSigned ? current : undefined);
     // Signatures on one value only grow, so the longer list is the later.
@@ -104,10 +117,10 @@ export function useRequest(id: string): Request {
       };
     if (!seen.current || /_not_found$|^not_eligible$/.test(polled.error?.code ?? ''))
       return { is: 'unread', error: whole.error ?? polled.error };
-    const { count, signedBy, refusal } = current ?? seen.current;
+    const { count, signedBy, refusal, stranded } = current ?? seen.current;
     return {
       is: 'open',
-      approval: { ...seen.current, count, signedBy, refusal },
+      approval: { ...seen.current, count, signedBy, refusal, stranded },
       isInDoubt: unanswered.length > 0,
     };
   };
@@ -123,9 +136,16 @@ function partIn(
   closed: ClosedApproval,
   { last, unanswered, reply }: Sent,
   me: Me | undefined,
+  needed: number,
 ): { isOwn: boolean; tooLate?: Attempt } {
-  // A signature that was taken was not late, whatever happened next.
-  const sent = reply?.open ? undefined : last;
+  // A signature that was taken was not late, whatever happened next. One whose answer was lost may have been taken,
+  // and only the record of an approval lists those that were.
+  const isApproved = closed.status === 'decided' && closed.decision === 'approve';
+  const maySigned =
+    !isApproved &&
+    last?.decision === 'approve' &&
+    unanswered.some(({ decision, count = needed }) => decision === 'approve' && count > 1);
+  const sent = reply?.open || maySigned ? undefined : last;
   if (closed.status !== 'decided') return { isOwn: false, tooLate: sent };
   const counted = ({ decision, confirmed = {} }: Attempt): boolean =>
     decision === closed.decision &&

@@ -95,7 +95,8 @@ export function Control(props: Props): VNode {
 export function blankName(slot: Slot): string | undefined {
   const reading = readBlank(slot);
   if ('problem' in reading || reading.value === '') return undefined;
-  return reading.value === null ? 'None' : 'Not given';
+  if (reading.value === null) return 'None';
+  return slot.shape.fallback ? 'Its default' : 'Not given';
 }
 
 /** The browser's picker beside the text, and under it the day or time that the text was taken for. */

@@ -16,7 +16,7 @@ import {
   toForm,
   withArm,
 } from './form-value.ts';
-import { armsOf, descriptionOf, labelOf } from './labels.ts';
+import { armsOf, hintOf, labelOf } from './labels.ts';
 import { isWithin, problemsAt } from './problems.ts';
 import { fromForm } from './read.ts';
 
@@ -52,7 +52,7 @@ export function Fields(props: FieldsProps): VNode {
   );
   const hint = (
     <p class="hint" id={`${id}-hint`}>
-      {descriptionOf(shape)}
+      {hintOf(shape)}
     </p>
   );
   const problem = (

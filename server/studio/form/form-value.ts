@@ -10,6 +10,8 @@ export type Leaf = {
   readonly text: string;
   /** The value that it was filled with. It is sent as it is, until the control is touched. */
   readonly given?: Data;
+  /** It stands for a value that could not be filled in, so it is refused until it is touched. */
+  readonly isOwed?: true;
 };
 
 /** All that a form shows, and so all that it sends. It is JSON, so that it can be kept as a draft. */
@@ -19,7 +21,7 @@ export type FormValue =
   | { readonly kind: 'list'; readonly items: readonly FormValue[] }
   | { readonly kind: 'union'; readonly arm: string; readonly value: FormValue }
   /** An object, a list or a union that has no value. */
-  | { readonly kind: 'none'; readonly given?: null };
+  | { readonly kind: 'none'; readonly given?: null; readonly isOwed?: true };
 
 export type Path = readonly (string | number)[];
 
@@ -51,6 +53,23 @@ export function toForm(shape: Shape, value: Data = shape.keywords.default, requi
   const arms = armsOf(shape).filter((arm) => fits(arm.shape, value));
   const arm = arms.find((each) => isComplete(each.shape, value)) ?? arms[0];
   return arm ? { kind, arm: arm.name, value: toForm(arm.shape, value) } : asJson(value);
+}
+
+/** The form for a value that its schema has parsed, and will parse again. What the schema converts starts empty. */
+export function parsedToForm(shape: Shape, value: Data, required = true): FormValue {
+  const { kind } = shape;
+  if (value === undefined) return toForm(shape, value, required);
+  if (shape.converts) {
+    const isGroup = kind === 'object' || kind === 'list' || kind === 'union';
+    if (!isGroup) return { kind, text: '', isOwed: true };
+    return kind === 'object' ? emptyOf(shape) : { kind: 'none', isOwed: true };
+  }
+  if (kind === 'list' && isList(value))
+    return { kind, items: value.map((item) => parsedToForm(shape.item(), item)) };
+  if (kind !== 'object' || !isRecord(value) || !shape.fields) return toForm(shape, value, required);
+  const part = (name: string): FormValue =>
+    parsedToForm(shape.field(name), own(value, name), isRequired(shape, name));
+  return { kind, fields: Object.fromEntries(shape.declared.map((name) => [name, part(name)])) };
 }
 
 export function asJson(value: Data): Leaf {
@@ -132,7 +151,7 @@ function isRequired(parent: Shape, name: string): boolean {
 export function slotOf(shape: Shape, entered: FormValue | undefined, required = true): Slot {
   const isCurrent =
     entered?.kind === 'none'
-      ? mayBeNone(shape, required)
+      ? (entered.isOwed ?? mayBeNone(shape, required))
       : entered?.kind === 'any' || entered?.kind === shape.kind;
   return { shape, required, entered: entered && isCurrent ? entered : toForm(shape, undefined, required) };
 }

@@ -12,6 +12,22 @@ export function descriptionOf(shape: Shape): string | undefined {
   return textOf(shape.keywords.description);
 }
 
+/** The description, and what the schema does that its control cannot show. */
+export function hintOf(shape: Shape): string {
+  const { converts, fallback } = shape;
+  const value = fallback?.value;
+  const named = typeof value === 'boolean' ? optionName(value) : JSON.stringify(value);
+  const notes = [
+    descriptionOf(shape),
+    converts && 'Its schema converts this, so give it as it is before that.',
+    fallback &&
+      (named === undefined
+        ? 'Left blank, it gets a default that is worked out when you send it.'
+        : `Left blank, the run gets ${revealed(named)}. What you give instead is converted first.`),
+  ];
+  return notes.filter(Boolean).join(' ');
+}
+
 function textOf(keyword: Data): string | undefined {
   return typeof keyword === 'string' ? keyword : undefined;
 }

@@ -58,11 +58,12 @@ export function switchEditor(slot: Slot): { readonly entered: FormValue; readonl
 
 /** What a control with nothing in it stands for. */
 export function readBlank({ shape, entered, required }: Slot): Reading {
+  if ('isOwed' in entered) return { problem: 'Fill this in.' };
   if ('given' in entered && (entered.given === null || entered.given === '')) return { value: entered.given };
   if (!required) return { value: undefined };
   if (shape.isNullable) return { value: null };
   const { minLength, format } = shape.keywords;
-  if (entered.kind === 'text' && !minLength && !format) return { value: '' };
+  if (entered.kind === 'text' && !minLength && !format && !shape.converts) return { value: '' };
   if (entered.kind === 'file') return { problem: 'Choose a file.' };
   return { problem: 'text' in entered && entered.kind !== 'choice' ? 'Fill this in.' : 'Choose one.' };
 }

@@ -6,7 +6,7 @@ import { type ApiError, toApiError } from '../api/client.ts';
 import { useAction } from '../api/use-action.ts';
 import { useDraft } from './drafts.ts';
 import type { FieldsProps } from './fields.tsx';
-import { slotOf, toForm } from './form-value.ts';
+import { parsedToForm, slotOf, toForm } from './form-value.ts';
 import { isWithin } from './problems.ts';
 import { fromForm } from './read.ts';
 
@@ -25,13 +25,17 @@ export type Form = {
 
 type Options = {
   readonly initial?: Data;
+  /** In place of `initial`, a value from a log, which has been through its schema. */
+  readonly parsed?: Data;
   /** The name under which what is entered is kept. See `useDraft`. */
   readonly draft?: string;
 };
 
 /** A form for a value of this shape, and the request that sends it. */
-export function useForm(shape: Shape, { initial, draft }: Options = {}): Form {
-  const [entered, setEntered] = useDraft(draft, () => toForm(shape, initial));
+export function useForm(shape: Shape, { initial, parsed, draft }: Options = {}): Form {
+  const [entered, setEntered] = useDraft(draft, () =>
+    parsed === undefined ? toForm(shape, initial) : parsedToForm(shape, parsed),
+  );
   const [issues, setIssues] = useState<readonly Issue[]>([]);
   const [shown, setShown] = useState(0);
   const action = useAction();

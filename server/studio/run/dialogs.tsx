@@ -137,8 +137,12 @@ export function SettleDialog({ states, ...props }: SettleProps & { states: State
   const { data, error } = useWorkflow(props.run.workflow);
   const invoke = invokeAt(states, props.wait);
   const step = invoke && own(data?.steps ?? {}, invoke.key);
-  const { input, output } = step?.each ?? step ?? {};
-  return data || error ? <SettleForm {...props} input={Shape.of(input)} output={Shape.of(output)} /> : <></>;
+  const { input, givenOutput } = step?.each ?? step ?? {};
+  return data || error ? (
+    <SettleForm {...props} input={Shape.of(input)} output={Shape.of(givenOutput)} />
+  ) : (
+    <></>
+  );
 }
 
 /** The entry with which the uncertain effect started, which has its input. */
@@ -150,6 +154,18 @@ function startOf({ wait, entries }: SettleProps): Extract<Entry, { type: 'step.s
     .filter((entry) => entry.type === 'step.started')
     .findLast(({ invocation }) => invocation === cutOff?.invocation);
 }
+
+const ANSWERS = {
+  now: { yes: 'Yes. Go on, with the output that it would have given', no: 'No. Run it again' },
+  on_retry: {
+    yes: 'Yes. Record its output. The run is stopped, and goes on only if it is retried',
+    no: 'No. Record that. The run is stopped, and runs it again only if it is retried',
+  },
+  never: {
+    yes: 'Yes. Record its output. The run has left this step, and does not go on from it',
+    no: 'No. Record that. The run has left this step, and does not run it again',
+  },
+} as const;
 
 function SettleForm({
   input,
@@ -193,7 +209,7 @@ function SettleForm({
             checked={applied === answer}
             onChange={() => setApplied(answer)}
           />
-          {answer ? 'Yes. Go on, with the output that it would have given' : 'No. Run it again'}
+          {ANSWERS[wait.resumes ?? 'now'][answer ? 'yes' : 'no']}
         </label>
       ))}
       <p class="problem" role="alert">

@@ -4,7 +4,7 @@ import { invokeAt, statesOf } from '../../../src/core/chart-states.ts';
 import type { ChartStep } from '../../../src/core/chart.ts';
 import { type Data, isRecord, own } from '../../../src/core/data.ts';
 import type { Entry } from '../../../src/core/log.ts';
-import { placeLabel, type Run } from '../../../src/core/run.ts';
+import { placeLabel, REPEAT_OPTIONS, type Run } from '../../../src/core/run.ts';
 import { Shape } from '../../../src/core/shape.ts';
 import { type Invocation, lastOf, readLog } from '../../../src/history/invocations.ts';
 import { visitsTo } from '../../../src/history/visits.ts';
@@ -19,6 +19,7 @@ import { go, href } from '../route.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Notice } from '../ui/states.tsx';
+import { PlainValue } from '../values/plain-value.tsx';
 
 type Props = { run: Run; entries: readonly Entry[]; invocation: Invocation };
 type OpenProps = Props & { onClose: () => void };
@@ -45,8 +46,9 @@ function ForkDialog(props: OpenProps): VNode | null {
   const invoke = data && invokeAt(statesOf(data.chart), invocation);
   const schemas = invoke && own(data.steps, invoke.key);
   const canReplace = invoke && !invocation.traits.fanOut && isReplaceable(invoke.step);
+  const { output, givenOutput } = schemas?.each ?? schemas ?? {};
   return (
-    <ForkForm {...props} output={canReplace ? Shape.of((schemas?.each ?? schemas)?.output) : undefined} />
+    <ForkForm {...props} output={canReplace ? Shape.of(givenOutput) : undefined} result={Shape.of(output)} />
   );
 }
 
@@ -65,11 +67,15 @@ function isAboutEffects({ code, details }: ApiError): boolean {
   return code === 'effect_applied' || (isRecord(details) && details.feature === 'fork');
 }
 
-function ForkForm({ run, entries, invocation, output, onClose }: OpenProps & { output?: Shape }): VNode {
+/** `output` is what the step's schema takes, and `result` what it gives. */
+type FormProps = OpenProps & { output?: Shape; result: Shape };
+
+function ForkForm({ run, entries, invocation, output, result, onClose }: FormProps): VNode {
   const at = placeLabel(invocation);
   const [visits] = useState(() => visitsTo(readLog(entries).all, at));
   const visit = visits.findIndex(({ id }) => id === invocation.id) + 1;
-  const form = useForm(output ?? Shape.of(null), { initial: lastOf(invocation, 'step.finished')?.output });
+  const parsed = lastOf(invocation, 'step.finished')?.output;
+  const form = useForm(output ?? Shape.of(null), { parsed });
   const key = useKey(`fork ${run.id} ${invocation.id}`);
   const [replaces, setReplaces] = useState(false);
   const [obstacle, setObstacle] = useState<string>();
@@ -81,7 +87,7 @@ function ForkForm({ run, entries, invocation, output, onClose }: OpenProps & { o
       go(href(['runs', (await key.post<Run>(api(['runs', run.id, 'fork']), body)).id]));
     } catch (thrown) {
       const error = toApiError(thrown);
-      if (isAboutEffects(error)) setObstacle(error.message);
+      if (isAboutEffects(error)) setObstacle(error.message.replace(REPEAT_OPTIONS, ''));
       throw error;
     }
   };
@@ -107,6 +113,15 @@ function ForkForm({ run, entries, invocation, output, onClose }: OpenProps & { o
       )}
       {replaces && (
         <>
+          {parsed !== undefined && (
+            <div class="well stack tight">
+              <strong>The source ended with</strong>
+              <PlainValue value={parsed} shape={result} brief />
+              <p class="hint">
+                That is after its schema, so whatever the schema converts starts empty below.
+              </p>
+            </div>
+          )}
           <Fields {...form.fields} label="Output" />
           <p class="muted">It counts as model-written, and unseen until a check or a person sees it.</p>
         </>

@@ -96,7 +96,10 @@ function Waiting({ wait, run, states, entries }: Props & { wait: Exclude<Wait, {
         <Notice tone="warn">
           <p>
             The effect <strong>{wait.step}</strong> in {placeName(wait)} was cut off, and may or may not have
-            been applied. It will not run again until someone says which.
+            been applied.{' '}
+            {wait.resumes === 'never'
+              ? 'It will not run again, but the run cannot end until someone says which.'
+              : 'It will not run again until someone says which.'}
           </p>
           {mayRun && (
             <button type="button" class="button primary" onClick={() => setSettling(true)}>

@@ -3,12 +3,16 @@ import { exact, words } from '../ui/format.ts';
 
 /* A schema does not say which number is the money, so that goes by the field's name. */
 
-const AMOUNT =
-  /\b(amount|total|subtotal|sum|cost|cents|fee|net|gross|refund|payout|usd|eur|gbp|dollars|euros)\b/i;
+const AMOUNTS = 'amount|total|subtotal|sum|cost|fee|net|gross|refund|payout';
+/** An amount whose name ends in one of these says its own currency. */
+const UNITS = 'usd|eur|gbp|jpy|chf|cad|aud|dollars|euros';
+/** A name is about its last word: a `costCenter` is no cost, and a `netWeight` no money. */
+const AMOUNT = new RegExp(`\\bamount\\b|\\b(${AMOUNTS}|${UNITS}|cents)( due| paid| owed)?$`, 'i');
 /** Matters as much as an amount, but a column of them has no meaningful sum. */
 const RATE = /\b(price|balance|limit|rate|percent|unit)\b/i;
 /** A number that names something, in which grouping would mislead. */
-const NAME = /\b(id|no|number|year|zip|code|reference|port)$|^(account|invoice|order)$/i;
+const NAME = /\b(id|no|number|year|zip|code|reference|port|center|centre)$|^(account|invoice|order)$/i;
+const CODES = new Set(Intl.supportedValuesOf('currency'));
 
 export function isMoney(field: string): boolean {
   const name = words(field);
@@ -32,13 +36,42 @@ export function placesOf(numbers: readonly number[]): number {
   return places === 1 ? 2 : places;
 }
 
-export function currencyOf(record: DataRecord): string | undefined {
-  const [, currency] = Object.entries(record).find(([field]) => isCurrency(field)) ?? [];
-  return typeof currency === 'string' ? currency : undefined;
+/** `field` holds the currency, and `label` follows the figure. Neither is set if the record needs none. */
+type Currency = { readonly field?: string; readonly label?: string };
+
+/** The currency of one amount in a record. Undefined if the record names some, and none is surely this amount's. */
+export function currencyOf(record: DataRecord, amount: string): Currency | undefined {
+  const name = words(amount).toLowerCase();
+  const named = Object.entries(record).filter(
+    ([field, value]) => /currency|ccy/i.test(field) || (typeof value === 'string' && CODES.has(value)),
+  );
+  if (named.length === 0 || new RegExp(`\\b(${UNITS})$`).test(name)) return {};
+  const isScaled = /\b(minor|micros|pence|thousands|millions|rate|percent)\b/.test(name);
+  if (isScaled || name.split(' ').some((word) => CODES.has(word.toUpperCase()))) return undefined;
+
+  const plain = name.replace(/( in)? cents$/, '');
+  const qualifier = plain.replace(new RegExp(`\\b(${AMOUNTS}|price|balance|cents|due)\\b`, 'g'), '').trim();
+  const isOnlyAmount = Object.keys(record).filter(isMoney).length === 1;
+  const [found, rival] = named.filter(([field]) => {
+    const owner = /^(.*?) ?\b(?:currency|ccy)(?: code)?$/.exec(words(field).toLowerCase())?.[1];
+    if (owner === '') return named.length === 1 ? qualifier === '' || isOnlyAmount : plain === 'amount';
+    return owner !== undefined && [plain, qualifier, plain.replace(/ amount$/, '')].includes(owner);
+  });
+  if (!found || rival || typeof found[1] !== 'string') return undefined;
+  return { field: found[0], label: /\bcents$/.test(name) ? `${found[1]} cents` : found[1] };
 }
 
-export function isCurrency(field: string): boolean {
-  return /currency|^ccy$/i.test(field);
+/** With the fields of its objects as its own: `{ fee: { value, currency } }` has `fee` and `fee currency`. */
+export function flattened(record: DataRecord): DataRecord {
+  const fields = Object.entries(record).flatMap(([field, value]): [string, Data][] =>
+    isRecord(value)
+      ? Object.entries(flattened(value)).map(([key, part]) => [
+          key === 'value' ? field : `${field} ${key}`,
+          part,
+        ])
+      : [[field, value]],
+  );
+  return Object.fromEntries(fields);
 }
 
 export function totalName(column: string): string {
@@ -58,15 +91,38 @@ export function numbersIn(rows: readonly DataRecord[], column: string): number[]
   return rows.map((row) => own(row, column)).filter((cell) => typeof cell === 'number');
 }
 
-/** The sum of a column of amounts, for each currency apart. Undefined for any other column. */
-export function totalOf(rows: readonly DataRecord[], column: string): string | undefined {
-  if (!isMoney(column) || RATE.test(words(column))) return undefined;
+type Totals = {
+  /** By the name of a column of the `flattened` rows. */
+  readonly sums: ReadonlyMap<string, string>;
+  /** There are amounts, and each is in a sum. Only then can the sums stand for the rows. */
+  readonly isComplete: boolean;
+};
+
+export function totalsOf(nested: readonly DataRecord[]): Totals {
+  const rows = nested.map(flattened);
+  const amounts = columnsOf(rows).filter((column) => isMoney(column) && !/currency|ccy/i.test(column));
+  const columns = amounts.filter((column) => !RATE.test(words(column)));
+  const sums = new Map<string, string>();
+  for (const column of columns) {
+    const sum = totalOf(rows, column);
+    if (sum) sums.set(column, sum);
+  }
+  // A sum of fees does not stand for the prices beside them.
+  const hasMain = amounts.length === columns.length || columns.some((each) => /amount|total/i.test(each));
+  return { sums, isComplete: sums.size > 0 && sums.size === columns.length && hasMain };
+}
+
+/** The sum of a column of amounts, for each currency apart. Undefined if a figure or a currency is in doubt. */
+function totalOf(rows: readonly DataRecord[], column: string): string | undefined {
   const sums = new Map<string | undefined, number>();
   for (const row of rows) {
-    const cell = own(row, column) ?? 0;
-    if (typeof cell !== 'number') return undefined;
-    sums.set(currencyOf(row), (sums.get(currencyOf(row)) ?? 0) + cell);
+    const cell = own(row, column);
+    if (cell === undefined || cell === null) continue;
+    const currency = currencyOf(row, column);
+    if (typeof cell !== 'number' || !currency) return undefined;
+    sums.set(currency.label, (sums.get(currency.label) ?? 0) + cell);
   }
+  if (sums.size > 1 && sums.has(undefined)) return undefined;
   // Rounding to the places of its terms takes out the error of binary fractions.
   const places = Math.min(placesOf(numbersIn(rows, column)), 20);
   return [...sums]

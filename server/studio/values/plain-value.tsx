@@ -4,9 +4,9 @@ import { type Data, type DataRecord, equal, isList, isRecord, own } from '../../
 import type { Shape } from '../../../src/core/shape.ts';
 import { descriptionOf, labelOf } from '../form/labels.ts';
 import { timeText } from '../form/times.ts';
-import { count, dayOrTime, revealed } from '../ui/format.ts';
+import { count, dayOrTime, revealed, words } from '../ui/format.ts';
 import { Text } from '../ui/value.tsx';
-import { columnsOf, isRows, numberIn, numbersIn, placesOf, totalName, totalOf } from './amounts.ts';
+import { columnsOf, isRows, numberIn, numbersIn, placesOf, totalName, totalsOf } from './amounts.ts';
 import { Attachment, isBase64, looksLikeFile } from './attachment.tsx';
 import { compareRows } from './changes.ts';
 
@@ -17,7 +17,7 @@ type Props = {
   before?: Data;
   /** The value's own fields that are marked as a model's. */
   modelWritten?: readonly string[];
-  /** For a dialog: long text is folded, and a long table has only its totals and changed rows. */
+  /** For a dialog: long text is folded, and a long table whose amounts are all summed has only those sums and its changed rows. */
   brief?: boolean;
   /** How the name of a downloaded file starts. */
   source?: string;
@@ -26,6 +26,7 @@ type Props = {
   places?: number;
 };
 
+/** With more, each row is a line that wraps, as on a phone. */
 const MOST_COLUMNS = 8;
 const ROWS_IN_BRIEF = 5;
 
@@ -34,7 +35,8 @@ export function PlainValue(props: Props): VNode {
   const { value, shape, before, brief, source = '', field = '', places } = props;
   if (typeof value === 'boolean') return <>{value ? 'Yes' : 'No'}</>;
   if (typeof value === 'number') return <span class="figure">{numberIn(field, value, places)}</span>;
-  if (typeof value === 'string' && value !== '') {
+  if (value === '') return <span class="muted">Empty text</span>;
+  if (typeof value === 'string') {
     if (shape.isBase64 ? isBase64(value) : shape.isUnknown && looksLikeFile(value))
       return <Attachment base64={value} name={`${source} ${field}`} />;
     const isTime =
@@ -111,23 +113,23 @@ function Was(props: Props): VNode {
 }
 
 function isTable(rows: readonly DataRecord[], before: Data): boolean {
-  const isMany = rows.length > 1 || (isList(before) && before.length > 1);
-  return isMany && columnsOf(rows).length <= MOST_COLUMNS;
+  return rows.length > 1 || (isList(before) && before.length > 1);
 }
 
 function Table({ rows, shape, before, brief, source }: Props & { rows: readonly DataRecord[] }): VNode {
   const item = shape.item();
   const earlier = isRows(before) ? before : rows;
   const all = compareRows(earlier, rows);
-  const shown = brief && all.length > ROWS_IN_BRIEF ? all.filter(({ mark }) => mark) : all;
+  const [totals, earlierTotals] = [totalsOf(rows), totalsOf(earlier)];
+  const shown =
+    brief && totals.isComplete && all.length > ROWS_IN_BRIEF ? all.filter(({ mark }) => mark) : all;
   const columns = columnsOf([...rows, ...earlier]).map((field) => {
     const numbers = numbersIn(rows, field);
-    const [total, was] = [totalOf(rows, field), totalOf(earlier, field)];
     const look = numbers.length > 0 ? 'number' : undefined;
-    return { field, label: labelOf(item, field), places: placesOf(numbers), look, total, was };
+    return { field, label: labelOf(item, field), places: placesOf(numbers), look };
   });
   return (
-    <div class="rows">
+    <div class={columns.length > MOST_COLUMNS ? 'rows wide' : 'rows'}>
       {shown.length > 0 && (
         <table>
           <thead>
@@ -172,14 +174,16 @@ function Table({ rows, shape, before, brief, source }: Props & { rows: readonly 
           {count(rows.length, 'item')}
           {earlier.length !== rows.length && <span class="was"> was {earlier.length}</span>}
         </p>
-        {columns
-          .filter(({ total }) => total)
-          .map(({ field, label, total = '', was }) => (
+        {[...totals.sums].map(([field, total]) => {
+          const was = earlierTotals.sums.get(field);
+          const label = columns.find((column) => column.field === field)?.label ?? revealed(words(field));
+          return (
             <p key={field}>
               {totalName(label)}: <strong>{revealed(total)}</strong>
               {was && was !== total && <span class="was"> was {revealed(was)}</span>}
             </p>
-          ))}
+          );
+        })}
       </div>
     </div>
   );

@@ -2,17 +2,7 @@ import { type Data, type DataRecord, isList, isRecord } from '../../../src/core/
 import { omittedBytes } from '../../../src/core/omitted.ts';
 import { timeText } from '../form/times.ts';
 import { count, dayOrTime, revealed, words } from '../ui/format.ts';
-import {
-  columnsOf,
-  currencyOf,
-  isCurrency,
-  isMoney,
-  isName,
-  isRows,
-  numberIn,
-  totalName,
-  totalOf,
-} from './amounts.ts';
+import { currencyOf, isMoney, isName, isRows, numberIn, totalName, totalsOf } from './amounts.ts';
 
 const FIGURES = 5;
 const FIELDS = 3;
@@ -39,22 +29,34 @@ function factsIn(value: Data, name: string, parent: DataRecord, depth: number): 
   // As a field, its size would read as an amount.
   if (omittedBytes(value)) return fact('text', 'too large to preview');
   if (isList(value)) {
-    const rows = isRows(value) ? value : [];
-    const totals = columnsOf(rows).flatMap((column) => {
-      const total = totalOf(rows, column);
-      return total ? `${totalName(words(column))}: ${total}` : [];
-    });
-    return fact(totals.length > 0 ? 'money' : 'text', [count(value.length, 'item'), ...totals].join(' · '));
+    const { sums, isComplete } = totalsOf(isRows(value) ? value : []);
+    const totals = [...sums].map(([column, sum]) => `${totalName(words(column))}: ${sum}`);
+    const items =
+      isComplete || depth >= LEVELS ? [] : value.flatMap((item) => factsIn(item, name, {}, depth + 1));
+    // Where no sum can stand for the items, their own figures do.
+    const figures = items.filter(({ rank }) => rank !== 'text');
+    const rank =
+      totals.length > 0 || figures.some((each) => each.rank === 'money')
+        ? 'money'
+        : (figures[0]?.rank ?? 'text');
+    return [...fact(rank, [count(value.length, 'item'), ...totals].join(' · ')), ...figures];
   }
   if (isRecord(value)) {
-    const fields = depth < LEVELS ? Object.entries(value) : [];
-    const hasAmount = fields.some(([key, part]) => isMoney(key) && typeof part === 'number');
+    // The figure of `amount: { value, currency }` goes by the outer name.
+    const fields = Object.entries(depth < LEVELS ? value : {}).map(
+      ([key, part]) =>
+        [key === 'value' && isMoney(name) && !Object.hasOwn(value, name) ? name : key, part] as const,
+    );
+    const record = Object.fromEntries(fields);
+    const stated = fields.map(
+      ([key, part]) => typeof part === 'number' && isMoney(key) && currencyOf(record, key)?.field,
+    );
     return fields
-      .filter(([key]) => !(hasAmount && isCurrency(key) && currencyOf(value)))
-      .flatMap(([key, part]) => factsIn(part, key, value, depth + 1));
+      .filter(([key]) => !stated.includes(key))
+      .flatMap(([key, part]) => factsIn(part, key, record, depth + 1));
   }
   if (typeof value === 'number') {
-    const currency = isMoney(name) && currencyOf(parent);
+    const currency = isMoney(name) && currencyOf(parent, name)?.label;
     return fact(
       isMoney(name) ? 'money' : isName(name) ? 'text' : 'number',
       numberIn(name, value) + (currency ? ` ${currency}` : ''),

@@ -11,7 +11,7 @@ import { count, dollars, figure } from '../ui/format.ts';
 import { STANDINGS } from '../ui/outcome.tsx';
 import { Tabs } from '../ui/page.tsx';
 import { Facts, Section } from '../ui/section.tsx';
-import { Pending } from '../ui/states.tsx';
+import { Notice, Pending } from '../ui/states.tsx';
 import { type Measure, MEASURES, onChart, outOf, type Reading, readingsOf, TRAFFIC } from './measures.ts';
 import { StateLink } from './state-link.tsx';
 import { type TabProps, useSelection } from './state-panel.tsx';
@@ -67,6 +67,12 @@ export function StatsTab({ workflow, layout }: TabProps): VNode {
             </select>
           </label>
           <p class="muted">{measure.meaning}</p>
+          {stats?.otherCharts && (
+            <Notice tone="warn">
+              These figures include runs under {count(stats.otherCharts, 'other chart')}. They go by the names
+              of states, so a step or guard drawn here may not be the one that those runs met.
+            </Notice>
+          )}
         </div>
         {!stats ? (
           <Pending error={error} what="the statistics" />

@@ -47,6 +47,7 @@ export async function approvals(
     ...(page.items.some(({ count: needed }) => needed > 1) && {
       SIGNED: (approval) => `${approval.signedBy.length} of ${approval.count}`,
     }),
+    ...(page.items.some(({ forkedFrom }) => forkedFrom) && { FORK: fork }),
     EXPIRES: ({ expiresAt }) => (expiresAt ? fromNow(expiresAt) : 'never'),
     ...(page.items.some(({ modelWritten }) => modelWritten.length > 0) && { 'BY A MODEL': byModel }),
     ...(page.items.some(({ failures }) => failures.length > 0) && { DESPITE: despite }),
@@ -76,6 +77,12 @@ async function workflowsAt(path: string): Promise<Workflow[]> {
 
 function byModel({ modelWritten }: Approval): Line {
   return modelWritten.map((name) => name || 'the value').join(', ');
+}
+
+function fork({ forkedFrom, forkedBy, repeatEffects }: Approval): Line {
+  if (!forkedFrom) return '';
+  const origin = `of ${forkedFrom.runId}${forkedBy === undefined ? '' : ` by ${forkedBy}`}`;
+  return repeatEffects ? styled('yellow', `may repeat effects, ${origin}`) : origin;
 }
 
 function despite({ failures }: Approval): Line {

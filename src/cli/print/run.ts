@@ -123,6 +123,13 @@ function failureText(failure: RunFailure): string {
 const OVERRULES = 'Approving overrules the failed gates among these, except a rejection at another approval.';
 const CUT_SHORT = 'Approving vouches for all of this value. keelson show --verbose prints the rest.';
 
+function forkLines({ forkedFrom, forkedBy, repeatEffects }: Approval): Span[] {
+  if (!forkedFrom) return [];
+  const origin = `of run ${forkedFrom.runId}${forkedBy === undefined ? '' : `, made by ${forkedBy}`}`;
+  const warning = 'It may repeat irreversible effects: what was paid or sent may be paid or sent again.';
+  return repeatEffects ? [origin, styled('yellow', warning)] : [origin];
+}
+
 export function approvalLines(approval: Approval, named: boolean, width: number, whole = false): Line[] {
   const { id, why, covers, editable, modelWritten, signedBy, edited } = approval;
   const { value, background } = splitShown(approval);
@@ -136,6 +143,7 @@ export function approvalLines(approval: Approval, named: boolean, width: number,
   return [
     '',
     ...field('Approval', [...(named ? [id] : []), ...(why ? [why] : [])], width),
+    ...field('Fork', forkLines(approval), width),
     ...field('Value', lines(value), width),
     ...field('Shows', background ? lines(background) : [], width),
     ...field('Signed', approval.count > 1 ? [signed] : [], width),
