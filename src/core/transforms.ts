@@ -63,7 +63,9 @@ export function transformsIn(schema: core.$ZodType): ReadonlySet<core.$ZodType> 
 }
 
 /** Zod's own overwrites that change nothing the second time. Only their source tells them from a user's. */
-const TIDYING = new Set([z.trim(), z.toLowerCase(), z.toUpperCase()].map(({ _zod }) => String(_zod.def.tx)));
+const TIDYING = new Set(
+  [z.trim(), z.toLowerCase(), z.toUpperCase()].map(({ _zod }) => String(field(_zod.def, 'tx'))),
+);
 
 /** Whether this schema itself, apart from those in it, may change its own result if it is given that again. */
 export function converts({ _zod: { def } }: core.$ZodType): boolean {

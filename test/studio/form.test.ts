@@ -337,6 +337,7 @@ describe('amounts', () => {
     [[{ amountCents: 500, currency: 'EUR' }], { amountCents: '500 EUR cents' }, true],
     [[{ amount: { value: 9, currency: 'EUR' } }], { amount: '9 EUR' }, true],
     [[{ price: 900, fee: 1 }], { fee: '1' }, false],
+    [[{ betrag: 900, fee: 1 }], { fee: '1' }, false],
     [[{ betrag: 9 }], {}, false],
   ])('have a sum only in a currency that is surely theirs (%#)', (rows, sums, isComplete) => {
     expect(totalsOf(rows)).toEqual({ sums: new Map(Object.entries(sums)), isComplete });

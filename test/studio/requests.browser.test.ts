@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { approvalLines } from '../../src/cli/print/run.ts';
 import { describeInBrowser } from '../support/browser.ts';
-import { oneStep, scratch } from '../server/harness.ts';
+import { scratch } from '../server/harness.ts';
 import { approving, ask, Transfer } from './fixtures/desk.ts';
 import { expectUsable, loseReply, openPage, pollNow, testEngine, testServer } from './harness.ts';
 
@@ -88,7 +88,7 @@ describeInBrowser('what the studio says of a request or a settlement', (browser)
   });
 
   test('sums wide rows, folds none that have no sum, and shows empty text as that', async () => {
-    const wide = Object.fromEntries([...'abcdefgh'].map((name) => [name, name]));
+    const wide = Object.fromEntries('a b c d e f g h'.split(' ').map((name) => [name, name]));
     const rows = (more) => Array.from({ length: 8 }, (_, index) => more(index + 1));
     const Rows = z.array(z.looseObject({}));
     const engine = await testEngine([

@@ -100,15 +100,18 @@ type Totals = {
 
 export function totalsOf(nested: readonly DataRecord[]): Totals {
   const rows = nested.map(flattened);
-  const amounts = columnsOf(rows).filter((column) => isMoney(column) && !/currency|ccy/i.test(column));
-  const columns = amounts.filter((column) => !RATE.test(words(column)));
+  const columns = columnsOf(rows).filter(
+    (column) => isMoney(column) && !RATE.test(words(column)) && !/currency|ccy/i.test(column),
+  );
   const sums = new Map<string, string>();
   for (const column of columns) {
     const sum = totalOf(rows, column);
     if (sum) sums.set(column, sum);
   }
-  // A sum of fees does not stand for the prices beside them.
-  const hasMain = amounts.length === columns.length || columns.some((each) => /amount|total/i.test(each));
+  // A sum of fees does not stand for the figures beside them, of which any may be the amount.
+  const figures = columnsOf(rows).filter((column) => !isName(column) && numbersIn(rows, column).length > 0);
+  const hasMain =
+    figures.every((each) => sums.has(each)) || columns.some((each) => /amount|total/i.test(each));
   return { sums, isComplete: sums.size > 0 && sums.size === columns.length && hasMain };
 }
 
