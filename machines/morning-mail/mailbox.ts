@@ -24,26 +24,32 @@ const LONGEST_TEXT = 20_000;
 // Anything else, such as a program that calls itself an invoice, stays inside the saved message.
 const DOCUMENTS = new Set(['.pdf', '.xml', '.csv', '.txt', '.png', '.jpg', '.jpeg']);
 
+const BLOCKS =
+  'h1 h2 h3 h4 h5 h6 blockquote tr caption dl dt dd center address figure figcaption details summary fieldset legend';
+// A reader sees these apart from their neighbours, and joined they would make another number: $49<sup>99</sup>.
+const SET_APART = 'td th sup sub small s strike del ins label button option';
+const TOO_DEEP = '\0';
+
 // Only the words, as a reader sees them: no markup of the library's own may come between those of a phrase.
 const htmlToText = compile({
   wordwrap: false,
   whitespaceCharacters: ' \t\r\n\f\u00a0',
+  // Gateways add text before and after the body.
+  baseElements: { selectors: [] },
   // Deeper nesting would overflow the stack.
-  limits: { maxDepth: 500 },
+  limits: { maxDepth: 1500, ellipsis: TOO_DEEP },
   formatters: {
-    cell(element, walk, builder) {
+    apart(element, walk, builder) {
       builder.addInline(' ');
       walk(element.children, builder);
+      builder.addInline(' ');
     },
   },
   selectors: [
     { selector: 'a', options: { ignoreHref: true } },
     ...['img', 'title'].map((selector) => ({ selector, format: 'skip' })),
-    ...['h1', 'h2', 'h3', 'h4', 'h5', 'h6', 'blockquote', 'tr'].map((selector) => ({
-      selector,
-      format: 'block',
-    })),
-    ...['td', 'th'].map((selector) => ({ selector, format: 'cell' })),
+    ...BLOCKS.split(' ').map((selector) => ({ selector, format: 'block' })),
+    ...SET_APART.split(' ').map((selector) => ({ selector, format: 'apart' })),
   ],
 });
 
@@ -80,14 +86,25 @@ function withLineFeeds(bytes: Buffer): Uint8Array {
 }
 
 export async function readMessage(folder: string, id: string): Promise<Message> {
-  const { from, subject = '', text, html = '', attachments } = (await open(folder, id)).email;
-  const body = text?.trim() ? text : htmlToText(html);
+  const { from, subject = '', text = '', html = '', attachments } = (await open(folder, id)).email;
+  // The HTML comes first because it is what a reader sees, and it has the message's plain parts in it too.
+  const body = htmlToText(html.replaceAll(TOO_DEEP, '')).trim() || text.replaceAll(TOO_DEEP, '');
+  if (body.includes(TOO_DEEP))
+    throw new Error(`The message "${oneLine(subject)}" is nested too deeply to read.`);
   return {
     from: from?.address?.toLowerCase() ?? from?.name ?? '',
-    subject: oneLine(subject),
-    text: body.replace(/\r\n?/g, '\n').trim().slice(0, LONGEST_TEXT),
+    subject: oneLine(plain(subject)),
+    text: plain(body).trim().slice(0, LONGEST_TEXT),
     attachments: attachments.flatMap(({ filename }) => filename ?? []),
   };
+}
+
+/** With one kind of space and of line end, and without the characters that only guide wrapping. */
+function plain(text: string): string {
+  return text
+    .replace(/\r\n?/g, '\n')
+    .replace(/[\u00ad\u200b\u2060\ufeff]/g, '')
+    .replace(/\p{Zs}/gu, ' ');
 }
 
 /** Saves the message and its documents in a folder of their own. No name of the sender's is used as it came. */

@@ -16,7 +16,7 @@ const IMPORTANT = [
 
 const INVOICE_WORDS = /invoice|rechnung|facture|factura|請求書/i;
 const URGENT_WORDS =
-  /\b(urgent|overdue|outage|security alert|payment failed|by (today|tomorrow|noon))\b|至急|緊急/i;
+  /\b(urgent|overdue|outage|security\s+alert|payment\s+failed|by\s+(today|tomorrow|noon))\b|至急|緊急/i;
 
 const Item = MessageId.extend({ day: z.iso.date() });
 

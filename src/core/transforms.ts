@@ -99,14 +99,21 @@ const MAX_DEPTH = 64;
 /** A schema, and those in it. */
 export function schemasIn(schema: core.$ZodType): Iterable<core.$ZodType> {
   const depths = new Map([[schema, 0]]);
-  for (const [{ _zod }, depth] of depths) {
+  for (const [outer, depth] of depths) {
     if (depth === MAX_DEPTH || depths.size > MAX_SCHEMAS) break;
-    // A lazy schema keeps its content beside its definition.
-    const parts: unknown[] = [...Object.values(_zod.def), Reflect.get(_zod, 'innerType')];
-    const inner = parts.flatMap((each): unknown =>
-      !isSchema(each) && isRecord(each) ? Object.values(each) : each,
-    );
-    for (const part of inner) if (isSchema(part) && !depths.has(part)) depths.set(part, depth + 1);
+    for (const part of partsOf(outer)) if (isSchema(part) && !depths.has(part)) depths.set(part, depth + 1);
   }
   return depths.keys();
+}
+
+/** Whether a schema has one of Zod 3 in it. Zod 4 lets that be built, and throws only when it parses. */
+export function holdsZod3(schema: core.$ZodType): boolean {
+  const isZod3 = (part: unknown): boolean => '_def' in Object(part) && !('_zod' in Object(part));
+  return [...schemasIn(schema)].some((each) => partsOf(each).some(isZod3));
+}
+
+function partsOf({ _zod }: core.$ZodType): unknown[] {
+  // A lazy schema keeps its content beside its definition.
+  const parts: unknown[] = [...Object.values(_zod.def), Reflect.get(_zod, 'innerType')];
+  return parts.flatMap((each): unknown => (!isSchema(each) && isRecord(each) ? Object.values(each) : each));
 }

@@ -9,6 +9,7 @@ import { checkSpend } from '../core/spend.ts';
 import type { Traits } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../workflow/define.ts';
+import { refuseZod3 } from '../workflow/zod-version.ts';
 import { badOption, type CommonOptions, type WithDefaults } from './options.ts';
 import { loadTicks, type Ticks } from './ticks.ts';
 
@@ -41,6 +42,7 @@ export class Catalog {
         throw badOption(`workflows[${index}] must come from workflow() or from XState's createMachine().`);
       }
       const workflow = toWorkflow(given);
+      refuseZod3(workflow);
       if (byName.has(workflow.name)) {
         const message = `Two workflows are named "${workflow.name}". Stored runs find theirs by name, so rename one.`;
         throw new KeelsonError('invalid_workflow', message);

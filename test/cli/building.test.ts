@@ -38,6 +38,14 @@ test('check prints who writes each field, and a narrow terminal cuts none of it'
   );
 });
 
+test('init says what to add to an AGENTS.md that is there', async () => {
+  project({ 'AGENTS.md': 'mine' });
+  expect((await keelson('init')).stdout).toMatch(
+    /Add this to your AGENTS\.md[^]*node_modules\/keelson\/docs/,
+  );
+  expect(readFileSync('AGENTS.md', 'utf8')).toBe('mine');
+});
+
 test('init never overwrites', async () => {
   project({ 'machines/refund.ts': 'mine', 'package.json': '{"name":"mine"}' });
   expect((await keelson('init --json')).json.kept).toEqual(['machines/refund.ts', 'package.json']);

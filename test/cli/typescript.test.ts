@@ -1,4 +1,5 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
@@ -97,9 +98,10 @@ test.each([
   ['a Zod that was hoisted for it', 'node_modules/zod', { zod: '^3' }, 'three'],
   ["only the project's Zod", 'node_modules/zod', {}, 'running'],
   ['no Zod installed', 'elsewhere', { zod: '^3' }, 'running'],
-])('a workspace package with %s', async (_, folder, dependencies, expected) => {
+  ['its own Zod 4', 'shared/node_modules/zod', {}, 'running', '4.1.5'],
+])('a workspace package with %s', async (_, folder, dependencies, expected, version = '3.25.0') => {
   project({
-    [`${folder}/package.json`]: '{ "name": "zod" }',
+    [`${folder}/package.json`]: JSON.stringify({ name: 'zod', version }),
     [`${folder}/index.js`]: "exports.z = { string: 'three' };",
     'shared/package.json': JSON.stringify({ name: 'shared', main: 'index.ts', dependencies }),
     'shared/index.ts': "import { z } from 'zod';\nexport const theirs = [z.string, require('zod').z.string];",
@@ -111,6 +113,56 @@ test.each([
   symlinkSync(resolve('shared'), 'app/node_modules/shared');
   const copies = (await importDefault('app/a.ts')).map((each) => (each === z.string ? 'running' : each));
   expect(copies).toEqual(['running', expected, expected]);
+});
+
+test('an app keeps its Zod 3 when the workflows are a package inside it', async () => {
+  project({
+    'package.json': '{ "dependencies": { "zod": "^3" } }',
+    'node_modules/zod/package.json': '{ "name": "zod", "version": "3.25.0" }',
+    'node_modules/zod/index.js': "exports.z = { string: 'three' };",
+    'lib.ts': "import { z } from 'zod';\nexport const theirs = z.string;",
+    'flows/package.json': '{}',
+    'flows/a.ts':
+      "import { theirs } from '../lib';\nimport { z } from 'zod';\nexport default [z.string, theirs];",
+  });
+  expect(await importDefault('flows/a.ts')).toEqual([z.string, 'three']);
+});
+
+test.each([
+  ['z.object({ id: old })', 'z.void()', 'The input of the workflow'],
+  ['z.object({})', 'z.object({ receipts: z.array(old) })', 'The output of step "pay"'],
+])('Zod 3 inside %s or %s is refused before anything runs', async (input, output, what) => {
+  project({
+    'machines/pay.ts': `import { effect, workflow } from 'keelson';
+      import { setup } from 'xstate';
+      import { z } from 'zod';
+      const old = require(${JSON.stringify(createRequire(import.meta.url).resolve('zod/v3'))}).z.string();
+      const pay = effect({ input: z.unknown(), output: ${output}, run() {} });
+      const states = { paying: { invoke: { src: 'pay', onDone: 'done' } }, done: { type: 'final' } };
+      const machine = setup({ actors: { pay } }).createMachine({ initial: 'paying', states });
+      export default workflow({ name: 'pay', input: ${input}, machine });`,
+  });
+  for (const command of ['check', 'run pay'])
+    expect(JSON.stringify((await keelson(`${command} --json`)).json)).toContain(
+      JSON.stringify(`${what} has a Zod 3 schema in it`).slice(1, -1),
+    );
+});
+
+test.each(['@/mail.js', '#src/mail.js'])('%s finds mail.tsx, which may be server-only', async (name) => {
+  project({
+    'package.json': '{ "imports": { "#src/*": "./src/*" } }',
+    'tsconfig.json': tsconfig({ paths: { '@/*': ['./src/*'] } }),
+    'src/mail.tsx': "import 'server-only';\nexport const mail = 'Hello';",
+    'a.ts': `import { mail } from '${name}';\nexport default mail;`,
+  });
+  expect(await importDefault('a.ts')).toBe('Hello');
+});
+
+test('names a base of the tsconfig that is not installed', async () => {
+  project({ 'tsconfig.json': '{ "extends": "@shop/base/tsconfig.json" }', 'a.ts': 'export default 1;' });
+  await expect(importDefault('a.ts')).rejects.toThrow(
+    'extends "@shop/base/tsconfig.json", which is missing. Install it',
+  );
 });
 
 test("a machine with no id takes its file's name, and one with an id keeps that", async () => {

@@ -64,10 +64,24 @@ describeInBrowser('runs in the studio', (browser) => {
     );
     expect((await keelson(['diagram', '--run', id, '--db', db])).stdout).toBe(svg);
 
+    await page.getByText('The workflow changed during this run').waitFor();
     await link('See the earlier chart').click();
     await expect.poll(() => marked(page, 'taken')).toEqual(['reading:done:0']);
     expect(await page.locator('[data-state="screening"]').count()).toBe(0);
     expect(problems).toEqual([]);
+  });
+
+  test('does not call a workflow changed whose guard was only written otherwise, as by a bundler', async () => {
+    const guarded = (guard) => ({
+      states: { reading: { invoke: { src: 'read', onDone: [{ guard, target: 'reviewing' }, 'reviewing'] } } },
+    });
+    const { id, url } = await redeployed(
+      guarded(({ event: e }) => e.output.amount > 10),
+      guarded(({ event }) => event.output.amount > 10),
+    );
+    const { page } = await openPage(browser(), url, `runs/${id}`);
+    await page.getByText('the same states and steps').waitFor();
+    expect(await page.getByText('The workflow changed').count()).toBe(0);
   });
 
   test('keeps the kinds of earlier steps, and the links of evidence, after a migration', async () => {

@@ -7,10 +7,10 @@ import { Chart } from '../chart/chart.tsx';
 import { invokeAt } from '../../../src/core/chart-states.ts';
 import { Timeline } from '../chart/timeline.tsx';
 import { useLayout } from '../chart/use-layout.ts';
-import { amend, countIn, href, hrefWith, useRoute } from '../route.ts';
+import { amend, countIn, href, useRoute } from '../route.ts';
 import { Badge } from '../ui/outcome.tsx';
 import { useTitle } from '../ui/page.tsx';
-import { Notice, Pending } from '../ui/states.tsx';
+import { Pending } from '../ui/states.tsx';
 import { When } from '../ui/time.tsx';
 import { Actions } from './actions.tsx';
 import { describe } from './describe.ts';
@@ -18,6 +18,7 @@ import { ForkButton } from './fork-dialog.tsx';
 import { History } from './history.tsx';
 import { forkedIn, ForkNotice, inheritedAmong } from './inherited.tsx';
 import { pinsOf } from './pins.ts';
+import { UpgradeNotice } from './upgrade-notice.tsx';
 import { useCharts } from './use-charts.ts';
 import { Moment } from './moment.tsx';
 import { Summary } from './summary.tsx';
@@ -71,20 +72,13 @@ export function RunView({ id }: { id: string }): VNode {
     );
     amend({ step: latest === invocation ? undefined : latest?.id });
   };
-  const upgrade = past.findLast((each) => each.type === 'run.upgraded');
   const source = forked?.entry;
   return (
     <div class="bench">
       <Head run={run} />
       <div class="banners">
         {forked && <ForkNotice forked={forked.entry} inherited={forked.steps} />}
-        {upgrade && (
-          <Notice tone="info" icon="clock">
-            The workflow changed during this run. Its earlier path is drawn where this chart still has it, and
-            met no guard or step that was added since.{' '}
-            <a href={hrefWith({ at: upgrade.seq - 1, step: undefined })}>See the earlier chart</a>
-          </Notice>
-        )}
+        <UpgradeNotice past={past} charts={charts.all} />
       </div>
       <div class="bench-body run">
         <History

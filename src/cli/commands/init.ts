@@ -18,6 +18,9 @@ import { writing } from '../writing.ts';
 
 const EVALUATION_FILE = STARTER_FILE.replace('.ts', '.eval.ts');
 
+const POINTER =
+  'Workflows in machines/ use Keelson: read node_modules/keelson/docs/, and run `npx keelson check`, `paths` and `eval` after each change.';
+
 const FILES = {
   [STARTER_FILE]: STARTER_WORKFLOW,
   [STARTER_FILE.replace('.ts', '.test.ts')]: STARTER_TEST,
@@ -49,6 +52,9 @@ export function init(terminal: Terminal): Promise<number> {
     ...kept
       .filter((file) => file.startsWith('machines/') || file === 'AGENTS.md')
       .map((file) => [styled('yellow', 'Kept    '), `${file}, which was there`]),
+    ...(kept.includes('AGENTS.md')
+      ? ['', 'Add this to your AGENTS.md, if it is not there:', `  ${POINTER}`]
+      : []),
     ...Object.entries(steps).flatMap(([why, commands]) => [
       '',
       why,

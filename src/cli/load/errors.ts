@@ -45,6 +45,13 @@ function explain(error: unknown): Explanation {
     const fix = name.startsWith('.') ? 'Check the path.' : 'Is the package installed?';
     return { file: importer, line: index + 1 || undefined, cause: `Cannot find "${name}". ${fix}` };
   }
+  const [, base] = /^File '(.+)' not found\.$/.exec(message) ?? [];
+  if (base) {
+    const fix = 'Install it, also in production: its options decide how files are compiled.';
+    return {
+      cause: `A tsconfig.json of this file, or of one that it imports, extends "${base}", which is missing. ${fix}`,
+    };
+  }
   // Compiled, an imported `name` reads `(0 , _module.name)`.
   return { ...thrownAt(error), cause: message.replace(/\(0 ?, _\w+\.(\w+)\)/g, '$1') };
 }

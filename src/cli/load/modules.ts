@@ -12,6 +12,8 @@ const RUNNING_COPIES = {
   xstate,
   zod,
   'zod/v4': zod,
+  // Next.js provides this marker itself, and its package throws anywhere else.
+  'server-only': {},
   // jiti awaits what it is given, so these load only when a file imports them.
   get 'keelson/testing'() {
     return import('../../testing/index.ts');

@@ -4,6 +4,7 @@ import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { isMachine, isWorkflow, toWorkflow } from '../../workflow/define.ts';
+import { refuseZod3 } from '../../workflow/zod-version.ts';
 import { loadError } from './errors.ts';
 import { workflowFiles } from './files.ts';
 import { importDefault } from './modules.ts';
@@ -82,7 +83,9 @@ async function loadEach(path: string): Promise<{ loaded: Loaded[]; errors: Keels
 
 function adopt(make: () => Workflow, file: string): Workflow {
   try {
-    return make();
+    const workflow = make();
+    refuseZod3(workflow);
+    return workflow;
   } catch (error) {
     throw loadError(error, file);
   }
