@@ -60,7 +60,8 @@ export async function gatherStats(
     }
   }
   const charts = new Map<string, Chart | undefined>();
-  for (const hash of tally.charts.keys())
+  // The newest run may have done nothing yet under its chart.
+  for (const hash of new Set([...tally.charts.keys(), ...(newest === undefined ? [] : [newest])]))
     charts.set(hash, hash === deployed?.hash ? deployed : await source.storedChart(hash));
   const current = deployed ?? charts.get(newest ?? '');
   return {

@@ -54,15 +54,21 @@ export function toStats(
       }
     }
   }
-  const all = [...totals];
+  const all = inOrder(totals, today);
   const others = [...tally.charts].filter(([hash, counts]) => hash !== current?.hash && counts.size > 0);
   return {
     ...(others.length > 0 && { otherCharts: others.length }),
     usd: roundUsd(all.reduce((usd, [, each]) => usd + sumOf(each, STEP.usd), 0)),
     states: all.map(([state, each]) => toState(state, each, all)),
-    transitions: [...transitions.values()],
+    transitions: inOrder(transitions, known).map(([, each]) => each),
     approvals: all.flatMap(([state, each]) => (each.isApproval ? toApproval(state, each) : [])),
   };
+}
+
+/** Those of the current chart as they are, and then the rest by name, so that it does not matter which run was read first. */
+function inOrder<Value>(all: Map<string, Value>, current: ReadonlyMap<string, unknown>): [string, Value][] {
+  const gone = [...all].filter(([key]) => !current.has(key)).toSorted(([a], [b]) => (a < b ? -1 : 1));
+  return [...[...all].filter(([key]) => current.has(key)), ...gone];
 }
 
 function isApproval(states: States, path: string): boolean {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sqlite } from 'keelson';
 import { createLocalEngine } from '../../src/create-engine.ts';
+import { differences } from '../../src/history/differences.ts';
 import { random } from '../support/generated-charts.ts';
 import { auditCalls } from './audit-queues.ts';
 import { audit } from './audit.ts';
@@ -200,8 +201,11 @@ async function readAll({ store, cluster, ledger }) {
     worker: 'none',
   });
   const name = stored[0]?.run.workflow ?? '';
-  if (!isDeepStrictEqual(await reader.stats(name), await logsOnly.stats(name)))
-    ledger.broken('statistics', 'the stored tallies do not add up to what the logs hold');
+  const [logged, tallied] = [await logsOnly.stats(name), await reader.stats(name)];
+  if (!isDeepStrictEqual(logged, tallied)) {
+    const where = JSON.stringify(differences(logged, tallied));
+    ledger.broken('statistics', `the stored tallies do not add up to what the logs hold: ${where}`);
+  }
   for (const engine of [reader, logsOnly]) engine.kill();
   return stored;
 }

@@ -15,6 +15,8 @@ test.each([
   [50_354, 'the clock is set back while a worker is paused past its lease'],
   [82_093, 'an effect hangs that is repeated after its stranded run was cancelled'],
   [441, 'a cancel finds a timer due that ends the run, and a backtest cannot tell them apart'],
+  [20_372, 'the newest run ends under a chart for which nothing was counted'],
+  [20_281, 'states that a deploy removed are counted in another order'],
   [82_324, 'an event comes while a read that found no run is on its way'],
 ])('no promise is broken by seed %i, in which %s', async (seed) => {
   await expect(runSeeds(seed, 1)).resolves.toBeDefined();
