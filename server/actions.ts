@@ -6,7 +6,7 @@ import type { Workflow } from '../src/core/workflow.ts';
 import type { Call } from './service.ts';
 import { loadedWorkflow, workflowNamed } from './workflows.ts';
 
-/* What both HTTP and MCP do with a caller's JSON. */
+/* From a caller's JSON, over HTTP or MCP, to the engine's calls. */
 
 export function startRun(
   { service, caller }: Call,

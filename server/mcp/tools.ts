@@ -4,7 +4,7 @@ import { memoize } from '../../src/core/memoize.ts';
 import { shapeFor } from '../../src/core/shape-for.ts';
 import { refuseStrays, straysIn } from '../../src/core/strays.ts';
 import type { Workflow } from '../../src/core/workflow.ts';
-import { sendEvent, startRun } from '../actions.ts';
+import { startRun, withEventDates } from '../actions.ts';
 import { check, checkScope } from '../operation.ts';
 import { toProblem } from '../problem.ts';
 import type { Call } from '../service.ts';
@@ -63,9 +63,10 @@ const RUN_TOOLS: readonly Tool[] = [
       const { runId, event, idempotencyKey } = check(ARGUMENTS, schemas.SendEvent, args);
       const { type, ...payload } = event;
       const engine = call.service.engineFor(call.caller);
-      const { events = {} } = loadedWorkflow(engine, (await engine.get(runId)).workflow) ?? {};
-      refuseStrays(straysIn(payload, shapeFor(own(events, type)), ['event']), ARGUMENTS_AT);
-      return actAndWait(call, UNTIL_REST, () => sendEvent(call, runId, event, idempotencyKey));
+      const workflow = loadedWorkflow(engine, (await engine.get(runId)).workflow);
+      refuseStrays(straysIn(payload, shapeFor(own(workflow?.events ?? {}, type)), ['event']), ARGUMENTS_AT);
+      const options = { key: idempotencyKey, by: call.caller.name };
+      return actAndWait(call, UNTIL_REST, () => engine.send(runId, withEventDates(workflow, event), options));
     },
   },
 ];

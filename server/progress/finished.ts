@@ -1,8 +1,7 @@
 import type { StepEntry, StepPlace } from '../../src/core/log.ts';
 import type { StepEvent } from '../../src/core/progress.ts';
+import { traitsOfKind } from '../../src/history/invocations.ts';
 import { holderOf } from './held.ts';
-
-const GATES = new Set(['check', 'judge', 'approval']);
 
 /** The outputs of marked steps, which a page must not go on showing once the run has refused or replaced them. */
 export class Finished {
@@ -28,11 +27,11 @@ export class Finished {
     const isEdit =
       (entry.type === 'approval.decided' && Boolean(entry.edited?.length)) ||
       (entry.type === 'approval.signed' && entry.replacedBy !== undefined);
-    if (entry.type === 'step.started' && GATES.has(entry.kind)) this.#gates.add(entry.invocation);
+    if (entry.type === 'step.started' && traitsOfKind(entry.kind).gate) this.#gates.add(entry.invocation);
     if (entry.type === 'step.failed' && this.#gates.has(entry.invocation))
       for (const output of this.#near(entry)) this.#withdraw(output);
     else if (isEdit) for (const output of this.#near(entry)) this.#discard(output);
-    else if (entry.type === 'step.started' && entry.kind === 'fanOut') {
+    else if (entry.type === 'step.started' && traitsOfKind(entry.kind).fanOut) {
       // Its last visit may have had more items.
       for (const output of this.#near(entry))
         if (output.state === entry.state || output.state.startsWith(`${entry.state}/`)) this.#discard(output);

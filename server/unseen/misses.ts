@@ -4,7 +4,7 @@ import { eachLeaf, ELEMENTS } from '../../src/core/leaves.ts';
 import type { Entry } from '../../src/core/log.ts';
 import { memoize } from '../../src/core/memoize.ts';
 import type { Run, Unseen } from '../../src/core/run.ts';
-import { type Invocation, LogReader } from '../../src/history/invocations.ts';
+import { type Invocation, isAutomatic, LogReader } from '../../src/history/invocations.ts';
 
 /*
  * Finds the gates that had an unseen value and did not count. The log does not say which of a gate's fields became
@@ -74,7 +74,7 @@ export class Misses {
         if (authors.has(state))
           for (const { key } of leavesOf(entry.output))
             memoize(this.#written, state, () => new Set()).add(key);
-        if (gate === 'approval' && isRecord(entry.output) && entry.output.auto === true)
+        if (gate === 'approval' && isAutomatic(entry.output))
           this.#missAll(start, seq, `The approval in ${state} was automatic, and that sees nothing.`);
         if (gate === 'judge' && run.offline)
           this.#missAll(start, seq, `The judge in ${state} ran offline, and that sees nothing.`);

@@ -43,6 +43,11 @@ export function statesAround(path: string): string[] {
   return childrenAround(path).map((key) => key.replace(/\[\d+\]$/, ''));
 }
 
+/** The state itself if it is drawn, or else the closed child that it lies in. */
+export function nearestDrawn(path: string, drawn: { has(state: string): boolean }): string | undefined {
+  return [...statesAround(path), path].findLast((each) => drawn.has(each));
+}
+
 /** Why running this step again would do more than compute a result. `chartStep` makes its argument of a `Step`. */
 export function obstacleTo(step: ChartStep): string | undefined {
   if (step.effect) return 'it has an effect, which would be applied again';

@@ -174,3 +174,10 @@ export type Entry = { readonly seq: number; readonly at: string } & EntryBody;
 
 /** A model's text as it streams. It is never stored. A new `task` for an invocation starts its text again. */
 export type LiveText = StepPlace & { readonly type: 'text'; readonly task: number; readonly text: string };
+
+/** The hashes of the charts that a run was under, in order. Empty if its log names none, as the first release's may not. */
+export function chartHashesIn(entries: readonly Entry[]): string[] {
+  const upgrades = entries.filter((entry) => entry.type === 'run.upgraded');
+  const first = upgrades[0]?.from ?? (entries[0]?.type === 'run.started' ? entries[0].chart : undefined);
+  return first === undefined ? [] : [first, ...upgrades.map(({ to }) => to)];
+}

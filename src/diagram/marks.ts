@@ -1,4 +1,4 @@
-import { statesAround } from '../core/chart-states.ts';
+import { nearestDrawn } from '../core/chart-states.ts';
 import type { Arrow, Box } from './geometry.ts';
 import type { Taken } from './taken.ts';
 
@@ -33,9 +33,7 @@ export function marksOf(
     taken.visited,
     taken.active,
     // A failure in a closed child is marked on the child.
-    taken.failed?.flatMap(
-      (state) => [...statesAround(state), state].findLast((each) => drawn.has(each)) ?? [],
-    ),
+    taken.failed?.flatMap((state) => nearestDrawn(state, drawn) ?? []),
     uncovered,
   ].map((list) => new Set<string | undefined>(list));
 

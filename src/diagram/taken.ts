@@ -1,5 +1,5 @@
 import type { Chart } from '../core/chart.ts';
-import type { Entry } from '../core/log.ts';
+import { chartHashesIn, type Entry } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
 import { type Carry, carry, EVERYTHING } from './carry.ts';
 
@@ -13,13 +13,6 @@ export type Taken = {
   /** States whose step failed and has not succeeded since. */
   readonly failed: readonly string[];
 };
-
-/** The hashes of the charts that a run was under, in order. Empty if its log names none, as the first release's may not. */
-export function chartHashesIn(entries: readonly Entry[]): string[] {
-  const upgrades = entries.filter((entry) => entry.type === 'run.upgraded');
-  const first = upgrades[0]?.from ?? (entries[0]?.type === 'run.started' ? entries[0].chart : undefined);
-  return first === undefined ? [] : [first, ...upgrades.map(({ to }) => to)];
-}
 
 /** The charts of `chartHashesIn`, by hash. */
 export async function chartsOf(

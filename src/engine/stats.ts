@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Chart } from '../core/chart.ts';
 import type { Engine, RunFilter } from '../core/engine.ts';
 import { isKeelsonError } from '../core/errors.ts';
+import { chartHashesIn } from '../core/log.ts';
 import type { Stats } from '../core/stats.ts';
 import type { SharedStore, TalliedRun } from '../core/store.ts';
 import { storedRuns, wholeLog } from '../history/runs.ts';
@@ -42,10 +43,7 @@ export async function gatherStats(
       else {
         try {
           const log = await wholeLog(source, run.id);
-          const last = log.findLast(({ type }) => type === 'run.upgraded') ?? log[0];
-          const logged =
-            last?.type === 'run.upgraded' ? last.to : last?.type === 'run.started' ? last.chart : undefined;
-          chart = logged ?? chart ?? (await source.chartOf(run.id));
+          chart = chartHashesIn(log).at(-1) ?? chart ?? (await source.chartOf(run.id));
           tally.count(log, chart);
         } catch (error) {
           // It was pruned meanwhile. A damaged run is an error, because figures without it would be wrong.

@@ -6,6 +6,7 @@ import {
   EvaluationReport,
   REPORT_FORMAT,
 } from '../core/evaluation-report.ts';
+import { passesOf } from '../core/evaluation-words.ts';
 import { memoize } from '../core/memoize.ts';
 import { invalid, toIssue } from '../core/schema.ts';
 import { readText } from './cases/read.ts';
@@ -63,8 +64,8 @@ function pair<Now extends Known>(now: readonly Now[], before: readonly CaseResul
   });
 }
 
-export function rateOf({ trials }: CaseResult): number {
-  return trials.filter(({ pass }) => pass).length / trials.length;
+export function rateOf(result: CaseResult): number {
+  return passesOf(result) / result.trials.length;
 }
 
 export function compare(results: readonly CaseResult[], baseline: EvaluationReport): Comparison {

@@ -5,6 +5,7 @@ import {
   REPORT_FORMAT,
   type TrialResult,
 } from '../core/evaluation-report.ts';
+import { OUTAGES } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
 import { compare, rateOf } from './baseline.ts';
 import { rateInterval, smallestDifference, sum } from './statistics.ts';
@@ -78,9 +79,7 @@ function accuracyOf(results: readonly CaseResult[]): EvaluationReport['fields'] 
 }
 
 function unanswered(report: EvaluationReport): number {
-  return trialsOf(report).filter(
-    ({ error }) => error?.code === 'model_unavailable' || error?.code === 'model_rejected',
-  ).length;
+  return trialsOf(report).filter(({ error }) => OUTAGES.some((code) => code === error?.code)).length;
 }
 
 function ownWarnings(report: EvaluationReport): string[] {

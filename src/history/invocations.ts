@@ -1,6 +1,6 @@
-import { childrenAround } from '../core/chart-states.ts';
+import { statesAround } from '../core/chart-states.ts';
 import { inputTokens, roundUsd } from '../core/cost.ts';
-import type { Data } from '../core/data.ts';
+import { type Data, isRecord } from '../core/data.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import type { Traits } from '../core/step.ts';
 
@@ -67,6 +67,15 @@ const STATUS_AFTER: Partial<Record<Entry['type'], Invocation['status']>> = {
   'step.failed': 'failed',
   'step.stopped': 'stopped',
 };
+
+export function traitsOfKind(kind: string): LoggedTraits {
+  return TRAITS.get(kind) ?? PLAIN;
+}
+
+/** Whether an approval's output says that its rule gave it, and no person. */
+export function isAutomatic(output: Data): boolean {
+  return isRecord(output) && output.auto === true;
+}
 
 /** Whether a step runs other steps, and does no work of its own. */
 export function isContainer({ traits }: { readonly traits: LoggedTraits | Traits }): boolean {
@@ -155,9 +164,7 @@ export class LogReader {
   #containerAround({ state, item }: StepPlace): Invocation | undefined {
     if (this.#containers.size === 0) return undefined;
     const fanOut = item && this.#containers.get(placeKey(state, item.slice(0, -1)));
-    const child = childrenAround(state)
-      .at(-1)
-      ?.replace(/\[\d+\]$/, '');
+    const child = statesAround(state).at(-1);
     return fanOut ?? (child === undefined ? undefined : this.#containers.get(placeKey(child, item)));
   }
 
@@ -175,7 +182,7 @@ export class LogReader {
   #note(invocation: Invocation, entry: InvocationEntry): void {
     if (entry.type === 'step.started') {
       invocation.kind = entry.kind;
-      invocation.traits = TRAITS.get(entry.kind) ?? PLAIN;
+      invocation.traits = traitsOfKind(entry.kind);
       invocation.input = entry.input;
       if (isContainer(invocation) && entry.parent === undefined)
         this.#containers.set(placeKey(invocation.state, invocation.item), invocation);

@@ -1,7 +1,7 @@
-import { type Data, editedFields, isRecord } from '../core/data.ts';
+import { type Data, editedFields } from '../core/data.ts';
 import type { Entry } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
-import type { InvocationEntry } from './invocations.ts';
+import { type InvocationEntry, isAutomatic } from './invocations.ts';
 
 /*
  * Counts of what a part of a log holds. They add up, so a worker stores them for the revisions that it has committed,
@@ -116,6 +116,7 @@ function countStep(counts: Counts, entry: InvocationEntry, asked: Map<number, Da
       if (entry.ms > 0) count('ms', entry.ms);
       if (entry.type === 'step.failed') count('failed');
       if (entry.type === 'step.failed' && entry.error.code === 'approval_expired') count('expired');
+      // Other steps may give this too. `stats` reads the counter only where the chart has an approval.
       if (entry.type === 'step.finished' && isAutomatic(entry.output)) count('automatic');
       return;
     case 'model.answered':
@@ -135,9 +136,4 @@ function countStep(counts: Counts, entry: InvocationEntry, asked: Map<number, Da
     }
     default:
   }
-}
-
-/** Other steps may give this too. `stats` reads the counter only where the chart has an approval. */
-function isAutomatic(output: Data): boolean {
-  return isRecord(output) && output.auto === true;
 }

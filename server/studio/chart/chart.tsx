@@ -12,7 +12,7 @@ import { IconButton } from '../ui/icon.tsx';
 import { Pending } from '../ui/states.tsx';
 import { Legend } from './legend.tsx';
 import { OpenTarget, type Pin, PinMark, toNode } from './picture.tsx';
-import { statesAround } from '../../../src/core/chart-states.ts';
+import { nearestDrawn } from '../../../src/core/chart-states.ts';
 import { useViewport } from './use-viewport.ts';
 
 const ZOOM_STEP = 1.25;
@@ -58,8 +58,7 @@ function Canvas({ layout, overlay = {}, pins, heat, selected, onSelect }: Props 
   const allOpen = useRoute().query.get('open') === '*';
   const { taken, uncovered } = overlay;
   const states = useMemo(() => inReadingOrder(layout), [layout]);
-  const shownAs = (state: string): Box | undefined =>
-    [state, ...statesAround(state).toReversed()].map((each) => states.get(each)).find(Boolean);
+  const shownAs = (state: string): Box | undefined => states.get(nearestDrawn(state, states) ?? state);
 
   const picture = useMemo(() => {
     const svg = draw(layout, { taken, uncovered, legend: false, theme: colours });

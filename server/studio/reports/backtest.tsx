@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { type Backtest, type BacktestGroup, groupsOf } from '../../../src/core/backtest.ts';
-import { statesAround } from '../../../src/core/chart-states.ts';
+import { nearestDrawn } from '../../../src/core/chart-states.ts';
 import { memoize } from '../../../src/core/memoize.ts';
 import { Chart } from '../chart/chart.tsx';
 import type { Pin } from '../chart/picture.tsx';
@@ -30,9 +30,7 @@ export function BacktestView({
   const drawn = new Set(layout.data?.boxes.map(({ state }) => state));
   /** The state that a group is pinned to. One in a closed child goes on the child. */
   const placeOf = (group: BacktestGroup): string | undefined =>
-    group.workflow === workflow.name
-      ? [...statesAround(group.state), group.state].findLast((each) => drawn.has(each))
-      : undefined;
+    group.workflow === workflow.name ? nearestDrawn(group.state, drawn) : undefined;
   const unpinned = groups.filter((group) => placeOf(group) === undefined).flatMap((group) => group.runs);
   const listed = groups.filter((group) => selected === undefined || placeOf(group) === selected);
   const tone = changed.length > 0 ? 'bad' : undecided.length > 0 || runs === 0 ? 'warn' : 'good';

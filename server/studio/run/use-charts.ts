@@ -1,8 +1,8 @@
 import { useMemo } from 'preact/hooks';
 import { invokeAt, type States, statesOf } from '../../../src/core/chart-states.ts';
 import type { Chart, ChartStep } from '../../../src/core/chart.ts';
-import type { Entry } from '../../../src/core/log.ts';
-import { chartHashesIn, chartsOf } from '../../../src/diagram/taken.ts';
+import { chartHashesIn, type Entry } from '../../../src/core/log.ts';
+import { chartsOf } from '../../../src/diagram/taken.ts';
 import type { Invocation } from '../../../src/history/invocations.ts';
 import { api, type ApiError, get } from '../api/client.ts';
 import { useLoaded, useResource } from '../api/use-resource.ts';

@@ -1,4 +1,4 @@
-import { statesAround } from '../../../src/core/chart-states.ts';
+import { nearestDrawn } from '../../../src/core/chart-states.ts';
 import { formatDuration } from '../../../src/core/duration.ts';
 import { percent } from '../../../src/core/evaluation-words.ts';
 import type { ApprovalStats, StateStats, Stats } from '../../../src/core/stats.ts';
@@ -105,7 +105,7 @@ export function onChart(
   const shown = new Map(readings.filter(({ state }) => drawn.has(state)).map((each) => [each.state, each]));
   const inside = new Map<string, number>();
   for (const { state, amount } of measure.isCount ? readings : []) {
-    const child = drawn.has(state) ? undefined : statesAround(state).findLast((each) => drawn.has(each));
+    const child = drawn.has(state) ? undefined : nearestDrawn(state, drawn);
     if (child !== undefined) inside.set(child, (inside.get(child) ?? 0) + amount);
   }
   for (const [state, amount] of inside) {

@@ -1,5 +1,6 @@
 import type { Chart } from '../../core/chart.ts';
-import { chartHashesIn, chartsOf, type Taken, takenFrom } from '../../diagram/taken.ts';
+import { chartHashesIn } from '../../core/log.ts';
+import { chartsOf, type Taken, takenFrom } from '../../diagram/taken.ts';
 import { EXIT } from '../exit-status.ts';
 import { withRunReader } from '../open-engine.ts';
 import type { Where } from '../options.ts';

@@ -6,7 +6,7 @@ import { cachedFiles, forget } from './cache.ts';
 import { encodingError, loadError } from './errors.ts';
 import { createLoader } from './loader.ts';
 
-/** What users' files get for these names: the copies that are running, unless `loader.ts` finds a package's own Zod. */
+/** What users' files get for these names: the copies that are running, unless `redirect.ts` finds a package's own Zod 3. */
 const RUNNING_COPIES = {
   keelson,
   xstate,

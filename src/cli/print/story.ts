@@ -3,7 +3,13 @@ import { formatDuration } from '../../core/duration.ts';
 import type { Entry, StepPlace } from '../../core/log.ts';
 import type { Part } from '../../core/model.ts';
 import { placeLabel } from '../../core/run.ts';
-import { type Invocation, type InvocationEntry, isContainer, LogReader } from '../../history/invocations.ts';
+import {
+  type Invocation,
+  type InvocationEntry,
+  isContainer,
+  isAutomatic,
+  LogReader,
+} from '../../history/invocations.ts';
 import type { Beat } from './beat.ts';
 import { count } from './text.ts';
 import { dollars, valueLines } from './value.ts';
@@ -117,8 +123,7 @@ function tellStep(
 ): Told | undefined {
   switch (entry.type) {
     case 'step.finished': {
-      const isAuto =
-        invocation.traits.gate === 'approval' && isRecord(entry.output) && entry.output.auto === true;
+      const isAuto = invocation.traits.gate === 'approval' && isAutomatic(entry.output);
       const facts = [
         ...spent(entry.ms, invocation),
         ...(isAuto ? ['approved by its rule, not a person'] : []),
