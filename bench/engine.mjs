@@ -17,7 +17,7 @@ const { values: flags } = parseArgs({
   },
 });
 
-const DURABLE = ['load', 'chain', 'fanOut', 'growth', 'park', 'cold'];
+const DURABLE = ['load', 'modelValues', 'chain', 'fanOut', 'growth', 'park', 'agent', 'cold'];
 const CONTENDERS = {
   keelson: { workloads: [...DURABLE, 'model'] },
   'keelson-postgres': { workloads: DURABLE, module: 'keelson', postgres: true },

@@ -1,7 +1,7 @@
 // DBOS on Postgres, which records each step's output as it ends.
 import { DBOS } from '@dbos-inc/dbos-sdk';
 import pg from 'pg';
-import { AT_ONCE, kilobyte, STEP_NAMES } from './work.mjs';
+import { AT_ONCE, guess, kilobyte, nextTurn, readPage, STEP_NAMES } from './work.mjs';
 
 const A_DAY = 86_400;
 const increment = (count, name) => DBOS.runStep(async () => count + 1, { name });
@@ -11,6 +11,12 @@ const parked = new Map();
 const FLOWS = {
   async count({ count }) {
     for (const name of STEP_NAMES) count = await increment(count, name);
+    return { count };
+  },
+
+  async guessed({ start }) {
+    let { count } = await DBOS.runStep(() => guess(start), { name: STEP_NAMES[0] });
+    for (const name of STEP_NAMES.slice(1)) count = await increment(count, name);
     return { count };
   },
 
@@ -31,6 +37,15 @@ const FLOWS = {
       pages.push(await DBOS.runStep(async () => kilobyte(pages.length), { name: 'write' }));
     }
     return { pages };
+  },
+
+  async agent({ topic }) {
+    const messages = [String(topic)];
+    for (;;) {
+      const { call, answer } = await DBOS.runStep(() => nextTurn(messages), { name: 'model' });
+      if (answer) return answer;
+      messages.push(JSON.stringify(call), await DBOS.runStep(async () => readPage(call), { name: 'tool' }));
+    }
   },
 
   async approval({ count }) {

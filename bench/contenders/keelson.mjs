@@ -1,135 +1,180 @@
-// Keelson with its defaults: schemas on every step, the log, the budget, and a flush on every commit.
+// Keelson with its defaults: schemas on every step, the log, the budget, provenance, and a flush on every commit.
 import { join } from 'node:path';
-import { assign, setup } from 'xstate';
-import { approval, code, createEngine, fanOut, llm, sqlite, workflow } from '../../dist/src/index.js';
+import { assign } from 'xstate';
+import {
+  agent,
+  approval,
+  chart,
+  code,
+  createEngine,
+  fanOut,
+  llm,
+  sqlite,
+  tool,
+  workflow,
+} from '../../dist/src/index.js';
 // By its path, because the peers bring a second copy of Zod into bench/node_modules.
 import { z } from '../../node_modules/zod/index.js';
-import { AT_ONCE, CALLS, kilobyte, MAX_TOKENS, MODEL, prompt, STEP_NAMES } from './work.mjs';
+import {
+  AT_ONCE,
+  CALLS,
+  guess,
+  kilobyte,
+  MAX_TOKENS,
+  MODEL,
+  nextTurn,
+  prompt,
+  readPage,
+  STEP_NAMES,
+} from './work.mjs';
 
 const Count = z.object({ count: z.number() });
 const increment = code({ input: Count, output: Count, run: ({ count }) => ({ count: count + 1 }) });
-const takeOutput = assign(({ event }) => event.output);
 
-/** States that each invoke one actor on the context, in order. */
-function inOrder(steps) {
+/** A workflow whose states each invoke one of these steps, in order. */
+function inOrder(name, input, output, steps) {
   const names = Object.keys(steps);
-  const states = names.map((name, index) => {
-    const onDone = { target: names[index + 1] ?? 'done', actions: steps[name].actions };
-    return [name, { invoke: { src: steps[name].src, input: ({ context }) => context, onDone } }];
-  });
-  return {
-    context: ({ input }) => input,
-    output: ({ context }) => context,
+  const states = names.map((src, index) => [src, { invoke: { src, onDone: names[index + 1] ?? 'done' } }]);
+  const machine = chart({ input, output, actors: steps }).createMachine({
     initial: names[0],
     states: { ...Object.fromEntries(states), done: { type: 'final' } },
-  };
+  });
+  return workflow({ name, machine });
 }
 
-function repeated(names, src) {
-  return inOrder(Object.fromEntries(names.map((name) => [name, { src, actions: takeOutput }])));
-}
+const INCREMENTS = Object.fromEntries(STEP_NAMES.map((name) => [name, increment]));
 
 export const FLOWS = {
-  count: () =>
-    workflow({
-      name: 'count',
-      input: Count,
-      machine: setup({ actors: { increment } }).createMachine(repeated(STEP_NAMES, 'increment')),
-    }),
+  count: () => inOrder('count', Count, Count, INCREMENTS),
+
+  guessed() {
+    const Start = z.object({ start: z.number() });
+    const first = llm({ input: Start, output: Count, model: MODEL, prompt: ({ start }) => String(start) });
+    return inOrder('guessed', Start, Count, { ...INCREMENTS, [STEP_NAMES[0]]: first });
+  },
 
   fanOut() {
     const double = code({ input: z.number(), output: z.number(), run: (item) => item * 2 });
-    const actors = { all: fanOut({ each: double, max: 1_000_000, concurrency: AT_ONCE }) };
-    const keep = assign({ doubled: ({ event }) => event.output.results.map(({ output }) => output) });
-    return workflow({
-      name: 'fanOut',
+    const Doubled = z.object({ doubled: z.array(z.number()).default([]) });
+    const machine = chart({
       input: z.object({ items: z.array(z.number()) }),
-      budget: { steps: 1_000_001 },
-      machine: setup({ actors }).createMachine({
-        context: ({ input }) => input,
-        output: ({ context }) => ({ doubled: context.doubled }),
-        initial: 'doubling',
-        states: {
-          doubling: {
-            invoke: {
-              src: 'all',
-              input: ({ context }) => context.items,
-              onDone: { target: 'done', actions: keep },
+      context: Doubled,
+      output: Doubled,
+      actors: { all: fanOut({ each: double, max: 1_000_000, concurrency: AT_ONCE }) },
+    }).createMachine({
+      initial: 'doubling',
+      states: {
+        doubling: {
+          invoke: {
+            src: 'all',
+            input: ({ context }) => context.items,
+            onDone: {
+              target: 'done',
+              actions: assign({ doubled: ({ event }) => event.output.results.map(({ output }) => output) }),
             },
           },
-          done: { type: 'final' },
         },
-      }),
+        done: { type: 'final' },
+      },
     });
+    return workflow({ name: 'fanOut', budget: { steps: 1_000_001 }, machine });
   },
 
   growth() {
     const write = code({ input: z.number(), output: z.string(), run: kilobyte, maxVisits: 10_000 });
     const append = assign({ pages: ({ context, event }) => [...context.pages, event.output] });
-    return workflow({
-      name: 'growth',
+    const Pages = z.object({ pages: z.array(z.string()).default([]) });
+    const machine = chart({
       input: z.object({ steps: z.number() }),
-      machine: setup({ actors: { write } }).createMachine({
-        context: ({ input }) => ({ steps: input.steps, pages: [] }),
-        output: ({ context }) => ({ pages: context.pages }),
-        initial: 'writing',
-        states: {
-          writing: {
-            invoke: {
-              src: 'write',
-              input: ({ context }) => context.pages.length,
-              onDone: [
-                {
-                  guard: ({ context }) => context.pages.length + 1 < context.steps,
-                  target: 'writing',
-                  reenter: true,
-                  actions: append,
-                },
-                { target: 'done', actions: append },
-              ],
-            },
+      context: Pages,
+      output: Pages,
+      actors: { write },
+    }).createMachine({
+      initial: 'writing',
+      states: {
+        writing: {
+          invoke: {
+            src: 'write',
+            input: ({ context }) => context.pages.length,
+            onDone: [
+              {
+                guard: ({ context }) => context.pages.length + 1 < context.steps,
+                target: 'writing',
+                reenter: true,
+                actions: append,
+              },
+              { target: 'done', actions: append },
+            ],
           },
-          done: { type: 'final' },
         },
-      }),
+        done: { type: 'final' },
+      },
     });
+    return workflow({ name: 'growth', machine });
   },
 
   approval: () =>
-    workflow({
-      name: 'approval',
-      input: Count,
-      machine: setup({ actors: { increment, review: approval({ input: Count }) } }).createMachine(
-        inOrder({
-          preparing: { src: 'increment', actions: takeOutput },
-          reviewing: { src: 'review' },
-          finishing: { src: 'increment', actions: takeOutput },
-        }),
-      ),
+    inOrder('approval', Count, Count, {
+      prepare: increment,
+      review: approval({ input: Count }),
+      finish: increment,
     }),
 
   model() {
     const Text = z.object({ text: z.string() });
-    const reword = llm({
-      input: Text,
-      output: Text,
+    const Draft = z.object({ draft: z.string() });
+    const reword = (input, output) =>
+      llm({
+        input,
+        output,
+        model: MODEL,
+        maxTokens: MAX_TOKENS,
+        prompt: ({ text, draft }) => prompt(text ?? draft),
+      });
+    const steps = STEP_NAMES.slice(0, CALLS).map((name, call) => [name, reword(call ? Text : Draft, Text)]);
+    return inOrder('model', Draft, Text, Object.fromEntries(steps));
+  },
+
+  agent() {
+    const Topic = z.object({ topic: z.number() });
+    const Read = z.object({ read: z.number() });
+    const Page = z.object({ topic: z.number(), page: z.number() });
+    const research = agent({
+      why: 'The model chooses the pages',
+      input: Topic,
+      output: Read,
       model: MODEL,
-      maxTokens: MAX_TOKENS,
-      prompt: ({ text }) => prompt(text),
+      prompt: ({ topic }) => String(topic),
+      tools: { readPage: tool({ description: 'Reads a page', input: Page, run: readPage }) },
     });
-    return workflow({
-      name: 'model',
-      input: Text,
-      machine: setup({ actors: { reword } }).createMachine(repeated(STEP_NAMES.slice(0, CALLS), 'reword')),
-    });
+    return inOrder('agent', Topic, Read, { research });
   },
 };
+
+/** The models that answer in this process, as they do for the peers. */
+const MODELS = {
+  guessed: async ({ messages }) => text(await guess(Number(messages[0].content[0].text))),
+  async agent({ messages }) {
+    const { call, answer } = await nextTurn(messages.map(({ content: [part] }) => part.text));
+    if (answer) return text(answer);
+    const content = [{ type: 'toolCall', id: `call_${call.page}`, name: 'readPage', input: call }];
+    return { content, stop: 'toolCalls' };
+  },
+};
+
+function text(answer) {
+  return { content: [{ type: 'text', text: JSON.stringify(answer) }], stop: 'end' };
+}
 
 export async function open(flow, { folder, postgres }) {
   const store = postgres
     ? (await import('../../dist/src/store/postgres/index.js')).postgres(postgres)
     : sqlite(join(folder, 'runs.db'));
-  const engine = await createEngine({ workflows: [FLOWS[flow]()], store, modelConcurrency: Infinity });
+  const tokens = { input: 40, output: 25, cacheRead: 0, cacheWrite: 0 };
+  const model = MODELS[flow] && {
+    call: async (request) => ({ type: 'answer', model: MODEL, tokens, ...(await MODELS[flow](request)) }),
+  };
+  const engine = await createEngine({ workflows: [FLOWS[flow]()], store, model, modelConcurrency: Infinity });
   const start = async (input) => engine.wait((await engine.start(flow, input)).id);
   return {
     run: async (input) => (await start(input)).output,

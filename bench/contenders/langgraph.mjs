@@ -14,12 +14,20 @@ import {
 } from '@langchain/langgraph';
 import { SqliteSaver } from '@langchain/langgraph-checkpoint-sqlite';
 import { z } from 'zod';
-import { AT_ONCE, kilobyte, STEP_NAMES } from './work.mjs';
+import { AT_ONCE, guess, kilobyte, nextTurn, readPage, STEP_NAMES } from './work.mjs';
 
 const increment = ({ count }) => ({ count: count + 1 });
 
-function inOrder(nodes) {
-  return new StateGraph(new StateSchema({ count: z.number() }))
+/** A list that stores each step's addition. A plain reducer would store the whole list every time. */
+function appended(item) {
+  return new DeltaValue(
+    z.array(item).default(() => []),
+    { inputSchema: item, reducer: (all, more) => [...all, ...more] },
+  );
+}
+
+function inOrder(nodes, fields) {
+  return new StateGraph(new StateSchema({ count: z.number(), ...fields }))
     .addSequence(nodes)
     .addEdge(START, nodes[0][0])
     .addEdge(nodes.at(-1)[0], END);
@@ -27,6 +35,12 @@ function inOrder(nodes) {
 
 const FLOWS = {
   count: () => inOrder(STEP_NAMES.map((name) => [name, increment])),
+
+  guessed: () =>
+    inOrder(
+      STEP_NAMES.map((name, index) => [name, index ? increment : ({ start }) => guess(start)]),
+      { start: z.number(), count: z.number().optional() },
+    ),
 
   fanOut() {
     const numbers = z.array(z.number()).default(() => []);
@@ -38,15 +52,23 @@ const FLOWS = {
   },
 
   growth() {
-    // A DeltaValue stores each step's addition. A plain reducer would store the whole list every time.
-    const pages = new DeltaValue(
-      z.array(z.string()).default(() => []),
-      { inputSchema: z.string(), reducer: (all, more) => [...all, ...more] },
-    );
-    return new StateGraph(new StateSchema({ steps: z.number(), pages }))
+    return new StateGraph(new StateSchema({ steps: z.number(), pages: appended(z.string()) }))
       .addNode('write', (state) => ({ pages: kilobyte(state.pages.length) }))
       .addEdge(START, 'write')
       .addConditionalEdges('write', (state) => (state.pages.length < state.steps ? 'write' : END));
+  },
+
+  agent() {
+    const fields = { topic: z.number(), messages: appended(z.string()), read: z.number().optional() };
+    return new StateGraph(new StateSchema(fields))
+      .addNode('model', async ({ topic, messages }) => {
+        const { call, answer } = await nextTurn([String(topic), ...messages]);
+        return { messages: JSON.stringify(call ?? answer), ...answer };
+      })
+      .addNode('tool', ({ messages }) => ({ messages: readPage(JSON.parse(messages.at(-1))) }))
+      .addEdge(START, 'model')
+      .addConditionalEdges('model', ({ read }) => (read === undefined ? 'tool' : END))
+      .addEdge('tool', 'model');
   },
 
   approval: () =>
@@ -63,7 +85,7 @@ export async function open(flow, { folder }) {
   checkpointer.db.pragma('journal_mode = WAL');
   checkpointer.db.pragma('synchronous = FULL');
   const graph = FLOWS[flow]().compile({ checkpointer });
-  const limits = { fanOut: { maxConcurrency: AT_ONCE }, growth: { recursionLimit: 1_000_000 } }[flow];
+  const limits = { recursionLimit: 1_000_000, ...(flow === 'fanOut' && { maxConcurrency: AT_ONCE }) };
   const invoke = (input, thread) =>
     graph.invoke(input, { configurable: { thread_id: thread }, durability: 'sync', ...limits });
   return {

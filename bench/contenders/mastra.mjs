@@ -4,7 +4,7 @@ import { Mastra } from '@mastra/core/mastra';
 import { createStep, createWorkflow } from '@mastra/core/workflows';
 import { LibSQLStore } from '@mastra/libsql';
 import { z } from 'zod';
-import { AT_ONCE, kilobyte, STEP_NAMES } from './work.mjs';
+import { AT_ONCE, guess, kilobyte, nextTurn, readPage, STEP_NAMES } from './work.mjs';
 
 const POOL = 20;
 const Count = z.object({ count: z.number() });
@@ -16,6 +16,13 @@ const begin = (inputSchema, outputSchema = inputSchema) =>
 
 const FLOWS = {
   count: () => STEP_NAMES.reduce((flow, name) => flow.then(increment(name)), begin(Count)),
+
+  guessed() {
+    const Start = z.object({ start: z.number() });
+    const execute = ({ inputData }) => guess(inputData.start);
+    const first = createStep({ id: STEP_NAMES[0], inputSchema: Start, outputSchema: Count, execute });
+    return STEP_NAMES.slice(1).reduce((flow, name) => flow.then(increment(name)), begin(Start, Count).then(first));
+  },
 
   fanOut: () =>
     begin(z.object({ items: z.array(z.number()) }), z.object({ doubled: z.array(z.number()) }))
@@ -33,6 +40,18 @@ const FLOWS = {
       pages: [...pages, kilobyte(pages.length)],
     }));
     return begin(State).dountil(write, async ({ inputData }) => inputData.pages.length >= inputData.steps);
+  },
+
+  agent() {
+    const messages = z.array(z.string()).default([]);
+    const State = z.object({ topic: z.number(), messages, read: z.number().optional() });
+    // The model and the tool take turns, so that each result is committed.
+    const move = step('move', State, async ({ inputData: { topic, messages: before } }) => {
+      if (before.length % 2) return { topic, messages: [...before, readPage(JSON.parse(before.at(-1)))] };
+      const { call, answer } = await nextTurn([String(topic), ...before]);
+      return { topic, messages: [...before, JSON.stringify(call ?? answer)], ...answer };
+    });
+    return begin(State).dountil(move, async ({ inputData }) => inputData.read !== undefined);
   },
 
   approval() {

@@ -13,7 +13,7 @@ export async function open() {
   const client = new Anthropic({ maxRetries: 0 });
   return {
     async run(input) {
-      let answer = input;
+      let answer = { text: input.draft };
       for (let call = 0; call < CALLS; call++) {
         const stream = client.messages.stream({
           model: MODEL,

@@ -1,6 +1,6 @@
 // What is timed. Each workload drives any contender, and asserts every result.
 import assert from 'node:assert/strict';
-import { AT_ONCE, CALLS, kilobyte, STEPS } from '../contenders/work.mjs';
+import { AT_ONCE, CALLS, kilobyte, PAGE_LENGTH, STEPS, TURNS } from '../contenders/work.mjs';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
 
@@ -24,6 +24,13 @@ export const WORKLOADS = {
     size: 1000,
     steps: (runs) => runs * STEPS,
     run: (engine, runs) => pooled(runs, AT_ONCE, (index) => counting(engine, index)),
+  },
+  modelValues: {
+    flow: 'guessed',
+    size: 1000,
+    steps: (runs) => runs * STEPS,
+    run: (engine, runs) =>
+      pooled(runs, AT_ONCE, async (start) => assert.equal((await engine.run({ start })).count, start + STEPS)),
   },
   chain: {
     flow: 'count',
@@ -65,6 +72,15 @@ export const WORKLOADS = {
       });
     },
   },
+  agent: {
+    flow: 'agent',
+    size: 100,
+    steps: (runs) => runs * (2 * TURNS - 1),
+    run: (engine, runs) =>
+      pooled(runs, AT_ONCE, async (topic) => {
+        assert.equal((await engine.run({ topic })).read, (TURNS - 1) * PAGE_LENGTH);
+      }),
+  },
   cold: { flow: 'count', size: 1, steps: () => STEPS, cold: true, run: (engine) => counting(engine, 0) },
   model: {
     flow: 'model',
@@ -74,7 +90,7 @@ export const WORKLOADS = {
       pooled(runs, runs, async (index) => {
         // The mock answers with the prompt's last line, and one more exclamation mark.
         const text = `This is the text of run ${index}, and it is long enough to arrive in many small pieces`;
-        assert.equal((await engine.run({ text })).text, text + '!'.repeat(CALLS));
+        assert.equal((await engine.run({ draft: text })).text, text + '!'.repeat(CALLS));
       }),
   },
 };
