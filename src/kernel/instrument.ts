@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyStateNode } from 'xstate';
+import type { AnyMachineSnapshot, AnyStateMachine, AnyStateNode } from 'xstate';
 import { parseDuration } from '../core/duration.ts';
 import { OUTCOME_TAGS } from '../core/tags.ts';
 import type { Workflow } from '../core/workflow.ts';
@@ -6,9 +6,10 @@ import { invokeKey, pathOf, stateNodes, transitionsOf } from '../workflow/state-
 import { traced, tracedAction } from './provenance/actions.ts';
 import type { Taint } from './provenance/taint.ts';
 import { activeTracker } from './provenance/tracker.ts';
+import { type Shortcut, shortcutsFrom } from './shortcuts.ts';
 
 /*
- * This file, machine.ts and provenance/actions.ts are the only ones that depend on how XState runs a machine.
+ * This file, machine.ts, shortcuts.ts and provenance/actions.ts are the only ones that depend on how XState runs a machine.
  * test/kernel/differential.test.ts checks them against `createActor`.
  */
 
@@ -36,6 +37,10 @@ export type Instrumented = {
   readonly afterStates: ReadonlyMap<string, string>;
   /** By invoke key. */
   readonly inputs: ReadonlyMap<string, (args: MapperArgs) => InvokeInput>;
+  /** By state, and then by event type. */
+  readonly shortcuts: ReadonlyMap<string, ReadonlyMap<string, Shortcut>>;
+  /** A snapshot for each set of active states met so far. To resolve one costs more than a transition does. */
+  readonly snapshots: Map<string, AnyMachineSnapshot>;
 };
 
 const MAX_MICROSTEPS = 10_000;
@@ -95,7 +100,8 @@ function instrument(workflow: Workflow): Instrumented {
   const afterStates = new Map(
     [...nodes].flatMap(([path, node]) => node.after.map(({ eventType }) => [eventType, path])),
   );
-  return { machine, nodes, paths, children, afterStates, inputs };
+  const shortcuts = new Map([...nodes].map(([path, node]) => [path, shortcutsFrom(node, MARK)]));
+  return { machine, nodes, paths, children, afterStates, inputs, shortcuts, snapshots: new Map() };
 }
 
 function traceState(node: AnyStateNode): void {

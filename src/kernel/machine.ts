@@ -2,10 +2,12 @@ import type { AnyActorScope, AnyEventObject, AnyMachineSnapshot, AnyStateNode, S
 import { type Data, freeze } from '../core/data.ts';
 import { parseDuration } from '../core/duration.ts';
 import { KeelsonError } from '../core/errors.ts';
+import { memoize } from '../core/memoize.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { type Instrumented, instrumented, type InvokeInput, MARK, type Mark } from './instrument.ts';
 import type { Taint } from './provenance/taint.ts';
 import { activeTracker, type TaintInput, Tracker, tracking } from './provenance/tracker.ts';
+import type { Shortcut } from './shortcuts.ts';
 import type { Position } from './state.ts';
 
 /** An event's target: the chart itself, its parent, or the child with this invoke id. */
@@ -37,8 +39,8 @@ export type Macrostep = {
 
 const UNTAINTED = { context: undefined, output: undefined };
 
-// Rebuilding a snapshot costs more than a transition does.
-const snapshots = new WeakMap<Position, AnyMachineSnapshot>();
+/** Parallel regions multiply the sets of active states. */
+const MAX_SNAPSHOTS = 1000;
 
 /** Throws whatever the chart's code throws, as does `takeEvent`. */
 export function enterChart(workflow: Workflow, input: Data, isChild: boolean, taints: TaintInput): Macrostep {
@@ -61,8 +63,12 @@ export function takeEvent(
 ): Macrostep {
   const copy = instrumented(workflow);
   const requests: Request[] = [];
-  const before = snapshotAt(copy, position);
   const tracker = trackerFor(taints, event);
+  const shortcut = copy.shortcuts.get(position.active.at(-1) ?? '')?.get(event.type);
+  // A history state can leave more states active than the chart allows, and XState refuses to assign to no context.
+  if (shortcut?.active.length === position.active.length && position.context)
+    return tracking(tracker, () => takeShortcut(shortcut, position, event, isChild, tracker));
+  const before = snapshotAt(copy, position);
   const after = tracking(tracker, () =>
     copy.machine.transition(before, event, actorScope(requests, isChild)),
   );
@@ -74,6 +80,26 @@ export function takeEvent(
     after.historyValue === before.historyValue ? position : undefined,
     tracker,
   );
+}
+
+/** Calls each function with the arguments that XState would give it. */
+function takeShortcut(
+  { actions, active }: Shortcut,
+  before: Position,
+  event: AnyEventObject,
+  isChild: boolean,
+  tracker: Tracker | undefined,
+): Macrostep {
+  const requests: Request[] = [];
+  let context: unknown = before.context;
+  for (const action of actions) {
+    if ('assign' in action) {
+      const args = { context, event, spawn: system._bookId, self: isChild ? CHILD : ROOT, system };
+      context = Object.assign({}, context, action.assign(args, undefined));
+    } else requests.push(typeof action.mark === 'function' ? action.mark({ context, event }) : action.mark);
+  }
+  const position = { active, history: before.history, context: freeze(context, 'context') };
+  return { position, requests, done: false, output: undefined, taints: tracker ?? UNTAINTED };
 }
 
 function trackerFor(taints: TaintInput, event?: object): Tracker | undefined {
@@ -137,8 +163,6 @@ function macrostep(
     context: freeze(snapshot.context, 'context'),
   };
   const done = snapshot.status === 'done';
-  if (!done)
-    snapshots.set(position, snapshot.children === copy.children ? snapshot : withChildren(copy, snapshot));
   return { position, requests, done, output: snapshot.output, taints: tracker ?? UNTAINTED };
 }
 
@@ -155,28 +179,19 @@ function historyOf(copy: Instrumented, snapshot: AnyMachineSnapshot): Position['
 }
 
 function snapshotAt(copy: Instrumented, position: Position): AnyMachineSnapshot {
-  const cached = snapshots.get(position);
-  if (cached?.machine === copy.machine) return cached;
-
-  const { machine, nodes } = copy;
+  const { machine, nodes, children, snapshots } = copy;
   const find = (paths: readonly string[]): AnyStateNode[] => paths.flatMap((path) => nodes.get(path) ?? []);
-  const active = find(position.active);
+  if (snapshots.size >= MAX_SNAPSHOTS) snapshots.clear();
+  const resolved = memoize(snapshots, JSON.stringify(position.active), () => {
+    const active = find(position.active);
+    const value = valueOf(machine.root, active);
+    return { ...machine.resolveState({ value, context: {} }), _nodes: [machine.root, ...active], children };
+  });
   // History that names a state which is gone is forgotten, so the default target applies.
   const history = Object.entries(position.history)
     .filter(([path, paths]) => nodes.has(path) && paths.every((each) => nodes.has(each)))
     .map(([path, paths]) => [nodes.get(path)?.id, find(paths)]);
-  const resolved = machine.resolveState({
-    value: valueOf(machine.root, active),
-    context: position.context,
-    historyValue: Object.fromEntries(history),
-  });
-  const snapshot = withChildren(copy, { ...resolved, _nodes: [machine.root, ...active] });
-  snapshots.set(position, snapshot);
-  return snapshot;
-}
-
-function withChildren({ children }: Instrumented, snapshot: AnyMachineSnapshot): AnyMachineSnapshot {
-  return { ...snapshot, children };
+  return { ...resolved, context: position.context || {}, historyValue: Object.fromEntries(history) };
 }
 
 function valueOf(node: AnyStateNode, active: readonly AnyStateNode[]): StateValue {
