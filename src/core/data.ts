@@ -14,6 +14,7 @@ export type Data =
 export type DataRecord = { readonly [key: string]: Data };
 
 const MAX_DEPTH = 200;
+const FEW_MEMBERS = 3;
 
 // Frozen alone is not proof: a user may have frozen an object that holds a Map.
 const checked = new WeakSet<object>();
@@ -51,8 +52,16 @@ function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
     throw new KeelsonError('not_durable', `${where}… refers to itself or is over ${MAX_DEPTH} levels deep.`);
   }
   const result = visitParts(value, path, copy);
-  checked.add(Object.freeze(result));
+  Object.freeze(result);
+  if (!isSmallAndFlat(result)) checked.add(result);
   return result;
+}
+
+/** Such a value is checked again faster than it is remembered. */
+function isSmallAndFlat(value: Data & object): boolean {
+  if (value instanceof Date || (isList(value) && value.length > FEW_MEMBERS)) return false;
+  const members = Object.values(value);
+  return members.length <= FEW_MEMBERS && members.every((each) => typeof each !== 'object' || each === null);
 }
 
 function visitParts(value: object, path: (string | number)[], copy: boolean): Data & object {

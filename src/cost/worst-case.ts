@@ -1,6 +1,7 @@
 import { cost, priceOf, type Prices, scaled, type WorstCase } from '../core/cost.ts';
+import { memoize } from '../core/memoize.ts';
 import { isClaude } from '../core/model-name.ts';
-import type { ModelRequest, Part } from '../core/model.ts';
+import type { Message, ModelRequest, Part } from '../core/model.ts';
 import { priceFactorOf } from '../core/provider-options.ts';
 import { countPages } from './pdf-pages.ts';
 
@@ -11,8 +12,8 @@ const PART_TOKENS = 20;
 const IMAGE_TOKENS = 5000;
 const LARGEST_CONTEXT = { claude: 1_000_000, other: 10_000_000 };
 
-// Cached, because a held call is estimated again at every change, and an agent resends its PDF in every turn.
-const pdfTokens = new WeakMap<Part, number>();
+// Cached, because a held call is estimated again at every change, and an agent resends its transcript in every turn.
+const messageTokens = new WeakMap<Message, number>();
 
 /** No tokeniser makes more than one token of a byte, so bytes bound the input without a call to count it. */
 export function worstCase(request: ModelRequest, prices: Prices, discount = 1): WorstCase {
@@ -20,7 +21,9 @@ export function worstCase(request: ModelRequest, prices: Prices, discount = 1): 
     FRAMING_TOKENS + Buffer.byteLength(JSON.stringify([request.system, request.schema, request.tools]));
   if (request.tools?.length) bound += TOOL_FRAMING_TOKENS;
   for (const message of request.messages) {
-    for (const part of message.content) bound += PART_TOKENS + mostTokens(part);
+    bound += memoize(messageTokens, message, () =>
+      message.content.reduce((sum, part) => sum + PART_TOKENS + mostTokens(part), 0),
+    );
   }
   return worstCaseOf(request, bound, prices, discount);
 }
@@ -46,7 +49,5 @@ function mostTokens(part: Part): number {
   if (part.type === 'image') return IMAGE_TOKENS;
   if (part.type !== 'pdf') return Buffer.byteLength(JSON.stringify(part));
   // Each page is read as text and as a picture.
-  const tokens = pdfTokens.get(part) ?? countPages(Buffer.from(part.data, 'base64')) * 2 * IMAGE_TOKENS;
-  pdfTokens.set(part, tokens);
-  return tokens;
+  return countPages(Buffer.from(part.data, 'base64')) * 2 * IMAGE_TOKENS;
 }
