@@ -91,12 +91,12 @@ export class Tally {
   }
 }
 
-function add(counts: Counts, key: string, counter = 0, amount = 1): void {
-  addTo(
-    memoize(counts, key, () => []),
-    counter,
-    amount,
-  );
+function add(counts: Counts, key: string): void {
+  addTo(memoize(counts, key, noCounters), 0, 1);
+}
+
+function noCounters(): number[] {
+  return [];
 }
 
 function addTo(row: number[], counter: number, amount: number): void {
@@ -105,8 +105,11 @@ function addTo(row: number[], counter: number, amount: number): void {
 }
 
 function countStep(counts: Counts, entry: InvocationEntry, asked: Map<number, Data>): void {
-  const count = (counter: keyof typeof STEP, amount = 1): void =>
-    add(counts, `s${entry.item?.length ?? 0} ${entry.state}`, STEP[counter], amount);
+  let row: number[] | undefined;
+  const count = (counter: keyof typeof STEP, amount = 1): void => {
+    row ??= memoize(counts, `s${entry.item?.length ?? 0} ${entry.state}`, noCounters);
+    addTo(row, STEP[counter], amount);
+  };
   switch (entry.type) {
     case 'step.started':
       return count('started');

@@ -34,8 +34,8 @@ export function usesTime(run: RunState): boolean {
 }
 
 /** Whether a driver should be executing any of the run's tasks. */
-export function isWorking(run: RunState): boolean {
-  return run.stranded === undefined && Object.values(run.tasks).some(isWork);
+export function isWorking(run: RunState, tasks: readonly Task[] = Object.values(run.tasks)): boolean {
+  return run.stranded === undefined && tasks.some(isWork);
 }
 
 /** An approval request that a person can decide now. */
@@ -55,21 +55,22 @@ export function innermost(active: readonly string[]): string[] {
 
 export function summary(run: RunState): RunSummary {
   const states = innermost(run.frames[0]?.position.active ?? []);
+  const tasks = Object.values(run.tasks);
   return {
     id: run.id,
     workflow: run.workflow,
     key: run.key,
     tenant: run.tenant ?? null,
     labels: labelsOf(run),
-    status: statusOf(run),
+    status: statusOf(run, tasks),
     state: states.join(', '),
     states,
     outcome: run.ended?.outcome ?? null,
     ending: run.ended?.ending ?? null,
     offline: run.offline,
     error: run.stopped?.error ?? null,
-    waitingFor: run.ended ? [] : waits(run),
-    usage: usageOf(run),
+    waitingFor: run.ended ? [] : waits(run, tasks),
+    usage: usageOf(run, tasks),
     createdAt: isoTime(run.createdAt),
     updatedAt: isoTime(run.updatedAt),
     scheduledAt: run.scheduledAt === undefined ? null : isoTime(run.scheduledAt),
@@ -148,20 +149,20 @@ export function unseenIn({ trackedTo, seq, unseen = [] }: RunState): Run['unseen
 }
 
 /** Calls that are still queued are reserved, not made. */
-function usageOf({ usage, tasks }: RunState): RunState['usage'] {
-  const unsent = Object.values(tasks).filter(({ queued, reserved }) => queued && reserved).length;
+function usageOf({ usage }: RunState, tasks: readonly Task[]): RunState['usage'] {
+  const unsent = tasks.filter(({ queued, reserved }) => queued && reserved).length;
   return unsent === 0 ? usage : { ...usage, modelCalls: usage.modelCalls - unsent };
 }
 
-function statusOf(run: RunState): Status {
+function statusOf(run: RunState, tasks: readonly Task[]): Status {
   if (run.ended) return 'done';
-  return isWorking(run) ? 'running' : 'waiting';
+  return isWorking(run, tasks) ? 'running' : 'waiting';
 }
 
-function waits(run: RunState): Wait[] {
+function waits(run: RunState, tasks: readonly Task[]): Wait[] {
   if (run.stranded !== undefined) return [{ type: 'migration', reason: run.stranded }];
   const found: Wait[] = run.stopped?.awaitsTurn ? [{ type: 'turn' }] : [];
-  for (const task of Object.values(run.tasks)) {
+  for (const task of tasks) {
     const wait = waitOf(run, task);
     if (wait) found.push(wait);
   }

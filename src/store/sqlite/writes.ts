@@ -84,6 +84,9 @@ export function prepareWrites(db: Database, cipher: Cipher, where: string): Writ
   };
 }
 
+const LISTING = 1;
+const SCHEDULING = 2;
+
 /** Its function gives the run's number, unless the commit lost a race. */
 function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number | undefined {
   const create = db.prepare(
@@ -93,16 +96,18 @@ function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number
        @owner, @wake_at, @retired_at, @summary)
      ON CONFLICT DO NOTHING`,
   );
-  // SQLite rewrites the index entry of every column that an UPDATE names, changed or not. Most commits change
-  // none of the scheduling columns, so this asks, and gives the run's number negated if they differ.
+  // SQLite rewrites the index entry of every column that an UPDATE names, changed or not, and each index is one more page
+  // to flush. So this asks which groups of columns differ. It gives the run's number, times 4, plus a bit for each group.
   const locate = db
     .prepare<unknown[], number>(
-      `SELECT iif(needs = ? AND version = ? AND owner IS ? AND wake_at IS ? AND retired_at IS ?, n, -n)
+      `SELECT n * 4 + iif(status = ? AND outcome IS ? AND states = ? AND chart = ?, 0, ${LISTING})
+         + iif(needs = ? AND version = ? AND owner IS ? AND wake_at IS ? AND retired_at IS ?, 0, ${SCHEDULING})
        FROM runs WHERE id = ? AND revision = ?`,
     )
     .pluck();
-  const advance = db.prepare(
-    'UPDATE runs SET revision = ?, status = ?, outcome = ?, states = ?, chart = ?, summary = ? WHERE n = ?',
+  const advance = db.prepare('UPDATE runs SET revision = ?, summary = ? WHERE n = ?');
+  const advanceAndRelist = db.prepare(
+    'UPDATE runs SET revision = ?, summary = ?, status = ?, outcome = ?, states = ?, chart = ? WHERE n = ?',
   );
   const reschedule = db.prepare(
     'UPDATE runs SET needs = ?, version = ?, owner = ?, wake_at = ?, retired_at = ? WHERE n = ?',
@@ -131,12 +136,14 @@ function prepareCommit(db: Database, cipher: Cipher): (commit: Commit) => number
       const { changes, lastInsertRowid } = create.run(row);
       return changes === 1 ? Number(lastInsertRowid) : undefined;
     }
+    const listing = [row.status, row.outcome, row.states, row.chart];
     const scheduling = [row.needs, row.version, row.owner, row.wake_at, row.retired_at];
-    const found = locate.get(...scheduling, row.id, row.revision - 1);
+    const found = locate.get(...listing, ...scheduling, row.id, row.revision - 1);
     if (found === undefined) return undefined;
-    const run = Math.abs(found);
-    advance.run(row.revision, row.status, row.outcome, row.states, row.chart, row.summary, run);
-    if (found < 0) reschedule.run(...scheduling, run);
+    const run = Math.floor(found / 4);
+    if (found & LISTING) advanceAndRelist.run(row.revision, row.summary, ...listing, run);
+    else advance.run(row.revision, row.summary, run);
+    if (found & SCHEDULING) reschedule.run(...scheduling, run);
     return run;
   }
 
