@@ -149,6 +149,7 @@ export interface Store {
   /**
    * Runs that need this worker, longest overdue first: those whose owner's lease has lapsed, and those
    * whose `wakeAt` has come and that no other worker owns. `next` is the earliest `wakeAt` still to come.
+   * Just after a lapse, a store may give each living worker only a share of the former.
    */
   due(query: DueQuery): Promise<{ readonly ids: readonly string[]; readonly next: number | null }>;
   /** The worker has no room for these runs, which `due` gave it. A store that held them back from others stops. */

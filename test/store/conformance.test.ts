@@ -19,7 +19,12 @@ describe('the SQLite store', () =>
       db.close();
       return rows;
     };
-    return { connect: () => sqlite(path), raw, upgrade: () => raw('PRAGMA user_version = 99') };
+    return {
+      connect: () => sqlite(path),
+      raw,
+      twoSeconds: '2000',
+      upgrade: () => raw('PRAGMA user_version = 99'),
+    };
   }));
 
 describePostgres('the Postgres store', () =>
@@ -29,6 +34,7 @@ describePostgres('the Postgres store', () =>
     return {
       connect: () => postgres(options),
       raw,
+      twoSeconds: "interval '2 seconds'",
       upgrade: () => raw('UPDATE $.keelson_format SET version = 99'),
     };
   }),
@@ -218,6 +224,27 @@ function conforms(newDatabase) {
     expect(await seen(now)).toEqual([true, []]);
     await store.lease('you', 1, now);
     await expect.poll(() => seen(now + 1)).toEqual([false, ['a']]);
+  });
+
+  test("a dead worker's runs are shared among the living, and then go to whoever asks", async () => {
+    const { connect, raw, twoSeconds } = newDatabase();
+    const store = await opened(connect());
+    for (const worker of ['me', 'other', 'silent']) await store.lease(worker, HOUR, now);
+    // Every third run is the dead worker's, as behind a load balancer.
+    await store.commit(range(270, (n) => commitOf(`run${n + 100}`, 1, { owner: n % 3 ? null : 'you' })));
+    await store.commit([commitOf('newer', 1, { owner: 'you', version: 2 })]);
+    const offered = async (worker) => (await poll(store, { worker, now: now + 1, limit: 100 })).ids;
+    const taken = [];
+    for (const worker of ['me', 'other']) {
+      await store.lease('you', 1, now);
+      await expect.poll(async () => (await store.read('newer', { now: now + 1 })).ownerAlive).toBe(false);
+      const share = await offered(worker);
+      expect(Math.abs(share.length - 30)).toBeLessThan(10);
+      await store.commit(share.map((id) => commitOf(id, 2, { owner: worker })));
+      taken.push(...share);
+    }
+    await raw(`UPDATE $.leases SET expires_at = expires_at - ${twoSeconds} WHERE worker = 'you'`);
+    expect(await offered('me')).toHaveLength(90 - taken.length);
   });
 
   test('prune removes all of every run that is over, and frees its key', async () => {

@@ -1,3 +1,5 @@
+import { shareOf, SHARING_MS } from '../takeover.ts';
+
 /** The functions of the newest format. They replace the earlier ones after each migration. `schema` is a quoted name. */
 export function functions(schema: string): string {
   return claimsFunction(schema) + commitFunction(schema) + dueFunction(schema);
@@ -171,15 +173,18 @@ function dueFunction(schema: string): string {
         SELECT (SELECT min(owner) FROM ${schema}.runs WHERE owner > name) FROM owners WHERE name IS NOT NULL
       ),
       lapsed AS (
-        SELECT name, coalesce(clock - extract(epoch FROM now() - expires_at) * 1000, 0) AS at
+        SELECT name, coalesce(clock - extract(epoch FROM now() - expires_at) * 1000, 0) AS at,
+          coalesce(expires_at > now() - interval '${SHARING_MS} milliseconds', false) AS recently
         FROM owners LEFT JOIN ${schema}.leases ON worker = name
         WHERE name IS NOT NULL AND (expires_at IS NULL OR expires_at <= now())
       ),
+      living AS (SELECT array_agg(worker ORDER BY worker) AS workers FROM ${schema}.leases WHERE expires_at > now()),
       candidates AS (
-        SELECT orphan.* FROM lapsed, known, LATERAL (
+        SELECT orphan.* FROM lapsed, known, living, LATERAL (
           SELECT n, least(lapsed.at, wake_at) AS since FROM ${schema}.runs
           -- The empty string keeps the planner off the index of all the workflow's runs.
           WHERE owner = lapsed.name AND workflow || '' = known.name AND version <= newest AND ${free}
+            AND (NOT recently OR coalesce(${shareOf('cardinality(workers)')} + 1 = array_position(workers, asker), true))
           ORDER BY since LIMIT most FOR UPDATE SKIP LOCKED
         ) orphan
         UNION ALL

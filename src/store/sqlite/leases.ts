@@ -1,4 +1,5 @@
 import type { DueQuery } from '../../core/store.ts';
+import { shareOf, SHARING_MS } from '../takeover.ts';
 import type { Database } from './database.ts';
 
 export type Due = (query: DueQuery) => { ids: string[]; next: number | null };
@@ -32,8 +33,12 @@ export function prepareDue(db: Database): Due {
   );
   const orphans = db.prepare<[object], DueRun>(
     `SELECT id, min(@lapsed, coalesce(wake_at, @lapsed)) AS since FROM runs INDEXED BY runs_owned
-     WHERE owner = @owner AND workflow = @name AND version <= @version ORDER BY since LIMIT @limit`,
+     WHERE owner = @owner AND workflow = @name AND version <= @version
+       AND (@rank < 0 OR ${shareOf('CAST(@workers AS INTEGER)')} = @rank) ORDER BY since LIMIT @limit`,
   );
+  const living = db
+    .prepare<[number], string>('SELECT worker FROM leases WHERE expires_at > ? ORDER BY worker')
+    .pluck();
   const woken = db.prepare<[string, number, number, string, number], DueRun>(
     `SELECT id, wake_at AS since FROM runs INDEXED BY runs_waking
      WHERE workflow = ? AND wake_at <= ? AND version <= ? AND (owner IS NULL OR owner = ?)
@@ -53,7 +58,10 @@ export function prepareDue(db: Database): Due {
   const anyAnswered = db.prepare('SELECT 1 FROM claims INDEXED BY claims_unheard WHERE unheard = 1 LIMIT 1');
 
   return db.transaction(({ worker, workflows, now, limit }: DueQuery) => {
-    const lapsed = lapsedOwners.all(now);
+    const lapsed = lapsedOwners.all(now).map((owner) => {
+      const workers = now < owner.lapsed + SHARING_MS && owner.lapsed > 0 ? living.all(now) : [];
+      return { ...owner, workers: workers.length, rank: workers.indexOf(worker) };
+    });
     const answers = anyAnswered.get() !== undefined;
     const due = workflows.flatMap(({ name, version }) => [
       ...lapsed.flatMap((owner) => orphans.all({ ...owner, name, version, limit })),
