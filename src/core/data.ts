@@ -14,7 +14,8 @@ export type Data =
 export type DataRecord = { readonly [key: string]: Data };
 
 const MAX_DEPTH = 200;
-const FEW_MEMBERS = 3;
+/** A value with no more parts than this is checked again faster than it is remembered. */
+const FEW_PARTS = 3;
 
 // Frozen alone is not proof: a user may have frozen an object that holds a Map.
 const checked = new WeakSet<object>();
@@ -31,15 +32,18 @@ export function isList(value: unknown): value is readonly Data[] {
 
 /** Freezes `value` in place, or throws `not_durable` naming the part, under `name`, that is not data. */
 export function freeze(value: unknown, name: string): Data {
-  return visit(value, [name], false);
+  return visit(value, { path: [name], copy: false, visited: 0 });
 }
 
 /** As `freeze`, but on a copy, for values that their caller still owns. */
 export function toData(value: unknown, name: string): Data {
-  return visit(value, [name], true);
+  return visit(value, { path: [name], copy: true, visited: 0 });
 }
 
-function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
+type Walk = { readonly path: (string | number)[]; readonly copy: boolean; visited: number };
+
+function visit(value: unknown, walk: Walk): Data {
+  const { path } = walk;
   if (typeof value === 'string' || typeof value === 'boolean' || value === undefined || value === null) {
     return value;
   }
@@ -51,28 +55,24 @@ function visit(value: unknown, path: (string | number)[], copy: boolean): Data {
     const where = formatPath(path.slice(0, 4));
     throw new KeelsonError('not_durable', `${where}… refers to itself or is over ${MAX_DEPTH} levels deep.`);
   }
-  const result = visitParts(value, path, copy);
+  const before = walk.visited;
+  const result = visitParts(value, walk);
   Object.freeze(result);
-  if (!isSmallAndFlat(result)) checked.add(result);
+  if (walk.visited - before > FEW_PARTS) checked.add(result);
   return result;
 }
 
-/** Such a value is checked again faster than it is remembered. */
-function isSmallAndFlat(value: Data & object): boolean {
-  if (value instanceof Date || (isList(value) && value.length > FEW_MEMBERS)) return false;
-  const members = Object.values(value);
-  return members.length <= FEW_MEMBERS && members.every((each) => typeof each !== 'object' || each === null);
-}
-
-function visitParts(value: object, path: (string | number)[], copy: boolean): Data & object {
+function visitParts(value: object, walk: Walk): Data & object {
+  const { path, copy } = walk;
   if (value instanceof Date && !Number.isNaN(value.getTime()))
     return freezeDate(copy ? new Date(value) : value);
   if (isList(value)) {
     const list = copy ? Array.from(value) : undefined;
+    walk.visited += value.length;
     for (let index = 0; index < value.length; index++) {
       if (typeof value[index] === 'string') continue;
       path.push(index);
-      const item = visit(value[index], path, copy);
+      const item = visit(value[index], walk);
       if (list) list[index] = item;
       path.pop();
     }
@@ -82,8 +82,9 @@ function visitParts(value: object, path: (string | number)[], copy: boolean): Da
   // Spreading first makes a key named __proto__ an own key, so assigning to it is safe.
   const record = copy ? { ...value } : undefined;
   for (const key of Object.keys(value)) {
+    walk.visited++;
     path.push(key);
-    const item = visit(value[key], path, copy);
+    const item = visit(value[key], walk);
     if (record) record[key] = item;
     path.pop();
   }

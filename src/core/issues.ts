@@ -1,4 +1,4 @@
-import { type core, safeParse } from 'zod';
+import { array, type core, safeParse } from 'zod';
 import { isList, isRecord, own } from './data.ts';
 
 /*
@@ -68,7 +68,7 @@ function collect(
   const { def } = (schema as core.$ZodTypes)._zod;
   switch (def.type) {
     case 'array':
-      return isList(value) ? members(value.entries(), () => def.element) : undefined;
+      return isList(value) ? members(suspectElements(def.element, value), () => def.element) : undefined;
     case 'tuple':
       return isList(value)
         ? members(value.entries(), (index) => def.items[Number(index)] ?? def.rest)
@@ -110,6 +110,21 @@ function collect(
     case 'readonly':
       return inner(def.innerType);
     default:
+  }
+}
+
+const STRETCH = 500;
+
+/** Leaves out the stretches of a list that are valid, which one parse shows several times faster than many. */
+function* suspectElements(
+  element: core.$ZodType,
+  list: readonly unknown[],
+): Generator<readonly [number, unknown]> {
+  const stretches = list.length > STRETCH && array(element);
+  for (let from = 0; from < list.length; from += STRETCH) {
+    const stretch = list.slice(from, from + STRETCH);
+    if (stretches && !hasManyMembers(stretch) && safeParse(stretches, stretch).success) continue;
+    for (const [index, member] of stretch.entries()) yield [from + index, member];
   }
 }
 

@@ -120,9 +120,11 @@ export function fanOut<Each extends AnyActorLogic>(
 
 function gather(state: State, items: readonly Data[]): FanOutResult<Data, Data> {
   const gathered: FanOutResult<Data, Data> = { results: [], failures: [] };
-  for (const [index, ended] of state.rows.flat().sort(([a], [b]) => a - b)) {
-    if (ended.type === 'value') gathered.results.push({ index, item: items[index], output: ended.value });
-    else gathered.failures.push({ index, item: items[index], error: ended.failure });
-  }
+  const inOrder = items.map((): Ended | undefined => undefined);
+  for (const page of state.rows) for (const row of page) inOrder[row[0]] = row[1];
+  inOrder.forEach((ended, index) => {
+    if (ended?.type === 'value') gathered.results.push({ index, item: items[index], output: ended.value });
+    else if (ended) gathered.failures.push({ index, item: items[index], error: ended.failure });
+  });
   return gathered;
 }
