@@ -21,7 +21,10 @@ const FLOWS = {
     const Start = z.object({ start: z.number() });
     const execute = ({ inputData }) => guess(inputData.start);
     const first = createStep({ id: STEP_NAMES[0], inputSchema: Start, outputSchema: Count, execute });
-    return STEP_NAMES.slice(1).reduce((flow, name) => flow.then(increment(name)), begin(Start, Count).then(first));
+    return STEP_NAMES.slice(1).reduce(
+      (flow, name) => flow.then(increment(name)),
+      begin(Start, Count).then(first),
+    );
   },
 
   fanOut: () =>

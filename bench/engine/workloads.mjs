@@ -30,7 +30,9 @@ export const WORKLOADS = {
     size: 1000,
     steps: (runs) => runs * STEPS,
     run: (engine, runs) =>
-      pooled(runs, AT_ONCE, async (start) => assert.equal((await engine.run({ start })).count, start + STEPS)),
+      pooled(runs, AT_ONCE, async (start) =>
+        assert.equal((await engine.run({ start })).count, start + STEPS),
+      ),
   },
   chain: {
     flow: 'count',

@@ -38,7 +38,10 @@ function ancestorsOf({ parent }: AnyStateNode): AnyStateNode[] {
 }
 
 /** The other plain state that a transition always enters, if the macrostep ends there. */
-function siblingOf(source: AnyStateNode, { guard, target = [] }: AnyTransitionDefinition): AnyStateNode | undefined {
+function siblingOf(
+  source: AnyStateNode,
+  { guard, target = [] }: AnyTransitionDefinition,
+): AnyStateNode | undefined {
   const [only] = target;
   if (guard !== undefined || target.length !== 1 || only === source) return undefined;
   return only?.type === 'atomic' && only.parent === source.parent && !only.always ? only : undefined;

@@ -1,4 +1,7 @@
+import { code, fanOut } from 'keelson';
 import { describe, expect, test, vi } from 'vitest';
+import { setup } from 'xstate';
+import { z } from 'zod';
 import { patch } from '../../src/patch/index.ts';
 import { range } from '../store/commits.ts';
 import { ANSWER, ask, flow, heldCalls, pause, think, until, work } from '../support/engine-flows.ts';
@@ -88,11 +91,79 @@ describe('a worker takes only the runs that it has room for', () => {
 });
 
 describe('commits', () => {
-  test('that are large go in batches of their own', async () => {
+  test('that are large go in batches of their own, after the small ones', async () => {
     const engine = await cluster().open(flow({ gate: until('GO') }));
     const commit = vi.spyOn(engine.store, 'commit');
     await Promise.all([text(5000), text(5000, 'y'), 1, 2].map((input) => engine.start('flow', input)));
-    expect(commit.mock.calls.map(([batch]) => batch.length)).toEqual([1, 3]);
+    expect(commit.mock.calls.map(([batch]) => batch.length)).toEqual([2, 1, 1]);
+  });
+
+  /** Each commit takes 10 ms by the clock, and a large one 100. Gives the names of the workflows, a commit at a time. */
+  async function timed(workflows, options = {}) {
+    const { open, clock } = cluster();
+    let elapsed = 0;
+    const engine = await open(workflows, {
+      clock: { ...clock, elapsed: () => elapsed },
+      lease: '1h',
+      ...options,
+    });
+    const commit = engine.store.commit.bind(engine.store);
+    const order = [];
+    engine.store.commit = (batch) => {
+      order.push(batch.map(({ summary }) => summary.workflow).join());
+      elapsed += order.at(-1).includes('large') ? 100 : 10;
+      return commit(batch);
+    };
+    const run = async (name, input?) => engine.wait((await engine.start(name, input)).id);
+    return { engine, order, run };
+  }
+  const steps = (count, name) =>
+    flow(Object.fromEntries(range(count, (n) => [`step${n}`, work()])), { name });
+
+  test('of a large run take no more than half of the time while a small run is at work', async () => {
+    const { order, run } = await timed([steps(2, 'large'), steps(40, 'small')]);
+    await Promise.all([run('large', text(1000)), run('small')]);
+    const smallBetween = order
+      .join(' ')
+      .split('large')
+      .slice(1, -1)
+      .map((part) => part.split('small').length - 1);
+    expect(smallBetween).toHaveLength(2);
+    for (const count of smallBetween) expect(count).toBeGreaterThanOrEqual(10);
+    for (const count of smallBetween) expect(count).toBeLessThan(15);
+  });
+
+  test('of a large run wait for nothing when it is alone, and leave none of its tasks behind in line', async () => {
+    const each = code({ input: z.number(), output: z.number(), run: (item) => item * 2 });
+    const actors = { all: fanOut({ each, max: 10, concurrency: 6 }) };
+    const input = () => range(6, (n) => n);
+    const machine = setup({ actors }).createMachine({
+      id: 'large',
+      initial: 'all',
+      states: { all: { invoke: { src: 'all', input, onDone: 'end' } }, end: { type: 'final' } },
+    });
+    const { order, run } = await timed(machine, { concurrency: 2 });
+    expect(await run('large', text(1000))).toMatchObject({ status: 'done', error: null });
+    expect(order).toHaveLength(4);
+  });
+
+  test('that are large hold up a new run for one batch at most', async () => {
+    const { engine, order } = await timed(
+      ['large', 'small'].map((name) => flow({ gate: until('GO') }, { name })),
+    );
+    const large = range(4, () => engine.start('large', text(5000)));
+    await large[0];
+    await Promise.all([engine.start('small'), ...large]);
+    expect(order).toEqual(['large', 'small', 'large', 'large', 'large']);
+  });
+
+  test('that are large and still wait when the engine dies are refused, not left hanging', async () => {
+    const engine = await cluster().open(flow({ gate: until('GO') }));
+    const [first, ...others] = range(4, () => engine.start('flow', text(5000)));
+    await first;
+    engine.kill();
+    const refused = await Promise.allSettled(others);
+    expect(refused.map(({ reason }) => reason?.code)).toEqual(range(3, () => 'engine_closed'));
   });
 
   test('that the store cannot take do not fail the others of their batch', async () => {
@@ -269,4 +340,31 @@ test('with omit, a page of approvals is not cut short by the values that it omit
   const second = await engine.approvals({ omit: true, cursor: first.next });
   expect([first.items.length, second.items.length, second.next]).toEqual([3, 1, null]);
   expect((await engine.approval(second.items[0].id)).input).toBe(text(100));
+});
+
+describe('a small run that has just begun to wait', () => {
+  const twice = flow({ first: until('GO'), second: until('GO'), third: until('STOP') });
+
+  test('takes its next input without a read, but only for a moment', async () => {
+    const { open, advance } = cluster();
+    const engine = await open(twice);
+    const { id } = await engine.start('flow');
+    const read = vi.spyOn(engine.store, 'read');
+    expect((await engine.send(id, { type: 'GO' })).state).toBe('second');
+    expect(read).not.toHaveBeenCalled();
+    await advance('2s');
+    expect((await engine.send(id, { type: 'GO' })).state).toBe('third');
+    expect(read).toHaveBeenCalledOnce();
+  });
+
+  test('is judged as it is stored, whatever another process has done to it meanwhile', async () => {
+    const { open } = cluster();
+    const [one, other] = [await open(twice), await open(twice)];
+    const [taken, refused, over] = await Promise.all(range(3, () => one.start('flow')));
+    for (const { id } of [taken, refused, refused]) await other.send(id, { type: 'GO' });
+    await other.cancel(over.id);
+    expect((await one.send(taken.id, { type: 'GO' })).state).toBe('third');
+    expect((await one.send(refused.id, { type: 'STOP' })).status).toBe('done');
+    await expect(one.send(over.id, { type: 'GO' })).rejects.toMatchObject({ code: 'event_not_accepted' });
+  });
 });

@@ -177,11 +177,11 @@ describe('storage', () => {
       return store.commit(commits);
     };
     const { id } = await engine.start('notes');
-    for (let n = 0; n < 150; n++) await engine.send(id, { type: 'ADD', note: `${n}`.padEnd(1000, '.') });
+    for (let n = 0; n < 400; n++) await engine.send(id, { type: 'ADD', note: `${n}`.padEnd(400, '.') });
     expect(checkpoints).toBeGreaterThan(1);
     expect(bytes).toBeLessThan(700_000);
     const log = await engine.log(id);
-    expect(log.length).toBeGreaterThan(150);
+    expect(log.length).toBeGreaterThan(400);
     expect(log).toHaveLength((await engine.get(id)).seq);
     for (let after = 0; after < log.length; after += 37) {
       expect(await engine.log(id, { after, limit: 37 })).toEqual(log.slice(after, after + 37));

@@ -26,7 +26,7 @@ const TABLES = [
 
 // Values that come and go make it write a checkpoint.
 const churn = Object.fromEntries(
-  [1, 2, 3, 4, 5, 6].map((n) => [`step${n}`, work(() => randomBytes(150_000).toString('hex'))]),
+  [1, 2, 3, 4, 5, 6].map((n) => [`step${n}`, work(() => randomBytes(15_000).toString('hex'))]),
 );
 const workflows = [
   flow({ ...churn, review: ask(), waiting: until('PAID') }, { labels: () => ['invoice:1'] }),

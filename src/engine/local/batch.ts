@@ -19,6 +19,22 @@ function bytesOf({ patch, checkpoint = '', opened }: Commit): number {
 
 export type Outgoing = { readonly commit: Commit; readonly done: (outcome: CommitOutcome) => void };
 
+/** Takes commits only as it needs them, so the patches of one batch are in memory at a time. */
+export function* inBatches(all: Iterable<Outgoing>): Generator<{ batch: Outgoing[]; isLast: boolean }> {
+  let batch: Outgoing[] = [];
+  let bytes = 0;
+  for (const outgoing of all) {
+    const size = bytesOf(outgoing.commit);
+    if (batch.length > 0 && bytes + size > BATCH_BYTES) {
+      yield { batch, isLast: false };
+      [batch, bytes] = [[], 0];
+    }
+    batch.push(outgoing);
+    bytes += size;
+  }
+  if (batch.length > 0) yield { batch, isLast: true };
+}
+
 /**
  * Sends the batches of one flush. One that fails is sent again in halves, so that a commit which the store cannot take
  * does not fail the others. A repeat is safe, because a commit applies only on top of the revision before it.
@@ -33,31 +49,26 @@ export class BatchSender {
     this.#host = host;
   }
 
-  /** Takes commits only as it needs them, so the patches of one batch are in memory at a time. Throws the last failure. */
+  /** Throws the last failure. */
   async sendAll(all: Iterable<Outgoing>): Promise<void> {
-    let batch: Outgoing[] = [];
-    let bytes = 0;
-    for (const outgoing of all) {
-      const size = bytesOf(outgoing.commit);
-      if (batch.length > 0 && bytes + size > BATCH_BYTES) {
-        await this.#sendBatch(batch);
-        [batch, bytes] = [[], 0];
-        // SQLite commits without yielding, and the lease must be renewed meanwhile.
-        await new Promise((resolve) => setImmediate(resolve));
-      }
-      batch.push(outgoing);
-      bytes += size;
+    for (const { batch, isLast } of inBatches(all)) {
+      await this.send(batch);
+      // SQLite commits without yielding, and the lease must be renewed meanwhile.
+      if (!isLast) await new Promise((resolve) => setImmediate(resolve));
     }
-    if (batch.length > 0) await this.#sendBatch(batch);
+    this.throwIfFailed();
+  }
+
+  throwIfFailed(): void {
     if (this.#failure) throw this.#failure.error;
   }
 
-  async #sendBatch(batch: readonly Outgoing[]): Promise<void> {
-    const outcomes = await this.#send(batch.map(({ commit }) => commit));
+  async send(batch: readonly Outgoing[]): Promise<void> {
+    const outcomes = await this.#commit(batch.map(({ commit }) => commit));
     for (const [index, { done }] of batch.entries()) done(outcomes[index] ?? false);
   }
 
-  async #send(commits: readonly Commit[], earlier?: Failed): Promise<readonly CommitOutcome[]> {
+  async #commit(commits: readonly Commit[], earlier?: Failed): Promise<readonly CommitOutcome[]> {
     const host = this.#host;
     const failure = this.#failure;
     if (failure && (this.#failures >= MAX_FAILURES || this.#failingMs > MAX_FAILING_MS))
@@ -75,8 +86,8 @@ export class BatchSender {
       if (commits.length === 1) return [failed];
       const half = commits.length >> 1;
       return [
-        ...(await this.#send(commits.slice(0, half), failed)),
-        ...(await this.#send(commits.slice(half), failed)),
+        ...(await this.#commit(commits.slice(0, half), failed)),
+        ...(await this.#commit(commits.slice(half), failed)),
       ];
     }
   }

@@ -49,7 +49,7 @@ export type Stored = Cursor & { readonly owner: string | null; readonly ownerAli
 const CHECKPOINT_FACTOR = 3;
 const MIN_CHECKPOINT_GAP = 32_768;
 /** What a checkpoint must spare a load, as a share of its own length. */
-const MIN_SAVING = 0.05;
+const MIN_SAVING = 0.25;
 const MARKED = 8192;
 
 /** The length of what was read to reach this revision, which stands for its size in memory. */
@@ -140,14 +140,15 @@ function corrupt(id: string, problem: string): KeelsonError {
 export function encode(
   base: Stored | undefined,
   next: Document,
-  { owner, ownerAlive }: Pick<Stored, 'owner' | 'ownerAlive'>,
+  { owner, ownedHere }: { readonly owner: string | null; readonly ownedHere: boolean },
 ): { readonly stored: Stored; readonly patch: string; readonly checkpoint?: string } {
   const { doc, text } = diffPooled(base?.doc, next, !next.run.ended);
   // The first patch is the whole state already.
   let checkpointSize = base?.checkpointSize ?? text.length;
   let patchedSize = base ? base.patchedSize + text.length : 0;
   let checkpoint: string | undefined;
-  if (patchedSize > Math.max(CHECKPOINT_FACTOR * checkpointSize, MIN_CHECKPOINT_GAP)) {
+  // Only earlier patches count, so a large one is not encoded twice in one commit, nor at all if it ends the run.
+  if (base && base.patchedSize > Math.max(CHECKPOINT_FACTOR * checkpointSize, MIN_CHECKPOINT_GAP)) {
     const whole = diff(undefined, doc);
     const saved = checkpointSize + patchedSize - whole.length;
     // Patches that are mostly one large value are read as fast as a checkpoint, which would store it a second time.
@@ -155,10 +156,12 @@ export function encode(
     checkpointSize = whole.length;
     patchedSize = checkpoint ? 0 : Math.max(saved, 0);
   }
-  const mark = sizeOf({ checkpointSize, patchedSize }) >= MIN_ENTRY_BYTES ? markOf(text) : undefined;
+  // Its owner holds it in memory anyway, until the commit that lets go of it.
+  const isCached = !ownedHere && sizeOf({ checkpointSize, patchedSize }) >= MIN_ENTRY_BYTES;
+  const mark = isCached ? markOf(text) : undefined;
   const revision = (base?.revision ?? 0) + 1;
   return {
-    stored: { revision, doc, owner, ownerAlive, checkpointSize, patchedSize, mark },
+    stored: { revision, doc, owner, ownerAlive: owner !== null, checkpointSize, patchedSize, mark },
     patch: text,
     checkpoint,
   };

@@ -15,6 +15,7 @@ import { newId } from '../ids.ts';
 import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
 import { Loader } from './loader.ts';
 import { MemoryBudget } from './memory.ts';
+import { RecentRuns } from './recent-runs.ts';
 import { WaitGroup } from './wait-group.ts';
 
 export type LocalOptions = CommonOptions & {
@@ -40,6 +41,8 @@ export type Internals = {
   readonly actions?: boolean;
   /** In place of the share of the heap that runs at work may take. */
   readonly memoryBytes?: number;
+  /** In place of the size from which a run's commits give way to those of smaller runs. */
+  readonly largeBytes?: number;
   readonly workerId?: string;
   readonly newId?: (now: number) => string;
 };
@@ -73,6 +76,7 @@ const MIN_LEASE_MS = 100;
 /** A state takes up to several times its stored size once it is decoded, and again while it is written. */
 const HEAP_SHARE = 1 / 16;
 const MAX_CACHE_BYTES = 64e6;
+const LARGE_BYTES = 750_000;
 
 /** Adds the store, the alarms and the lifecycle of a local engine. */
 export class Host extends BaseHost<LocalOptions> {
@@ -81,8 +85,10 @@ export class Host extends BaseHost<LocalOptions> {
   readonly runsActions: boolean;
   readonly maxBacklog: number;
   readonly leaseMs: number;
+  readonly largeBytes: number;
   readonly memory: MemoryBudget;
   readonly loader: Loader;
+  readonly recent: RecentRuns;
   /** For the kernel. */
   readonly sharing: Env['shared'];
   /** The engine's own I/O in flight: reads, commits and polls. */
@@ -113,14 +119,22 @@ export class Host extends BaseHost<LocalOptions> {
     this.maxBacklog = limitOption('maxBacklog', maxBacklog, 0);
     this.leaseMs = milliseconds(lease, 'createEngine(): lease', 'invalid_config');
     if (this.leaseMs < MIN_LEASE_MS) throw badOption(`lease must be at least ${MIN_LEASE_MS} ms.`);
+    this.largeBytes = internals.largeBytes ?? LARGE_BYTES;
     const memoryBytes = internals.memoryBytes ?? getHeapStatistics().heap_size_limit * HEAP_SHARE;
     this.memory = new MemoryBudget(memoryBytes);
-    this.loader = new Loader(store, () => this.now(), Math.min(memoryBytes, MAX_CACHE_BYTES));
+    const cacheBytes = Math.min(memoryBytes, MAX_CACHE_BYTES);
+    this.loader = new Loader(store, () => this.now(), cacheBytes);
+    this.recent = new RecentRuns(() => this.elapsed(), cacheBytes);
   }
 
   get pollMs(): number {
     const { store } = this;
     return store.listen && (store.hears?.() ?? true) ? POLL_WITH_LISTEN_MS : POLL_MS;
+  }
+
+  /** Milliseconds on a clock that nobody can set, if there is one. */
+  elapsed(): number {
+    return this.options.clock.elapsed?.() ?? this.now();
   }
 
   get store(): Store {

@@ -18,7 +18,7 @@ export class Lease {
 
   isHeld(): boolean {
     const until = this.#until;
-    return until !== undefined && this.#host.now() < until.now && this.#elapsed() < until.elapsed;
+    return until !== undefined && this.#host.now() < until.now && this.#host.elapsed() < until.elapsed;
   }
 
   /** After a lapse no run is taken over for a while: the same outage may have kept other workers from renewing. */
@@ -44,7 +44,7 @@ export class Lease {
   async #renew(): Promise<void> {
     const host = this.#host;
     const asked = host.now();
-    const until = { now: asked + host.leaseMs, elapsed: this.#elapsed() + host.leaseMs };
+    const until = { now: asked + host.leaseMs, elapsed: host.elapsed() + host.leaseMs };
     await host.store.lease(host.workerId, host.leaseMs, asked);
     const lapsed = this.#until !== undefined && !this.isHeld();
     this.#until = until;
@@ -52,10 +52,6 @@ export class Lease {
     this.epoch++;
     this.#graceUntil = host.now() + host.leaseMs / 2;
     this.#onReacquired();
-  }
-
-  #elapsed(): number {
-    return this.#host.options.clock.elapsed?.() ?? this.#host.now();
   }
 
   #scheduleRenewal(): void {

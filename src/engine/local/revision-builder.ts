@@ -32,6 +32,8 @@ export class RevisionBuilder {
   readonly log: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
   readonly claims: ClaimChange[] = [];
+  /** The lease's epoch when this revision was begun. */
+  readonly epoch: number;
   /** The delivered events that this revision takes. */
   readonly delivered: { readonly id: string; readonly body: string }[] = [];
   /** The tasks to execute after the commit. Each already counts against the concurrency limits. */
@@ -45,7 +47,8 @@ export class RevisionBuilder {
   #signed: readonly Approval[] = NONE;
   #recovered = false;
 
-  constructor(host: Host, cached: CachedRun, wants: WantsHook) {
+  constructor(host: Host, cached: CachedRun, wants: WantsHook, epoch: number) {
+    this.epoch = epoch;
     this.#host = host;
     this.#wants = wants;
     this.cached = cached;
@@ -181,7 +184,7 @@ export class RevisionBuilder {
       this.#host.now(),
     );
     const { base, run, started, notices, owner, ownedElsewhere, log } = this;
-    if (!run || !this.#changed()) return undefined;
+    if (!run || !this.hasChanged) return undefined;
     const cached = this.cached;
     const parent = base?.doc.trace;
     cached.trace ??= this.#host.telemetry.open(run, parent ?? cached.caller);
@@ -194,7 +197,7 @@ export class RevisionBuilder {
       ...(ownedElsewhere && { nudged: true }),
       ...(trace && { trace }),
     };
-    const { stored, patch, checkpoint } = encode(base, doc, { owner, ownerAlive: owner !== null });
+    const { stored, patch, checkpoint } = encode(base, doc, this);
     const before = base?.doc.run;
     const isRelabelled = run.labels !== before?.labels || run.computedLabels !== before?.computedLabels;
     const commit = {
@@ -238,7 +241,7 @@ export class RevisionBuilder {
     return [...latest.values()].filter(({ id }) => tasks[parseWaitId(id)?.task ?? 0]);
   }
 
-  #changed(): boolean {
+  get hasChanged(): boolean {
     const { base } = this;
     if (!base) return true;
     const { run, started, notices, nudged } = base.doc;

@@ -19,7 +19,8 @@ import { Lease } from './lease.ts';
 import { Poller } from './poller.ts';
 import { type BuiltRevision, RevisionBuilder } from './revision-builder.ts';
 import { WaitGroup } from './wait-group.ts';
-import { Writer, type WriterDelegate } from './writer.ts';
+import type { WriterDelegate } from './writer-delegate.ts';
+import { Writer } from './writer.ts';
 
 /** Decides which runs this process owns, and executes their tasks after the writer has committed them. */
 export class Worker implements WriterDelegate {
@@ -33,8 +34,6 @@ export class Worker implements WriterDelegate {
   readonly #host: Host;
   readonly #feed: Feed;
   readonly #queue: Queue<CachedRun>;
-  /** The lease's epoch when the current flush began. */
-  #epoch = 0;
 
   constructor(host: Host, feed: Feed) {
     this.#host = host;
@@ -98,7 +97,7 @@ export class Worker implements WriterDelegate {
   }
 
   newRevision(cached: CachedRun): RevisionBuilder {
-    return new RevisionBuilder(this.#host, cached, this.hooks.wants);
+    return new RevisionBuilder(this.#host, cached, this.hooks.wants, this.lease.epoch);
   }
 
   plan(builder: RevisionBuilder): void {
@@ -127,7 +126,6 @@ export class Worker implements WriterDelegate {
   }
 
   nextRun(): CachedRun | undefined {
-    this.#epoch = this.lease.epoch;
     return this.#host.phase === 'open' ? this.#queue.peek() : undefined;
   }
 
@@ -150,7 +148,7 @@ export class Worker implements WriterDelegate {
     this.#tellOthers(builder, stored.doc.run);
     for (const [index, task] of toStart.entries()) {
       // Fencing: if the lease has lapsed, another worker may already have declared the task lost.
-      if (this.#host.phase !== 'open' || !this.lease.isHeld() || this.lease.epoch !== this.#epoch) {
+      if (this.#host.phase !== 'open' || !this.lease.isHeld() || this.lease.epoch !== builder.epoch) {
         this.#releaseUnstarted(cached, toStart.slice(index), true);
         return void this.refresh(cached.id, true);
       }

@@ -1,4 +1,4 @@
-import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
+import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
 import { openClaims } from '../../kernel/claims.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
@@ -6,34 +6,11 @@ import { BatchSender, type CommitOutcome, type Outgoing } from './batch.ts';
 import { CachedRun, type QueuedRequest, type WriteRequest } from './cached-run.ts';
 import { sizeOf, type Stored } from './document.ts';
 import { backoff, type Host } from './host.ts';
+import { LargeCommits } from './large-commits.ts';
 import type { BuiltRevision, RevisionBuilder } from './revision-builder.ts';
 import { WaitGroup } from './wait-group.ts';
-
-/** The writer's calls to the worker. The first group is in the order of a flush. */
-export interface WriterDelegate {
-  /** Renews the lease if it has lapsed. Undefined if there is nothing to wait for. */
-  ensureLease(): Promise<void> | undefined;
-  newRevision(cached: CachedRun): RevisionBuilder;
-  /** After the requests are applied: decides who owns the run, and queues its tasks. */
-  plan(builder: RevisionBuilder): void;
-  /** The next run in the queue, while the concurrency limits let a task start. */
-  nextRun(): CachedRun | undefined;
-  /** Marks that run's next task as started, in the revision being built. */
-  dispatch(builder: RevisionBuilder): void;
-  onCommitted(builder: RevisionBuilder, built: BuiltRevision): void;
-  /** The revision was not committed, or with `maybeCommitted` the outcome is unknown. */
-  onAborted(builder: RevisionBuilder, maybeCommitted: boolean): void;
-
-  /** Takes the run's tasks out of the queue, such as before a reload. */
-  dequeue(cached: CachedRun): void;
-  onLoaded(cached: CachedRun, stored: Stored): void;
-  /** The run cannot be read or advanced, and is about to be evicted. */
-  onBroken(cached: CachedRun, error: KeelsonError): void;
-  /** Whether the run stays cached when it has no requests. */
-  keepsCached(cached: CachedRun): boolean;
-  /** The memory budget was used up, and has room again. */
-  onRoom(): void;
-}
+import { internalError, storeError } from './write-errors.ts';
+import type { WriterDelegate } from './writer-delegate.ts';
 
 /** One run's share of a flush. */
 type Update = {
@@ -52,6 +29,7 @@ export class Writer {
   readonly #host: Host;
   readonly #worker: WriterDelegate;
   readonly #dirty = new Set<CachedRun>();
+  readonly #large: LargeCommits<Update>;
   #serial = 0;
   #flushing = false;
   #flushWanted = false;
@@ -59,15 +37,19 @@ export class Writer {
   constructor(host: Host, worker: WriterDelegate) {
     this.#host = host;
     this.#worker = worker;
+    this.#large = new LargeCommits(host, (updates) => this.#encode(updates));
   }
 
   /** With `fresh`, the run is read first even if this worker owns it. */
   submit(id: string, request: WriteRequest, fresh = false): void {
+    const recent = this.#host.recent.take(id);
     const cached = this.#cached(id);
     // A run is not in the store before its first commit, and reading it then would fail its start.
     const readable = cached.stored !== undefined || cached.busy;
-    if ((fresh && readable) || (cached.stored && cached.stored.owner !== this.#host.workerId))
-      cached.stale = true;
+    if (recent && !fresh && !readable && cached.pending.length === 0) {
+      cached.stored = recent;
+      cached.stale = false;
+    } else if ((fresh && readable) || (cached.stored && !this.#owns(cached))) cached.stale = true;
     this.#add(cached, request);
   }
 
@@ -92,7 +74,7 @@ export class Writer {
         await this.#flush();
       } finally {
         this.#flushing = false;
-        if (this.#flushWanted) this.requestFlush();
+        if (this.#flushWanted || !this.#large.isEmpty) this.requestFlush();
       }
     });
   }
@@ -164,20 +146,40 @@ export class Writer {
   }
 
   async #flush(): Promise<void> {
+    let smallRunsAtWork = false;
     try {
       const renewal = this.#worker.ensureLease();
-      if (renewal) await renewal;
-    } catch (thrown) {
-      for (const cached of this.#takeDirty()) this.#retry(cached, storeError(thrown));
-      throw thrown;
+      if (renewal) await renewal.catch((thrown: unknown) => this.#retryDirty(thrown));
+      if (this.#host.phase === 'stopped') return;
+      const small = this.#withoutLarge(this.#host.elapsed(), this.#buildUpdates());
+      smallRunsAtWork = small.length > 0;
+      await new BatchSender(this.#host).sendAll(this.#encode(small));
+    } finally {
+      if (!this.#large.isEmpty) await this.#large.proceed(smallRunsAtWork);
     }
-    if (this.#host.phase === 'stopped') return;
-
-    await new BatchSender(this.#host).sendAll(this.#encode(this.#buildUpdates().reverse()));
   }
 
-  /** Takes the updates from the end of the list, so that each is let go once it is committed. */
+  #retryDirty(thrown: unknown): never {
+    for (const cached of this.#takeDirty()) this.#retry(cached, storeError(thrown));
+    throw thrown;
+  }
+
+  /** Hands the large updates to `#large`. No task of their runs may be dispatched until they are committed. */
+  #withoutLarge(began: number, updates: readonly Update[]): Update[] {
+    const [small, large]: [Update[], Update[]] = [[], []];
+    for (const update of updates)
+      (update.builder.hasChanged && this.#large.takes(update.builder) ? large : small).push(update);
+    for (const { builder } of large) {
+      this.#worker.dequeue(builder.cached);
+      if (builder.ownedHere && builder.unstarted().length > 0) this.#add(builder.cached, REPLAN);
+    }
+    this.#large.add(large, began);
+    return small;
+  }
+
+  /** Empties the list, so that each update is let go once it is committed. */
   *#encode(updates: Update[]): Generator<Outgoing> {
+    updates.reverse();
     for (let next = updates.pop(); next; next = updates.pop()) {
       const update = next;
       let built: BuiltRevision | undefined;
@@ -259,6 +261,7 @@ export class Writer {
     }
     cached.stored = built.stored;
     this.#host.memory.resize(cached.id, sizeOf(built.stored));
+    this.#host.recent.keep(built.stored);
     this.#worker.onCommitted(builder, built);
     // Only now is its size known. If it is just waiting in line, the next `plan` lets go of it.
     if (this.#owns(cached) && builder.started.length === 0 && this.#host.memory.isCrowded(cached.id))
@@ -329,17 +332,4 @@ export class Writer {
     cached.trace?.close();
     cached.trace = undefined;
   }
-}
-
-function storeError(thrown: unknown): KeelsonError {
-  if (isKeelsonError(thrown)) return thrown;
-  return new KeelsonError('store_unavailable', `The store failed: ${messageOf(thrown)}`, { cause: thrown });
-}
-
-function internalError({ id }: CachedRun, cause: unknown): KeelsonError {
-  if (cause instanceof RangeError && cause.message === 'Invalid string length') {
-    const message = `The state of run ${id} would be over 512 MB, which Node cannot write. Keep large values in files or a database, and pass their names.`;
-    return new KeelsonError('state_too_large', message, { cause });
-  }
-  return new KeelsonError('internal', `Run ${id} could not be advanced: ${messageOf(cause)}`, { cause });
 }

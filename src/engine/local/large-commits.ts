@@ -1,0 +1,96 @@
+import { type Data, isList } from '../../core/data.ts';
+import { BatchSender, inBatches, type Outgoing } from './batch.ts';
+import { sizeOf } from './document.ts';
+import type { Host } from './host.ts';
+import type { RevisionBuilder } from './revision-builder.ts';
+
+/** However long a stage took, the next waits no longer than this. */
+const MAX_PAUSE_MS = 250;
+/** What a member of a list or record counts for, besides its text. */
+const MEMBER_BYTES = 8;
+
+/**
+ * Keeps large runs from holding up small ones. Their commits leave the flush, and are made in stages: a batch is
+ * encoded, and then sent. After each stage small runs, if any are at work, get as much time as it took.
+ */
+export class LargeCommits<Update> {
+  readonly #host: Host;
+  readonly #encode: (updates: Update[]) => Iterable<Outgoing>;
+  #waiting: Update[] = [];
+  #stages: AsyncGenerator<void> | undefined;
+  #pausedUntil = 0;
+
+  constructor(host: Host, encode: (updates: Update[]) => Iterable<Outgoing>) {
+    this.#host = host;
+    this.#encode = encode;
+  }
+
+  get isEmpty(): boolean {
+    return this.#stages === undefined && this.#waiting.length === 0;
+  }
+
+  /** Any revision of a large run may need a checkpoint. A small run's is large if it logs a large value. */
+  takes({ base, log }: RevisionBuilder): boolean {
+    const { largeBytes } = this.#host;
+    return (base !== undefined && sizeOf(base) >= largeBytes) || roomAfter(log, largeBytes) < 0;
+  }
+
+  /** `began` is when the kernel began on them, by `Host.elapsed`. */
+  add(updates: readonly Update[], began: number): void {
+    if (updates.length === 0) return;
+    // Only the first of a line waits for this, or a stream of them would put off every stage.
+    if (this.isEmpty) this.#pauseAfter(began);
+    this.#waiting = this.#waiting.concat(updates);
+  }
+
+  /** Does the next stage, unless it is small runs' turn. Once the host has stopped it does all, to answer their callers. */
+  async proceed(smallRunsAtWork: boolean): Promise<void> {
+    const host = this.#host;
+    const began = host.elapsed();
+    // A clock that was set back must not lengthen the pause.
+    const isPaused = began < this.#pausedUntil && this.#pausedUntil - began <= MAX_PAUSE_MS;
+    try {
+      if (smallRunsAtWork && isPaused) return;
+      this.#pausedUntil = 0;
+      await this.#nextStage().finally(() => this.#pauseAfter(began));
+    } finally {
+      while (host.phase === 'stopped' && !this.isEmpty) await this.#nextStage().catch(() => {});
+    }
+  }
+
+  async #nextStage(): Promise<void> {
+    const stages = this.#stages ?? this.#commit(this.#waiting.splice(0));
+    let isOver = true;
+    try {
+      isOver = (await stages.next()).done === true;
+    } finally {
+      this.#stages = isOver ? undefined : stages;
+    }
+  }
+
+  async *#commit(updates: Update[]): AsyncGenerator<void> {
+    const sender = new BatchSender(this.#host);
+    for (const { batch, isLast } of inBatches(this.#encode(updates))) {
+      yield;
+      await sender.send(batch);
+      if (!isLast) yield;
+    }
+    sender.throwIfFailed();
+  }
+
+  #pauseAfter(began: number): void {
+    const now = this.#host.elapsed();
+    const left = Math.max(this.#pausedUntil - now, 0);
+    this.#pausedUntil = now + Math.min(left + now - began, MAX_PAUSE_MS);
+  }
+}
+
+/** What is left of `room` after a value, roughly. It stops once that is negative, and reads no text. */
+function roomAfter(value: Data, room: number): number {
+  if (typeof value === 'string') return room - value.length;
+  if (typeof value !== 'object' || value === null) return room;
+  const members = isList(value) ? value : Object.values(value);
+  let left = room - members.length * MEMBER_BYTES;
+  for (let index = 0; index < members.length && left >= 0; index++) left = roomAfter(members[index], left);
+  return left;
+}
