@@ -80,8 +80,15 @@ describe('a value with many members', () => {
   ])('is refused after its first issues, at %s', (path, schema, value) => {
     checked = 0;
     const { issues, message } = parse(schema, value);
-    expect([checked, issues.length, issues[0]]).toEqual([100, 100, { path, message: 'Not this' }]);
+    expect(checked).toBeLessThanOrEqual(600);
+    expect([issues.length, issues[0]]).toEqual([100, { path, message: 'Not this' }]);
     expect(message).toContain('and at least 95 more');
+  });
+
+  test('has its issues named by their place in the whole list', () => {
+    const list = range(20_000, (n) => (n === 777 || n > 12_345 ? 'wrong' : n));
+    const paths = parse(z.array(z.number()), list).issues.map(({ path }) => path);
+    expect(paths).toEqual(['[777]', ...range(99, (n) => `[${12_346 + n}]`)]);
   });
 
   test('passes an intersection whose one side takes the keys that the other refuses', () => {

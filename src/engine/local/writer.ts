@@ -4,7 +4,7 @@ import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 import { BatchSender, type CommitOutcome, type Outgoing } from './batch.ts';
 import { CachedRun, type QueuedRequest, type WriteRequest } from './cached-run.ts';
-import { sizeOf, type Stored } from './document.ts';
+import { sizeOf } from './document.ts';
 import { backoff, type Host } from './host.ts';
 import { LargeCommits } from './large-commits.ts';
 import type { BuiltRevision, RevisionBuilder } from './revision-builder.ts';
