@@ -1,14 +1,18 @@
-// The same workloads on SQLite, Postgres and Temporal, for docs/scaling.md. Build first.
+// The same workloads on SQLite, Postgres and Temporal, and as plain Temporal workflows, for docs/scaling.md. Build first.
 //   node bench/temporal.mjs --temporal <address> [--postgres <url>] [--size 1] [--rounds 3]
+//   node bench/temporal.mjs --temporal <address> --compare     only `load`, and only against plain Temporal
 import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { assign, fromPromise, setup } from 'xstate';
 import { createTemporalEngine } from '../dist/src/engine/temporal/index.js';
-import { createEngine, fanOut, sqlite, workflow } from '../dist/src/index.js';
-import { MACHINE, median, positive, refuse, table } from './engine/report.mjs';
+import { createEngine, sqlite } from '../dist/src/index.js';
+import { AT_ONCE, STEPS } from './contenders/work.mjs';
+import { figure, MACHINE, median, positive, refuse, table } from './engine/report.mjs';
+import { WORKLOADS } from './engine/workloads.mjs';
+import { workflows } from './temporal/flows.mjs';
+import { openPlain } from './temporal/plain.mjs';
 
 const { values: flags } = parseArgs({
   options: {
@@ -16,83 +20,80 @@ const { values: flags } = parseArgs({
     postgres: { type: 'string' },
     size: { type: 'string', default: '1' },
     rounds: { type: 'string', default: '3' },
+    compare: { type: 'boolean', default: false },
   },
 });
 if (!flags.temporal) refuse('Give a server with --temporal <address>. scripts/temporal.sh starts one.');
+const rounds = positive('rounds', flags.rounds);
 const sized = (count) => Math.ceil(count * positive('size', flags.size));
-const upTo = (count) => Array.from({ length: count }, (_, n) => n);
 
-const STEPS = 10;
-const add = fromPromise(async ({ input }) => input + 1);
+const WARM_UP_RUNS = 5;
+const [runs, alone, items] = [sized(200), sized(3), sized(300)];
+const ROWS = [
+  { name: 'load', size: runs, title: `${runs} runs of ${STEPS} steps, ${AT_ONCE} at a time` },
+  { name: 'chain', size: alone, title: `${alone} such runs, one at a time` },
+  { name: 'fanOut', size: items, title: `a fan-out of ${items} items, ${AT_ONCE} at a time` },
+].slice(0, flags.compare ? 1 : undefined);
 
-function inRow(name, step, length) {
-  const states = upTo(length).map((n) => {
-    const onDone = { target: `s${n + 1}`, actions: assign({ value: ({ event }) => event.output }) };
-    return [`s${n}`, { invoke: { src: 'step', input: ({ context }) => context.value, onDone } }];
-  });
-  const machine = setup({ actors: { step } }).createMachine({
-    context: ({ input }) => ({ value: input }),
-    initial: 's0',
-    states: { ...Object.fromEntries(states), [`s${length}`]: { type: 'final' } },
-  });
-  return workflow({ name, machine });
-}
-
-const workflows = [
-  inRow('chain', add, STEPS),
-  inRow('items', fanOut({ each: add, max: 10_000, concurrency: 100 }), 1),
-];
-
-/** Seconds until `runs` runs are done, `atOnce` at a time. */
-async function timed(engine, name, input, runs, atOnce) {
-  const began = performance.now();
-  let left = runs;
-  const lane = async () => {
-    while (left-- > 0) {
-      const run = await engine.wait((await engine.start(name, input)).id, { until: 'done' });
-      if (run.outcome !== 'unverified') throw new Error(`Run ${run.id} ended ${run.outcome}.`);
-    }
+function contender(engine) {
+  return {
+    run: async (flow, input) => (await engine.wait((await engine.start(flow, input)).id)).output,
+    close: () => engine.close(),
   };
-  await Promise.all(upTo(atOnce).map(lane));
-  return (performance.now() - began) / 1000;
 }
-
-const [alone, together, items] = [sized(10), sized(200), sized(1000)];
-const WORKLOADS = {
-  [`${alone} runs of ${STEPS} steps, one at a time: ms a step`]: async (engine) =>
-    (1000 * (await timed(engine, 'chain', 0, alone, 1))) / (alone * STEPS),
-  [`${together} such runs, 50 at a time: steps a second`]: async (engine) =>
-    (together * STEPS) / (await timed(engine, 'chain', 0, together, 50)),
-  [`a fan-out of ${items} items, 100 at a time: items a second`]: async (engine) =>
-    items / (await timed(engine, 'items', upTo(items), 1, 1)),
-};
 
 const folder = mkdtempSync(join(tmpdir(), 'keelson-bench-'));
-const name = `bench_${randomUUID().slice(0, 8)}`;
-const engines = {
-  SQLite: () => createEngine({ workflows, store: sqlite(join(folder, 'runs.db')) }),
+/** Each opens with a database, a schema or a task queue of that name. */
+const LOCAL = {
+  SQLite: async (name) => contender(await createEngine({ workflows, store: sqlite(join(folder, name)) })),
   ...(flags.postgres && {
-    async Postgres() {
+    async Postgres(schema) {
       const { postgres } = await import('../dist/src/store/postgres/index.js');
-      return createEngine({ workflows, store: postgres({ url: flags.postgres, schema: name }) });
+      return contender(await createEngine({ workflows, store: postgres({ url: flags.postgres, schema }) }));
     },
   }),
-  Temporal: () => createTemporalEngine({ workflows, address: flags.temporal, taskQueue: name }),
+};
+const CONTENDERS = {
+  ...(!flags.compare && LOCAL),
+  Temporal: async (taskQueue) =>
+    contender(await createTemporalEngine({ workflows, address: flags.temporal, taskQueue })),
+  'plain Temporal': (taskQueue) => openPlain(flags.temporal, taskQueue),
 };
 
-const rows = Object.keys(WORKLOADS).map((title) => [title]);
-for (const open of Object.values(engines)) {
-  const engine = await open();
-  await timed(engine, 'chain', 0, 2, 2);
-  for (const row of rows) {
-    const figures = [];
-    for (const _ of upTo(positive('rounds', flags.rounds))) figures.push(await WORKLOADS[row[0]](engine));
-    row.push(Number(median(figures).toPrecision(2)).toLocaleString('en'));
+/** Steps a second in each row, on a new worker with no runs. */
+async function trial(open) {
+  const { run, close } = await open(`bench_${randomUUID().slice(0, 8)}`);
+  const drive = ({ flow, run: workload }, size) => workload({ run: (input) => run(flow, input) }, size);
+  await drive(WORKLOADS.load, WARM_UP_RUNS);
+  const rates = [];
+  // `load` goes last, because the server is busy with its aftermath for a while.
+  for (const { name, size } of ROWS.toReversed()) {
+    const began = performance.now();
+    await drive(WORKLOADS[name], size);
+    rates.unshift((1000 * WORKLOADS[name].steps(size)) / (performance.now() - began));
   }
-  await engine.close();
+  await close();
+  return rates;
+}
+
+const names = Object.keys(CONTENDERS);
+const results = [];
+for (let round = 0; round < rounds; round++) {
+  const rates = {};
+  for (const name of round % 2 ? names.toReversed() : names) rates[name] = await trial(CONTENDERS[name]);
+  results.push(rates);
 }
 rmSync(folder, { recursive: true });
 
-const columns = ['workload', ...Object.keys(engines)];
-console.log(table(rows.map((row) => Object.fromEntries(row.map((cell, at) => [columns[at], cell])))));
-console.log(`\n${MACHINE}; load average ${loadavg()[1].toFixed(1)}.`);
+const percent = (share) => `${figure(100 * share)}%`;
+const rows = ROWS.map(({ title }, row) => {
+  const rate = (name) => figure(Number(median(results.map((rates) => rates[name][row])).toPrecision(2)));
+  const shares = results.map((rates) => rates.Temporal[row] / rates['plain Temporal'][row]);
+  return {
+    'steps a second': title,
+    ...Object.fromEntries(names.map((name) => [name, rate(name)])),
+    'share of plain': `${percent(median(shares))} (${percent(Math.min(...shares))} to ${percent(Math.max(...shares))})`,
+  };
+});
+console.log(table(rows));
+console.log(`\nMedians of ${rounds} rounds. ${MACHINE}; load average ${loadavg()[1].toFixed(1)}.`);
