@@ -1,24 +1,33 @@
-import type { WorkflowHandle } from '@temporalio/client';
+import { setTimeout } from 'node:timers/promises';
+import type { WorkflowHandle, WorkflowService } from '@temporalio/client';
 import { isKeelsonError, KeelsonError, runNotFound } from '../../core/errors.ts';
 import type { RunState } from '../../kernel/state.ts';
 import type { Codec, Payload } from './codec.ts';
 import { applyPatches, type Document, type RevisionCache } from './document.ts';
 import type { Target } from './ids.ts';
 import type { Settings } from './options.ts';
+import { Pacer } from './pacer.ts';
 import type { Address, AdvanceResult, Commit, WorkflowArgs } from './protocol.ts';
 import { type Server, STATUS } from './server.ts';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
+type HistoryRequest = Parameters<WorkflowService['getWorkflowExecutionHistory']>[0];
+type HistoryPage = { readonly events: readonly Event[]; readonly nextPageToken: Uint8Array | undefined };
 type Payloads = { readonly payloads?: readonly Payload[] | null } | null;
 
 /** A run as of one revision. `terminated` marks the last of a run that was ended from outside Keelson. */
 export type Cursor = Address & { readonly doc: Document; readonly terminated?: true };
+
+/** How to wait for revisions: until `signal` aborts. `paced` ones may arrive late, unless the workflow closes. */
+export type Live = { readonly signal: AbortSignal; readonly paced?: boolean };
 
 // Most reads need only the last few events.
 const FIRST_PAGE = 40;
 const PAGE = 500;
 // The server answers a long poll within 20 seconds.
 const LONG_POLL_MS = 70_000;
+// Temporal's number for the filter that leaves only an execution's last event.
+const CLOSE_EVENT = 2;
 
 function decode<Value>(holder: Payloads | undefined, codec: Codec): Value | undefined {
   const { data } = codec.decrypt(holder?.payloads?.[0] ?? {});
@@ -59,6 +68,7 @@ export class History {
   readonly #taskQueue: string;
   readonly #codec: Codec;
   readonly #cache: RevisionCache;
+  readonly #pacer = new Pacer();
 
   constructor(server: Server, { taskQueue, codec }: Settings, cache: RevisionCache) {
     this.#server = server;
@@ -189,8 +199,8 @@ export class History {
     return { execution: found.execution, revision, mark, doc: applyPatches(undefined, [patch]) };
   }
 
-  /** Every revision after `from`. With `live` it waits for more, until the workflow closes or that aborts. */
-  async *after(workflowId: string, from: Cursor, live?: AbortSignal): AsyncGenerator<Cursor> {
+  /** Every revision after `from`. With `live` it waits for more, until the workflow closes. */
+  async *after(workflowId: string, from: Cursor, live?: Live): AsyncGenerator<Cursor> {
     let cursor = from;
     for (let execution: string | undefined = from.execution; execution && !cursor.terminated;) {
       const current: string = execution;
@@ -211,21 +221,52 @@ export class History {
     }
   }
 
-  async *#forwards(workflowId: string, runId: string, live?: AbortSignal): AsyncGenerator<Event> {
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      live?.throwIfAborted();
-      const request = { execution: { workflowId, runId }, nextPageToken, waitNewEvent: live !== undefined };
-      const page = await this.#server.call((client) => {
-        const { namespace } = client.options;
-        const service = client.workflowService;
-        const read = (): ReturnType<typeof service.getWorkflowExecutionHistory> =>
-          service.getWorkflowExecutionHistory({ ...request, namespace, maximumPageSize: PAGE });
-        // The SDK never removes its listener, so each call gets a signal of its own.
-        return live ? client.withAbortSignal(AbortSignal.any([live]), read) : read();
-      }, LONG_POLL_MS);
-      yield* page.history?.events ?? [];
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken?.length);
+  /** A long poll returns for every few events, and many of those together cost the server a third of what the runs do. */
+  async *#forwards(workflowId: string, runId: string, live?: Live): AsyncGenerator<Event> {
+    const execution = { workflowId, runId };
+    let closed: AbortSignal | undefined;
+    for (let nextPageToken: Uint8Array | undefined; ;) {
+      const page = await this.#page({ execution, nextPageToken }, live?.signal);
+      yield* page.events;
+      ({ nextPageToken } = page);
+      if (!nextPageToken) return;
+      if (!live?.paced || closed?.aborted || page.events.length >= PAGE) continue;
+      const delay = this.#pacer.reserve(performance.now());
+      if (delay === 0) continue;
+      closed ??= this.#closed(execution, live.signal);
+      await setTimeout(delay, undefined, { signal: closed }).catch(() => {});
+    }
+  }
+
+  /** Aborts when the execution closes, or when that can no longer be watched. */
+  #closed(execution: HistoryRequest['execution'], live: AbortSignal): AbortSignal {
+    const closed = new AbortController();
+    const request = { execution, historyEventFilterType: CLOSE_EVENT };
+    const poll = async (): Promise<void> => {
+      let nextPageToken: Uint8Array | undefined;
+      do ({ nextPageToken } = await this.#page({ ...request, nextPageToken }, live));
+      while (nextPageToken);
+    };
+    const abort = (): void => closed.abort();
+    poll().then(abort, abort);
+    return closed.signal;
+  }
+
+  /** With `live` it is a long poll. */
+  async #page(request: HistoryRequest, live: AbortSignal | undefined): Promise<HistoryPage> {
+    live?.throwIfAborted();
+    const { history, nextPageToken } = await this.#server.call((client) => {
+      const { namespace } = client.options;
+      const service = client.workflowService;
+      const paging = { maximumPageSize: PAGE, waitNewEvent: live !== undefined };
+      const read = (): ReturnType<typeof service.getWorkflowExecutionHistory> =>
+        service.getWorkflowExecutionHistory({ ...request, ...paging, namespace });
+      // The SDK never removes its listener, so each call gets a signal of its own.
+      return live ? client.withAbortSignal(AbortSignal.any([live]), read) : read();
+    }, LONG_POLL_MS);
+    return {
+      events: history?.events ?? [],
+      nextPageToken: nextPageToken?.length ? nextPageToken : undefined,
+    };
   }
 }

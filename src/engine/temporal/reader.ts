@@ -8,7 +8,7 @@ import { isWork } from '../../kernel/view.ts';
 import type { LogPage } from '../log-page.ts';
 import { engineClosed } from '../requests.ts';
 import { isAtRest, isOutage, Subscription, Watcher } from '../subscription.ts';
-import type { Cursor } from './history.ts';
+import type { Cursor, Live } from './history.ts';
 import type { Host } from './host.ts';
 import type { Target } from './ids.ts';
 import { STATUS, statusOf } from './server.ts';
@@ -38,7 +38,8 @@ export async function waitFor(
   try {
     let cursor = await host.history.latest(target);
     if (reached(cursor)) return cursor.doc.run;
-    for await (cursor of follow(host, target, cursor, end.signal)) if (reached(cursor)) return cursor.doc.run;
+    const revisions = follow(host, target, cursor, { signal: end.signal, paced: true });
+    for await (cursor of revisions) if (reached(cursor)) return cursor.doc.run;
     signal?.throwIfAborted();
     return cursor.doc.run;
   } finally {
@@ -76,7 +77,7 @@ export async function* watchLog(
   const end = linkedAbort(host, signal);
   try {
     let cursor = await host.history.seek(target.workflowId, latest, after);
-    const revisions = follow(host, target, cursor, end.signal);
+    const revisions = follow(host, target, cursor, { signal: end.signal });
     for (;;) {
       yield* watcher.unseen(cursor.doc.log);
       if (signal?.aborted) return;
@@ -114,20 +115,15 @@ function linkedAbort(host: Host, signal: AbortSignal | undefined): AbortControll
   return end;
 }
 
-/** Yields each revision after `from` as it is committed, retrying through outages, until `end` aborts. */
-async function* follow(
-  host: Host,
-  target: Target,
-  from: Cursor,
-  end: AbortSignal,
-): AsyncGenerator<Cursor, void> {
+/** Yields each revision after `from` as it is committed, retrying through outages, until the signal aborts. */
+async function* follow(host: Host, target: Target, from: Cursor, live: Live): AsyncGenerator<Cursor, void> {
   for (let cursor = from; ;) {
     try {
-      for await (cursor of host.history.after(target.workflowId, cursor, end)) yield cursor;
+      for await (cursor of host.history.after(target.workflowId, cursor, live)) yield cursor;
       return;
     } catch (error) {
       if (host.stopped.signal.aborted) throw engineClosed();
-      if (end.aborted) return;
+      if (live.signal.aborted) return;
       if (statusOf(error) === STATUS.notFound) throw runNotFound(target.given);
       if (!isOutage(error) && statusOf(error) !== STATUS.exhausted) throw error;
       await setTimeout(RETRY_MS);
