@@ -30,8 +30,8 @@ export function describeTemporal(name: string, suite: () => void) {
 export const LEASE = 30_000;
 
 /**
- * A cancellation reaches an activity only with a heartbeat, and workers pace those by the lease. This makes the
- * suite's workers send them as if the lease were short, while the server still allows all of `LEASE`.
+ * Workers pace their heartbeats, and their checks for a cancellation, by the lease. This makes the suite's
+ * workers act as if the lease were short, while the server still allows all of `LEASE`.
  */
 export function useFastHeartbeats() {
   let spy;
@@ -39,7 +39,7 @@ export function useFastHeartbeats() {
     const { Worker } = await import('@temporalio/worker');
     const create = Worker.create.bind(Worker);
     const shorten = ({ info }) => (Object.assign(info, { heartbeatTimeoutMs: 500 }), {});
-    const fast = { maxHeartbeatThrottleInterval: 100, interceptors: { activity: [shorten] } };
+    const fast = { interceptors: { activity: [shorten] } };
     spy = vi.spyOn(Worker, 'create').mockImplementation((options) => create({ ...options, ...fast }));
   });
   afterAll(() => spy.mockRestore());

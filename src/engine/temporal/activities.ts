@@ -5,11 +5,11 @@ import { view } from '../../kernel/view.ts';
 import { diff } from '../../patch/index.ts';
 import { advanceRun } from './advance.ts';
 import { applyPatches, type Document } from './document.ts';
+import { currentExecution, withHeartbeat } from './heartbeats.ts';
 import type { Host } from './host.ts';
 import { bytesOf, compress } from './payloads.ts';
 import { type Activities, type Address, MAX_PAYLOAD, type Notice, type StateRef } from './protocol.ts';
 import type { Schedules } from './schedules.ts';
-import { currentExecution, withHeartbeat } from './tasks.ts';
 
 const CACHE_MISS = { type: 'miss' } as const;
 const COMMIT_MS = 60_000;

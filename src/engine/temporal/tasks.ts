@@ -8,13 +8,12 @@ import { diff, patch } from '../../patch/index.ts';
 import { executeTask } from '../execute.ts';
 import { toConcurrency } from '../options.ts';
 import { Queue } from '../queue.ts';
+import { CancellationWatcher, checkInterval, currentExecution, withHeartbeat } from './heartbeats.ts';
 import type { Host } from './host.ts';
 import { Launcher } from './launch.ts';
 import { bytesOf } from './payloads.ts';
 import { MAX_BYTES, MESSAGE_SIGNAL, type TaskCall, type TaskReport } from './protocol.ts';
 import { type TaskPayload, taskPayload } from './revision-builder.ts';
-
-export const BEATS_PER_LEASE = 5;
 
 const DECLINE_MS = 2000;
 const NOT_STARTED = { type: 'unbegun' } as const;
@@ -22,34 +21,19 @@ const SHUT_DOWN = { type: 'lost', crashed: false } as const;
 
 type Prepared = TaskPayload & { readonly workflow: Workflow };
 
-/** The execution that the current activity belongs to. */
-export function currentExecution(): { readonly workflowId: string; readonly execution: string } {
-  const { workflowId = '', runId = '' } = Context.current().info.workflowExecution ?? {};
-  return { workflowId, execution: runId };
-}
-
-/** Sends heartbeats for the current activity until `work` settles. */
-export async function withHeartbeat<Value>(work: () => Promise<Value>): Promise<Value> {
-  const { heartbeat, info } = Context.current();
-  const beat = setInterval(heartbeat, (info.heartbeatTimeoutMs ?? 10_000) / BEATS_PER_LEASE);
-  try {
-    return await work();
-  } finally {
-    clearInterval(beat);
-  }
-}
-
 /** Executes tasks, each as a single attempt of one activity. */
 export class TaskRunner {
   readonly #host: Host;
   readonly #queue: Queue<() => void>;
   readonly #launcher: Launcher;
+  readonly #cancellations: CancellationWatcher;
   /** The function that interrupts each attempt in flight. */
   readonly #interrupts = new Map<() => void, Task>();
 
   constructor(host: Host) {
     this.#host = host;
     this.#launcher = new Launcher(host);
+    this.#cancellations = new CancellationWatcher(host);
     this.#queue = new Queue(toConcurrency(host.options));
   }
 
@@ -59,7 +43,7 @@ export class TaskRunner {
       const payload = await this.#prepare(call).catch((error: unknown) => {
         this.#host.report('A task is waiting for a worker that can carry it out', error);
       });
-      if (payload) return this.#runAttempt(payload);
+      if (payload) return this.#cancellations.during(() => this.#runAttempt(payload));
       // The workflow reschedules it at once, perhaps on this worker, so wait to avoid a busy loop.
       await this.#host.sleep(Math.max(0, Math.min(DECLINE_MS, (call.launch.timeout ?? Infinity) / 2)));
       return NOT_STARTED;
@@ -164,7 +148,7 @@ export class TaskRunner {
     while (this.#interrupts.has(interrupt) && !host.closing.signal.aborted) {
       const latest = await host.history.latest(host.target(run.id)).catch(() => undefined);
       if (latest && !taskPayload(latest.doc, task.id)) return controller.abort();
-      await host.sleep(host.settings.lease / BEATS_PER_LEASE);
+      await host.sleep(checkInterval(host.settings.lease));
     }
   }
 

@@ -7,7 +7,7 @@ import { toConcurrency } from '../options.ts';
 import { activitiesOf, AfterCommit } from './activities.ts';
 import type { Host } from './host.ts';
 import type { Schedules } from './schedules.ts';
-import { BEATS_PER_LEASE, TaskRunner } from './tasks.ts';
+import { TaskRunner } from './tasks.ts';
 
 export type RunningWorker = {
   /** Throws if the worker has died. */
@@ -16,6 +16,7 @@ export type RunningWorker = {
 };
 
 const MAX_ACTIVITIES = 100_000;
+const HEARTBEAT_THROTTLE_MS = 100;
 // How long the last reports may take, once the grace is over.
 const LAST_REPORTS_MS = 5000;
 
@@ -52,7 +53,7 @@ function installRuntime(logger: Logger): void {
 }
 
 export async function startWorker(host: Host, schedules: Schedules): Promise<RunningWorker> {
-  const { address, tls, apiKey, namespace, taskQueue, lease, codec } = host.settings;
+  const { address, tls, apiKey, namespace, taskQueue, codec } = host.settings;
   installRuntime(host.options.logger);
   const tasks = new TaskRunner(host);
   const afterCommit = new AfterCommit(host);
@@ -70,8 +71,8 @@ export async function startWorker(host: Host, schedules: Schedules): Promise<Run
       // The default serves any activity type, so the type can carry the step's name.
       activities: { ...activitiesOf(host, schedules, afterCommit), default: tasks.activity },
       maxConcurrentActivityTaskExecutions: Math.min(toConcurrency(host.options).tasks, MAX_ACTIVITIES),
-      // Cancellation reaches an activity only in the reply to a heartbeat.
-      maxHeartbeatThrottleInterval: lease / BEATS_PER_LEASE,
+      // heartbeats.ts paces them, and the SDK must not hold back one that fetches a cancellation.
+      maxHeartbeatThrottleInterval: HEARTBEAT_THROTTLE_MS,
       stickyQueueScheduleToStartTimeout: '3s',
       shutdownGraceTime: '1d',
     });

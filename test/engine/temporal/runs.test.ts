@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { fanOut, workflow } from 'keelson';
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
 import { setup } from 'xstate';
+import { checkInterval } from '../../../src/engine/temporal/heartbeats.ts';
 import { Host } from '../../../src/engine/temporal/host.ts';
-import { BEATS_PER_LEASE } from '../../../src/engine/temporal/tasks.ts';
 import {
   ANSWER,
   ask,
@@ -214,7 +214,7 @@ describeTemporal('runs on Temporal', () => {
       onTestFinished(() => sleep.mockRestore());
       await engine.cancel(id);
       // The activity sleeps once it has heard of the cancel, and found that the run still wants the effect.
-      await expect.poll(() => sleep.mock.calls.flat()).toContain(LEASE / BEATS_PER_LEASE);
+      await expect.poll(() => sleep.mock.calls.flat()).toContain(checkInterval(LEASE));
       expect(call.ctx.signal.aborted).toBe(false);
       call.end('receipt');
       const failures = [{ code: 'effect_abandoned', details: { output: 'receipt' } }];
