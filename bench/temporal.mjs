@@ -1,5 +1,5 @@
 // The same workloads on SQLite, Postgres and Temporal, and as plain Temporal workflows, for docs/scaling.md. Build first.
-//   node bench/temporal.mjs --temporal <address> [--postgres <url>] [--size 1] [--rounds 3]
+//   node bench/temporal.mjs --temporal <address> [--postgres <url>] [--size 1] [--rounds 2]
 //   node bench/temporal.mjs --temporal <address> --compare     only `load`, and only against plain Temporal
 import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -19,7 +19,7 @@ const { values: flags } = parseArgs({
     temporal: { type: 'string' },
     postgres: { type: 'string' },
     size: { type: 'string', default: '1' },
-    rounds: { type: 'string', default: '3' },
+    rounds: { type: 'string', default: '2' },
     compare: { type: 'boolean', default: false },
   },
 });

@@ -221,7 +221,7 @@ export class History {
     }
   }
 
-  /** A long poll returns for every few events, and many of those together cost the server a third of what the runs do. */
+  /** A long poll returns for every few events, so under load unpaced readers slow the runs that they follow. */
   async *#forwards(workflowId: string, runId: string, live?: Live): AsyncGenerator<Event> {
     const execution = { workflowId, runId };
     let closed: AbortSignal | undefined;
