@@ -1,4 +1,4 @@
-// The least that XState and SQLite can do for a durable step: one transition, and one row in a group commit.
+// A durable step with XState and SQLite alone: one transition, and one row in a group commit.
 // It has no schemas, log, budget, leases or recovery.
 import { createRequire } from 'node:module';
 import { join } from 'node:path';

@@ -1,4 +1,5 @@
 // Keelson with its defaults: schemas on every step, the log, the budget, provenance, and a flush on every commit.
+import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { assign } from 'xstate';
 import {
@@ -177,7 +178,12 @@ export async function open(flow, { folder, postgres }) {
   const engine = await createEngine({ workflows: [FLOWS[flow]()], store, model, modelConcurrency: Infinity });
   const start = async (input) => engine.wait((await engine.start(flow, input)).id);
   return {
-    run: async (input) => (await start(input)).output,
+    async run(input) {
+      const { output, unseen } = await start(input);
+      // The model's value was followed through every step.
+      if (flow === 'guessed') assert.equal(unseen[0].from[0], STEP_NAMES[0]);
+      return output;
+    },
     park: async (input) => (await start(input)).waitingFor[0].id,
     resume: async (id) => (await engine.wait((await engine.decide(id, { decision: 'approve' })).id)).output,
     fsyncs: () => store.fsyncs(),

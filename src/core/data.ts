@@ -14,8 +14,8 @@ export type Data =
 export type DataRecord = { readonly [key: string]: Data };
 
 const MAX_DEPTH = 200;
-/** A value with no more parts than this is checked again faster than it is remembered. */
-const FEW_PARTS = 3;
+/** A list or record of no more scalars than this is checked again faster than it is remembered. */
+const FEW_SCALARS = 3;
 
 // Frozen alone is not proof: a user may have frozen an object that holds a Map.
 const checked = new WeakSet<object>();
@@ -32,15 +32,16 @@ export function isList(value: unknown): value is readonly Data[] {
 
 /** Freezes `value` in place, or throws `not_durable` naming the part, under `name`, that is not data. */
 export function freeze(value: unknown, name: string): Data {
-  return visit(value, { path: [name], copy: false, visited: 0 });
+  return visit(value, { path: [name], copy: false, objects: 0, members: 0 });
 }
 
 /** As `freeze`, but on a copy, for values that their caller still owns. */
 export function toData(value: unknown, name: string): Data {
-  return visit(value, { path: [name], copy: true, visited: 0 });
+  return visit(value, { path: [name], copy: true, objects: 0, members: 0 });
 }
 
-type Walk = { readonly path: (string | number)[]; readonly copy: boolean; visited: number };
+/** `objects` and `members` count what has been met so far. */
+type Walk = { readonly path: (string | number)[]; readonly copy: boolean; objects: number; members: number };
 
 function visit(value: unknown, walk: Walk): Data {
   const { path } = walk;
@@ -49,16 +50,19 @@ function visit(value: unknown, walk: Walk): Data {
   }
   if (typeof value === 'number' && Number.isFinite(value)) return value;
   if (typeof value !== 'object') throw notDurable(value, path);
+  walk.objects++;
   // Everything in `checked` came out of this function.
   if (checked.has(value)) return value as Data;
   if (path.length > MAX_DEPTH) {
     const where = formatPath(path.slice(0, 4));
     throw new KeelsonError('not_durable', `${where}… refers to itself or is over ${MAX_DEPTH} levels deep.`);
   }
-  const before = walk.visited;
-  const result = visitParts(value, walk);
-  Object.freeze(result);
-  if (walk.visited - before > FEW_PARTS) checked.add(result);
+  const { objects, members } = walk;
+  const result = Object.freeze(visitParts(value, walk));
+  if (walk.objects > objects || walk.members - members > FEW_SCALARS || value instanceof Date)
+    checked.add(result);
+  // It has just been checked. A copy would be stored a second time, since patches go by identity.
+  else if (walk.copy && Object.isFrozen(value)) return value as Data;
   return result;
 }
 
@@ -68,7 +72,7 @@ function visitParts(value: object, walk: Walk): Data & object {
     return freezeDate(copy ? new Date(value) : value);
   if (isList(value)) {
     const list = copy ? Array.from(value) : undefined;
-    walk.visited += value.length;
+    walk.members += value.length;
     for (let index = 0; index < value.length; index++) {
       if (typeof value[index] === 'string') continue;
       path.push(index);
@@ -82,7 +86,7 @@ function visitParts(value: object, walk: Walk): Data & object {
   // Spreading first makes a key named __proto__ an own key, so assigning to it is safe.
   const record = copy ? { ...value } : undefined;
   for (const key of Object.keys(value)) {
-    walk.visited++;
+    walk.members++;
     path.push(key);
     const item = visit(value[key], walk);
     if (record) record[key] = item;

@@ -37,3 +37,20 @@ export function countFitting(items: readonly Data[], max = PAGE_BYTES): number {
   const over = items.findIndex((item, index) => (room -= jsonBytes(item, room) + 1) < 0 && index > 0);
   return over < 0 ? items.length : over;
 }
+
+/** What a member of a list or record counts for in `isLargerThan`, besides its text. */
+const MEMBER_BYTES = 8;
+
+/** A rough and quick answer, which reads no text. */
+export function isLargerThan(value: Data, bytes: number): boolean {
+  return roomAfter(value, bytes) < 0;
+}
+
+function roomAfter(value: Data, room: number): number {
+  if (typeof value === 'string') return room - value.length;
+  if (typeof value !== 'object' || value === null) return room;
+  const members = isList(value) ? value : Object.values(value);
+  let left = room - members.length * MEMBER_BYTES;
+  for (let index = 0; index < members.length && left >= 0; index++) left = roomAfter(members[index], left);
+  return left;
+}

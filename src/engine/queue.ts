@@ -55,6 +55,11 @@ export class Queue<Run> {
     return task;
   }
 
+  /** Counts a task that was released against the limits again, until the next `release`. */
+  occupy(task: Task): void {
+    this.#count(task, 1);
+  }
+
   release(task: Task): void {
     this.#count(task, -1);
   }

@@ -195,7 +195,10 @@ function snapshotAt(copy: Instrumented, position: Position): AnyMachineSnapshot 
 }
 
 function valueOf(node: AnyStateNode, active: readonly AnyStateNode[]): StateValue {
-  const inside = active.filter((each) => each.parent === node);
+  // After a transition to a history state, XState can list a state without those around it.
+  const isActive = (child: AnyStateNode): boolean =>
+    active.some(({ path }) => child.path.every((key, depth) => key === path[depth]));
+  const inside = Object.values(node.states).filter(isActive);
   return Object.fromEntries(inside.map((each) => [each.key, valueOf(each, active)]));
 }
 

@@ -1,4 +1,4 @@
-import { code, fanOut } from 'keelson';
+import { chart, code, fanOut } from 'keelson';
 import { describe, expect, test, vi } from 'vitest';
 import { setup } from 'xstate';
 import { z } from 'zod';
@@ -145,6 +145,44 @@ describe('commits', () => {
     const { order, run } = await timed(machine, { concurrency: 2 });
     expect(await run('large', text(1000))).toMatchObject({ status: 'done', error: null });
     expect(order).toHaveLength(4);
+  });
+
+  test('that hold a large result keep its slot, so no more of them pile up than `concurrency`', async () => {
+    let [returned, most] = [0, 0];
+    const load = work(() => text(800, String(returned++ % 10)));
+    const engine = await cluster().open(flow({ load }), { concurrency: 2 });
+    const commit = engine.store.commit.bind(engine.store);
+    let stored = 0;
+    engine.store.commit = (batch) => {
+      most = Math.max(most, returned - stored);
+      stored += batch.filter(({ summary }) => summary.status === 'done').length;
+      return commit(batch);
+    };
+    await Promise.all(range(12, async () => engine.wait((await engine.start('flow')).id)));
+    expect([returned, most]).toEqual([12, 2]);
+  });
+
+  test('that launch a step with a timeout are sent as soon as they are encoded', async () => {
+    const { open, clock } = cluster();
+    let now = clock.now();
+    const late = [];
+    const large = flow({ first: work(), second: work(undefined, { timeout: '1m' }) }, { name: 'large' });
+    const engine = await open([large, steps(40, 'small')], {
+      clock: { ...clock, now: () => now, elapsed: () => now++ },
+      lease: '1h',
+    });
+    const commit = engine.store.commit.bind(engine.store);
+    engine.store.commit = (batch) => {
+      for (const { summary } of batch)
+        if (summary.workflow === 'large' && summary.state === 'second')
+          late.push(now - Date.parse(summary.updatedAt));
+      now += 100;
+      return commit(batch);
+    };
+    const run = async (name, input?) => engine.wait((await engine.start(name, input)).id);
+    await Promise.all([run('large', text(1000)), run('small')]);
+    expect(late).toHaveLength(1);
+    expect(late[0]).toBeLessThan(100);
   });
 
   test('that are large hold up a new run for one batch at most', async () => {
@@ -342,29 +380,22 @@ test('with omit, a page of approvals is not cut short by the values that it omit
   expect((await engine.approval(second.items[0].id)).input).toBe(text(100));
 });
 
-describe('a small run that has just begun to wait', () => {
-  const twice = flow({ first: until('GO'), second: until('GO'), third: until('STOP') });
-
-  test('takes its next input without a read, but only for a moment', async () => {
-    const { open, advance } = cluster();
-    const engine = await open(twice);
-    const { id } = await engine.start('flow');
-    const read = vi.spyOn(engine.store, 'read');
-    expect((await engine.send(id, { type: 'GO' })).state).toBe('second');
-    expect(read).not.toHaveBeenCalled();
-    await advance('2s');
-    expect((await engine.send(id, { type: 'GO' })).state).toBe('third');
-    expect(read).toHaveBeenCalledOnce();
+test('a list of small records that a step extends at its front is stored in linear space', async () => {
+  const Chat = z.object({ messages: z.array(z.custom()) });
+  const run = ({ messages }) => ({
+    messages: [{ role: 'user', content: `number ${messages.length}` }, ...messages],
   });
-
-  test('is judged as it is stored, whatever another process has done to it meanwhile', async () => {
-    const { open } = cluster();
-    const [one, other] = [await open(twice), await open(twice)];
-    const [taken, refused, over] = await Promise.all(range(3, () => one.start('flow')));
-    for (const { id } of [taken, refused, refused]) await other.send(id, { type: 'GO' });
-    await other.cancel(over.id);
-    expect((await one.send(taken.id, { type: 'GO' })).state).toBe('third');
-    expect((await one.send(refused.id, { type: 'STOP' })).status).toBe('done');
-    await expect(one.send(over.id, { type: 'GO' })).rejects.toMatchObject({ code: 'event_not_accepted' });
+  const actors = { reply: code({ input: Chat, output: Chat, run, maxVisits: 1000 }) };
+  const more = { guard: ({ event }) => event.output.messages.length < 200, target: 'reply', reenter: true };
+  const machine = chart({ input: Chat, actors }).createMachine({
+    id: 'chat',
+    initial: 'reply',
+    states: { reply: { invoke: { src: 'reply', onDone: [more, 'end'] } }, end: { type: 'final' } },
   });
+  const { open, store } = cluster();
+  const engine = await open(machine);
+  const { id, context } = await engine.wait((await engine.start('chat', { messages: [] })).id);
+  expect(context.messages).toHaveLength(200);
+  const patches = (await store.history(id, 0, 1000)).map((each) => each.patch);
+  expect(patches.join().length).toBeLessThan(200 * 1200);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createActor, fromPromise, SimulatedClock } from 'xstate';
+import { createActor, createMachine, fromPromise, SimulatedClock } from 'xstate';
 import { failed, succeeded } from '../../src/core/step.ts';
 import { toWorkflow } from '../../src/workflow/define.ts';
 import { stateValue } from '../../src/kernel/machine.ts';
@@ -127,4 +127,25 @@ test('generated charts, restored after every step, move as they do under createA
   expect(moves.filter((count) => count > 0).length).toBeGreaterThan(seeds / 2);
   expect(moves.reduce((sum, count) => sum + count)).toBeGreaterThan(seeds * 10);
   expect([...seen].sort()).toEqual(['end', 'error', 'event', 'history', 'parallel', 'result', 'timer']);
+});
+
+test('a state that XState leaves active without its parent still takes its events', () => {
+  const form = {
+    initial: 'a',
+    states: {
+      a: { on: { NEXT: 'b' } },
+      b: { on: { BACK: 'last', NEXT: 'c' } },
+      c: {},
+      last: { type: 'history' },
+    },
+  };
+  const states = { form, side: { on: { BACK: 'other', SWAP: 'other' } }, other: {} };
+  const machine = createMachine({ id: 'm', initial: 'p', states: { p: { type: 'parallel', states } } });
+  const [theirs, ours] = [createActor(machine).start(), drive(machine)];
+  for (const type of ['NEXT', 'SWAP', 'NEXT', 'BACK', 'NEXT']) {
+    theirs.send({ type });
+    ours.send({ type });
+  }
+  expect(theirs.getSnapshot().value).toMatchObject({ p: { form: 'c' } });
+  expect(ours.run.states).toContain('p.form.c');
 });

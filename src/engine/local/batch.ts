@@ -13,27 +13,16 @@ type Failed = { readonly error: unknown };
 /** Whether a commit was applied or lost a race. After an error, it may or may not have been applied. */
 export type CommitOutcome = boolean | Failed;
 
-function bytesOf({ patch, checkpoint = '', opened }: Commit): number {
+export function bytesOf({ patch, checkpoint = '', opened }: Commit): number {
   return patch.length + checkpoint.length + (opened.length > 0 ? jsonBytes(opened, BATCH_BYTES) : 0);
 }
 
-export type Outgoing = { readonly commit: Commit; readonly done: (outcome: CommitOutcome) => void };
-
-/** Takes commits only as it needs them, so the patches of one batch are in memory at a time. */
-export function* inBatches(all: Iterable<Outgoing>): Generator<{ batch: Outgoing[]; isLast: boolean }> {
-  let batch: Outgoing[] = [];
-  let bytes = 0;
-  for (const outgoing of all) {
-    const size = bytesOf(outgoing.commit);
-    if (batch.length > 0 && bytes + size > BATCH_BYTES) {
-      yield { batch, isLast: false };
-      [batch, bytes] = [[], 0];
-    }
-    batch.push(outgoing);
-    bytes += size;
-  }
-  if (batch.length > 0) yield { batch, isLast: true };
-}
+export type Outgoing = {
+  readonly commit: Commit;
+  /** It records the launch of a task, whose timeout is running from then on. */
+  readonly launches: boolean;
+  readonly done: (outcome: CommitOutcome) => void;
+};
 
 /**
  * Sends the batches of one flush. One that fails is sent again in halves, so that a commit which the store cannot take
@@ -49,13 +38,22 @@ export class BatchSender {
     this.#host = host;
   }
 
-  /** Throws the last failure. */
+  /** Takes commits only as it needs them, so the patches of one batch are in memory at a time. Throws the last failure. */
   async sendAll(all: Iterable<Outgoing>): Promise<void> {
-    for (const { batch, isLast } of inBatches(all)) {
-      await this.send(batch);
-      // SQLite commits without yielding, and the lease must be renewed meanwhile.
-      if (!isLast) await new Promise((resolve) => setImmediate(resolve));
+    let batch: Outgoing[] = [];
+    let bytes = 0;
+    for (const outgoing of all) {
+      const size = bytesOf(outgoing.commit);
+      if (batch.length > 0 && bytes + size > BATCH_BYTES) {
+        await this.send(batch);
+        [batch, bytes] = [[], 0];
+        // SQLite commits without yielding, and the lease must be renewed meanwhile.
+        await new Promise((resolve) => setImmediate(resolve));
+      }
+      batch.push(outgoing);
+      bytes += size;
     }
+    if (batch.length > 0) await this.send(batch);
     this.throwIfFailed();
   }
 

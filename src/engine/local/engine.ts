@@ -101,7 +101,6 @@ export class LocalEngine extends BaseEngine implements Engine {
     }
     await Promise.all([hooks.start(), telemetry.load()]);
     this.#unlisten = store.listen?.((ids) => {
-      for (const id of ids) this.#host.recent.take(id);
       this.#feed.changed(ids);
       poller.poll();
     });

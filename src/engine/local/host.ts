@@ -15,7 +15,6 @@ import { newId } from '../ids.ts';
 import { badOption, type CommonOptions, limitOption, type WithDefaults } from '../options.ts';
 import { Loader } from './loader.ts';
 import { MemoryBudget } from './memory.ts';
-import { RecentRuns } from './recent-runs.ts';
 import { WaitGroup } from './wait-group.ts';
 
 export type LocalOptions = CommonOptions & {
@@ -88,7 +87,6 @@ export class Host extends BaseHost<LocalOptions> {
   readonly largeBytes: number;
   readonly memory: MemoryBudget;
   readonly loader: Loader;
-  readonly recent: RecentRuns;
   /** For the kernel. */
   readonly sharing: Env['shared'];
   /** The engine's own I/O in flight: reads, commits and polls. */
@@ -122,9 +120,7 @@ export class Host extends BaseHost<LocalOptions> {
     this.largeBytes = internals.largeBytes ?? LARGE_BYTES;
     const memoryBytes = internals.memoryBytes ?? getHeapStatistics().heap_size_limit * HEAP_SHARE;
     this.memory = new MemoryBudget(memoryBytes);
-    const cacheBytes = Math.min(memoryBytes, MAX_CACHE_BYTES);
-    this.loader = new Loader(store, () => this.now(), cacheBytes);
-    this.recent = new RecentRuns(() => this.elapsed(), cacheBytes);
+    this.loader = new Loader(store, () => this.now(), Math.min(memoryBytes, MAX_CACHE_BYTES));
   }
 
   get pollMs(): number {

@@ -1,13 +1,12 @@
-import { type Data, isList } from '../../core/data.ts';
-import { BatchSender, inBatches, type Outgoing } from './batch.ts';
+import { BatchSender, bytesOf, type Outgoing } from './batch.ts';
 import { sizeOf } from './document.ts';
 import type { Host } from './host.ts';
 import type { RevisionBuilder } from './revision-builder.ts';
 
 /** However long a stage took, the next waits no longer than this. */
 const MAX_PAUSE_MS = 250;
-/** What a member of a list or record counts for, besides its text. */
-const MEMBER_BYTES = 8;
+/** A batch is sent once it has reached this size. */
+const STAGE_BYTES = 1_000_000;
 
 /**
  * Keeps large runs from holding up small ones. Their commits leave the flush, and are made in stages: a batch is
@@ -15,12 +14,13 @@ const MEMBER_BYTES = 8;
  */
 export class LargeCommits<Update> {
   readonly #host: Host;
-  readonly #encode: (updates: Update[]) => Iterable<Outgoing>;
+  readonly #encode: (updates: Update[]) => Iterator<Outgoing>;
   #waiting: Update[] = [];
   #stages: AsyncGenerator<void> | undefined;
   #pausedUntil = 0;
 
-  constructor(host: Host, encode: (updates: Update[]) => Iterable<Outgoing>) {
+  /** `encode` takes each update out of the list as it comes to it. */
+  constructor(host: Host, encode: (updates: Update[]) => Iterator<Outgoing>) {
     this.#host = host;
     this.#encode = encode;
   }
@@ -29,10 +29,11 @@ export class LargeCommits<Update> {
     return this.#stages === undefined && this.#waiting.length === 0;
   }
 
-  /** Any revision of a large run may need a checkpoint. A small run's is large if it logs a large value. */
-  takes({ base, log }: RevisionBuilder): boolean {
-    const { largeBytes } = this.#host;
-    return (base !== undefined && sizeOf(base) >= largeBytes) || roomAfter(log, largeBytes) < 0;
+  /** Any revision of a large run may need a checkpoint. */
+  takes(builder: RevisionBuilder): boolean {
+    return (
+      (builder.base !== undefined && sizeOf(builder.base) >= this.#host.largeBytes) || builder.logsLargeValue
+    );
   }
 
   /** `began` is when the kernel began on them, by `Host.elapsed`. */
@@ -70,10 +71,13 @@ export class LargeCommits<Update> {
 
   async *#commit(updates: Update[]): AsyncGenerator<void> {
     const sender = new BatchSender(this.#host);
-    for (const { batch, isLast } of inBatches(this.#encode(updates))) {
+    const outgoing = this.#encode(updates);
+    for (;;) {
+      const batch = nextBatch(outgoing);
+      if (batch.length > 0 && !batch.some(({ launches }) => launches)) yield;
+      if (batch.length > 0) await sender.send(batch);
+      if (updates.length === 0) break;
       yield;
-      await sender.send(batch);
-      if (!isLast) yield;
     }
     sender.throwIfFailed();
   }
@@ -85,12 +89,13 @@ export class LargeCommits<Update> {
   }
 }
 
-/** What is left of `room` after a value, roughly. It stops once that is negative, and reads no text. */
-function roomAfter(value: Data, room: number): number {
-  if (typeof value === 'string') return room - value.length;
-  if (typeof value !== 'object' || value === null) return room;
-  const members = isList(value) ? value : Object.values(value);
-  let left = room - members.length * MEMBER_BYTES;
-  for (let index = 0; index < members.length && left >= 0; index++) left = roomAfter(members[index], left);
-  return left;
+function nextBatch(outgoing: Iterator<Outgoing>): Outgoing[] {
+  const batch: Outgoing[] = [];
+  for (let bytes = 0; bytes < STAGE_BYTES;) {
+    const next = outgoing.next();
+    if (next.done) break;
+    batch.push(next.value);
+    bytes += bytesOf(next.value.commit);
+  }
+  return batch;
 }

@@ -32,6 +32,10 @@ export class RevisionBuilder {
   readonly log: Entry[] = [];
   readonly actions: (() => unknown)[] = [];
   readonly claims: ClaimChange[] = [];
+  /** Finished tasks that count against the concurrency limits again, until this revision is committed. */
+  unsaved: readonly Task[] = NONE;
+  /** Set once the requests are applied. */
+  logsLargeValue = false;
   /** The lease's epoch when this revision was begun. */
   readonly epoch: number;
   /** The delivered events that this revision takes. */

@@ -125,6 +125,12 @@ export class Worker implements WriterDelegate {
     });
   }
 
+  keepSlots(builder: RevisionBuilder): void {
+    const finished = [...builder.cached.attempts.values()].filter((attempt) => attempt.finished);
+    builder.unsaved = finished.map(({ task }) => task);
+    for (const task of builder.unsaved) this.#queue.occupy(task);
+  }
+
   nextRun(): CachedRun | undefined {
     return this.#host.phase === 'open' ? this.#queue.peek() : undefined;
   }
@@ -138,6 +144,7 @@ export class Worker implements WriterDelegate {
   onCommitted(builder: RevisionBuilder, { commit, stored }: BuiltRevision): void {
     const { cached, toStart } = builder;
     cached.neverStarted = [];
+    for (const task of builder.unsaved) this.#release(task);
     builder.count(commit);
     cached.trace?.record(builder.log);
     this.#reconcile(cached, stored, false);
@@ -167,6 +174,7 @@ export class Worker implements WriterDelegate {
   onAborted(builder: RevisionBuilder, maybeCommitted: boolean): void {
     const { cached } = builder;
     this.dequeue(cached);
+    for (const task of builder.unsaved) this.#release(task);
     this.#releaseUnstarted(cached, builder.toStart, maybeCommitted);
     // They may have been stored. With some missing, `stats` reads the log, but it could not tell that some count twice.
     if (maybeCommitted) cached.uncounted = undefined;

@@ -10,6 +10,8 @@ export interface WriterDelegate {
   newRevision(cached: CachedRun): RevisionBuilder;
   /** After the requests are applied: decides who owns the run, and queues its tasks. */
   plan(builder: RevisionBuilder): void;
+  /** The revision has large results, which wait for their commit. No other task may take their slots meanwhile. */
+  keepSlots(builder: RevisionBuilder): void;
   /** The next run in the queue, while the concurrency limits let a task start. */
   nextRun(): CachedRun | undefined;
   /** Marks that run's next task as started, in the revision being built. */

@@ -1,4 +1,5 @@
 import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
+import { isLargerThan } from '../../core/size.ts';
 import { openClaims } from '../../kernel/claims.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
@@ -42,14 +43,10 @@ export class Writer {
 
   /** With `fresh`, the run is read first even if this worker owns it. */
   submit(id: string, request: WriteRequest, fresh = false): void {
-    const recent = this.#host.recent.take(id);
     const cached = this.#cached(id);
     // A run is not in the store before its first commit, and reading it then would fail its start.
     const readable = cached.stored !== undefined || cached.busy;
-    if (recent && !fresh && !readable && cached.pending.length === 0) {
-      cached.stored = recent;
-      cached.stale = false;
-    } else if ((fresh && readable) || (cached.stored && !this.#owns(cached))) cached.stale = true;
+    if ((fresh && readable) || (cached.stored && !this.#owns(cached))) cached.stale = true;
     this.#add(cached, request);
   }
 
@@ -189,7 +186,9 @@ export class Writer {
       } catch (thrown) {
         this.#failUpdate(update, thrown);
       }
-      if (built) yield { commit: built.commit, done: (outcome) => this.#finish(update, built, outcome) };
+      if (!built) continue;
+      const launches = update.builder.toStart.some(({ queued }) => queued);
+      yield { commit: built.commit, launches, done: (outcome) => this.#finish(update, built, outcome) };
     }
   }
 
@@ -215,6 +214,8 @@ export class Writer {
         if (!existing) {
           for (const pending of update.pending) update.refusals.push(this.#apply(update.builder, pending));
           this.#worker.plan(update.builder);
+          update.builder.logsLargeValue = isLargerThan(update.builder.log, this.#host.largeBytes);
+          if (update.builder.logsLargeValue) this.#worker.keepSlots(update.builder);
         } else this.#worker.dispatch(update.builder);
       } catch (thrown) {
         updates.delete(cached);
@@ -261,7 +262,6 @@ export class Writer {
     }
     cached.stored = built.stored;
     this.#host.memory.resize(cached.id, sizeOf(built.stored));
-    this.#host.recent.keep(built.stored);
     this.#worker.onCommitted(builder, built);
     // Only now is its size known. If it is just waiting in line, the next `plan` lets go of it.
     if (this.#owns(cached) && builder.started.length === 0 && this.#host.memory.isCrowded(cached.id))
