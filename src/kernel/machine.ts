@@ -184,7 +184,7 @@ function snapshotAt(copy: Instrumented, position: Position): AnyMachineSnapshot 
   if (snapshots.size >= MAX_SNAPSHOTS) snapshots.clear();
   const resolved = memoize(snapshots, JSON.stringify(position.active), () => {
     const active = find(position.active);
-    const value = valueOf(machine.root, active);
+    const value = valueOf(machine.root, withAncestors(active));
     return { ...machine.resolveState({ value, context: {} }), _nodes: [machine.root, ...active], children };
   });
   // History that names a state which is gone is forgotten, so the default target applies.
@@ -194,11 +194,15 @@ function snapshotAt(copy: Instrumented, position: Position): AnyMachineSnapshot 
   return { ...resolved, context: position.context || {}, historyValue: Object.fromEntries(history) };
 }
 
+/** After a transition to a history state, XState can list a state without those around it. They come last in its order. */
+function withAncestors(active: readonly AnyStateNode[]): AnyStateNode[] {
+  const all = new Set(active);
+  for (const node of active) for (let { parent } = node; parent; parent = parent.parent) all.add(parent);
+  return [...all];
+}
+
 function valueOf(node: AnyStateNode, active: readonly AnyStateNode[]): StateValue {
-  // After a transition to a history state, XState can list a state without those around it.
-  const isActive = (child: AnyStateNode): boolean =>
-    active.some(({ path }) => child.path.every((key, depth) => key === path[depth]));
-  const inside = Object.values(node.states).filter(isActive);
+  const inside = active.filter((each) => each.parent === node);
   return Object.fromEntries(inside.map((each) => [each.key, valueOf(each, active)]));
 }
 

@@ -364,3 +364,25 @@ describe('a live step', () => {
     await expect((await week()).under({}, { live: [name] })).rejects.toThrow(why);
   });
 });
+
+test('a cancel that found the time budget used up, and so undid nothing, is not called changed', async () => {
+  const { open, clock } = cluster();
+  let now = clock.now();
+  const machine = setup({ actors: { slow: work(() => new Promise(() => {})) } }).createMachine({
+    initial: 'slow',
+    states: {
+      slow: { invoke: { src: 'slow', onDone: 'end' }, on: { 'keelson.cancel': 'end' } },
+      end: { type: 'final' },
+    },
+  });
+  const workflows = [workflow({ name: 'slow', budget: { time: '1s' }, machine })];
+  const engine = await open(workflows, { clock: { ...clock, now: () => now } });
+  const { id } = await engine.start('slow');
+  // No alarm rings, so the cancel is the first to find the time gone.
+  now += 2000;
+  expect((await engine.cancel(id)).state).toBe('slow');
+  expect(await backtest({ workflows, from: engine })).toMatchObject({
+    changed: [],
+    undecided: [{ reason: expect.stringContaining('run out of time') }],
+  });
+});

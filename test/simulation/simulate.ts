@@ -66,8 +66,8 @@ export async function simulate(seed, { subject = generated(seed), tamper = (stor
   const faults = Object.fromEntries(Object.entries(FAULTS).filter(() => dice.chance(0.5)));
   const simulation = {
     ...subject,
-    // In two seeds of five, all runs or the longer ones are committed as large runs are.
-    internals: { largeBytes: [0, 4000][seed % 5], ...subject.internals },
+    // In four seeds of eleven, all runs or the longer ones are committed as large runs are.
+    internals: { largeBytes: { 2: 0, 3: 0, 4: 4000, 5: 4000 }[seed % 11], ...subject.internals },
     dice,
     time,
     ledger,

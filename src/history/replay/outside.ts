@@ -2,6 +2,7 @@ import type { Limits } from '../../core/budget.ts';
 import { equal, isRecord, own } from '../../core/data.ts';
 import type { Entry } from '../../core/log.ts';
 import { waitId } from '../../core/run.ts';
+import { usesTime } from '../../kernel/view.ts';
 import { lastOf } from '../invocations.ts';
 import { changed, undecided } from './divergence.ts';
 import type { Player } from './player.ts';
@@ -109,7 +110,7 @@ function replayEvent(player: Player, { event, by }: Of<'event.received'>): void 
 }
 
 /** A run that was stopped or stranded could not undo its work, and the log does not say when the budget stopped one. */
-function replayCancel(player: Player, { seq, force, reason, by }: Of<'run.cancelled'>): void {
+function replayCancel(player: Player, { seq, at, force, reason, by }: Of<'run.cancelled'>): void {
   const { log } = player.recording;
   const next = log[seq];
   const compensated = next?.type === 'transition' && next.event === 'keelson.cancel';
@@ -121,6 +122,12 @@ function replayCancel(player: Player, { seq, force, reason, by }: Of<'run.cancel
   const hadHandler =
     player.chart?.get('')?.chart.transitions.some(({ trigger }) => equal(trigger, CANCEL)) ?? true;
   const wasPaused = !compensated && mayBePaused && (hadHandler || lastDeploy?.type === 'run.stranded');
+  const [start] = log;
+  const mayBeOutOfTime =
+    start?.type === 'run.started' &&
+    Date.parse(at) - Date.parse(start.at) >= ((start.limits ?? player.today.limits).time ?? Infinity);
+  if (!compensated && !force && hadHandler && mayBeOutOfTime && usesTime(player.run))
+    player.doubt ??= 'The log does not say whether it had run out of time when it was cancelled.';
   player.apply({ type: 'cancel', force: force || wasPaused, reason, by });
 }
 
