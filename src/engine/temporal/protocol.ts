@@ -59,6 +59,8 @@ export type Commit = RevisionId & {
   readonly notices: readonly Notice[];
   readonly wake: Wake;
   readonly listing: Listing;
+  /** How many milliseconds the listing may be behind while the run works, if more than the sandbox's default. */
+  readonly listingDelay?: number;
   /** The run is done and cannot be retried, so the workflow may complete. */
   readonly over: boolean;
 };

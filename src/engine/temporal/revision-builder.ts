@@ -24,7 +24,7 @@ import {
   QUEUED,
   type Wake,
 } from './protocol.ts';
-import { listingOf } from './visibility.ts';
+import { listingDelayOf, listingOf } from './visibility.ts';
 
 /** What an activity needs to execute a task. Histories record it, so its field names are fixed. */
 export type TaskPayload = {
@@ -162,6 +162,7 @@ export class RevisionBuilder {
       notices: this.#notices(),
       wake: this.wake,
       listing: listingOf(doc),
+      listingDelay: listingDelayOf(this.workflow),
       over: run.ended !== undefined && !view(run).retryable,
     };
     // A run that is stopped for good needs no further execution, so only its patch has to fit.

@@ -1,6 +1,8 @@
+import { stepsIn } from '../../core/chart.ts';
 import { digest } from '../../core/digest.ts';
 import type { RunSummary } from '../../core/run.ts';
 import { type StoredSummary, toCurrentSummary } from '../../core/stored.ts';
+import type { Workflow } from '../../core/workflow.ts';
 import { listed } from '../../kernel/view.ts';
 import { diff, patch } from '../../patch/index.ts';
 import type { Document } from './document.ts';
@@ -10,6 +12,7 @@ const MAX_SUMMARY = 16_000;
 // Temporal takes 2 KB for one search attribute, and its SQL stores 255 characters for a keyword.
 const MAX_TAG_BYTES = 1800;
 const MAX_STATE = 200;
+const PROGRESS_MS = 10_000;
 
 /** Replaces the state tags of a run that has too many. */
 export const MANY_STATES = 'states:many';
@@ -59,6 +62,16 @@ export function listingOf({ run, approvals }: Document): Listing {
     askedAt: askedAt === undefined ? null : Date.parse(askedAt),
     summary: text.length <= MAX_SUMMARY ? text : null,
   };
+}
+
+/**
+ * Updating a listing costs a timer, a workflow task and an upsert, so mere progress can wait. Labels and approvals
+ * cannot: `deliver` and the inbox find runs by them. It goes by the workflow and not by the change at hand, because
+ * an earlier Keelson cannot replay a history in which the listing's timer was cut short.
+ */
+export function listingDelayOf(workflow: Workflow): number | undefined {
+  const steps = [...workflow.invokes.values()].flatMap(({ step }) => stepsIn(step));
+  return workflow.labels || steps.some(({ traits }) => traits.approval) ? undefined : PROGRESS_MS;
 }
 
 export function summaryIn(memo: Readonly<Record<string, unknown>> | undefined): RunSummary | undefined {

@@ -30,12 +30,17 @@ describeTemporal('the sandbox replays', () => {
     await expect(replay(history)).resolves.toBeUndefined();
   });
 
-  test('a history in which a new label brought the listing forward', async () => {
+  // The last release fails on a patch marker, and on a timer that it would not have cancelled.
+  test('a history in which labels change, which has nothing that the last release would refuse', async () => {
     const handle = client.workflow.getHandle((await engine.start('flow', 7)).id);
     await handle.result();
     const history = await handle.fetchHistory();
-    const markers = history.events.map((event) => event.markerRecordedEventAttributes?.markerName);
-    expect(markers).toContain('core_patch');
+    const all = (kind) => history.events.flatMap((event) => event[`${kind}EventAttributes`] ?? []);
+    expect(new Set(all('markerRecorded').map(({ markerName }) => markerName))).toEqual(
+      new Set(['core_local_activity']),
+    );
+    const [, listingTimer] = all('timerStarted');
+    expect(all('timerCanceled').map(({ timerId }) => timerId)).not.toContain(listingTimer.timerId);
     await expect(replay(history)).resolves.toBeUndefined();
   });
 });

@@ -5,7 +5,6 @@ import {
   continueAsNew,
   defineSignal,
   defineUpdate,
-  patched,
   proxyLocalActivities,
   rootCause,
   setHandler,
@@ -50,22 +49,13 @@ const CONTINUE_NOW = { events: 40_000, bytes: 40e6, updates: 1900 };
 // One workflow task may send 4 MB, so it is ended once this much has accumulated.
 const LARGE_PATCH = 400_000;
 const MAX_BATCH = 200;
-/*
- * How long a working run's search attributes and memo may be behind. An update costs a timer, a workflow task and an
- * upsert, so mere progress waits longer than what people and events find a run by. Replay ignores a timer's length.
- */
-const PROGRESS_MS = 10_000;
-const LOOKUP_MS = 1000;
+// How long the listing of a working run may be behind, unless its commit says otherwise.
+const LISTING_MS = 1000;
 
 /** Task reports describe the past, so they go before any message that would fire the timers now due. */
 const PRIORITY = ['result', 'oversized', 'lost', 'unbegun', 'full', 'cancelled', 'request', 'tick'];
 
 type InboxEntry = { readonly message: RunMessage; readonly reply?: (answer: Reply) => void };
-
-/** What a run is listed under apart from its states: its labels, approvals, waits and chart. */
-function lookupKeys({ tags, askedAt }: Listing): string {
-  return JSON.stringify([askedAt, tags.filter((tag) => !/^states?:/.test(tag))]);
-}
 
 /** The workflow of one run. It passes messages to the `advance` activity, and holds only opaque patches. */
 export class Driver {
@@ -194,13 +184,10 @@ export class Driver {
       commit.start,
       commit.notices.map((notice) => ({ address: this.#address, ...notice })),
     );
-    const [listing, published] = [commit.listing, this.#published];
-    if (listing === published) return;
-    if (listing.status !== 'running' || published?.status !== 'running') return this.#publishListing();
-    const urgent = lookupKeys(listing) !== lookupKeys(published) && patched('urgent-listing');
-    const delay = urgent ? LOOKUP_MS : PROGRESS_MS;
-    // A shorter delay replaces a longer one.
-    this.#listingAlarm.set(delay, delay);
+    if (commit.listing === this.#published) return;
+    if (commit.listing.status !== 'running' || this.#published?.status !== 'running') this.#publishListing();
+    // Replay ignores a timer's length, so workers that disagree on it can share a run.
+    else this.#listingAlarm.set(0, commit.listingDelay ?? LISTING_MS);
   }
 
   #setAlarm(wake: Wake, from: number): void {
