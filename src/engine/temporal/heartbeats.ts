@@ -9,6 +9,8 @@ import { STATUS } from './server.ts';
  */
 
 const BEATS_PER_LEASE = 2;
+// A lost effect may need a person, and the SDK repeats a failed heartbeat so slowly that a short outage uses up half a lease.
+const EFFECT_BEATS_PER_LEASE = 3;
 const CHECKS_PER_LEASE = 5;
 const MAX_CHECK_MS = 2000;
 // Temporal's numbers for a workflow's status and a pending activity's state.
@@ -31,9 +33,10 @@ export function currentExecution(): { readonly workflowId: string; readonly exec
 }
 
 /** Sends heartbeats for the current activity until `work` settles. */
-export async function withHeartbeat<Value>(work: () => Promise<Value>): Promise<Value> {
+export async function withHeartbeat<Value>(work: () => Promise<Value>, effect = false): Promise<Value> {
   const context = Context.current();
-  const beat = setInterval(context.heartbeat, leaseOf(context) / BEATS_PER_LEASE);
+  const beats = effect ? EFFECT_BEATS_PER_LEASE : BEATS_PER_LEASE;
+  const beat = setInterval(context.heartbeat, leaseOf(context) / beats);
   try {
     return await work();
   } finally {

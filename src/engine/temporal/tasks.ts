@@ -47,7 +47,7 @@ export class TaskRunner {
       // The workflow reschedules it at once, perhaps on this worker, so wait to avoid a busy loop.
       await this.#host.sleep(Math.max(0, Math.min(DECLINE_MS, (call.launch.timeout ?? Infinity) / 2)));
       return NOT_STARTED;
-    });
+    }, call.launch.effect);
 
   /** Aborts the attempts in flight, and reports them as lost to a shutdown. */
   interrupt(effectsToo: boolean): void {
