@@ -18,8 +18,8 @@ type Payloads = { readonly payloads?: readonly Payload[] | null } | null;
 /** A run as of one revision. `terminated` marks the last of a run that was ended from outside Keelson. */
 export type Cursor = Address & { readonly doc: Document; readonly terminated?: true };
 
-/** How to wait for revisions: until `signal` aborts. `paced` ones may arrive late, unless the workflow closes. */
-export type Live = { readonly signal: AbortSignal; readonly paced?: boolean };
+/** How to wait for revisions: until `signal` aborts. They may arrive late until `pacedUntil` does, or the workflow closes. */
+export type Live = { readonly signal: AbortSignal; readonly pacedUntil?: AbortSignal };
 
 // Most reads need only the last few events.
 const FIRST_PAGE = 40;
@@ -224,17 +224,17 @@ export class History {
   /** A long poll returns for every few events, so under load unpaced readers slow the runs that they follow. */
   async *#forwards(workflowId: string, runId: string, live?: Live): AsyncGenerator<Event> {
     const execution = { workflowId, runId };
-    let closed: AbortSignal | undefined;
+    let hurry: AbortSignal | undefined;
     for (let nextPageToken: Uint8Array | undefined; ;) {
       const page = await this.#page({ execution, nextPageToken }, live?.signal);
       yield* page.events;
       ({ nextPageToken } = page);
       if (!nextPageToken) return;
-      if (!live?.paced || closed?.aborted || page.events.length >= PAGE) continue;
+      if (!live?.pacedUntil || (hurry ?? live.pacedUntil).aborted || page.events.length >= PAGE) continue;
       const delay = this.#pacer.reserve(performance.now());
       if (delay === 0) continue;
-      closed ??= this.#closed(execution, live.signal);
-      await setTimeout(delay, undefined, { signal: closed }).catch(() => {});
+      hurry ??= AbortSignal.any([live.pacedUntil, this.#closed(execution, live.signal)]);
+      await setTimeout(delay, undefined, { signal: hurry }).catch(() => {});
     }
   }
 

@@ -14,6 +14,8 @@ import type { Target } from './ids.ts';
 import { STATUS, statusOf } from './server.ts';
 
 const RETRY_MS = 500;
+// A wait's reads are not paced this long before its timeout, so that it returns the current state.
+const CATCH_UP_MS = 2000;
 
 /** Implements `wait`. `alone` says whether this process is the run's only worker. */
 export async function waitFor(
@@ -34,16 +36,24 @@ export async function waitFor(
     return false;
   };
   const end = linkedAbort(host, signal);
-  const cancel = ms === undefined ? undefined : host.options.clock.after(ms, () => end.abort());
+  const pacing = new AbortController();
+  const { clock } = host.options;
+  const alarms =
+    ms === undefined
+      ? []
+      : [
+          clock.after(Math.max(0, ms - CATCH_UP_MS), () => pacing.abort()),
+          clock.after(ms, () => end.abort()),
+        ];
   try {
     let cursor = await host.history.latest(target);
     if (reached(cursor)) return cursor.doc.run;
-    const revisions = follow(host, target, cursor, { signal: end.signal, paced: true });
+    const revisions = follow(host, target, cursor, { signal: end.signal, pacedUntil: pacing.signal });
     for await (cursor of revisions) if (reached(cursor)) return cursor.doc.run;
     signal?.throwIfAborted();
     return cursor.doc.run;
   } finally {
-    cancel?.();
+    for (const cancel of alarms) cancel();
     end.abort();
   }
 }

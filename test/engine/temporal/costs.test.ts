@@ -1,14 +1,17 @@
 import { once } from 'node:events';
 import { Worker } from '@temporalio/worker';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../../src/core/clock.ts';
 import { Pacer } from '../../../src/engine/temporal/pacer.ts';
-import { flow, gate, heldCalls, work } from '../../support/engine-flows.ts';
+import { ask, each, flow, gate, heldCalls, until, work } from '../../support/engine-flows.ts';
 import { describeTemporal, freshQueue, temporalClient } from '../../support/temporal.ts';
 
 const HOUR = 3_600_000;
 
 describeTemporal('what a run costs on Temporal', () => {
   const held = { cancel: heldCalls(), terminate: heldCalls(), kept: heldCalls(), paced: heldCalls() };
+  const clock = { ...systemClock };
+  const stale = heldCalls();
   const heartbeats = [];
   let engine, client;
 
@@ -27,9 +30,11 @@ describeTemporal('what a run costs on Temporal', () => {
       ...Object.entries(held).map(([name, { run }]) => flow({ slow: work(run) }, { name })),
       flow(steps, { name: 'plain' }),
       flow(steps, { name: 'labelled', labels: ({ last }) => (last ? [`order:${last}`] : []) }),
+      flow({ ...steps, four: each(ask()) }, { name: 'asking' }),
+      flow({ slow: work(stale.run), rest: until('GO') }, { name: 'stale' }),
     ];
     // No regular heartbeat is due within a test.
-    engine = await freshQueue()({ workflows, lease: HOUR });
+    engine = await freshQueue()({ workflows, clock, lease: HOUR });
     spy.mockRestore();
     client = await temporalClient();
   });
@@ -54,10 +59,10 @@ describeTemporal('what a run costs on Temporal', () => {
   test.for([
     ['plain', 10],
     ['labelled', 1],
+    ['asking', 1],
   ])('a working run that is %s is listed again after %i s', async ([name, seconds]) => {
-    const handle = client.workflow.getHandle((await engine.start(name, 7)).id);
-    await handle.result();
-    const timers = (await handle.fetchHistory()).events.flatMap(
+    const { id } = await engine.wait((await engine.start(name, [7])).id);
+    const timers = (await client.workflow.getHandle(id).fetchHistory()).events.flatMap(
       (event) => event.timerStartedEventAttributes?.startToFireTimeout ?? [],
     );
     // The first timer is the time budget's.
@@ -72,5 +77,20 @@ describeTemporal('what a run costs on Temporal', () => {
     await paused.opened;
     (await held.paced.call(0)).end('done');
     expect((await waiting).output).toBe('done');
+  });
+
+  test('a wait whose reads are held back catches up before its timeout', async () => {
+    const paused = gate();
+    const reserve = vi.spyOn(Pacer.prototype, 'reserve').mockImplementation(() => (paused.open(), HOUR));
+    onTestFinished(() => reserve.mockRestore());
+    const { id } = await engine.start('stale');
+    const after = vi.spyOn(clock, 'after');
+    onTestFinished(() => after.mockRestore());
+    const waiting = engine.wait(id, { timeout: 5 * HOUR });
+    await paused.opened;
+    (await stale.call(0)).end('done');
+    const [, nearTimeout] = after.mock.calls.find(([ms]) => ms === 5 * HOUR - 2000);
+    nearTimeout();
+    expect((await waiting).state).toBe('rest');
   });
 });
