@@ -12,7 +12,7 @@ const ts = createRequire(createRequire(import.meta.url).resolve('@microsoft/api-
 
 export const REPORT = 'api-report.md';
 
-/** The report's text, and the exported names that have no doc comment. */
+/** The report's text, and the exported names that lack a doc comment or, if they can be called, an example. */
 export function readApi() {
   const scratch = mkdtempSync(join(tmpdir(), 'keelson-api-'));
   try {
@@ -24,11 +24,12 @@ export function readApi() {
       name,
       exported: exportsOf(compilerState.program, types),
     }));
+    const names = (lacks) =>
+      entries.flatMap(({ name, exported }) => exported.filter(lacks).map((each) => `${each.name} in ${name}`));
     return {
       report: page(entries, readFileSync(join(scratch, 'all.api.md'), 'utf8')),
-      undocumented: entries.flatMap(({ name, exported }) =>
-        exported.filter(({ documented }) => !documented).map((each) => `${each.name} in ${name}`),
-      ),
+      undocumented: names(({ documented }) => !documented),
+      withoutExample: names(({ callable, hasExample }) => callable && !hasExample),
     };
   } finally {
     rmSync(scratch, { recursive: true });
@@ -82,6 +83,8 @@ function exportsOf(program, file) {
         name: symbol.name,
         isValue: Boolean(declared.flags & ts.SymbolFlags.Value),
         documented: declared.getDocumentationComment(checker).length > 0,
+        callable: Boolean(declared.flags & (ts.SymbolFlags.Function | ts.SymbolFlags.Class)),
+        hasExample: declared.getJsDocTags(checker).some((tag) => tag.name === 'example'),
       };
     })
     .sort((a, b) => a.name.localeCompare(b.name, 'en'));

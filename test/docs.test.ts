@@ -12,6 +12,7 @@ import { afterAll, expect, test } from 'vitest';
 import { runPaths } from '../src/testing/run-paths.ts';
 import { review } from '../src/explore/review.ts';
 import { PRICES } from '../src/model/prices.ts';
+import { keelson, project } from './cli/cli.ts';
 import { tsc } from './support/tsc.ts';
 
 const PAGES = [
@@ -38,6 +39,12 @@ const examples = PAGES.flatMap((page) =>
   }),
 );
 
+const compiles = (files) => {
+  const config = { extends: resolve('tsconfig.json'), compilerOptions: { paths: {} }, include: [], files };
+  writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify(config));
+  expect(tsc(scratch)).toEqual({ stdout: '', status: 0 });
+};
+
 test('the examples compile against the built package', () => {
   // A page that declares its deps does so for a whole program, so it is compiled by itself.
   const alone = new Set(
@@ -47,16 +54,33 @@ test('the examples compile against the built package', () => {
     examples.filter(({ page }) => !alone.has(page)),
     ...[...alone].map((page) => examples.filter((each) => each.page === page)),
   ];
-  for (const program of programs) {
-    const config = {
-      extends: resolve('tsconfig.json'),
-      compilerOptions: { paths: {} },
-      include: [],
-      files: program.map(({ file }) => file),
-    };
-    writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify(config));
-    expect(tsc(scratch)).toEqual({ stdout: '', status: 0 });
-  }
+  for (const program of programs) compiles(program.map(({ file }) => file));
+});
+
+test('each @example in the source is a fenced module, and compiles against the built package', () => {
+  const files = ['src', 'server'].flatMap((folder) =>
+    readdirSync(folder, { recursive: true })
+      .filter((name) => name.endsWith('.ts'))
+      .flatMap((name) =>
+        [...read(join(folder, name)).matchAll(/@example\b([^]*?)\*\//g)].map(([, comment], index) => {
+          const code = /^```ts\n([^]*?)^```$/m.exec(comment.replace(/^ *\* ?/gm, ''))?.[1];
+          expect(code, name).toBeDefined();
+          const file = join(scratch, `${name.replace(/\W/g, '-')}-${index + 1}.ts`);
+          writeFileSync(file, `${code}\nexport {};\n`);
+          return file;
+        }),
+      ),
+  );
+  expect(files.length).toBeGreaterThan(35);
+  compiles(files);
+});
+
+test('`keelson check` prints what the README says of its workflow', async () => {
+  const [code, printed] = ['ts', 'text'].map((language) => read('README.md').split(`\`\`\`${language}\n`)[1].split('```')[0]);
+  project({ 'machines/refund.ts': code });
+  const { status, stdout } = await keelson(['check']);
+  expect(status).toBe(0);
+  for (const line of printed.trim().split('\n')) expect(stdout).toContain(line);
 });
 
 const workflows = examples.filter(
@@ -102,4 +126,16 @@ test('every error code is explained', () => {
   );
   expect(codes.length).toBeGreaterThan(40);
   expect(codes.filter((code) => !read('docs/errors.md').includes(`\`${code}\``))).toEqual([]);
+});
+
+test('every kind of log entry, and every note, is explained', () => {
+  const types = [...read('src/core/log.ts').matchAll(/readonly type: '([\w.]+)'/g)].map(([, type]) => type);
+  const notes = ['src/steps', 'src/kernel'].flatMap((folder) =>
+    readdirSync(folder, { recursive: true })
+      .filter((name) => name.endsWith('.ts'))
+      .flatMap((name) => [...read(join(folder, name)).matchAll(/\bnote: '([^']+)'/g)].map(([, note]) => note)),
+  );
+  const rows = [...read('docs/log.md').matchAll(/^\| `([^`]+)` \|/gm)].map(([, name]) => name);
+  expect([types.length > 30, notes.length > 5]).toEqual([true, true]);
+  expect([...types, ...notes].filter((name) => name !== 'text' && !rows.includes(name))).toEqual([]);
 });
