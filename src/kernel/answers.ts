@@ -21,7 +21,9 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
     // An earlier refusal may have ended this task.
     const task = tx.tasks.find(id);
     if (!task?.claims || task.status !== 'active') continue;
-    const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused');
+    // A call's refusal under an earlier period or limit is void, and `claimSpend` replaces that claim alone.
+    const stands = (claim: Claim): boolean => task.effect !== undefined || isAmong(spendQuotas(tx), claim);
+    const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused' && stands(claim));
     const refusal = refused && answers.get(refused.id);
     const family = task.claims.find((claim) => isFamilyClaim(tx, claim));
     const answer = family && answers.get(family.id);
@@ -33,9 +35,7 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
       resume(tx, task.owner, task.slot, { type: 'failure', failure });
       drain(tx);
     } else if (refusal) {
-      // Under another period or limit, the call is claimed anew.
-      const stands = isAmong(spendQuotas(tx), refused);
-      tx.tasks.update(id, { claims: undefined, ...(stands && { refused: overSpend(refused, refusal) }) });
+      tx.tasks.update(id, { claims: undefined, refused: overSpend(refused, refusal) });
     } else if (task.claims.some(isNewlyGranted)) {
       const claims = task.claims.map((claim) =>
         isNewlyGranted(claim) ? { ...claim, granted: true as const } : claim,
