@@ -7,9 +7,11 @@ import { invoke } from './frames.ts';
 import type { InvokeInput } from './instrument.ts';
 import { scopeOf } from './lookup.ts';
 import { invokeInput } from './machine.ts';
-import type { Frame, Invocation } from './state.ts';
+import type { Frame, Invocation, Task } from './state.ts';
 import { stopInvocation } from './stop.ts';
+import { isEffectInFlight } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
+import { isWork } from './view.ts';
 
 /**
  * After an upgrade, matches each invoke of the active states to its pending invocation, or starts a new one.
@@ -84,7 +86,9 @@ function rebind(
 
 /** Whether starting this step afresh could apply an effect twice. */
 function hasStartedEffect(tx: Transaction, invocation: Invocation): boolean {
-  if (invocation.tasks.some((id) => tx.tasks.get(id).effect)) return true;
+  // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
+  if (invocation.kind === 'effect' && invocation.retries > 0) return true;
+  if (invocation.tasks.some((id) => mayHaveRun(tx, tx.tasks.get(id)))) return true;
   const jobs = tx.run.stopped?.pending ?? [];
   if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
     return true;
@@ -93,6 +97,12 @@ function hasStartedEffect(tx: Transaction, invocation: Invocation): boolean {
     ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
     : itemsOf(tx, invocation);
   return inside.some((each) => hasStartedEffect(tx, each));
+}
+
+/** An effect that waits for a claim, or was held before it began, has been given to no driver. */
+function mayHaveRun(tx: Transaction, task: Task): boolean {
+  if (!task.effect) return false;
+  return isWork(task) || task.result !== undefined || isEffectInFlight(tx, task);
 }
 
 /** A step whose input a migration changed starts again, so that nobody approves a value that is gone. */
@@ -116,7 +126,7 @@ function inputChanged(
   if (!parsed.ok)
     throw new Error(`After migrate, the input of "${definition.name}" is not valid: ${parsed.message}`);
   const changed = !equal(parsed.value, old.input);
-  if (changed) uncountVisit(tx, frame.id, old.step);
+  if (changed && old.admitted) uncountVisit(tx, frame.id, old.step);
   return changed;
 }
 

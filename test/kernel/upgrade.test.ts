@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { approval, effect, workflow } from 'keelson';
+import { openClaims } from '../../src/kernel/claims.ts';
 import { fit } from '../../src/kernel/upgrade.ts';
 import { anyStep, chain, drive, modelStep } from '../support/kernel.ts';
 
@@ -284,4 +285,62 @@ test('a model call that old code finds cut off is left due for the new code', as
   flow.deploy(thinking({ version: 2 }));
   flow.pass(0);
   expect(await flow.work()).toMatchObject({ state: 'done', usage: { modelCalls: 2 } });
+});
+
+describe('a migration out of the state of an effect', () => {
+  const pay = (options) => ({ pay: effect({ input: Refund, output: z.string(), run, ...options }) });
+  const paying = (options) => version(chain(['extra', 'pay']), {}, pay(options));
+  const toExtra = version(chain(['extra']), { migrate: ({ context }) => ({ state: 'extra', context }) });
+  const env = { shared: { spend: [] } };
+
+  function waitingForKey() {
+    const flow = drive(paying({ once: () => 'invoice' }), { amount: 5 });
+    flow.apply({ type: 'result', task: flow.tasks()[0].id, result: { type: 'value', value: null } }, env);
+    expect(flow.run.waitingFor).toMatchObject([{ type: 'turn', for: 'once' }]);
+    return flow;
+  }
+
+  test('goes ahead while that waits for its once key, and gives up its place', () => {
+    const flow = waitingForKey();
+    flow.deploy(toExtra);
+    expect(flow.apply({ type: 'tick' }, env).claims).toMatchObject([{ type: 'release', used: 0 }]);
+    expect(flow.run).toMatchObject({ state: 'extra', status: 'running', failures: [] });
+  });
+
+  test('goes ahead if the run was stranded in that wait', () => {
+    const flow = waitingForKey();
+    flow.deploy(version(chain(['extra'])));
+    flow.apply({ type: 'tick' }, env);
+    expect(flow.run.waitingFor).toMatchObject([{ type: 'migration' }]);
+    expect(fit(toExtra, flow.state)).toEqual({ verdict: 'migrates' });
+  });
+
+  const refused = { verdict: 'stranded', reason: expect.stringContaining('has started an effect') };
+
+  test('is refused once the key is granted', () => {
+    const flow = waitingForKey();
+    const answers = openClaims(flow.state).map(({ id }) => ({ id, answer: 'granted', used: 0, usedBy: null }));
+    flow.apply({ type: 'answers', answers }, env);
+    expect(fit(toExtra, flow.state)).toEqual(refused);
+  });
+
+  test('is refused between two attempts, as the first may have been applied', async () => {
+    const flow = drive(paying({ idempotent: true, retries: 1, timeout: '1s' }), { amount: 5 });
+    await flow.finish('extra');
+    flow.pass('1s');
+    expect(flow.run.waitingFor).toMatchObject([{ type: 'timer', retry: true }]);
+    expect(fit(toExtra, flow.state)).toEqual(refused);
+  });
+});
+
+test('a migration gives no further visit to a step that has had them all', async () => {
+  const looping = (options) =>
+    version(chain(['extra'], { extra: { onDone: { target: 'extra', reenter: true } } }), options, {
+      extra: anyStep(undefined, { maxVisits: 1 }),
+    });
+  const flow = drive(looping(), { amount: 5 });
+  await flow.work();
+  flow.deploy(looping({ version: 2, migrate: ({ state }) => ({ state, context: { amount: 6 } }) }));
+  flow.apply({ type: 'retry' });
+  expect(flow.run).toMatchObject({ status: 'done', error: { code: 'visit_limit' } });
 });
