@@ -112,7 +112,9 @@ export function approval<Input extends ZodType, Editable extends string = string
         : ask(env),
     resume(_state, slot, result, env) {
       if (slot === 'person' || result.type !== 'value') return asEnded(result);
-      return result.value ? succeeded({ value: env.input, by: 'auto', auto: true, comment: null }) : ask(env);
+      // A deploy may have raised the count since the rule was started.
+      if (!result.value || countOf(signing, env.input) > 1) return ask(env);
+      return succeeded({ value: env.input, by: 'auto', auto: true, comment: null });
     },
   };
   return toActor(step);

@@ -344,3 +344,11 @@ test('a migration gives no further visit to a step that has had them all', async
   flow.apply({ type: 'retry' });
   expect(flow.run).toMatchObject({ status: 'done', error: { code: 'visit_limit' } });
 });
+
+test('an auto rule that was already started does not stand in for the signatures that a deploy requires', async () => {
+  const reviewing = (options) =>
+    version(chain(['review', 'pay']), {}, { review: approval({ input: Refund, auto: () => true, ...options }) });
+  const flow = drive(reviewing(), { amount: 5 });
+  flow.deploy(reviewing({ count: 2 }));
+  expect((await flow.finish('review')).opened).toMatchObject([{ count: 2, signedBy: [] }]);
+});
