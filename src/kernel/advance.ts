@@ -26,7 +26,7 @@ import { initialRun } from './start.ts';
 import type { RunState, Task } from './state.ts';
 import { endRun, stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight } from './tasks.ts';
-import { fireTimers } from './time.ts';
+import { fireTimers, restartTimers } from './time.ts';
 import { Transaction } from './transaction.ts';
 import { awaitTurn } from './turn.ts';
 import { restateReason, upgraded } from './upgrade.ts';
@@ -172,6 +172,8 @@ function applyInput(tx: Transaction, input: UpdateInput): void {
       return takeResult(tx, input.task, input.result);
     case 'reused':
       return takeReusedResult(tx, input.task, input.result, input.models);
+    case 'admitted':
+      return restartTimers(tx);
     case 'results':
       for (const { task, result } of input.results) runToCompletion(tx, () => takeResult(tx, task, result));
       return;

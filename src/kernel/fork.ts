@@ -1,12 +1,11 @@
 import type { Workflow } from '../core/workflow.ts';
 import { reset } from './attempts.ts';
 import type { Input } from './input.ts';
-import { workflowAt } from './lookup.ts';
-import { afterTimers } from './machine.ts';
 import { resumeRun } from './retry.ts';
-import type { Frame, Job, RunState } from './state.ts';
+import type { Job, RunState } from './state.ts';
 import { stopInvocation } from './stop.ts';
 import { dropTask } from './tasks.ts';
+import { restartTimers } from './time.ts';
 import type { Transaction } from './transaction.ts';
 import { awaitTurn } from './turn.ts';
 
@@ -49,7 +48,7 @@ export function beginFork(tx: Transaction, { from, by, output, repeatEffects }: 
     by,
   });
   const pending = [...restartSteps(tx), { ...first, ...(output && { output }) }, ...later];
-  for (const frame of tx.frames.all()) restartTimers(tx, frame);
+  restartTimers(tx);
   if (!awaitTurn(tx, pending)) resumeRun(tx, pending);
 }
 
@@ -65,20 +64,4 @@ function restartSteps(tx: Transaction): Job[] {
     }
   }
   return jobs;
-}
-
-/** An `after` is computed anew, since it may count to a fixed time. Any other delay is as long as it was. */
-function restartTimers(tx: Transaction, { timers, route, position }: Frame): void {
-  let delays: ReturnType<typeof afterTimers> = [];
-  try {
-    if (timers.length > 0) delays = afterTimers(workflowAt(tx.workflow, route), position);
-  } catch {
-    // It reads the event that entered its state.
-  }
-  for (const id of timers) {
-    const { command, createdAt } = tx.tasks.get(id);
-    if (command.type !== 'delay') continue;
-    const delay = delays.find(({ name }) => name === command.name)?.delay ?? command.at - createdAt;
-    tx.tasks.update(id, { createdAt: tx.appliedAt, command: { ...command, at: tx.appliedAt + delay } });
-  }
 }

@@ -56,6 +56,8 @@ export type Input =
     }
   /** This run is about to be forked. */
   | { readonly type: 'forked' }
+  /** In a replay, which has no turns: the recorded run got its first here, and its timers count from that. */
+  | { readonly type: 'admitted' }
   /** In a replay, a step's recorded result, and the models that gave it. */
   | {
       readonly type: 'reused';

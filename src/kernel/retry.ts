@@ -9,8 +9,9 @@ import { findStep } from './lookup.ts';
 import { deliverHeldResults, restartDeadlines } from './results.ts';
 import type { Job, Task } from './state.ts';
 import { releaseTasks } from './tasks.ts';
+import { restartTimers } from './time.ts';
 import type { Transaction } from './transaction.ts';
-import { awaitTurn, restartTimers } from './turn.ts';
+import { awaitTurn } from './turn.ts';
 import { isTimed, isWork } from './view.ts';
 
 /** Resumes a run that a step's error or the budget stopped. */

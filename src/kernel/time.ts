@@ -6,7 +6,9 @@ import { expectLateResult, markUncertain, recordEffectResult, restartEffect } fr
 import { deliver } from './frames.ts';
 import { drain } from './jobs.ts';
 import { isInLine } from './launch.ts';
-import type { Invocation, RunState, Task } from './state.ts';
+import { workflowAt } from './lookup.ts';
+import { afterTimers } from './machine.ts';
+import type { Frame, Invocation, RunState, Task } from './state.ts';
 import { fail, resume } from './steps.ts';
 import { stateOf, suspendRun } from './stop.ts';
 import { isEffectInFlight, removeTask } from './tasks.ts';
@@ -115,4 +117,29 @@ function timeOut(tx: Transaction, invocation: Invocation): void {
 
   expectLateResult(tx, effect);
   recordEffectResult(tx, effect, { type: 'failure', failure });
+}
+
+/**
+ * Makes the charts' timers count from now, at a fork or at a run's turn. An `after` is computed anew, since it may
+ * count to a fixed time. Any other delay is as long as it was.
+ */
+export function restartTimers(tx: Transaction): void {
+  for (const frame of tx.frames.all()) {
+    const afters = frame.timers.length > 0 ? aftersOf(tx, frame) : [];
+    for (const id of frame.timers) {
+      const { command, createdAt } = tx.tasks.get(id);
+      if (command.type !== 'delay') continue;
+      const delay = afters.find(({ name }) => name === command.name)?.delay ?? command.at - createdAt;
+      tx.tasks.update(id, { createdAt: tx.appliedAt, command: { ...command, at: tx.appliedAt + delay } });
+    }
+  }
+}
+
+function aftersOf({ workflow }: Transaction, { route, position }: Frame): ReturnType<typeof afterTimers> {
+  try {
+    return afterTimers(workflowAt(workflow, route), position);
+  } catch {
+    // A delay reads the event that entered its state.
+    return [];
+  }
 }

@@ -26,11 +26,3 @@ export function awaitTurn(tx: Transaction, first: readonly Job[] = []): boolean 
   run.stopped = { error: null, pending: run.stopped?.pending, awaitsTurn: true };
   return true;
 }
-
-/** The timers of the first state count from the run's turn. */
-export function restartTimers(tx: Transaction): void {
-  for (const { id, command, createdAt } of tx.tasks.all()) {
-    if (command.type !== 'delay') continue;
-    tx.tasks.update(id, { createdAt: tx.now, command: { ...command, at: command.at + tx.now - createdAt } });
-  }
-}

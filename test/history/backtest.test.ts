@@ -386,3 +386,24 @@ test('a cancel that found the time budget used up, and so undid nothing, is not 
     undecided: [{ reason: expect.stringContaining('run out of time') }],
   });
 });
+
+test('a delay that counts to a fixed time still ends then after a wait for a turn, and is replayed so', async () => {
+  const { open, clock } = cluster();
+  vi.spyOn(Date, 'now').mockImplementation(() => clock.now());
+  onTestFinished(() => vi.restoreAllMocks());
+  const machine = setup({ delays: { due: ({ context }) => context.dueAt - Date.now() } }).createMachine({
+    context: ({ input }) => input,
+    initial: 'waiting',
+    states: { waiting: { after: { due: 'end' } }, end: { type: 'final' } },
+  });
+  const workflows = [workflow({ name: 'remind', machine, concurrency: { key: () => 'all', limit: 1 } })];
+  const engine = await open(workflows, { lease: '100d' });
+  const [early, late] = [2, 3].map((hours) => clock.now() + hours * 3_600_000);
+  await engine.wait((await engine.start('remind', { dueAt: early })).id);
+  const { id } = await engine.start('remind', { dueAt: late });
+  await clock.advance('150m');
+  expect((await engine.wait(id)).waitingFor).toMatchObject([{ at: new Date(late).toISOString() }]);
+  await clock.advance('1h');
+  expect((await engine.get(id)).state).toBe('end');
+  expect(await backtest({ workflows, from: engine })).toMatchObject({ runs: 2, same: 2 });
+});

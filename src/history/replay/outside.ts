@@ -35,7 +35,7 @@ export function replayStart(player: Player, { id, labels, until }: Start): void 
     limits: { ...UNLIMITED, steps },
     ...(!until && { labels: undefined }),
   };
-  // The first timers count from the run's turn.
+  // The first steps start at the run's turn.
   const admitted = log.find(({ type }) => type === 'run.admitted' || type.startsWith('step.'));
   if (today.concurrency && !admitted && log.at(-1)?.type !== 'run.started')
     player.doubt = 'It had no turn, so none of its steps ran.';
@@ -71,6 +71,9 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       if (player.run.batch) player.doubt ??= 'One retry of a run with batches covers several failures.';
       else if (isInLine(player)) player.doubt ??= 'It was retried, and has not had its turn since.';
       return player.apply({ type: 'retry', by: entry.by, budget: { steps: entry.limits.steps ?? Infinity } });
+    case 'run.admitted':
+      // After a retry, timers keep their times.
+      return player.run.retriedAt === undefined ? player.apply({ type: 'admitted' }) : undefined;
     case 'run.upgraded': {
       const { log, charts } = player.recording;
       player.chart =
