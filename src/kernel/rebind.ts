@@ -85,10 +85,12 @@ function rebind(
 }
 
 /** Whether starting this step afresh could apply an effect twice. */
-function hasStartedEffect(tx: Transaction, invocation: Invocation): boolean {
+function hasStartedEffect(tx: Transaction, invocation: Invocation, isInside = false): boolean {
   // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
   if (invocation.kind === 'effect' && invocation.retries > 0) return true;
-  if (invocation.tasks.some((id) => mayHaveRun(tx, tx.tasks.get(id)))) return true;
+  // Inside a fan-out or a child even one that only waits counts, because others may have run before it.
+  const counts = (task: Task): boolean => task.effect !== undefined && (isInside || mayHaveRun(tx, task));
+  if (invocation.tasks.some((id) => counts(tx.tasks.get(id)))) return true;
   const jobs = tx.run.stopped?.pending ?? [];
   if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
     return true;
@@ -96,12 +98,11 @@ function hasStartedEffect(tx: Transaction, invocation: Invocation): boolean {
   const inside = frame
     ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
     : itemsOf(tx, invocation);
-  return inside.some((each) => hasStartedEffect(tx, each));
+  return inside.some((each) => hasStartedEffect(tx, each, true));
 }
 
 /** An effect that waits for a claim, or was held before it began, has been given to no driver. */
 function mayHaveRun(tx: Transaction, task: Task): boolean {
-  if (!task.effect) return false;
   return isWork(task) || task.result !== undefined || isEffectInFlight(tx, task);
 }
 

@@ -388,9 +388,9 @@ test('a cancel that found the time budget used up, and so undid nothing, is not 
 });
 
 test('a delay that counts to a fixed time still ends then after a wait for a turn, and is replayed so', async () => {
-  const { open, clock } = cluster();
-  vi.spyOn(Date, 'now').mockImplementation(() => clock.now());
-  onTestFinished(() => vi.restoreAllMocks());
+  const { open, clock, advance } = cluster();
+  const now = vi.spyOn(Date, 'now').mockImplementation(() => clock.now());
+  onTestFinished(() => now.mockRestore());
   const machine = setup({ delays: { due: ({ context }) => context.dueAt - Date.now() } }).createMachine({
     context: ({ input }) => input,
     initial: 'waiting',
@@ -401,9 +401,9 @@ test('a delay that counts to a fixed time still ends then after a wait for a tur
   const [early, late] = [2, 3].map((hours) => clock.now() + hours * 3_600_000);
   await engine.wait((await engine.start('remind', { dueAt: early })).id);
   const { id } = await engine.start('remind', { dueAt: late });
-  await clock.advance('150m');
+  await advance('150m');
   expect((await engine.wait(id)).waitingFor).toMatchObject([{ at: new Date(late).toISOString() }]);
-  await clock.advance('1h');
+  await advance('1h');
   expect((await engine.get(id)).state).toBe('end');
   expect(await backtest({ workflows, from: engine })).toMatchObject({ runs: 2, same: 2 });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
-import { approval, effect, workflow } from 'keelson';
+import { approval, effect, fanOut, workflow } from 'keelson';
 import { openClaims } from '../../src/kernel/claims.ts';
 import { fit } from '../../src/kernel/upgrade.ts';
 import { anyStep, chain, drive, modelStep } from '../support/kernel.ts';
@@ -321,6 +321,14 @@ describe('a migration out of the state of an effect', () => {
     const flow = waitingForKey();
     const answers = openClaims(flow.state).map(({ id }) => ({ id, answer: 'granted', used: 0, usedBy: null }));
     flow.apply({ type: 'answers', answers }, env);
+    expect(fit(toExtra, flow.state)).toEqual(refused);
+  });
+
+  test('is refused if an item waits for its key, as other items may have been applied', () => {
+    const each = pay({ once: ({ amount }) => String(amount) }).pay;
+    const flow = drive(version(chain(['extra', 'pay'], { pay: { input: [{ amount: 5 }] } }), {}, { pay: fanOut({ each, max: 9 }) }), {});
+    flow.apply({ type: 'result', task: flow.tasks()[0].id, result: { type: 'value', value: null } }, env);
+    expect(flow.run.waitingFor).toMatchObject([{ type: 'turn', for: 'once', item: [0] }]);
     expect(fit(toExtra, flow.state)).toEqual(refused);
   });
 
