@@ -51,7 +51,7 @@ function findGrants(tx: Transaction, effect: Invocation): Portion[] | string | u
       candidate,
       (value, index) => isApproved(value, input, isBound) && !grant.replaced?.includes(index),
     );
-    if (found) return withOtherFields(tx, effect, found, grant.asked ?? values[found.index], isBound);
+    if (found) return withOtherGrants(tx, effect, found, grant.asked ?? values[found.index], isBound);
   }
   return undefined;
 }
@@ -81,8 +81,11 @@ function wasShown(tx: Transaction, candidate: Candidate, field: string): boolean
   return !schema || hasField(schema, field);
 }
 
-/** Where one person approved the amount and another the account, the effect needs both, and uses both up. */
-function withOtherFields(
+/**
+ * Where one person approved the amount and another the account, the effect needs both grants, and uses both up.
+ * Gives `main` and the grants for the fields that it leaves open, or else says which of those differ.
+ */
+function withOtherGrants(
   tx: Transaction,
   effect: Invocation,
   main: Portion,
@@ -92,48 +95,63 @@ function withOtherFields(
   const { input } = effect;
   const portions = [main];
   if (!isRecord(input) || !isRecord(asked)) return portions;
-  const settled = new Set<string>();
+  const approved = new Set<string>();
   const changed = new Set<string>();
-  // An approval that differs from the main one is of an earlier draft, or of another payment. Its fields still bind.
-  const inSomeDraft = new Set<string>();
-  const changedSinceDraft = new Set<string>();
-  const isOtherApproval = (grant: Grant, around: readonly Invocation[]): boolean =>
-    !isFrom(grant, main.grant.by?.route) && coversEffect(grant, around);
-  const freeIn = (candidate: Candidate): string[] => {
-    const isBoundToo = boundBy(tx, effect, candidate);
+  const openFieldsOf = (candidate: Candidate): string[] => {
+    const binds = boundBy(tx, effect, candidate);
     return Object.keys({ ...input, ...recordOf(candidate.values[0]) }).filter(
-      (field) => !isBound(field) && !isPresent(asked, field) && !settled.has(field) && isBoundToo(field),
+      (field) => !isBound(field) && !isPresent(asked, field) && !approved.has(field) && binds(field),
     );
   };
-  const narrow: Narrow = ({ sample: grant, all }) => {
-    if (isFrom(grant, main.grant.by?.route)) return NO_GRANTS;
-    return isList(grant.value) || freeIn({ grant, values: [grant.value], first: 0 }).length > 0
-      ? all
-      : NO_GRANTS;
-  };
-  for (const candidate of candidatesFor(tx, effect, isOtherApproval, narrow)) {
-    const free = freeIn(candidate);
-    if (free.length === 0) continue;
+  // A draft disagrees with `main`: it is an earlier version, or another payment. It is not used up, but a field
+  // that drafts have must still be as in one of them.
+  const asInDraft = new Set<string>();
+  const unlikeDraft = new Set<string>();
+
+  for (const candidate of otherApprovals(tx, effect, main.grant, openFieldsOf)) {
+    const open = openFieldsOf(candidate);
+    if (open.length === 0) continue;
+    const { grant, values } = candidate;
     const changesIn = (value: Data): string[] =>
-      free.filter((field) => !equal(own(recordOf(value), field), own(input, field)));
-    const noteChanges = (fields: Set<string>, portion: Portion | undefined): void => {
-      if (portion) for (const field of changesIn(candidate.values[portion.index])) fields.add(field);
-    };
-    const found = findUnused(
+      open.filter((field) => !equal(own(recordOf(value), field), own(input, field)));
+    const isUnchanged = (value: Data): boolean => changesIn(value).length === 0;
+
+    const match = findUnused(
       candidate,
-      (value, index) =>
-        agree(value, asked) && changesIn(value).length === 0 && !candidate.grant.replaced?.includes(index),
+      (value, index) => agree(value, asked) && isUnchanged(value) && !grant.replaced?.includes(index),
     );
-    const other = found ?? findUnused(candidate, (value) => agree(value, asked));
-    if (found) {
-      portions.push(found);
-      for (const field of free) settled.add(field);
-    } else if (other) noteChanges(changed, other);
-    else if (findUnused(candidate, (value) => changesIn(value).length === 0))
-      for (const field of free) inSomeDraft.add(field);
-    else noteChanges(changedSinceDraft, findUnused(candidate, isRecord));
+    if (match) {
+      portions.push(match);
+      addAll(approved, open);
+      continue;
+    }
+    const sameRequest = findUnused(candidate, (value) => agree(value, asked));
+    if (sameRequest) addAll(changed, changesIn(values[sameRequest.index]));
+    else if (findUnused(candidate, isUnchanged)) addAll(asInDraft, open);
+    else {
+      const draft = findUnused(candidate, isRecord);
+      if (draft) addAll(unlikeDraft, changesIn(values[draft.index]));
+    }
   }
-  for (const field of changedSinceDraft) if (!inSomeDraft.has(field)) changed.add(field);
-  const unsettled = [...changed].filter((field) => !settled.has(field));
-  return unsettled.length > 0 ? differs(unsettled) : portions;
+  for (const field of unlikeDraft) if (!asInDraft.has(field)) changed.add(field);
+  const unapproved = [...changed].filter((field) => !approved.has(field));
+  return unapproved.length > 0 ? differs(unapproved) : portions;
+}
+
+/** The grants for an effect from other approvals than that of `main`. Those with no open field may be left out. */
+function otherApprovals(
+  tx: Transaction,
+  effect: Invocation,
+  main: Grant,
+  openFieldsOf: (candidate: Candidate) => readonly string[],
+): Generator<Candidate> {
+  const isOther = (grant: Grant): boolean => !isFrom(grant, main.by?.route);
+  const mayHaveOpenField = (grant: Grant): boolean =>
+    isList(grant.value) || openFieldsOf({ grant, values: [grant.value], first: 0 }).length > 0;
+  const narrow: Narrow = ({ sample, all }) => (isOther(sample) && mayHaveOpenField(sample) ? all : NO_GRANTS);
+  return candidatesFor(tx, effect, (grant, around) => isOther(grant) && coversEffect(grant, around), narrow);
+}
+
+function addAll(set: Set<string>, fields: readonly string[]): void {
+  for (const field of fields) set.add(field);
 }
