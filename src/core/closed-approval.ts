@@ -3,6 +3,7 @@ import { KeelsonError } from './errors.ts';
 import type { Entry, StepPlace } from './log.ts';
 import { parseWaitId, type Run } from './run.ts';
 import { PAGE_BYTES } from './size.ts';
+import { shortened } from './text.ts';
 
 /** How an approval closed. It is in the reply to a decision, and is the `details` of `approval_closed`. */
 export type ClosedApproval = { readonly id: string; readonly runId: string } & (
@@ -161,8 +162,7 @@ export function describeClosing(closed: ClosedApproval): string {
 }
 
 function quoted(value: Data): string {
-  const text = JSON.stringify(value) ?? 'nothing';
-  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+  return shortened(JSON.stringify(value) ?? 'nothing', LONGEST_QUOTE);
 }
 
 export function approvalClosed(closed: ClosedApproval): KeelsonError {

@@ -20,6 +20,9 @@ export type WorstCase = { readonly tokens: Tokens; readonly usd?: number };
 /** What Anthropic multiplies its prices by for `inference_geo: 'us'`, and the clouds theirs for a regional endpoint. */
 export const REGIONAL_FACTOR = 1.1;
 
+/** What a price is multiplied by for a call in a batch. */
+export const BATCH_FACTOR = 0.5;
+
 /** A dated name has the price of the name without the date, and a cloud's name that of Anthropic's own. */
 export function priceOf(prices: Prices, model: string): Price | undefined {
   const listed = own(prices, model) ?? own(prices, undated(model));
@@ -50,6 +53,10 @@ export function scaled(price: Price, factor: number): Price {
 
 export function inputTokens(tokens: Tokens): number {
   return tokens.input + tokens.cacheRead + tokens.cacheWrite;
+}
+
+export function totalTokens(tokens: Tokens): number {
+  return inputTokens(tokens) + tokens.output;
 }
 
 export function cost(tokens: Tokens, price: Price): number {

@@ -1,4 +1,5 @@
 import { KeelsonError } from './errors.ts';
+import { shortened } from './text.ts';
 
 /* What a run is found by: its tenant and its labels. */
 
@@ -47,6 +48,5 @@ export function mentions(texts: readonly string[], search = ''): boolean {
 }
 
 function shortJson(value: unknown): string {
-  const text = value instanceof Promise ? 'a promise' : String(JSON.stringify(value));
-  return text.length > 60 ? `${text.slice(0, 60)}…` : text;
+  return value instanceof Promise ? 'a promise' : shortened(String(JSON.stringify(value)), 60);
 }

@@ -2,6 +2,7 @@ import type { core, ZodType } from 'zod';
 import { type Data, formatPath, toData } from './data.ts';
 import { messageOf } from './errors.ts';
 import { firstIssues, hasManyMembers, ISSUES_KEPT, type RawIssue } from './issues.ts';
+import { shortened } from './text.ts';
 
 export type Schema = ZodType;
 /** A JSON Schema, as a `Model` gets it for an answer or for a tool's arguments. */
@@ -55,9 +56,7 @@ export function parse(
 }
 
 export function toIssue({ path, message }: RawIssue): Issue {
-  const cut = (text: string): string =>
-    text.length > LONGEST_ISSUE ? `${text.slice(0, LONGEST_ISSUE)}…` : text;
-  return { path: cut(formatPath(path)), message: cut(message) };
+  return { path: shortened(formatPath(path), LONGEST_ISSUE), message: shortened(message, LONGEST_ISSUE) };
 }
 
 /** With `partial`, the value may have more issues than these. */

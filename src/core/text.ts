@@ -24,3 +24,8 @@ export function decodeText(bytes: Uint8Array, name = 'The file'): string {
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount.toLocaleString('en-US')} ${amount === 1 ? noun : plural}`;
 }
+
+/** The text up to `longest` characters, with an ellipsis if there was more. */
+export function shortened(text: string, longest: number): string {
+  return text.length > longest ? `${text.slice(0, longest)}…` : text;
+}

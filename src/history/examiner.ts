@@ -1,6 +1,6 @@
 import type { Limits } from '../core/budget.ts';
 import type { ChartStep } from '../core/chart.ts';
-import { inputTokens, type Prices, roundUsd } from '../core/cost.ts';
+import { BATCH_FACTOR, type Prices, roundUsd, totalTokens } from '../core/cost.ts';
 import { type Data, equal, isRecord, withOwnDates } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import { stepAt } from '../core/invokes.ts';
@@ -20,7 +20,7 @@ import { failureIn, limitsMatter } from './replay/results.ts';
 import { changedConversation, changedSetting, firstCall } from './requests.ts';
 
 /** How long a prompt or an `auto` rule may take. */
-const PATIENCE = 30_000;
+const TIMEOUT = 30_000;
 
 /** What a live step's functions are told: the recorded run, at the recorded time. */
 export type Whose = Pick<StepContext, 'now' | 'runId' | 'tenant' | 'startedBy' | 'idempotencyKey'>;
@@ -84,15 +84,15 @@ export class RunExaminer implements Examiner {
       const { usd = 0, tokens } = worstCase(
         { ...entry, schema: undefined, messages },
         this.#options.prices,
-        recording.started.batch ? 0.5 : 1,
+        recording.started.batch ? BATCH_FACTOR : 1,
       );
-      const reserved = { usd, tokens: tokens.input + tokens.output, modelCalls: 1 };
+      const reserved = { usd, tokens: totalTokens(tokens), modelCalls: 1 };
       const name = (['usd', 'tokens', 'modelCalls'] as const).find((each) => exceeds(each, reserved[each]));
       if (name) throw changed(entry.state, 'outcome', 'goes on', `stops at budget.${name}`);
       used.modelCalls++;
     } else if (entry.type === 'model.answered' || entry.type === 'model.failed') {
       used.usd += entry.usd;
-      used.tokens += inputTokens(entry.tokens) + entry.tokens.output;
+      used.tokens += totalTokens(entry.tokens);
     } else if (entry.type === 'step.finished' || entry.type === 'step.failed') {
       const invocation = recording.invocations.get(entry.invocation);
       if (!invocation || isContainer(invocation) || invocation.traits.gate === 'approval') return;
@@ -208,8 +208,8 @@ export class RunExaminer implements Examiner {
     const late = new Promise<never>((_, reject) => {
       timer = setTimeout(() => {
         controller.abort();
-        reject(new Error(`It took over ${PATIENCE / 1000} s.`));
-      }, PATIENCE);
+        reject(new Error(`It took over ${TIMEOUT / 1000} s.`));
+      }, TIMEOUT);
     });
     try {
       return await Promise.race([

@@ -1,5 +1,5 @@
 import { statesAround } from '../core/chart-states.ts';
-import { inputTokens, roundUsd } from '../core/cost.ts';
+import { roundUsd, totalTokens } from '../core/cost.ts';
 import { type Data, isRecord } from '../core/data.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import type { Traits } from '../core/step.ts';
@@ -163,9 +163,9 @@ export class LogReader {
   /** An item has its fan-out's state and one more index. A child's step has the child's key in front. */
   #containerAround({ state, item }: StepPlace): Invocation | undefined {
     if (this.#containers.size === 0) return undefined;
-    const fanOut = item && this.#containers.get(placeKey(state, item.slice(0, -1)));
+    const fanOut = item && this.#containers.get(containerKey(state, item.slice(0, -1)));
     const child = statesAround(state).at(-1);
-    return fanOut ?? (child === undefined ? undefined : this.#containers.get(placeKey(child, item)));
+    return fanOut ?? (child === undefined ? undefined : this.#containers.get(containerKey(child, item)));
   }
 
   #setStatus(invocation: Invocation, entry: Entry, status: Invocation['status']): void {
@@ -185,7 +185,7 @@ export class LogReader {
       invocation.traits = traitsOfKind(entry.kind);
       invocation.input = entry.input;
       if (isContainer(invocation) && entry.parent === undefined)
-        this.#containers.set(placeKey(invocation.state, invocation.item), invocation);
+        this.#containers.set(containerKey(invocation.state, invocation.item), invocation);
     } else if (entry.type === 'approval.requested') {
       invocation.asked = entry.input;
     } else if (entry.type === 'step.reused') {
@@ -196,14 +196,14 @@ export class LogReader {
         invocation.models = [...invocation.models, entry.model];
       for (let each: Invocation | undefined = invocation; each; each = each.parent) {
         each.calls++;
-        each.tokens += inputTokens(entry.tokens) + entry.tokens.output;
+        each.tokens += totalTokens(entry.tokens);
         each.usd = roundUsd(each.usd + entry.usd);
       }
     }
   }
 }
 
-function placeKey(state: string, item: readonly number[] = []): string {
+function containerKey(state: string, item: readonly number[] = []): string {
   return `${item.join()} ${state}`;
 }
 

@@ -1,6 +1,7 @@
 import { KeelsonError } from '../core/errors.ts';
 import { placeLabel } from '../core/run.ts';
 import { suggest } from '../core/suggest.ts';
+import { count } from '../core/text.ts';
 import type { Invocation } from './invocations.ts';
 
 /* Finding the invocation that a person means by a state and a number. */
@@ -29,9 +30,8 @@ export function pickVisit(there: readonly Invocation[], nth: number | undefined,
   const hasFailed = ({ entries }: Invocation): boolean => entries.some(({ type }) => type === 'step.failed');
   const chosen = nth === undefined ? (there.findLast(hasFailed) ?? there.at(-1)) : there[nth - 1];
   if (chosen) return chosen;
-  const has = `${there.length} ${there.length === 1 ? 'invocation' : 'invocations'}`;
   throw new KeelsonError(
     'invalid_request',
-    `There is no visit ${nth}: the run has ${has} in ${place}, counted from 1.`,
+    `There is no visit ${nth}: the run has ${count(there.length, 'invocation')} in ${place}, counted from 1.`,
   );
 }

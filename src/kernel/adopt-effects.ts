@@ -1,3 +1,4 @@
+import { itemStep } from '../core/chart.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { markUncertain } from './effects.ts';
 import { findStep } from './lookup.ts';
@@ -42,9 +43,8 @@ function routeOf(workflow: Workflow, { route, step }: Invocation): readonly stri
 function routesTo(workflow: Workflow, step: string, depth: number): string[][] {
   return [...workflow.invokes.values()].flatMap((invoke) => {
     if (depth === 1) return invoke.name === step ? [[invoke.key]] : [];
-    let { traits } = invoke.step;
-    while (traits.fanOut) traits = traits.fanOut.each.traits;
-    return traits.child ? routesTo(traits.child, step, depth - 1).map((rest) => [invoke.key, ...rest]) : [];
+    const { child } = itemStep(invoke.step).traits;
+    return child ? routesTo(child, step, depth - 1).map((rest) => [invoke.key, ...rest]) : [];
   });
 }
 

@@ -17,7 +17,7 @@ import type { RunState, Task } from './state.ts';
 import { resume } from './steps.ts';
 import { removeTask, renewTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { isOpenAsk, placeOf, shownFailure } from './view.ts';
+import { expiryOf, isOpenAsk, placeOf, shownFailure } from './view.ts';
 
 const ANONYMOUS = 'anonymous';
 /** How many repeats of one decision are logged. */
@@ -28,7 +28,8 @@ const UNKNOWN_DECIDER = '';
 export function toApproval(tx: Transaction, { id, owner, command, createdAt, failures }: Task): Approval {
   const invocation = tx.invocations.get(owner);
   const { why, approval, signing } = stepOf(tx.workflow, invocation).traits;
-  const { expiresAt, signedBy = [], edited } = askOf(command);
+  const ask = askOf(command);
+  const { signedBy = [], edited } = ask;
   const { input } = invocation;
   const byPerson = editedFields(input, edited);
   return {
@@ -53,7 +54,7 @@ export function toApproval(tx: Transaction, { id, owner, command, createdAt, fai
     modelWritten: modelWrittenFields(invocation).filter((field) => !byPerson.includes(field)),
     failures: listedFailures(tx, invocation, failures).map(shownFailure),
     createdAt: isoTime(createdAt),
-    expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
+    expiresAt: expiryOf(ask),
   };
 }
 
@@ -195,13 +196,7 @@ function notOpen({ run, base, entries }: Transaction, task: number): KeelsonErro
   const id = waitId(run.id, task);
   const asked = base.tasks[task];
   if (asked?.command.type === 'ask' && isOpenAsk(asked)) {
-    const { expiresAt } = asked.command;
-    const request = {
-      id,
-      invocation: asked.owner,
-      expiresAt: expiresAt === undefined ? null : isoTime(expiresAt),
-    };
-    const closed = closingIn(entries, request);
+    const closed = closingIn(entries, { id, invocation: asked.owner, expiresAt: expiryOf(asked.command) });
     if (closed) return approvalClosed(closed);
   }
   const earlier = run.decisions[task];

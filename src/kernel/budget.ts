@@ -1,4 +1,4 @@
-import { inputTokens, priceOf, roundUsd, type WorstCase } from '../core/cost.ts';
+import { BATCH_FACTOR, inputTokens, priceOf, roundUsd, totalTokens, type WorstCase } from '../core/cost.ts';
 import { digest } from '../core/digest.ts';
 import type { Failure } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
@@ -12,10 +12,6 @@ import { awaitsClaims, useClaims } from './claims.ts';
 import { claimSpend, spendQuotas } from './spend.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
-
-const BATCH_FACTOR = 0.5;
-
-const total = (tokens: Tokens): number => inputTokens(tokens) + tokens.output;
 
 export function overBudget(limit: string, message: string): Failure {
   return {
@@ -47,7 +43,7 @@ export function releaseCalls(
   const reserved = { usd: 0, tokens: 0, calls: 0 };
   const reserve = (worst: WorstCase): void => {
     reserved.usd += worst.usd ?? 0;
-    reserved.tokens += total(worst.tokens);
+    reserved.tokens += totalTokens(worst.tokens);
     reserved.calls++;
   };
   for (const call of calls) if (call.status === 'active' && call.reserved) reserve(call.reserved);
@@ -75,10 +71,10 @@ function doesNotFit(
     return overBudget('modelCalls', `All ${limits.modelCalls} model calls are used.`);
   }
   const tokens = usage.inputTokens + usage.outputTokens;
-  if (limits.tokens !== null && tokens + reserved.tokens + total(worst.tokens) > limits.tokens) {
+  if (limits.tokens !== null && tokens + reserved.tokens + totalTokens(worst.tokens) > limits.tokens) {
     return overBudget(
       'tokens',
-      `The next call could take ${total(worst.tokens)} tokens, and ${tokens} of ${limits.tokens} are used.`,
+      `The next call could take ${totalTokens(worst.tokens)} tokens, and ${tokens} of ${limits.tokens} are used.`,
     );
   }
   if (limits.usd === null && !shared?.spend.length) return undefined;

@@ -1,4 +1,3 @@
-import { isoTime } from '../core/clock.ts';
 import { waitId } from '../core/run.ts';
 import { awaitBatch, isInBatch } from './batch.ts';
 import { dropCall } from './budget.ts';
@@ -6,6 +5,7 @@ import { awaitsClaims } from './claims.ts';
 import { findStep } from './lookup.ts';
 import type { Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
+import { expiryOf } from './view.ts';
 
 type NewTask = Pick<Task, 'owner' | 'slot' | 'command'> & Partial<Omit<Task, 'id'>>;
 
@@ -30,12 +30,11 @@ export function addTask(tx: Transaction, fields: NewTask): Task {
   }
   const invocation = tx.invocations.update(owner, { tasks: [...tx.invocations.get(owner).tasks, id] });
   if (command.type === 'ask' && task.status === 'active') {
-    const expiresAt = command.expiresAt === undefined ? null : isoTime(command.expiresAt);
     tx.logStep(invocation, {
       type: 'approval.requested',
       id: waitId(tx.run.id, id),
       input: command.edited ?? invocation.input,
-      expiresAt,
+      expiresAt: expiryOf(command),
     });
   }
   return task;

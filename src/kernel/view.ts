@@ -43,6 +43,11 @@ export function isOpenAsk(task: Task): boolean {
   return task.status === 'active' && task.command.type === 'ask';
 }
 
+/** When an approval request expires, as users see it. */
+export function expiryOf({ expiresAt }: { readonly expiresAt?: number }): string | null {
+  return expiresAt === undefined ? null : isoTime(expiresAt);
+}
+
 export function idempotencyKey(run: Pick<RunState, 'id'>, invocation: Invocation): string {
   return `${run.id}-${invocation.id}`;
 }
@@ -185,10 +190,7 @@ function waitOf(run: RunState, task: Task): Wait | undefined {
   if (task.batch?.pollAt)
     return { type: 'timer', ...place, at: isoTime(task.batch.pollAt), retry: false, batch: true };
   const id = waitId(run.id, task.id);
-  if (command.type === 'ask') {
-    const expiresAt = command.expiresAt === undefined ? null : isoTime(command.expiresAt);
-    return { type: 'approval', ...place, id, expiresAt };
-  }
+  if (command.type === 'ask') return { type: 'approval', ...place, id, expiresAt: expiryOf(command) };
   const resumes = invocation.abandoned
     ? 'never'
     : run.stopped && (run.stopped.pending ? 'on_retry' : 'never');

@@ -6,7 +6,8 @@ import { fieldTaint, isUnseen, type Part, type Taint, unseenParts } from './tain
 /** A part of a function's arguments that it used. One inside a list has no `path`, and is never taken for a copy. */
 export type Read = Tainted & { readonly path?: readonly string[]; readonly unseen: readonly Part[] };
 
-type Call = {
+/** A call of one of a chart's functions, and how to repeat it. */
+export type Call = {
   readonly args: TaintedRecord;
   readonly result: Data;
   readonly run: (args: DataRecord) => unknown;

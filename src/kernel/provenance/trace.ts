@@ -1,7 +1,7 @@
 import { type Data, type DataRecord, equal, isList, isRecord, own, put } from '../../core/data.ts';
-import { append, copiedByName, fieldsIn, rearranged, type Tainted, type TaintedRecord } from './copies.ts';
+import { append, copiedByName, fieldsIn, rearranged, type Tainted } from './copies.ts';
 import { ownKeys } from './keys.ts';
-import { type Read, watchReads } from './reads.ts';
+import { type Call, type Read, watchReads } from './reads.ts';
 import type { Source } from './source.ts';
 import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } from './taint.ts';
 
@@ -16,15 +16,8 @@ import { deriver, fieldTaint, type NewId, type Part, recordTaint, type Taint } f
  * A copy keeps its taint. Anything else is computed from all the unseen values that were read.
  */
 
-export type Call = {
-  readonly args: TaintedRecord;
-  readonly result: Data;
-  readonly run: (args: DataRecord) => unknown;
-  readonly source: Source;
-};
-
-export function traceCall(call: Call, newId: NewId): Taint {
-  const { args, result, run, source } = call;
+export function traceCall(call: Call, source: Source, newId: NewId): Taint {
+  const { args, result, run } = call;
   if (!args.taint || result === undefined) return undefined;
   const whole = typeof result === 'object' && result !== null && findObject(args, result, 3);
   if (whole) return whole.taint;

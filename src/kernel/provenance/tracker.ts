@@ -65,10 +65,7 @@ export class Tracker {
     }
     const run = ({ context, event, input, params: changed }: DataRecord): unknown =>
       code(event === undefined ? { ...args, input } : { ...args, context, event }, changed);
-    return traceCall(
-      { args: this.#tainted(args, params), result: value, run, source: sourceOf(code) },
-      this.#newId,
-    );
+    return traceCall({ args: this.#tainted(args, params), result: value, run }, sourceOf(code), this.#newId);
   }
 
   closure(code: unknown, args: Args, params: unknown, outer?: Closure): Closure {
