@@ -14,7 +14,7 @@ const PAGE = 500;
 type Source = { runs(filter: RunFilter): Promise<Page<RunSummary>>; get(id: string): Promise<Run> };
 
 /** Whether the verb may be for this run, as far as a list tells. */
-export function mayApply(verb: BulkVerb, { status, ending }: RunSummary): boolean {
+function mayApply(verb: BulkVerb, { status, ending }: RunSummary): boolean {
   return verb === 'cancel' ? status !== 'done' : ending === 'error' || ending === 'stopped';
 }
 
@@ -26,19 +26,18 @@ function applies(verb: BulkVerb, run: Run): boolean {
 export async function* runsTo(verb: BulkVerb, source: Source, filter: RunFilter): AsyncGenerator<RunSummary> {
   for (let cursor: string | null | undefined; cursor !== null;) {
     const page: Page<RunSummary> = await source.runs({ ...filter, cursor, limit: PAGE });
-    for (const run of page.items.filter((each) => mayApply(verb, each))) {
-      // Only the whole run says whether it can be retried. One that cannot be read is counted, and then reported.
-      if (
-        verb === 'cancel' ||
-        (await source.get(run.id).then(
-          ({ retryable }) => retryable,
-          () => true,
-        ))
-      )
-        yield run;
-    }
+    for (const run of page.items.filter((each) => mayApply(verb, each)))
+      if (verb === 'cancel' || (await isRetryable(source, run.id))) yield run;
     cursor = page.next;
   }
+}
+
+/** Only the whole run says. One that cannot be read is counted, and then reported. */
+function isRetryable(source: Source, id: string): Promise<boolean> {
+  return source.get(id).then(
+    ({ retryable }) => retryable,
+    () => true,
+  );
 }
 
 /** Why a run that was counted must be left alone, if it has moved on since. */

@@ -4,7 +4,7 @@ import { shortened } from './text.ts';
 /* What a run is found by: its tenant and its labels. */
 
 export const MAX_LABELS = 50;
-export const LONGEST_LABEL = 200;
+const LONGEST_LABEL = 200;
 
 /** A colon ends the tenant in `<workflow>@<tenant>:<key>`. */
 const TENANT = /^[^\s:\p{C}]{1,100}$/u;

@@ -1,5 +1,7 @@
 import { type Data, isRecord } from './data.ts';
 
+/* The part of omit.ts that a browser can load. */
+
 /** With `omit`, a list leaves out each value whose JSON is larger. */
 export const LARGE_BYTES = 16_384;
 

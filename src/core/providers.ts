@@ -5,7 +5,7 @@ import type { Model } from './model.ts';
 export type Providers = { readonly model: Model; readonly providers?: Readonly<Record<string, Model>> };
 
 /** A model's client, and the name that the client knows it by. `prefix` is what was taken off, with its slash. */
-export type Route = { readonly client: Model; readonly prefix: string; readonly name: string };
+type Route = { readonly client: Model; readonly prefix: string; readonly name: string };
 
 export function routeOf({ model, providers = {} }: Providers, name: string): Route {
   const prefix = name.slice(0, name.indexOf('/') + 1);

@@ -19,7 +19,7 @@ import { isRefusal } from './replay/results.ts';
 import { pickVisit, visitsTo } from './visits.ts';
 
 /** `point` is the source's invocation at which the fork begins. */
-export type ForkPlan = { readonly point: Invocation; readonly input: Extract<Input, { type: 'fork' }> };
+type ForkPlan = { readonly point: Invocation; readonly input: Extract<Input, { type: 'fork' }> };
 
 /** Builds the past of a fork, by replaying its source under today's code. `run` is the new run's identity. */
 export async function planFork(
@@ -31,7 +31,7 @@ export async function planFork(
   const { all } = recording.invocations;
   const asked = pickVisit(visitsTo(all, at), visit, at);
   const point = beforeApprovals(workflow, all, asked);
-  const given = output === undefined ? undefined : { value: validOutput(workflow, asked, point, output) };
+  const given = output === undefined ? undefined : { value: givenOutput(workflow, asked, point, output) };
   if (!repeatEffects) refuseAppliedEffects(workflow, recording, point, asked);
 
   const past = await replay(workflow, recording, { until: point, ...run });
@@ -121,7 +121,7 @@ function mayFollow(states: States, path: string, name: string): boolean {
   return later.some(({ invokes }) => invokes.some(({ step }) => has(step)));
 }
 
-function validOutput(workflow: Workflow, asked: Invocation, point: Invocation, output: unknown): Data {
+function givenOutput(workflow: Workflow, asked: Invocation, point: Invocation, output: unknown): Data {
   const place = placeLabel(asked);
   const refuse = (why: string): KeelsonError =>
     new KeelsonError('invalid_request', `The output of ${place} cannot be given: ${why}`);

@@ -9,7 +9,7 @@ import type { Traits } from '../core/step.ts';
 export type InvocationEntry = Extract<Entry, StepPlace>;
 
 /** The traits that a log tells of a step. */
-export type LoggedTraits = Pick<Traits, 'gate'> & {
+type LoggedTraits = Pick<Traits, 'gate'> & {
   readonly [Trait in 'model' | 'effect' | 'fanOut' | 'child']?: true;
 };
 
@@ -221,7 +221,7 @@ export function invocationsIn(entries: readonly Entry[]): Invocation[] {
 }
 
 /** An invocation, and all that ran inside it. */
-export function withInner(outer: Invocation): Invocation[] {
+function withInner(outer: Invocation): Invocation[] {
   return [outer, ...outer.inner.flatMap(withInner)];
 }
 

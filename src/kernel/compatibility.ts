@@ -13,13 +13,12 @@ export function incompatibility(tx: Transaction, frame: Frame, workflow: Workflo
 }
 
 export function statesIncompatibility({ chart }: Workflow, active: readonly string[]): string | undefined {
-  for (const path of ['', ...active]) {
-    const state = chart.states.find((each) => each.path === path);
-    if (!state) return `state "${path}" is gone`;
+  const gone = active.find((path) => !chart.states.some((state) => state.path === path));
+  if (gone) return `state "${gone}" is gone`;
+  for (const state of chart.states.filter(({ path }) => path === '' || active.includes(path))) {
+    const { path } = state;
     const inside = chart.states.filter((each) => each.parent === path && each.type !== 'history');
     const missing = inside.filter((each) => !active.includes(each.path));
-    const gone = active.find((each) => !chart.states.some((other) => other.path === each));
-    if (gone) return `state "${gone}" is gone`;
     if (state.type === 'parallel' && missing[0]) return `region "${missing[0].path}" is new`;
     if (state.type === 'compound' && inside.length - missing.length !== 1)
       return `the states inside "${path}" have changed`;

@@ -21,7 +21,7 @@ const KEY_CHARACTERS = 200;
 const MANY = 64;
 
 /** Grants that differ only in their item and in the values of their fields. */
-export class GrantGroup {
+class GrantGroup {
   /** Stands for all of them in whatever they have in common. */
   readonly sample: Grant;
   readonly all = new Set<Grant>();

@@ -121,7 +121,7 @@ export type Change = {
   readonly stop: readonly number[];
   readonly opened: readonly Approval[];
   readonly closed: readonly string[];
-  /** Approvals that stay open, and have gained a signature. */
+  /** Approvals that stay open and have changed: by a signature, or by an upgrade that renamed their state. */
   readonly signed: readonly Approval[];
   readonly claims: readonly ClaimChange[];
   /** The chart's custom actions, to run after the commit, at most once. */

@@ -10,7 +10,7 @@ import type { ChartFunction } from './provenance/tracker.ts';
  */
 
 /** An `assign`, or the `params` of one of the instrumentation's marks. */
-export type ShortcutAction = { readonly assign: ChartFunction } | { readonly mark: unknown };
+type ShortcutAction = { readonly assign: ChartFunction } | { readonly mark: unknown };
 
 /** A whole macrostep: its actions in order, and the active states after it. */
 export type Shortcut = { readonly actions: readonly ShortcutAction[]; readonly active: readonly string[] };

@@ -112,7 +112,7 @@ export type Invocation = Place & {
 export type StepName = Pick<Invocation, 'id' | 'state' | 'item' | 'step'>;
 
 /** A chart's delayed event, for the frame `to`. `name` is what `cancel` knows it by. */
-export type Delay = {
+type Delay = {
   readonly type: 'delay';
   readonly at: number;
   readonly event: Data;
@@ -137,7 +137,7 @@ export type Task = {
   readonly status: 'active' | 'held' | 'uncertain';
   readonly createdAt: number;
   readonly crashes: number;
-  /** Set on an effect's task, which is never aborted because its state was left. */
+  /** Set on an effect's task, which is never aborted because its state was left. `once` here means not idempotent. */
   readonly effect?: 'idempotent' | 'once';
   /** It repeats an attempt at an effect that was interrupted, and may have been applied. */
   readonly repeats?: true;
@@ -219,7 +219,10 @@ export type RunState = {
   readonly forkedBy?: string;
   /** It, or a fork that it comes from, was made with `repeatEffects`. Only shown: `family` decides. */
   readonly repeatEffects?: true;
-  /** It has been forked, or is a fork. Until it has `won` this quota, it must claim it for an irreversible effect. One that `repeats` cannot lose. */
+  /**
+   * It has been forked, or is a fork. Until it has `won` this quota, it must claim it for an irreversible effect.
+   * One that `repeats` goes on even if it is refused.
+   */
   readonly family?: { readonly quota: string; readonly won?: true; readonly repeats?: true };
   /** Those that it was started with, and those that its workflow has computed. */
   readonly labels?: readonly string[];
@@ -258,10 +261,16 @@ export type RunState = {
   readonly origins?: number;
   /** Equal to `seq` while every change has followed taints. A worker of an older Keelson leaves it behind. */
   readonly trackedTo?: number;
-  /** The digest of what came with each event key, and of each decision, by its approval's task and any signer. */
+  /** By key, the digest of the event that came with it. */
   readonly eventKeys: Readonly<Record<string, string>>;
+  /**
+   * What tells a repeated decision from a new one. `<task>` is an approval request's.
+   * - `<task>`: `approve` or `reject`, and unless its people are named, a space and the digest of the value.
+   * - `<task> <digest of a person and their decision>`: the request that holds their signature.
+   * - `<task> replaced`: the request that an edit opened in its place.
+   */
   readonly decisions: Readonly<Record<string, string>>;
-  /** By the same task, a digest of the name and comment of the decision, and of each logged repeat. */
+  /** By task, a digest of the name and comment of the decision, and of each logged repeat. */
   readonly deciders?: ById<readonly string[]>;
 
   /** By task, effect attempts that timed out or were settled. A late result of one is only logged. */

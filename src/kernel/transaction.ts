@@ -11,7 +11,7 @@ import type { ById, Frame, Invocation, Job, RunState, StepName, Task } from './s
 const UNTOUCHED: ReadonlySet<number> = new Set();
 
 /** Rows by id, copied on write, so that the state they came from is not mutated. */
-export class Table<Row extends { readonly id: number }> {
+class Table<Row extends { readonly id: number }> {
   #rows: Record<number, Row>;
   #touched: Set<number> | undefined;
   #all: readonly Row[] | undefined;

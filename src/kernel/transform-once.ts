@@ -20,7 +20,7 @@ import { coversEffect, isGranted } from './use-grant.ts';
  */
 
 /** How to parse a step's input. With no `schema` it is taken as it is. */
-export type Reading = { readonly schema: Schema | undefined; readonly refusal?: Failure };
+type Reading = { readonly schema: Schema | undefined; readonly refusal?: Failure };
 
 export function readingOf(tx: Transaction, invocation: Invocation, traits: Traits): Reading {
   const { input: schema, effect } = traits;

@@ -1,7 +1,7 @@
 import { type Data, isList, isRecord } from '../core/data.ts';
 import { eachLeaf } from '../core/leaves.ts';
 
-export type Watched = {
+type Watched = {
   /** Equal to the value, and as frozen. */
   readonly view: Data;
   /** The paths of the leaves read so far, in every element of a list, and for which `counts` holds. */

@@ -3,7 +3,7 @@ import type { Trigger } from '../core/chart.ts';
 import { parseDuration } from '../core/duration.ts';
 
 /** A transition of XState's, with the id that the chart and the log know it by. */
-export type NodeTransition = {
+type NodeTransition = {
   readonly id: string;
   readonly trigger: Trigger;
   readonly definition: AnyTransitionDefinition;

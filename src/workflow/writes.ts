@@ -10,7 +10,7 @@ export type Write =
   /** A function that may write any field: that of an `assign`, or of an `enqueueActions`. */
   | { readonly type: 'opaque'; readonly code: unknown };
 
-export type NamedActions = AnyStateMachine['implementations']['actions'];
+type NamedActions = AnyStateMachine['implementations']['actions'];
 
 /** The writes among a state's or a transition's actions, in order. */
 export function writesIn(actions: unknown, named: NamedActions): Write[] {

@@ -4,7 +4,7 @@ import { memoize } from '../../core/memoize.ts';
 import { type Place, placeLabel } from '../../core/run.ts';
 
 /** A chart's change of state. `from` and `to` are whole paths, with a child's prefix. */
-export type Move = {
+type Move = {
   readonly type: 'move';
   readonly chart: string;
   readonly from: readonly string[];

@@ -60,7 +60,7 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       catchUp();
       return replayEvent(player, entry);
     case 'run.cancelled':
-      if (isInLine(player)) player.doubt ??= 'It was cancelled while it waited for its turn.';
+      if (lacksTurnSinceRetry(player)) player.doubt ??= 'It was cancelled while it waited for its turn.';
       // What is due is applied before the input that finds it so, and the run does not end between the two.
       if (player.ahead.first?.type === 'run.ended' && player.recording.log[entry.seq - 2]?.at === entry.at)
         player.doubt ??= 'It was cancelled in the very change in which it came to its end.';
@@ -69,7 +69,7 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
     case 'run.retried':
       catchUp();
       if (player.run.batch) player.doubt ??= 'One retry of a run with batches covers several failures.';
-      else if (isInLine(player)) player.doubt ??= 'It was retried, and has not had its turn since.';
+      else if (lacksTurnSinceRetry(player)) player.doubt ??= 'It was retried, and has not had its turn since.';
       return player.apply({ type: 'retry', by: entry.by, budget: { steps: entry.limits.steps ?? Infinity } });
     case 'run.admitted':
       // After a retry, timers keep their times.
@@ -91,8 +91,8 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
   }
 }
 
-/** Whether the run's last start or retry, up to this entry, is followed by no turn before it is cancelled. */
-function isInLine({ today, recording: { log }, entry }: Player): boolean {
+/** Whether the run has been retried by this entry, and then had no turn before a cancel or the log's end. */
+function lacksTurnSinceRetry({ today, recording: { log }, entry }: Player): boolean {
   if (!today.concurrency) return false;
   const since = log.findLastIndex(({ seq, type }) => seq <= entry.seq && type === 'run.retried');
   const next = log.slice(since + 1).find(({ type }) => type === 'run.admitted' || type === 'run.cancelled');
@@ -167,7 +167,7 @@ function replayLate(player: Player, entry: Of<'effect.late'>): void {
   const paired = player.paired(entry.invocation);
   if (!player.run.stopped && player.nextEnd?.error?.code === 'cancelled')
     player.doubt ??= 'The log does not say whether the run had been stopped when an effect gave its result.';
-  if (!player.run.stopped || paired?.task?.status === 'held' || !paired?.task) return;
+  if (!player.run.stopped || !paired?.task || paired.task.status === 'held') return;
   if (player.recording.log.some(({ seq, type }) => seq > entry.seq && type === 'run.retried'))
     player.doubt ??=
       'An effect ended while the run was stopped, and the order of what followed is not recorded.';

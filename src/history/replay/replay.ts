@@ -33,7 +33,7 @@ export interface Examiner {
   runAuto(player: Player, paired: Paired, recorded: boolean): Promise<boolean>;
 }
 
-export type ReplayOptions = {
+type ReplayOptions = {
   /** Without one, results, rules and timers are all taken from the log. */
   readonly examiner?: () => Examiner;
   /** Stops just before this invocation starts. */

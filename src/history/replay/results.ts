@@ -12,9 +12,9 @@ import { reparse } from './stand-ins.ts';
 /** The failures that the kernel gives before a step runs. */
 const REFUSALS: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
 
-export type Outcome = StepEnd | Extract<Entry, { type: 'effect.late' }>;
+type ResultEntry = StepEnd | Extract<Entry, { type: 'effect.late' }>;
 
-export function failureIn(entry: Outcome): Failure | undefined {
+export function failureIn(entry: ResultEntry): Failure | undefined {
   return entry.type === 'step.finished' ? undefined : entry.error;
 }
 
@@ -23,7 +23,7 @@ export function isRefusal({ code }: Failure): boolean {
 }
 
 /** A step's recorded result, as the kernel takes it. Throws if today's step could not have given it. */
-export function recordedResult(player: Player, { recorded, running, step }: Paired, entry: Outcome): Ended {
+export function recordedResult(player: Player, { recorded, running, step }: Paired, entry: ResultEntry): Ended {
   const failure = failureIn(entry);
   if (failure) return { type: 'failure', failure, advice: { retry: false } };
   const { output, gate, model } = step.traits;

@@ -69,7 +69,7 @@ export type IsOwnKey = (key: string, content: Data) => boolean;
 /** Above this many fields of one name, comparing each with each would be quadratic. */
 export const MAX_NAMESAKES = 64;
 
-export type Field = Tainted & { readonly name: string };
+type Field = Tainted & { readonly name: string };
 
 /** The fields of a value at any depth, but for those that are records. */
 export function fieldsIn(given: Tainted, name = '', fields: Field[] = []): Field[] {

@@ -14,7 +14,7 @@ export type Call = {
 };
 
 /** `embedded` are the records that it put in its result whole. */
-export type Reads = { readonly reads: readonly Read[]; readonly embedded: readonly Read[] };
+type Reads = { readonly reads: readonly Read[]; readonly embedded: readonly Read[] };
 
 /** Runs a function on proxies of its arguments. If it behaves otherwise on them, it may have read anything. */
 export function watchReads({ args, result, run }: Call): Reads {

@@ -9,7 +9,7 @@ import type { Source } from '../../core/provenance.ts';
  */
 
 /** The model steps behind a value: their states, and their models' families. */
-export type Authors = { readonly from: readonly string[]; readonly models: readonly string[] };
+type Authors = { readonly from: readonly string[]; readonly models: readonly string[] };
 
 /** One model step's output, or one value that was computed from unseen ones. Copies share their origin. */
 export type Origin = Authors & {

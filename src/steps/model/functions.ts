@@ -11,7 +11,7 @@ import { appearsIn, firstMessage } from './transcript.ts';
 type Given = (value: unknown, ctx: StepContext & Readonly<Record<string, unknown>>) => unknown;
 
 /** The user's side of a model step. */
-export type UserCode = {
+type UserCode = {
   readonly output: Schema;
   readonly prompt: Given;
   readonly offline?: Given;
