@@ -61,7 +61,15 @@ const OPTIONS = {
  * It writes nothing, and runs no effect.
  *
  * @example
- * const { changed } = await backtest({ workflows: [refund], from: sqlite('runs.db') });
+ * ```ts
+ * import { sqlite, type Workflow } from 'keelson';
+ * import { backtest } from 'keelson/testing';
+ *
+ * declare const refund: Workflow;
+ *
+ * const { changed } = await backtest({ workflows: [refund], from: sqlite('runs.db'), filter: { limit: 500 } });
+ * for (const { id, state, before, after } of changed) console.log(id, state, before, after);
+ * ```
  */
 export async function backtest(options: BacktestOptions): Promise<Backtest> {
   checkOptions('backtest()', options, OPTIONS, 'invalid_request');

@@ -12,7 +12,22 @@ import { PRICES } from './model/prices.ts';
 /** What `createEngine` takes. An engine that runs no steps needs no `deps`. */
 export type EngineOptions = LocalOptions & ({ readonly worker: 'none' } | NeededDeps);
 
-/** Opens the store and starts working on its runs. Call `close` to stop. */
+/**
+ * Opens the store and starts working on its runs. Call `close` to stop.
+ *
+ * @example
+ * ```ts
+ * import { createEngine, sqlite, type Workflow } from 'keelson';
+ *
+ * declare const refund: Workflow;
+ *
+ * const engine = await createEngine({ workflows: [refund], store: sqlite('runs.db') });
+ * const { id } = await engine.start('refund', { email: 'Please refund order 1042.' }, { key: 'T-17' });
+ * const { status, outcome, waitingFor } = await engine.wait(id);
+ * console.log(status, outcome, waitingFor);
+ * await engine.close();
+ * ```
+ */
 export function createEngine(options: EngineOptions): Promise<Engine> {
   return createLocalEngine(options);
 }

@@ -251,7 +251,13 @@ export interface Engine {
    * Starts a new run at one of this run's steps, under today's code, with the earlier results reused.
    *
    * @example
-   * await engine.fork('refund:T-17', { at: 'triaging', output: { kind: 'refund', amount: 40 } });
+   * ```ts
+   * import type { Engine } from 'keelson';
+   *
+   * declare const engine: Engine;
+   *
+   * const fork = await engine.fork('refund:T-17', { at: 'triaging', output: { kind: 'refund', amount: 40 } });
+   * ```
    */
   fork(id: string, options: ForkOptions): Promise<Run>;
   /** What a workflow's runs have done in each state. The workflow need not be loaded. */

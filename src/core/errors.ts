@@ -46,7 +46,23 @@ export type ErrorCode =
   | 'state_too_large'
   | 'internal';
 
-/** What Keelson throws. The message says what went wrong, where, and how to fix it. */
+/**
+ * What Keelson throws. The message says what went wrong, where, and how to fix it.
+ *
+ * @example
+ * ```ts
+ * import { type Engine, KeelsonError } from 'keelson';
+ *
+ * declare const engine: Engine;
+ *
+ * try {
+ *   await engine.send('order:1042', { type: 'shipped' });
+ * } catch (error) {
+ *   if (!(error instanceof KeelsonError) || error.code !== 'event_not_accepted') throw error;
+ *   console.warn(error.message);
+ * }
+ * ```
+ */
 export class KeelsonError extends Error {
   override readonly name = 'KeelsonError';
   readonly code: ErrorCode;

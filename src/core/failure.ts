@@ -49,7 +49,18 @@ export const OUTAGES: readonly FailureCode[] = ['model_unavailable', 'model_reje
 /** What an invoke's `onError` receives as `event.error`. */
 export type Failure = { readonly code: FailureCode; readonly message: string; readonly details?: Data };
 
-/** Reads the failure out of an `onError` event. */
+/**
+ * Reads the failure out of an `onError` event.
+ *
+ * @example
+ * ```ts
+ * import { failure } from 'keelson';
+ * import { assign } from 'xstate';
+ *
+ * // For the `actions` of an `onError` branch, so that the next draft can be told what was wrong.
+ * const keepFeedback = assign({ feedback: ({ event }) => failure(event).message });
+ * ```
+ */
 export function failure(event: { readonly type: string; readonly error?: unknown }): Failure {
   const { error } = event;
   if (typeof error !== 'object' || error === null || !('code' in error) || !('message' in error)) {
@@ -61,7 +72,27 @@ export function failure(event: { readonly type: string; readonly error?: unknown
 
 const CODES = Symbol.for('keelson.failedWith');
 
-/** A guard for `onError` that holds when the step failed with one of these codes. */
+/**
+ * A guard for `onError` that holds when the step failed with one of these codes.
+ *
+ * @example
+ * ```ts
+ * import { chart, failedWith, type StepActor } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare const review: StepActor<{ cents: number }, void>;
+ * const machine = chart({ input: z.object({ cents: z.int() }), actors: { review } }).createMachine({
+ *   initial: 'reviewing',
+ *   states: {
+ *     reviewing: {
+ *       invoke: { src: 'review', onDone: 'done', onError: { guard: failedWith('approval_expired'), target: 'late' } },
+ *     },
+ *     done: { type: 'final' },
+ *     late: { type: 'final', tags: ['incomplete'] },
+ *   },
+ * });
+ * ```
+ */
 export function failedWith(
   ...codes: [CatchableCode, ...CatchableCode[]]
 ): (args: { readonly event: { readonly type: string } }) => boolean {

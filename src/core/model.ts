@@ -129,10 +129,16 @@ export interface ModelBatches {
  * Makes one call to a model. It never retries, and reports failures as results.
  *
  * @example
+ * ```ts
+ * import { anthropic, type Model } from 'keelson';
+ *
+ * declare function keyOf(tenant: string | undefined): Promise<string>;
+ *
  * const perCustomer: Model = {
  *   call: async (request, options) =>
  *     anthropic({ apiKey: await keyOf(options.call?.tenant) }).call(request, options),
  * };
+ * ```
  */
 export interface Model {
   call(request: ModelRequest, options: ModelCallOptions): Promise<ModelResult>;

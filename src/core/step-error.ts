@@ -24,7 +24,20 @@ const OPTIONS = Symbol.for('keelson.stepError');
  * Fails a step with `step_failed`, and says what should happen next.
  *
  * @example
- * throw new StepError('The bank did not answer.', { uncertain: true, cause: error });
+ * ```ts
+ * import { StepError } from 'keelson';
+ *
+ * declare function postTransfer(cents: number): Promise<{ status: number }>;
+ *
+ * // The `run` of an effect.
+ * async function pay({ cents }: { cents: number }): Promise<void> {
+ *   const { status } = await postTransfer(cents).catch((cause: unknown) => {
+ *     throw new StepError('The bank did not answer.', { uncertain: true, cause });
+ *   });
+ *   if (status >= 500) throw new StepError('The bank failed midway.', { uncertain: true });
+ *   if (status >= 400) throw new StepError('The bank refused it.', { retry: false, details: { status } });
+ * }
+ * ```
  */
 export class StepError extends Error {
   override name = 'StepError';

@@ -4,6 +4,15 @@ import { KeelsonError } from './errors.ts';
  * The text of a file as people save it: UTF-8, or UTF-16 with its byte order mark. The mark is dropped and
  * every line ends in `\n`. Any other encoding is `invalid_input`, naming `name`, because a guess would
  * change letters silently.
+ *
+ * @example
+ * ```ts
+ * import { decodeText } from 'keelson';
+ *
+ * declare const upload: { name: string; bytes: Uint8Array };
+ *
+ * const lines = decodeText(upload.bytes, upload.name).split('\n');
+ * ```
  */
 export function decodeText(bytes: Uint8Array, name = 'The file'): string {
   // TextDecoder drops a byte order mark, but does not choose its encoding by it.

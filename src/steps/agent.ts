@@ -33,7 +33,24 @@ export type AgentOptions<
   ) => Giving<NoInfer<SchemaInput<Answer>>>;
 };
 
-/** A model that calls tools in a loop, inside limits that it cannot change. Every turn and tool result is committed. */
+/**
+ * A model that calls tools in a loop, inside limits that it cannot change. Every turn and tool result is committed.
+ *
+ * @example
+ * ```ts
+ * import { agent, fileTools } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const answer = agent({
+ *   model: 'claude-sonnet-5-5',
+ *   input: z.object({ question: z.string() }),
+ *   output: z.object({ answer: z.string(), source: z.string() }),
+ *   prompt: ({ question }) => `Answer from the handbook, and name the file: ${question}`,
+ *   tools: fileTools({ root: 'handbook' }),
+ *   maxTurns: 10,
+ * });
+ * ```
+ */
 export function agent<
   Input extends ZodType,
   Output extends ZodType,

@@ -49,7 +49,24 @@ export type ApprovalOptions<Input extends ZodType, Editable extends string = str
   readonly expires?: Duration;
 };
 
-/** A gate that waits for a person. A refusal is the error `approval_rejected`. */
+/**
+ * A gate that waits for a person. A refusal is the error `approval_rejected`.
+ *
+ * @example
+ * ```ts
+ * import { approval } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const review = approval({
+ *   input: z.object({ iban: z.string(), cents: z.int().positive() }),
+ *   covers: ['pay'],
+ *   editable: ['cents'],
+ *   count: ({ cents }) => (cents > 500_000 ? 2 : 1),
+ *   eligible: ({ roles }) => roles.includes('finance'),
+ *   expires: '3d',
+ * });
+ * ```
+ */
 export function approval<Input extends ZodType, Editable extends string = string>(
   options: ApprovalOptions<Input, Editable>,
 ): UnmergedActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>, Editable> {

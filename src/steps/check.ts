@@ -20,7 +20,23 @@ export type CheckOptions<Input extends ZodType> = StepOptions<Input> & {
   readonly run: UserFunction<NoInfer<Input>, Verdict>;
 };
 
-/** A gate in code. Passing is evidence; failing is the error `check_failed`, with the reason as its message. */
+/**
+ * A gate in code. Passing is evidence; failing is the error `check_failed`, with the reason as its message.
+ *
+ * @example
+ * ```ts
+ * import { check } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare function totalOf(order: string): Promise<number>;
+ *
+ * const withinTotal = check({
+ *   input: z.object({ order: z.string(), cents: z.int() }),
+ *   run: async ({ order, cents }) =>
+ *     cents <= (await totalOf(order)) ? { pass: true } : { pass: false, reason: 'More than was paid.' },
+ * });
+ * ```
+ */
 export function check<Input extends ZodType>(
   options: CheckOptions<Input>,
 ): UnmergedActor<SchemaInput<Input>, Verdict> {

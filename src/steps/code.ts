@@ -20,7 +20,21 @@ export type CodeOptions<Input extends ZodType, Output extends ZodType> = StepOpt
   readonly run: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Output>>>;
 };
 
-/** A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`. */
+/**
+ * A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`.
+ *
+ * @example
+ * ```ts
+ * import { code } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const total = code({
+ *   input: z.object({ lines: z.array(z.object({ cents: z.int() })) }),
+ *   output: z.object({ totalCents: z.int() }),
+ *   run: ({ lines }) => ({ totalCents: lines.reduce((sum, { cents }) => sum + cents, 0) }),
+ * });
+ * ```
+ */
 export function code<Input extends ZodType, Output extends ZodType>(
   options: CodeOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {

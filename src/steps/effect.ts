@@ -20,7 +20,25 @@ export type EffectOptions<Input extends ZodType, Output extends ZodType> = CodeO
   readonly once?: (input: SchemaOutput<NoInfer<Input>>) => string;
 };
 
-/** A step that changes the world. Unless it is `idempotent`, it is never started twice. */
+/**
+ * A step that changes the world. Unless it is `idempotent`, it is never started twice.
+ *
+ * @example
+ * ```ts
+ * import { effect } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare function transfer(iban: string, cents: number, idempotencyKey: string): Promise<string>;
+ *
+ * const pay = effect({
+ *   input: z.object({ iban: z.string(), cents: z.int().positive() }),
+ *   output: z.object({ receipt: z.string() }),
+ *   irreversible: true,
+ *   idempotent: true,
+ *   run: async ({ iban, cents }, ctx) => ({ receipt: await transfer(iban, cents, ctx.idempotencyKey) }),
+ * });
+ * ```
+ */
 export function effect<Input extends ZodType, Output extends ZodType>(
   options: EffectOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {

@@ -48,7 +48,24 @@ type State = {
 
 const PAGE = 64;
 
-/** Runs a step or a workflow on each item of an array. Each item is committed by itself. */
+/**
+ * Runs a step or a workflow on each item of an array. Each item is committed by itself.
+ *
+ * @example
+ * ```ts
+ * import { fanOut, llm } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const summarize = llm({
+ *   model: 'claude-haiku-5-5',
+ *   input: z.object({ text: z.string() }),
+ *   output: z.object({ summary: z.string() }),
+ *   prompt: ({ text }) => `Summarize this ticket in one sentence:\n${text}`,
+ * });
+ *
+ * const summarizeAll = fanOut({ each: summarize, max: 100, concurrency: 5, tolerate: 3 });
+ * ```
+ */
 export function fanOut<Each extends AnyActorLogic>(
   options: FanOutOptions<Each>,
 ): UnmergedActor<readonly InputFrom<Each>[], FanOutResult<InputFrom<Each>, OutputFrom<Each>>> {

@@ -33,7 +33,20 @@ function isBlank(value: unknown): boolean {
   return value === undefined || value === null || (Array.isArray(value) && value.length === 0);
 }
 
-/** Makes a handoff schema. A field that accepts `undefined` or `null` is not required, and is left alone. */
+/**
+ * Makes a handoff schema. A field that accepts `undefined` or `null` is not required, and is left alone.
+ *
+ * @example
+ * ```ts
+ * import { check, handoff } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const Quote = handoff({ supplier: z.string(), cents: z.int(), note: z.string().optional() });
+ *
+ * // The step that searches has `Quote.draft` as its output, and the one after this check `Quote` as its input.
+ * const isWhole = check({ input: Quote.draft, run: Quote.verdict });
+ * ```
+ */
 export function handoff<Fields extends Shape>(shape: Fields): Handoff<Fields> {
   const whole: Record<string, ZodType> = {};
   const draft: Record<string, ZodType> = {};

@@ -39,7 +39,21 @@ const Passed = z.object({
   ),
 });
 
-/** A gate where a model, in a fresh context, holds its input to written criteria. Any miss is `check_failed`. */
+/**
+ * A gate where a model, in a fresh context, holds its input to written criteria. Any miss is `check_failed`.
+ *
+ * @example
+ * ```ts
+ * import { judge } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const proofread = judge({
+ *   model: 'claude-sonnet-5-5',
+ *   input: z.object({ question: z.string(), reply: z.string() }),
+ *   criteria: ['The reply answers the question', 'The reply promises no refund'],
+ * });
+ * ```
+ */
 export function judge<Input extends ZodType>(
   options: JudgeOptions<Input>,
 ): UnmergedActor<SchemaInput<Input>, Judgement> {

@@ -14,7 +14,23 @@ export type LlmOptions<
   readonly offline?: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Answer>>>;
 };
 
-/** One call to a model, in a fresh context, whose answer must pass a schema. */
+/**
+ * One call to a model, in a fresh context, whose answer must pass a schema.
+ *
+ * @example
+ * ```ts
+ * import { llm } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const triage = llm({
+ *   model: 'claude-haiku-5-5',
+ *   input: z.object({ email: z.string() }),
+ *   output: z.object({ kind: z.enum(['refund', 'question', 'other']) }),
+ *   system: 'Say what the customer who wrote this email wants.',
+ *   prompt: ({ email }) => email,
+ * });
+ * ```
+ */
 export function llm<Input extends ZodType, Output extends ZodType, Answer extends ZodType = Output>(
   options: LlmOptions<Input, Output, Answer>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {

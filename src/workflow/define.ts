@@ -59,7 +59,26 @@ const SCHEDULE_OPTIONS = { cron: true, timezone: true, input: true, overlap: tru
 const WORKFLOW = Symbol.for('keelson.workflow');
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,99}$/u;
 
-/** Makes a workflow of a machine. Throws `invalid_workflow` or `not_durable`, with the fix, if it cannot run. */
+/**
+ * Makes a workflow of a machine. Throws `invalid_workflow` or `not_durable`, with the fix, if it cannot run.
+ *
+ * @example
+ * ```ts
+ * import { chart, type StepActor, workflow } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare const triage: StepActor<{ email: string }, { kind: string }>;
+ *
+ * export default workflow({
+ *   name: 'triage',
+ *   budget: { usd: 0.1 },
+ *   machine: chart({ input: z.object({ email: z.string() }), actors: { triage } }).createMachine({
+ *     initial: 'triaging',
+ *     states: { triaging: { invoke: { src: 'triage', onDone: 'done' } }, done: { type: 'final' } },
+ *   }),
+ * });
+ * ```
+ */
 export function workflow<
   Machine extends AnyStateMachine,
   Input extends ZodType<InputFrom<Machine>> = ZodType<

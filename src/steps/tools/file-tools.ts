@@ -39,7 +39,21 @@ type WriteTools<StepInput> = {
 
 type FileTools<StepInput> = ReadTools<StepInput> & WriteTools<StepInput>;
 
-/** Tools to list, read and search the files of one folder and, with `writable`, to change some of them. */
+/**
+ * Tools to list, read and search the files of one folder and, with `writable`, to change some of them.
+ *
+ * @example
+ * ```ts
+ * import { fileTools } from 'keelson';
+ *
+ * // An agent with these tools must say `allowWrites: true`.
+ * const tools = fileTools({
+ *   root: 'checkout',
+ *   writable: ['src'],
+ *   protect: ['src/generated'],
+ * });
+ * ```
+ */
 export function fileTools<StepInput = unknown>(
   options: FileToolsOptions<StepInput> & { readonly writable: Setting<readonly string[], StepInput> },
 ): FileTools<NoInfer<StepInput>>;

@@ -69,7 +69,19 @@ export type McpToolsOptions<Name extends string, StepInput> = {
 // The server checks the arguments against its own schema, and its complaint goes back to the model.
 const Arguments = z.record(z.string(), z.unknown());
 
-/** Tools of an MCP server, each allowed by name. The server is first asked about them when an agent begins. */
+/**
+ * Tools of an MCP server, each allowed by name. The server is first asked about them when an agent begins.
+ *
+ * @example
+ * ```ts
+ * import { mcpTools } from 'keelson';
+ *
+ * const tools = mcpTools({
+ *   server: { command: 'node', args: ['wiki-server.js'] },
+ *   allow: { search_pages: 'read', read_page: 'read' },
+ * });
+ * ```
+ */
 export function mcpTools<Name extends string, StepInput = unknown>(
   options: McpToolsOptions<Name, StepInput>,
 ): Readonly<Record<NoInfer<Name>, Tool<typeof Arguments, string, NoInfer<StepInput>>>> {

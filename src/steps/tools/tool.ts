@@ -66,7 +66,23 @@ export type ProposalOptions<Args extends ZodType> = {
 
 export const MAX_RESULT = 50_000;
 
-/** A function that an agent may call. */
+/**
+ * A function that an agent may call.
+ *
+ * @example
+ * ```ts
+ * import { tool } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare function findOrder(id: string): Promise<{ status: string; cents: number }>;
+ *
+ * const order = tool({
+ *   description: 'Gives the status and the total of an order.',
+ *   input: z.object({ id: z.string() }),
+ *   run: ({ id }) => findOrder(id),
+ * });
+ * ```
+ */
 export function tool<Args extends ZodType, Output, StepInput = unknown>(
   options: ToolOptions<Args, Output, StepInput>,
 ): Tool<NoInfer<Args>, NoInfer<Output>, NoInfer<StepInput>> {
@@ -88,7 +104,21 @@ export function tool<Args extends ZodType, Output, StepInput = unknown>(
   };
 }
 
-/** A tool that does nothing but record a valid request. `finish` reads it from `toolCalls`, for an effect to apply. */
+/**
+ * A tool that does nothing but record a valid request. `finish` reads it from `toolCalls`, for an effect to apply.
+ *
+ * @example
+ * ```ts
+ * import { proposal } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const refund = proposal({
+ *   description: 'Asks for a refund of an order. A person decides.',
+ *   input: z.object({ order: z.string(), cents: z.int().positive() }),
+ *   max: 1,
+ * });
+ * ```
+ */
 export function proposal<Args extends ZodType>(options: ProposalOptions<Args>): Tool<Args, string, unknown> {
   checkOptions('proposal()', options, { description: true, input: true, max: true });
   return {

@@ -12,13 +12,18 @@ import type { ChartOptions, ChartSetup } from './types.ts';
  *
  * @example
  * ```ts
- * const machine = chart({ input: Email, actors: { read, review, pay } }).createMachine({
+ * import { chart, type StepActor } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * declare const read: StepActor<{ email: string }, { cents: number }>;
+ * declare const book: StepActor<{ cents: number }, { entry: string }>;
+ *
+ * const machine = chart({ input: z.object({ email: z.string() }), actors: { read, book } }).createMachine({
  *   initial: 'reading',
  *   states: {
- *     reading: { invoke: { src: 'read', onDone: 'reviewing' } },
- *     reviewing: { invoke: { src: 'review', onDone: 'paying' } },
- *     paying: { invoke: { src: 'pay', onDone: 'paid' } },
- *     paid: { type: 'final' },
+ *     reading: { invoke: { src: 'read', onDone: 'booking' } },
+ *     booking: { invoke: { src: 'book', onDone: 'booked' } },
+ *     booked: { type: 'final' },
  *   },
  * });
  * ```
