@@ -77,20 +77,19 @@ const CODES = Symbol.for('keelson.failedWith');
  *
  * @example
  * ```ts
- * import { chart, failedWith, type StepActor } from 'keelson';
- * import { z } from 'zod';
+ * import { failedWith } from 'keelson';
  *
- * declare const review: StepActor<{ cents: number }, void>;
- * const machine = chart({ input: z.object({ cents: z.int() }), actors: { review } }).createMachine({
- *   initial: 'reviewing',
- *   states: {
- *     reviewing: {
- *       invoke: { src: 'review', onDone: 'done', onError: { guard: failedWith('approval_expired'), target: 'late' } },
- *     },
- *     done: { type: 'final' },
- *     late: { type: 'final', tags: ['incomplete'] },
+ * // A state of a chart. Any other failure stops the run.
+ * const reviewing = {
+ *   invoke: {
+ *     src: 'review',
+ *     onDone: 'paying',
+ *     onError: [
+ *       { guard: failedWith('approval_rejected'), target: 'declined' },
+ *       { guard: failedWith('approval_expired'), target: 'escalating' },
+ *     ],
  *   },
- * });
+ * } as const;
  * ```
  */
 export function failedWith(

@@ -9,7 +9,8 @@
  * // An earlier state has set `questions`.
  * type Context = { topic: string; questions?: string[] };
  *
- * const input = ({ context }: { context: Context }) => filled(context).questions.map((question) => ({ question }));
+ * const input = ({ context }: { context: Context }) =>
+ *   filled(context).questions.map((question) => ({ question }));
  * ```
  */
 export function filled<Context extends object>(context: Context): Required<Context> {
