@@ -319,14 +319,26 @@ describe('a migration out of the state of an effect', () => {
 
   test('is refused once the key is granted', () => {
     const flow = waitingForKey();
-    const answers = openClaims(flow.state).map(({ id }) => ({ id, answer: 'granted', used: 0, usedBy: null }));
+    const answers = openClaims(flow.state).map(({ id }) => ({
+      id,
+      answer: 'granted',
+      used: 0,
+      usedBy: null,
+    }));
     flow.apply({ type: 'answers', answers }, env);
     expect(fit(toExtra, flow.state)).toEqual(refused);
   });
 
   test('is refused if an item waits for its key, as other items may have been applied', () => {
     const each = pay({ once: ({ amount }) => String(amount) }).pay;
-    const flow = drive(version(chain(['extra', 'pay'], { pay: { input: [{ amount: 5 }] } }), {}, { pay: fanOut({ each, max: 9 }) }), {});
+    const flow = drive(
+      version(
+        chain(['extra', 'pay'], { pay: { input: [{ amount: 5 }] } }),
+        {},
+        { pay: fanOut({ each, max: 9 }) },
+      ),
+      {},
+    );
     flow.apply({ type: 'result', task: flow.tasks()[0].id, result: { type: 'value', value: null } }, env);
     expect(flow.run.waitingFor).toMatchObject([{ type: 'turn', for: 'once', item: [0] }]);
     expect(fit(toExtra, flow.state)).toEqual(refused);
@@ -355,7 +367,11 @@ test('a migration gives no further visit to a step that has had them all', async
 
 test('an auto rule that was already started does not stand in for the signatures that a deploy requires', async () => {
   const reviewing = (options) =>
-    version(chain(['review', 'pay']), {}, { review: approval({ input: Refund, auto: () => true, ...options }) });
+    version(
+      chain(['review', 'pay']),
+      {},
+      { review: approval({ input: Refund, auto: () => true, ...options }) },
+    );
   const flow = drive(reviewing(), { amount: 5 });
   flow.deploy(reviewing({ count: 2 }));
   expect((await flow.finish('review')).opened).toMatchObject([{ count: 2, signedBy: [] }]);

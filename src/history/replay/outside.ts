@@ -69,7 +69,8 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
     case 'run.retried':
       catchUp();
       if (player.run.batch) player.doubt ??= 'One retry of a run with batches covers several failures.';
-      else if (lacksTurnSinceRetry(player)) player.doubt ??= 'It was retried, and has not had its turn since.';
+      else if (lacksTurnSinceRetry(player))
+        player.doubt ??= 'It was retried, and has not had its turn since.';
       return player.apply({ type: 'retry', by: entry.by, budget: { steps: entry.limits.steps ?? Infinity } });
     case 'run.admitted':
       // After a retry, timers keep their times.

@@ -23,7 +23,11 @@ export function isRefusal({ code }: Failure): boolean {
 }
 
 /** A step's recorded result, as the kernel takes it. Throws if today's step could not have given it. */
-export function recordedResult(player: Player, { recorded, running, step }: Paired, entry: ResultEntry): Ended {
+export function recordedResult(
+  player: Player,
+  { recorded, running, step }: Paired,
+  entry: ResultEntry,
+): Ended {
   const failure = failureIn(entry);
   if (failure) return { type: 'failure', failure, advice: { retry: false } };
   const { output, gate, model } = step.traits;
