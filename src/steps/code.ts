@@ -28,10 +28,10 @@ export type CodeOptions<Input extends ZodType, Output extends ZodType> = StepOpt
  * import { code } from 'keelson';
  * import { z } from 'zod';
  *
- * const total = code({
- *   input: z.object({ lines: z.array(z.object({ cents: z.int() })) }),
+ * const price = code({
+ *   input: z.object({ quantity: z.int(), unitCents: z.int() }),
  *   output: z.object({ totalCents: z.int() }),
- *   run: ({ lines }) => ({ totalCents: lines.reduce((sum, { cents }) => sum + cents, 0) }),
+ *   run: ({ quantity, unitCents }) => ({ totalCents: quantity * unitCents }),
  * });
  * ```
  */
