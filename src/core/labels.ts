@@ -1,9 +1,10 @@
 import { KeelsonError } from './errors.ts';
+import { shortened } from './text.ts';
 
 /* What a run is found by: its tenant and its labels. */
 
 export const MAX_LABELS = 50;
-export const LONGEST_LABEL = 200;
+const LONGEST_LABEL = 200;
 
 /** A colon ends the tenant in `<workflow>@<tenant>:<key>`. */
 const TENANT = /^[^\s:\p{C}]{1,100}$/u;
@@ -47,6 +48,5 @@ export function mentions(texts: readonly string[], search = ''): boolean {
 }
 
 function shortJson(value: unknown): string {
-  const text = value instanceof Promise ? 'a promise' : String(JSON.stringify(value));
-  return text.length > 60 ? `${text.slice(0, 60)}…` : text;
+  return value instanceof Promise ? 'a promise' : shortened(String(JSON.stringify(value)), 60);
 }

@@ -56,6 +56,8 @@ export type Input =
     }
   /** This run is about to be forked. */
   | { readonly type: 'forked' }
+  /** In a replay, which has no turns: the recorded run got its first here, and its timers count from that. */
+  | { readonly type: 'admitted' }
   /** In a replay, a step's recorded result, and the models that gave it. */
   | {
       readonly type: 'reused';
@@ -119,7 +121,7 @@ export type Change = {
   readonly stop: readonly number[];
   readonly opened: readonly Approval[];
   readonly closed: readonly string[];
-  /** Approvals that stay open, and have gained a signature. */
+  /** Approvals that stay open and have changed: by a signature, or by an upgrade that renamed their state. */
   readonly signed: readonly Approval[];
   readonly claims: readonly ClaimChange[];
   /** The chart's custom actions, to run after the commit, at most once. */

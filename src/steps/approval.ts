@@ -49,7 +49,24 @@ export type ApprovalOptions<Input extends ZodType, Editable extends string = str
   readonly expires?: Duration;
 };
 
-/** A gate that waits for a person. A refusal is the error `approval_rejected`. */
+/**
+ * A gate that waits for a person. A refusal is the error `approval_rejected`.
+ *
+ * @example
+ * ```ts
+ * import { approval } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const review = approval({
+ *   input: z.object({ iban: z.string(), cents: z.int().positive() }),
+ *   covers: ['pay'],
+ *   editable: ['cents'],
+ *   count: ({ cents }) => (cents > 500_000 ? 2 : 1),
+ *   eligible: ({ roles }) => roles.includes('finance'),
+ *   expires: '3d',
+ * });
+ * ```
+ */
 export function approval<Input extends ZodType, Editable extends string = string>(
   options: ApprovalOptions<Input, Editable>,
 ): UnmergedActor<SchemaInput<Input>, Approved<SchemaOutput<Input>>, Editable> {
@@ -112,7 +129,9 @@ export function approval<Input extends ZodType, Editable extends string = string
         : ask(env),
     resume(_state, slot, result, env) {
       if (slot === 'person' || result.type !== 'value') return asEnded(result);
-      return result.value ? succeeded({ value: env.input, by: 'auto', auto: true, comment: null }) : ask(env);
+      // A deploy may have raised the count since the rule was started.
+      if (!result.value || countOf(signing, env.input) > 1) return ask(env);
+      return succeeded({ value: env.input, by: 'auto', auto: true, comment: null });
     },
   };
   return toActor(step);

@@ -20,7 +20,21 @@ export type CodeOptions<Input extends ZodType, Output extends ZodType> = StepOpt
   readonly run: UserFunction<NoInfer<Input>, NoInfer<SchemaInput<Output>>>;
 };
 
-/** A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`. */
+/**
+ * A step of plain code. It runs again after a crash, so anything that writes belongs in an `effect`.
+ *
+ * @example
+ * ```ts
+ * import { code } from 'keelson';
+ * import { z } from 'zod';
+ *
+ * const price = code({
+ *   input: z.object({ quantity: z.int(), unitCents: z.int() }),
+ *   output: z.object({ totalCents: z.int() }),
+ *   run: ({ quantity, unitCents }) => ({ totalCents: quantity * unitCents }),
+ * });
+ * ```
+ */
 export function code<Input extends ZodType, Output extends ZodType>(
   options: CodeOptions<Input, Output>,
 ): StepActor<SchemaInput<Input>, SchemaOutput<Output>> {

@@ -6,14 +6,15 @@ import { fieldTaint, isUnseen, type Part, type Taint, unseenParts } from './tain
 /** A part of a function's arguments that it used. One inside a list has no `path`, and is never taken for a copy. */
 export type Read = Tainted & { readonly path?: readonly string[]; readonly unseen: readonly Part[] };
 
-type Call = {
+/** A call of one of a chart's functions, and how to repeat it. */
+export type Call = {
   readonly args: TaintedRecord;
   readonly result: Data;
   readonly run: (args: DataRecord) => unknown;
 };
 
 /** `embedded` are the records that it put in its result whole. */
-export type Reads = { readonly reads: readonly Read[]; readonly embedded: readonly Read[] };
+type Reads = { readonly reads: readonly Read[]; readonly embedded: readonly Read[] };
 
 /** Runs a function on proxies of its arguments. If it behaves otherwise on them, it may have read anything. */
 export function watchReads({ args, result, run }: Call): Reads {
