@@ -50,14 +50,13 @@ export class Deliveries {
       const stored = key === undefined ? undefined : await shared.delivery(id);
       return stored && (stored.runId !== null || stored.until > this.#host.now()) ? stored : undefined;
     };
-    // Events that came earlier go first.
-    let early = await this.#offer([workflow], labels);
     while (!(await known())) {
       try {
         const target = await this.#target(request);
+        // Earlier events go first. The store gives only those that have a run, so it is asked once there is one.
+        const early = await this.#offer([workflow], labels);
         const run = await this.#send(target.id, request, key === undefined ? undefined : id, early);
         if (run) return { run: view(run), heldUntil: null };
-        early = await this.#offer([workflow], labels);
       } catch (error) {
         if (!isKeelsonError(error) || !NOT_NOW.includes(error.code)) throw error;
         // The run may have moved on because it has just taken this very event.
@@ -69,6 +68,7 @@ export class Deliveries {
         break;
       }
     }
+    // Its run may have become ready before the event was stored.
     await this.#offer([workflow], labels);
     return this.#standing(id, request);
   }
@@ -110,10 +110,11 @@ export class Deliveries {
   /** Gives a held event to its run. If that is not ready, adds the event to `early`. */
   async #release(id: string, early: DeliveryRequest[]): Promise<'raced' | undefined> {
     const host = this.#host;
-    const stored = await host.shared('deliver').delivery(id);
-    const request = stored && stored.until > host.now() ? bodyOf(stored).request : undefined;
-    if (!request) return undefined;
+    let request: DeliveryRequest | undefined;
     try {
+      const stored = await host.shared('deliver').delivery(id);
+      request = stored && stored.until > host.now() ? bodyOf(stored).request : undefined;
+      if (!request) return undefined;
       const target = await this.#target(request);
       // A held event is offered often, so this spares reading a run that is not ready.
       if (waitsFor(target, request))
@@ -121,12 +122,13 @@ export class Deliveries {
       early.push(request);
     } catch (error) {
       if (!isKeelsonError(error) || error.code === 'store_unavailable') throw error;
-      if (error.code === 'run_not_found') early.push(request);
+      if (request && error.code === 'run_not_found') early.push(request);
       else if (!NOT_NOW.includes(error.code)) host.report('A held event cannot be delivered', error);
     }
     return undefined;
   }
 
+  /** What has become of a stored event. Throws if its key came with another. */
   async #standing(id: string, request: DeliveryRequest): Promise<Delivery> {
     const stored = await this.#host.shared('deliver').delivery(id);
     if (!stored) throw new KeelsonError('store_unavailable', 'The event is being pruned. Deliver it again.');
@@ -165,8 +167,8 @@ export class Deliveries {
           const { run, delivered } = builder;
           if (applied || delivered.some((each) => each.id === id)) return raced;
           if (run && early.some((each) => isReadyFor(run, each))) return raced;
-          if (run && !isAddressee(run, request))
-            return new KeelsonError('run_not_found', `Run ${run.id} no longer has these labels.`);
+          if (run && (run.ended || !isAddressee(run, request)))
+            return new KeelsonError('run_not_found', `Run ${run.id} has ended, or lost these labels.`);
           const refusal = builder.apply({ type: 'event', event, by }, at);
           applied = !refusal;
           if (applied && id)
