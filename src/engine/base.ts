@@ -26,7 +26,7 @@ import { type Approval, type OutsideEvent, type Run, type RunSummary, waitId } f
 import { spendStatus, type SpendStatus } from '../core/spend.ts';
 import type { Stats, StatsFilter } from '../core/stats.ts';
 import type { SharedStore } from '../core/store.ts';
-import { type StoredApproval, toCurrentApproval } from '../core/stored.ts';
+import type { StoredApproval } from '../core/stored.ts';
 import type { Workflow } from '../core/workflow.ts';
 import type { Input } from '../kernel/input.ts';
 import type { RunState } from '../kernel/state.ts';
@@ -36,6 +36,7 @@ import type { Catalog } from './catalog.ts';
 import { type Creation, starting } from './creation.ts';
 import { type DeliveryRequest, toDeliveryRequest } from './delivery.ts';
 import type { ForkHost } from './fork.ts';
+import { deployedApproval } from './inbox.ts';
 import { patienceOf } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
 import { approvalAddress, chartNotFound, checkCall, checkFork, checkKey, snapshot } from './requests.ts';
@@ -176,7 +177,7 @@ export abstract class BaseEngine {
     const id = waitId(runId, task);
     try {
       const open = await this.openApproval(runId, id);
-      if (open) return toCurrentApproval(open);
+      if (open) return deployedApproval(this.#catalog, open);
       const closed = await readClosing(this, id);
       throw closed ? ((await damagedApproval(this, closed)) ?? approvalClosed(closed)) : approvalNotFound(id);
     } catch (error) {

@@ -462,6 +462,22 @@ function suite(newDatabase) {
       expect((await received(engine, run.id)).map(({ event }) => event.n)).toEqual([1, 2]);
     });
 
+    test('keeps the order when the run is started in the middle of a delivery', async () => {
+      const open = opener();
+      const workflow = flow({ first: until('PAID'), second: until('PAID') }, { labels: () => ['p'] });
+      const [api, starter] = [await open(workflow), await open(workflow, { worker: 'none' })];
+      const deliver = (n) => api.deliver('flow', { type: 'PAID', n }, { labels: ['p'], hold: '1h' });
+      await deliver(1);
+      // The engine that starts the run is slow to offer it the first event.
+      starter.store.shared = { ...starter.store.shared, held: async () => [] };
+      vi.spyOn(api.store, 'runs').mockImplementationOnce(async (filter) => {
+        await starter.start('flow');
+        return api.store.runs(filter);
+      });
+      const { run } = await deliver(2);
+      expect((await received(api, run.id)).map(({ event }) => event.n)).toEqual([1, 2]);
+    });
+
     test('takes each event once when two engines deliver it while its run gets there', async () => {
       const open = opener();
       const engines = [await open(paying()), await open(paying())];
@@ -518,6 +534,15 @@ test('a sweep delivers the event whose run got there just before a crash', async
   expect((await survivor.get(id)).status).toBe('waiting');
   await advance('10s');
   expect((await survivor.get(id)).status).toBe('done');
+});
+
+test('a held event that cannot be read is reported, and holds up no other', async () => {
+  const { open, store, logged } = cluster();
+  const engine = await open(flow({ waiting: until('PAID') }, { labels: () => ['p'] }));
+  await store.shared.hold({ id: 'damaged', workflow: 'flow', labels: ['p'], until: 9e15, body: '{' }, 0);
+  await engine.deliver('flow', { type: 'PAID' }, { labels: ['p'], hold: '1h' });
+  expect((await engine.wait((await engine.start('flow')).id)).status).toBe('done');
+  expect(logged).toMatchObject([{ message: 'A held event cannot be delivered' }]);
 });
 
 test('labels follow the context, and a fault in them is logged and stops nothing', async () => {
@@ -608,6 +633,12 @@ describe('after a deploy', () => {
     await vi.waitFor(async () => expect(await inboxOf(engine, 'bob')).toMatchObject([{ state: 'checking' }]));
     expect(await inboxOf(engine, 'eve')).toEqual([]);
     expect((await engine.approvals({ search: 'checking' })).items).toHaveLength(1);
+  });
+
+  test.each([3, undefined])('that sets the count to %s, lists and the approval itself give it', async (count) => {
+    const { engine, id } = await signedByAnn(flow({ review: ask({ count }) }));
+    const { items } = await engine.approvals();
+    expect([items[0].count, (await engine.approval(id)).count]).toEqual([count ?? 1, count ?? 1]);
   });
 
   test('that lowers the count, a signer can complete the approval', async () => {

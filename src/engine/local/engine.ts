@@ -14,9 +14,9 @@ import type {
 } from '../../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
 import type { Entry, LiveText } from '../../core/log.ts';
-import type { Approval, Run, RunSummary } from '../../core/run.ts';
+import type { Run, RunSummary } from '../../core/run.ts';
 import type { SharedStore } from '../../core/store.ts';
-import { toCurrentSummary } from '../../core/stored.ts';
+import { type StoredApproval, toCurrentSummary } from '../../core/stored.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
@@ -26,7 +26,6 @@ import { Catalog } from '../catalog.ts';
 import { type Creation, starting } from '../creation.ts';
 import type { DeliveryRequest } from '../delivery.ts';
 import { newId } from '../ids.ts';
-import { inboxOf } from '../inbox.ts';
 import { LogPage } from '../log-page.ts';
 import type { WithDefaults } from '../options.ts';
 import {
@@ -226,10 +225,10 @@ export class LocalEngine extends BaseEngine implements Engine {
     checkApprovalFilter(filter);
     this.#checkStore(filter);
     const runId = filter.runId === undefined ? undefined : await this.#reader.resolve(filter.runId);
-    return listApprovals(this.#host.store, { ...filter, runId }, inboxOf(this.#host.catalog, filter));
+    return listApprovals(this.#host, { ...filter, runId });
   }
 
-  protected async openApproval(runId: string, id: string): Promise<Approval | undefined> {
+  protected async openApproval(runId: string, id: string): Promise<StoredApproval | undefined> {
     this.checkReadable();
     return findApproval(this.#host.store, runId, id);
   }

@@ -5,9 +5,8 @@ import { mentions } from '../../core/labels.ts';
 import { listedRun, omittedApproval } from '../../core/omit.ts';
 import { type Approval, parseWaitId, type RunSummary } from '../../core/run.ts';
 import { countFitting, DEFAULT_LIMIT } from '../../core/size.ts';
-import { toCurrentApproval } from '../../core/stored.ts';
 import { listed } from '../../kernel/view.ts';
-import { inboxOf } from '../inbox.ts';
+import { deployedApproval, inboxOf } from '../inbox.ts';
 import { checkApprovalFilter, checkCount, checkFilter } from '../requests.ts';
 import type { Cursor } from './history.ts';
 import type { Host } from './host.ts';
@@ -152,7 +151,7 @@ export async function listApprovals(host: Host, filter: ApprovalFilter): Promise
     const run = cursor && listed(cursor.doc.run);
     if (!run || !isOf(run, filter)) return;
     const open = cursor.doc.approvals
-      .map(toCurrentApproval)
+      .map((stored) => deployedApproval(host.catalog, stored))
       .filter(
         (each) => mentions([each.id, each.state, run.key ?? '', ...run.labels], search) && admits(each),
       );
