@@ -39,7 +39,7 @@ import type { ForkHost } from './fork.ts';
 import { deployedApproval } from './inbox.ts';
 import { patienceOf } from './models/index.ts';
 import type { CommonOptions, WithDefaults } from './options.ts';
-import { approvalAddress, chartNotFound, checkCall, checkFork, checkKey, snapshot } from './requests.ts';
+import { approvalAddress, chartNotFound, checkCall, checkFork, snapshot } from './requests.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { StatsSource } from './stats.ts';
 
@@ -159,7 +159,6 @@ export abstract class BaseEngine {
   async send(id: string, event: OutsideEvent, options: SendOptions = {}): Promise<Run> {
     checkCall('send', options);
     const { key, by } = options;
-    checkKey(key);
     return this.#act(id, { type: 'event', event: snapshot(event), key, by });
   }
 

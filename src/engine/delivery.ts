@@ -7,10 +7,10 @@ import { matchesEvent, type Workflow } from '../core/workflow.ts';
 import { validEvent } from '../kernel/events.ts';
 import type { RunState } from '../kernel/state.ts';
 import { labelsOf } from '../kernel/view.ts';
-import { checkCall, checkKey } from './requests.ts';
+import { checkCall } from './requests.ts';
 
 /** Which run an event is for. */
-export type Addressee = {
+type Addressee = {
   readonly workflow: string;
   readonly tenant?: string;
   readonly labels: readonly string[];
@@ -32,7 +32,6 @@ export function toDeliveryRequest(
 ): DeliveryRequest {
   checkCall('deliver', options);
   const { labels, tenant, key, by } = options;
-  checkKey(key);
   if (!labels?.length)
     throw new KeelsonError(
       'invalid_request',

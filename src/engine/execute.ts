@@ -19,7 +19,7 @@ export type ResolvedTask = {
   readonly task: Task;
 };
 
-export type TaskDeps = {
+type TaskDeps = {
   readonly options: { readonly deps?: Deps; readonly clock: Clock };
   readonly models: Models;
 };

@@ -82,6 +82,7 @@ const CALL_OPTIONS = {
 export function checkCall(method: keyof typeof CALL_OPTIONS, options: object): void {
   checkOptions(`${method}()`, options, CALL_OPTIONS[method], 'invalid_request');
   checkShared(options);
+  checkKey(options);
 }
 
 function checkShared({
@@ -100,7 +101,7 @@ function checkShared({
     throw new KeelsonError('invalid_request', "roles is a list of names, such as ['finance'].");
 }
 
-/** A release ignored names that it did not know, so only those that would widen a list to other runs are refused. */
+/** The first release ignored unknown names, so only the typos that would widen a list to other runs are refused. */
 export function checkFilter(filter: RunFilter | ApprovalFilter): void {
   checkShared(filter);
   const { search = '' } = filter;
@@ -126,7 +127,7 @@ export function checkApprovalFilter(filter: ApprovalFilter): void {
 
 export function checkFork(options: ForkOptions): void {
   checkCall('fork', options);
-  const { at, visit = 1, key, repeatEffects = false } = options;
+  const { at, visit = 1, repeatEffects = false } = options;
   if (typeof at !== 'string' || at === '')
     throw new KeelsonError(
       'invalid_request',
@@ -138,10 +139,9 @@ export function checkFork(options: ForkOptions): void {
       `repeatEffects must be true or false, not ${JSON.stringify(repeatEffects)}.`,
     );
   checkCount('visit', visit, 1);
-  checkKey(key);
 }
 
-export function checkKey(key: unknown): void {
+function checkKey({ key }: { key?: unknown }): void {
   if (key === undefined || (typeof key === 'string' && key !== '')) return;
   throw new KeelsonError('invalid_request', 'A key must be a string that is not empty.');
 }

@@ -21,7 +21,7 @@ export type OpenMode = { readonly existing?: boolean; readonly readOnly?: boolea
 
 type Lifetime = { readonly open: (mode?: OpenMode) => Promise<void>; readonly close: () => Promise<void> };
 
-/** The store for those who must not leave tables behind a mistyped address. */
+/** The same store, but `open` refuses a database without Keelson's tables, so a mistyped address creates none. */
 export function existingOnly<Kind extends Store>(store: Kind, { readOnly = true } = {}): Kind {
   const lifetime: Lifetime = store;
   // An engine stores its charts when it opens.

@@ -39,7 +39,7 @@ export function tenantLabel(tenant: string): string {
 /** The values of a label's `kind`. */
 export const LABEL = { tenant: 0, given: 1, computed: 2 } as const;
 
-export type LabelRow = { readonly label: string; readonly kind: number };
+type LabelRow = { readonly label: string; readonly kind: number };
 
 /** All of a run's labels, if this commit changes them. */
 export function labelRows({ summary, revision, computedLabels }: Commit): LabelRow[] | undefined {

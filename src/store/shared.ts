@@ -1,7 +1,7 @@
 import type { Cipher } from '../core/cipher.ts';
 import type { ClaimAnswer, QuotaUse } from '../core/claims.ts';
 import { KeelsonError } from '../core/errors.ts';
-import type { SharedStore, Store, StoredDelivery } from '../core/store.ts';
+import type { SharedStore, Store, StoreApprovalFilter, StoredDelivery } from '../core/store.ts';
 import { mayWrite, writeRefused } from './encryption.ts';
 import { countApprovals, listApprovals, listRuns, listTallies } from './lists.ts';
 import { escaped, lookupKey, readBody, writeBody } from './rows.ts';
@@ -17,10 +17,12 @@ export function sharedQueries(sql: Sql, opened: Readonly<Opened>, where: string)
   const { prefix } = sql;
 
   /** Only a command that reads has a database of format 1 open. */
-  function checkFormat<Filter extends object>(filter: Filter): Filter {
-    const given = Object.entries(filter).filter(([, value]) => value !== undefined && value !== 'oldest');
-    const [name] = given.find(([each]) => ['tenant', 'labels', 'search', 'order'].includes(each)) ?? [];
-    if (opened.format > 1 || !name) return filter;
+  function checkFormat<Filter extends StoreApprovalFilter>(filter: Filter): Filter {
+    if (opened.format > 1) return filter;
+    const { tenant, labels, search, order } = filter;
+    const used = { tenant, labels: labels?.length, search, order: order === 'deadline' };
+    const [name] = Object.entries(used).find(([, value]) => value) ?? [];
+    if (!name) return filter;
     const message = `${where} has storage format 1, which has no index for ${name}. The first worker of this version migrates it.`;
     throw new KeelsonError('invalid_request', message);
   }

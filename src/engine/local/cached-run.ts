@@ -39,7 +39,7 @@ export class CachedRun {
   /** Tasks that a commit may have recorded as started, but that this process never ran. */
   neverStarted: readonly number[] = [];
   /** The notices whose hook is being called. */
-  readonly delivering = new Set<string>();
+  readonly calling = new Set<string>();
   /** Cancels the delayed refresh that follows a commit of unknown outcome. */
   cancelRefresh: (() => void) | undefined;
   /** The counts of the revisions that this process has committed since it last stored any. */

@@ -32,7 +32,6 @@ import {
   checkApprovalFilter,
   checkCount,
   checkFilter,
-  checkKey,
   checkSameInput,
   engineClosed,
 } from '../requests.ts';
@@ -126,7 +125,6 @@ export class LocalEngine extends BaseEngine implements Engine {
     const { key, tenant, batch, offline, request: input } = creation;
     const { writer, poller } = this.#worker;
     this.checkOpen();
-    checkKey(key);
     const caller = host.telemetry.caller();
     const existing = key === undefined ? undefined : await this.#findByKey(workflow, key, tenant, input);
     if (existing) return existing;

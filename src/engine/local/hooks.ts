@@ -37,29 +37,29 @@ export class Hooks {
     }
   }
 
-  /** Picks the notices to deliver after this commit. Returns whether any delivery is due or in flight. */
+  /** Picks the hooks to call after this commit. Returns whether any call is due or in flight. */
   plan(builder: RevisionBuilder, accepting: boolean): boolean {
     if (builder.notices.length === 0) return false;
     const { mode, options } = this.#host;
-    const { delivering } = builder.cached;
+    const { calling } = builder.cached;
     if (mode === 'all' && builder.notices.some(({ hook }) => !options[hook])) {
       builder.notices = builder.notices.filter(({ hook }) => options[hook]);
     }
     const now = this.#host.now();
-    builder.toDeliver = builder.notices.filter(
-      ({ id, hook, at }) => accepting && options[hook] && at <= now && !delivering.has(id),
+    builder.toCall = builder.notices.filter(
+      ({ id, hook, at }) => accepting && options[hook] && at <= now && !calling.has(id),
     );
-    return builder.toDeliver.length > 0 || builder.notices.some(({ id }) => delivering.has(id));
+    return builder.toCall.length > 0 || builder.notices.some(({ id }) => calling.has(id));
   }
 
   call(cached: CachedRun, notices: readonly Notice[]): void {
     for (const notice of notices) {
-      cached.delivering.add(notice.id);
-      void this.#host.userCode.track(this.calls.track(this.#deliver(cached, notice)));
+      cached.calling.add(notice.id);
+      void this.#host.userCode.track(this.calls.track(this.#notify(cached, notice)));
     }
   }
 
-  async #deliver(cached: CachedRun, notice: Notice): Promise<void> {
+  async #notify(cached: CachedRun, notice: Notice): Promise<void> {
     const { id, hook } = notice;
     let again: Notice[] = [];
     try {
@@ -74,7 +74,7 @@ export class Hooks {
     this.#writer.submit(cached.id, {
       retryOnOutage: true,
       apply(builder) {
-        cached.delivering.delete(id);
+        cached.calling.delete(id);
         builder.notices = builder.notices.flatMap((each) =>
           each.id === id ? again.map(({ failures, at }) => ({ ...each, failures, at })) : each,
         );

@@ -36,7 +36,7 @@ export class LargeCommits<Update> {
     );
   }
 
-  /** `began` is when the kernel began on them, by `Host.elapsed`. */
+  /** `began` is when their inputs began to be applied, by `Host.elapsed`. That work counts as a stage. */
   add(updates: readonly Update[], began: number): void {
     if (updates.length === 0) return;
     // Only the first of a line waits for this, or a stream of them would put off every stage.
@@ -74,6 +74,7 @@ export class LargeCommits<Update> {
     const outgoing = this.#encode(updates);
     for (;;) {
       const batch = nextBatch(outgoing);
+      // A launch is sent at once, because its step's timeout runs from its encoding.
       if (batch.length > 0 && !batch.some(({ launches }) => launches)) yield;
       if (batch.length > 0) await sender.send(batch);
       if (updates.length === 0) break;

@@ -7,7 +7,7 @@ import type { Lease } from './lease.ts';
 import { storedSizes } from './memory.ts';
 import type { RevisionBuilder } from './revision-builder.ts';
 
-export type Refresh = (id: string) => Promise<Stored | KeelsonError>;
+type Refresh = (id: string) => Promise<Stored | KeelsonError>;
 
 const BATCH = 250;
 /** How many runs without room a poll looks past, for others that have it. */

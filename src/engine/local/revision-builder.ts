@@ -42,8 +42,8 @@ export class RevisionBuilder {
   readonly delivered: { readonly id: string; readonly body: string }[] = [];
   /** The tasks to execute after the commit. Each already counts against the concurrency limits. */
   readonly toStart: Task[] = [];
-  /** The notices to deliver after the commit. */
-  toDeliver: readonly Notice[] = NONE;
+  /** The notices whose hook is to be called after the commit. */
+  toCall: readonly Notice[] = NONE;
   readonly #host: Host;
   readonly #wants: WantsHook;
   #opened: readonly Approval[] = NONE;
@@ -250,15 +250,15 @@ export class RevisionBuilder {
     if (!base) return true;
     const { run, started, notices, nudged } = base.doc;
     if (this.run !== run || this.started !== started || this.notices !== notices) return true;
-    return this.owner !== base.owner || this.toDeliver.length > 0 || (this.ownedHere && nudged === true);
+    return this.owner !== base.owner || this.toCall.length > 0 || (this.ownedHere && nudged === true);
   }
 
   #wakeAt(run: RunState): number | null {
     if (this.ownedElsewhere || (this.owner === null && this.unstarted().length > 0)) return this.#host.now();
     let earliest = wakeAt(run);
     for (const notice of this.notices) {
-      const delivered = this.cached.delivering.has(notice.id) || this.toDeliver.includes(notice);
-      if (!this.ownedHere || !delivered) earliest = Math.min(earliest ?? Infinity, notice.at);
+      const isCalled = this.cached.calling.has(notice.id) || this.toCall.includes(notice);
+      if (!this.ownedHere || !isCalled) earliest = Math.min(earliest ?? Infinity, notice.at);
     }
     return earliest;
   }

@@ -151,7 +151,7 @@ export class Worker implements WriterDelegate {
     if (this.#host.runsActions) this.#host.runActions(cached.id, builder.actions);
     this.#feed.committed(stored);
     this.poller.pollAt(commit.wakeAt);
-    this.hooks.call(cached, builder.toDeliver);
+    this.hooks.call(cached, builder.toCall);
     this.#tellOthers(builder, stored.doc.run);
     for (const [index, task] of toStart.entries()) {
       // Fencing: if the lease has lapsed, another worker may already have declared the task lost.
@@ -186,9 +186,9 @@ export class Worker implements WriterDelegate {
     cached.cancelRefresh = this.#host.after(this.#host.leaseMs, refresh);
   }
 
-  #releaseUnstarted(cached: CachedRun, toStart: readonly Task[], listed: boolean): void {
+  #releaseUnstarted(cached: CachedRun, toStart: readonly Task[], maybeCommitted: boolean): void {
     for (const task of toStart) this.#release(task);
-    if (listed) cached.neverStarted = [...new Set([...cached.neverStarted, ...toStart.map(({ id }) => id)])];
+    if (maybeCommitted) cached.neverStarted = [...new Set([...cached.neverStarted, ...toStart.map(({ id }) => id)])];
   }
 
   dequeue(cached: CachedRun): void {

@@ -1,6 +1,5 @@
 import { isKeelsonError, type KeelsonError } from '../../core/errors.ts';
 import { isLargerThan } from '../../core/size.ts';
-import { openClaims } from '../../kernel/claims.ts';
 import { engineClosed } from '../requests.ts';
 import type { TraceParent } from '../telemetry.ts';
 import { BatchSender, type CommitOutcome, type Outgoing } from './batch.ts';
@@ -117,8 +116,7 @@ export class Writer {
       cached.stored = await this.#host.loader.load(cached.id, cached.stored);
       this.#host.memory.resize(cached.id, sizeOf(cached.stored));
       this.#worker.onLoaded(cached, cached.stored);
-      const { run } = cached.stored.doc;
-      const answers = openClaims(run).length > 0 ? await this.#host.answersTo(run) : [];
+      const answers = await this.#host.answersTo(cached.stored.doc.run);
       cached.answers = answers.flatMap((each) => (each && each.answer !== 'waiting' ? each : []));
     } catch (thrown) {
       const error = storeError(thrown);
@@ -148,7 +146,8 @@ export class Writer {
       const renewal = this.#worker.ensureLease();
       if (renewal) await renewal.catch((thrown: unknown) => this.#retryDirty(thrown));
       if (this.#host.phase === 'stopped') return;
-      const small = this.#withoutLarge(this.#host.elapsed(), this.#buildUpdates());
+      const began = this.#host.elapsed();
+      const small = this.#deferLarge(this.#buildUpdates(), began);
       smallRunsAtWork = small.length > 0;
       await new BatchSender(this.#host).sendAll(this.#encode(small));
     } finally {
@@ -161,8 +160,8 @@ export class Writer {
     throw thrown;
   }
 
-  /** Hands the large updates to `#large`. No task of their runs may be dispatched until they are committed. */
-  #withoutLarge(began: number, updates: readonly Update[]): Update[] {
+  /** Gives the small updates. A large one goes to `#large`, and its run's tasks leave the queue until it is committed. */
+  #deferLarge(updates: readonly Update[], began: number): Update[] {
     const [small, large]: [Update[], Update[]] = [[], []];
     for (const update of updates)
       (update.builder.hasChanged && this.#large.takes(update.builder) ? large : small).push(update);

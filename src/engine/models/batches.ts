@@ -117,7 +117,7 @@ export class Batches {
     waiters: readonly Waiter[],
     signal: AbortSignal,
   ): Promise<void> {
-    const found = await deliver(client, id, waiters, signal);
+    const found = await readResults(client, id, waiters, signal);
     if (found === 'pending') return;
     const message = `The results of batch ${id} cannot be found.`;
     for (const { task, resolve } of waiters)
@@ -135,7 +135,7 @@ export class Batches {
       const near = waiters.filter(
         ({ task }) => createdAt >= task.createdAt - SKEW && createdAt <= task.createdAt + SURE_AFTER,
       );
-      const found = near.length > 0 && (await deliver(client, id, near, signal));
+      const found = near.length > 0 && (await readResults(client, id, near, signal));
       if (found === 'pending' || (found === 'gone' && now - createdAt <= GONE_AFTER))
         for (const each of near) unsure.add(each);
     }
@@ -147,7 +147,7 @@ export class Batches {
 }
 
 /** Gives each waiter its result, if the batch has one. Only a first `resolve` counts. */
-async function deliver(
+async function readResults(
   client: ModelBatches,
   batch: string,
   waiters: readonly Waiter[],

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.ts';
 import { detached } from '../detached.ts';
 
-export type PoolLimits = { readonly ms: number; readonly items: number; readonly bytes: number };
+type PoolLimits = { readonly ms: number; readonly items: number; readonly bytes: number };
 
 type Member = { readonly signal: AbortSignal };
 type Group<Item> = {

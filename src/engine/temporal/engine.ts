@@ -53,6 +53,7 @@ export class TemporalEngine extends BaseEngine implements Engine {
 
   static async open(options: WithDefaults<TemporalOptions>): Promise<TemporalEngine> {
     const settings = toSettings(options);
+    // Only to refuse bad limits now: a worker may start later, or never.
     toConcurrency(options);
     const catalog = await Catalog.load(options);
     refuseFeatures(catalog.workflows, options, ['concurrency', 'once', 'spend'], NO_TRANSACTIONS);

@@ -18,8 +18,13 @@ type Payloads = { readonly payloads?: readonly Payload[] | null } | null;
 /** A run as of one revision. `terminated` marks the last of a run that was ended from outside Keelson. */
 export type Cursor = Address & { readonly doc: Document; readonly terminated?: true };
 
-/** How to wait for revisions: until `signal` aborts. They may arrive late until `pacedUntil` does, or the workflow closes. */
-export type Live = { readonly signal: AbortSignal; readonly pacedUntil?: AbortSignal };
+/** How to wait for revisions that are still to come. */
+export type Live = {
+  /** Ends the wait. */
+  readonly signal: AbortSignal;
+  /** With it, reads are paced, and so may be late, until it aborts or the workflow closes. */
+  readonly pacedUntil?: AbortSignal;
+};
 
 // Most reads need only the last few events.
 const FIRST_PAGE = 40;

@@ -7,7 +7,7 @@ import { diff, patch } from '../../patch/index.ts';
 import { MAX_BYTES } from './protocol.ts';
 
 /** A patch as a history holds it. `size` is what it counts for against `MAX_BYTES`. */
-export type Compressed = { readonly text: string; readonly size: number };
+type Compressed = { readonly text: string; readonly size: number };
 
 const COMPRESS_FROM = 32_000;
 // No JSON text begins with this.

@@ -109,7 +109,7 @@ export type StateRef = {
 };
 
 /** `idle` says that no task is running. */
-export type AdvanceCall = StateRef & { readonly news: readonly RunMessage[]; readonly idle: boolean };
+type AdvanceCall = StateRef & { readonly news: readonly RunMessage[]; readonly idle: boolean };
 
 export type AdvanceResult = {
   readonly type: 'advanced';

@@ -6,7 +6,7 @@ import type { Input } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { patch } from '../../patch/index.ts';
 import type { Creation } from '../creation.ts';
-import { checkKey, checkSameInput } from '../requests.ts';
+import { checkSameInput } from '../requests.ts';
 import type { Document } from './document.ts';
 import type { Host } from './host.ts';
 import { newRunId, type Target } from './ids.ts';
@@ -24,7 +24,6 @@ const LAST_PAUSE_MS = 1600;
 export async function createRun(host: Host, workflow: Workflow, creation: Creation): Promise<RunState> {
   const { key, tenant, batch, offline, request: input } = creation;
   const { taskQueue, lease } = host.settings;
-  checkKey(key);
   const caller = host.telemetry.caller();
   const keyed = key === undefined ? undefined : { workflow: workflow.name, tenant, key };
   const findByKey = async (): Promise<RunState | undefined> => {

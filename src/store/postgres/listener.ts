@@ -14,7 +14,7 @@ export type Listener = {
   readonly stop: () => Promise<void>;
 };
 
-export type ListenerDeps = {
+type ListenerDeps = {
   readonly newClient: () => Client;
   /** Must use another connection than the listener's. */
   readonly notify: (channel: string, payload: string) => Promise<unknown>;
