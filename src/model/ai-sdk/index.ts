@@ -28,8 +28,18 @@ export type AiSdkOptions = {
  * Any provider of the AI SDK (specification v3 or v4), as a `Model`.
  *
  * @example
- * createEngine({ workflows, store, providers: { openai: aiSdk(createOpenAI()) } });
- * llm({ model: 'openai/gpt-5.5', input, output, prompt });
+ * ```ts
+ * import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+ * import { aiSdk, defineConfig } from 'keelson';
+ *
+ * const ollama = createOpenAICompatible({ name: 'local', baseURL: 'http://localhost:11434/v1', includeUsage: true });
+ *
+ * // A step with `model: 'local/qwen3'` calls this provider's `qwen3`.
+ * export default defineConfig({
+ *   providers: { local: aiSdk(ollama) },
+ *   prices: { 'local/qwen3': { input: 0, output: 0 } },
+ * });
+ * ```
  */
 export function aiSdk(provider: AiSdkProvider, options: AiSdkOptions = {}): Model {
   checkOptions('aiSdk()', options, { stallTimeout: true }, 'invalid_config');

@@ -26,7 +26,20 @@ export type AnthropicOptions = {
   readonly client?: { readonly messages: { readonly stream: (...args: never[]) => unknown } };
 };
 
-/** Claude, through Anthropic's SDK. The SDK is loaded, and the environment read, when first needed. */
+/**
+ * Claude, through Anthropic's SDK. The SDK is loaded, and the environment read, when first needed.
+ *
+ * @example
+ * ```ts
+ * import { anthropic, createEngine, sqlite, type Workflow } from 'keelson';
+ *
+ * declare const refund: Workflow;
+ * declare const apiKey: string;
+ *
+ * const model = anthropic({ apiKey, stallTimeout: '5m' });
+ * const engine = await createEngine({ workflows: [refund], store: sqlite('runs.db'), model });
+ * ```
+ */
 export function anthropic(options: AnthropicOptions = {}): Model {
   checkOptions(
     'anthropic()',

@@ -15,7 +15,21 @@ export type { PostgresOptions };
 
 type Changed = (runIds: readonly string[]) => void;
 
-/** Keeps runs in a schema of a Postgres database, which any number of hosts can share. Needs the package `pg`. */
+/**
+ * Keeps runs in a schema of a Postgres database, which any number of hosts can share. Needs the package `pg`.
+ *
+ * @example
+ * ```ts
+ * import { createEngine, type Workflow } from 'keelson';
+ * import { postgres } from 'keelson/postgres';
+ *
+ * declare const refund: Workflow;
+ * declare const databaseUrl: string;
+ *
+ * const store = postgres({ url: databaseUrl, schema: 'refunds', connections: 5 });
+ * const engine = await createEngine({ workflows: [refund], store });
+ * ```
+ */
 export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
   const settings = readSettings(urlOrOptions);
   // Tells this store's own notifications from those of others.

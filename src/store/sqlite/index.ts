@@ -25,7 +25,19 @@ type Connection = Reads & { readonly db: Database; readonly work?: Writes & { re
 
 const SYNCHRONOUS_FULL = 2;
 
-/** Keeps runs in one file, which the processes of one host can share. `':memory:'` keeps them until `close`. */
+/**
+ * Keeps runs in one file, which the processes of one host can share. `':memory:'` keeps them until `close`.
+ *
+ * @example
+ * ```ts
+ * import { createEngine, sqlite, type Workflow } from 'keelson';
+ *
+ * declare const refund: Workflow;
+ *
+ * const engine = await createEngine({ workflows: [refund], store: sqlite('runs.db') });
+ * await engine.start('refund', { ticket: 'T-17' }, { key: 'T-17' });
+ * ```
+ */
 export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
   checkOptions('sqlite()', options, { fsync: true, lockTimeout: true }, 'invalid_config');
   const { fsync = true, lockTimeout = 5000 } = options;
