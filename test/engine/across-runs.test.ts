@@ -635,11 +635,14 @@ describe('after a deploy', () => {
     expect((await engine.approvals({ search: 'checking' })).items).toHaveLength(1);
   });
 
-  test.each([3, undefined])('that sets the count to %s, lists and the approval itself give it', async (count) => {
-    const { engine, id } = await signedByAnn(flow({ review: ask({ count }) }));
-    const { items } = await engine.approvals();
-    expect([items[0].count, (await engine.approval(id)).count]).toEqual([count ?? 1, count ?? 1]);
-  });
+  test.each([3, undefined])(
+    'that sets the count to %s, lists and the approval itself give it',
+    async (count) => {
+      const { engine, id } = await signedByAnn(flow({ review: ask({ count }) }));
+      const { items } = await engine.approvals();
+      expect([items[0].count, (await engine.approval(id)).count]).toEqual([count ?? 1, count ?? 1]);
+    },
+  );
 
   test('that lowers the count, a signer can complete the approval', async () => {
     const { engine, id } = await signedByAnn(reviewing('review', 1));

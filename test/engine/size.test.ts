@@ -4,7 +4,7 @@ import { setup } from 'xstate';
 import { z } from 'zod';
 import { patch } from '../../src/patch/index.ts';
 import { range } from '../store/commits.ts';
-import { ANSWER, ask, flow, heldCalls, pause, think, until, work } from '../support/engine-flows.ts';
+import { ANSWER, ask, flow, heldCalls, pause, think, until, work, write } from '../support/engine-flows.ts';
 import { cluster, outage } from './cluster.ts';
 
 const text = (kilobytes, fill = 'x') => fill.repeat(kilobytes * 1000);
@@ -195,6 +195,23 @@ describe('commits', () => {
     expect(order).toEqual(['large', 'small', 'large', 'large', 'large']);
   });
 
+  test("that are large hold up no small run's timer, though a large run fell due before it", async () => {
+    const { open, clock, settle } = cluster();
+    const sleeping = (name, ms) => flow({ pause: pause(ms) }, { name });
+    const engine = await open([sleeping('large', 1000), sleeping('small', 2000)], { lease: '1h' });
+    await Promise.all([engine.start('large', text(1000)), engine.start('small')]);
+    await settle();
+    const commit = engine.store.commit.bind(engine.store);
+    const order = [];
+    engine.store.commit = async (batch) => {
+      if (order.push(batch[0].summary.workflow) <= 2) await clock.advance(1000, async () => {});
+      return commit(batch);
+    };
+    await Promise.all(range(6, () => engine.start('large', text(2000))));
+    await settle();
+    expect(order.indexOf('small')).toBe(2);
+  });
+
   test('that are large and still wait when the engine dies are refused, not left hanging', async () => {
     const engine = await cluster().open(flow({ gate: until('GO') }));
     const [first, ...others] = range(4, () => engine.start('flow', text(5000)));
@@ -202,6 +219,41 @@ describe('commits', () => {
     engine.kill();
     const refused = await Promise.allSettled(others);
     expect(refused.map(({ reason }) => reason?.code)).toEqual(range(3, () => 'engine_closed'));
+  });
+
+  test('that are large and still wait when the engine closes are made, and each effect runs once', async () => {
+    const { open, settle } = cluster();
+    const pay = vi.fn(() => null);
+    const workflow = flow({ pay: write(pay) });
+    const engine = await open(workflow);
+    const starts = range(4, () => engine.start('flow', text(2000)));
+    await starts[0];
+    await engine.close();
+    const runs = await Promise.all(starts);
+    const next = await open(workflow);
+    await Promise.all(runs.map(({ id }) => next.wait(id)));
+    await settle();
+    expect(await statuses(next)).toEqual(range(4, () => 'done'));
+    expect(pay).toHaveBeenCalledTimes(4);
+  });
+
+  test.each([
+    ['before', () => outage()],
+    ['after', (commit) => commit().then(outage)],
+  ])('of large results that fail %s they are stored lose no result and no slot', async (_, fail) => {
+    const { open, advance } = cluster();
+    const load = vi.fn(() => text(800));
+    const engine = await open(flow({ load: work(load) }), { concurrency: 2 });
+    const commit = engine.store.commit.bind(engine.store);
+    let failures = 5;
+    engine.store.commit = (batch) =>
+      batch.some(({ summary }) => summary.status === 'done') && failures-- > 0
+        ? fail(() => commit(batch))
+        : commit(batch);
+    await Promise.all(range(6, () => engine.start('flow')));
+    await advance('5s');
+    expect(await statuses(engine)).toEqual(range(6, () => 'done'));
+    expect(load).toHaveBeenCalledTimes(6);
   });
 
   test('that the store cannot take do not fail the others of their batch', async () => {

@@ -70,7 +70,11 @@ async function countApprovals(host: Host, filter: StoreApprovalFilter, admits?: 
   return total;
 }
 
-export async function findApproval(store: Store, runId: string, id: string): Promise<StoredApproval | undefined> {
+export async function findApproval(
+  store: Store,
+  runId: string,
+  id: string,
+): Promise<StoredApproval | undefined> {
   for (let cursor: string | null | undefined; cursor !== null;) {
     const page: Page<StoredApproval> = await store.approvals({ runId, id, cursor });
     const found = page.items.find((approval) => approval.id === id);

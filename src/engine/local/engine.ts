@@ -28,13 +28,7 @@ import type { DeliveryRequest } from '../delivery.ts';
 import { newId } from '../ids.ts';
 import { LogPage } from '../log-page.ts';
 import type { WithDefaults } from '../options.ts';
-import {
-  checkApprovalFilter,
-  checkCount,
-  checkFilter,
-  checkSameInput,
-  engineClosed,
-} from '../requests.ts';
+import { checkApprovalFilter, checkCount, checkFilter, checkSameInput, engineClosed } from '../requests.ts';
 import type { Scheduler } from '../scheduler.ts';
 import { findApproval, listApprovals } from './approvals.ts';
 import type { WriteRequest } from './cached-run.ts';

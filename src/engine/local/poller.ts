@@ -8,6 +8,7 @@ import { storedSizes } from './memory.ts';
 import type { RevisionBuilder } from './revision-builder.ts';
 
 type Refresh = (id: string) => Promise<Stored | KeelsonError>;
+type Admitted = { readonly id: string; readonly isLarge: boolean };
 
 const BATCH = 250;
 /** How many runs without room a poll looks past, for others that have it. */
@@ -29,6 +30,8 @@ export class Poller {
   readonly #backoffs = new Map<string, { readonly until: number; readonly pause: number }>();
   /** The sizes of the due runs that the last poll had no room for. */
   #deferred = new Map<string, number>();
+  /** The large runs that are being visited. Their commits give way to others, so no poll waits for them. */
+  readonly #visiting = new Set<string>();
   /** Each run's revision after the last poll, to detect a lack of progress. */
   #seen = new Map<string, number>();
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
@@ -103,7 +106,9 @@ export class Poller {
   async #pollStore(): Promise<void> {
     const { store, catalog, workerId: worker } = this.#host;
     const now = this.#host.now();
-    const limit = BATCH + this.#backoffs.size + Math.min(this.#deferred.size, MAX_DEFERRED);
+    // A copy, because `due` may still give a run whose visit ends meanwhile.
+    const visiting = new Set(this.#visiting);
+    const limit = BATCH + this.#backoffs.size + visiting.size + Math.min(this.#deferred.size, MAX_DEFERRED);
     const workflows = catalog.workflows.map(({ name, version }) => ({ name, version }));
     const { ids, next } = await store.due({ worker, workflows, now, limit });
     this.pollAt(next);
@@ -112,13 +117,20 @@ export class Poller {
       for (const id of this.#backoffs.keys()) if (!due.has(id)) this.#backoffs.delete(id);
     }
     const deferredBefore = this.#deferred.size;
-    const ready = await this.#admit(ids.filter((id) => (this.#backoffs.get(id)?.until ?? now) <= now));
+    const ready = await this.#admit(
+      ids.filter((id) => !visiting.has(id) && (this.#backoffs.get(id)?.until ?? now) <= now),
+    );
     if (this.#host.phase !== 'open') return;
     const before = this.#seen;
     this.#seen = new Map();
     for (const id of ids) if (this.#backoffs.has(id)) this.#seen.set(id, before.get(id) ?? 0);
+    const visits: Promise<Stored | KeelsonError>[] = [];
+    for (const { id, isLarge } of ready) {
+      if (isLarge) void this.#visitLarge(id, before.get(id));
+      else visits.push(this.#visit(id, before.get(id)));
+    }
     const [outcomes] = await Promise.all([
-      Promise.all(ready.map((id) => this.#visit(id, before.get(id)))),
+      Promise.all(visits),
       this.#deferred.size > 0 ? store.decline?.(worker, [...this.#deferred.keys()]) : undefined,
     ]);
     const failure = outcomes.filter(isKeelsonError).find(({ code }) => code === 'store_unavailable');
@@ -128,20 +140,26 @@ export class Poller {
   }
 
   /** The runs that the memory budget has room for, before any is read. The others are deferred. */
-  async #admit(ids: readonly string[]): Promise<string[]> {
-    const { store, memory } = this.#host;
+  async #admit(ids: readonly string[]): Promise<Admitted[]> {
+    const { store, memory, largeBytes } = this.#host;
     const known = this.#deferred;
     const sizes = await storedSizes(
       store,
       ids.filter((id) => !known.has(id)),
     );
     this.#deferred = new Map();
-    return ids.filter((id) => {
+    return ids.flatMap((id) => {
       const size = known.get(id) ?? sizes.get(id) ?? 0;
-      if (memory.admit(id, size)) return true;
+      if (memory.admit(id, size)) return { id, isLarge: store.sizes !== undefined && size >= largeBytes };
       this.#deferred.set(id, size);
-      return false;
+      return [];
     });
+  }
+
+  async #visitLarge(id: string, lastSeen: number | undefined): Promise<void> {
+    this.#visiting.add(id);
+    await this.#visit(id, lastSeen);
+    this.#visiting.delete(id);
   }
 
   /** Backs off exponentially from a run that is due again but unchanged. */

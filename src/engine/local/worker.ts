@@ -188,7 +188,8 @@ export class Worker implements WriterDelegate {
 
   #releaseUnstarted(cached: CachedRun, toStart: readonly Task[], maybeCommitted: boolean): void {
     for (const task of toStart) this.#release(task);
-    if (maybeCommitted) cached.neverStarted = [...new Set([...cached.neverStarted, ...toStart.map(({ id }) => id)])];
+    if (maybeCommitted)
+      cached.neverStarted = [...new Set([...cached.neverStarted, ...toStart.map(({ id }) => id)])];
   }
 
   dequeue(cached: CachedRun): void {
