@@ -30,6 +30,15 @@ describeTemporal('many runs and tenants on Temporal', () => {
     );
   });
 
+  test('an approval has the count of the deployed code, also in a list', async () => {
+    const open = opener();
+    const old = await open(flow({ review: ask({ count: 2 }) }));
+    const { id, waitingFor } = await old.wait((await old.start('flow', 1)).id);
+    const engine = await open(flow({ review: ask({ count: 3 }) }), { worker: 'none' });
+    expect((await engine.approvals({ runId: id })).items).toMatchObject([{ count: 3 }]);
+    expect((await engine.approval(waitingFor[0].id)).count).toBe(3);
+  });
+
   test("a history holds none of users' data in the clear, and needs its key", async () => {
     const open = opener();
     const schedule = { cron: '0 0 1 1 *', timezone: 'UTC' };
