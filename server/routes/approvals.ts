@@ -1,16 +1,18 @@
 import { Hono } from 'hono';
-import { approvalClosed, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
+import { itemStep } from '../../src/core/chart.ts';
+import { approvalClosed, type ClosedApproval, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
 import { type Data, type DataRecord, equal, isRecord, own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
-import { currentCount, refusalFor } from '../../src/core/deployed-rules.ts';
+import { currentCount, namesSigners, refusalFor } from '../../src/core/deployed-rules.ts';
 import { applyEdits } from '../../src/core/edits.ts';
 import type { DecidedRun } from '../../src/core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../src/core/errors.ts';
+import { invokesIn, stepAt } from '../../src/core/invokes.ts';
 import type { StepPlace } from '../../src/core/log.ts';
 import { omittedApproval } from '../../src/core/omit.ts';
-import { type Approval, parseWaitId } from '../../src/core/run.ts';
+import { type Approval, parseWaitId, type Run } from '../../src/core/run.ts';
 import type { JsonSchema } from '../../src/core/schema.ts';
-import { type Approver, countOf, notEligible } from '../../src/core/signing.ts';
+import { type Approver, countOf, isSamePerson, notEligible, whyNotEligible } from '../../src/core/signing.ts';
 import { toCurrentApproval } from '../../src/core/stored.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { callOf, engineOf, type Env, operation } from '../operation.ts';
@@ -19,10 +21,9 @@ import * as replies from '../schemas/replies.ts';
 import { reply } from '../reply.ts';
 import { ApprovalQuery, ApprovalsQuery, Decision, Edits, WaitQuery } from '../schemas/requests.ts';
 import { actAndWait, type ShownRun } from '../wait.ts';
-import { itemStep } from '../../src/core/chart.ts';
-import { invokesIn, stepAt } from '../../src/core/invokes.ts';
 import { loadedWorkflow } from '../workflows.ts';
 import type { RouteEngine } from '../tenant.ts';
+import type { Caller } from '../tokens.ts';
 
 export type ApprovalDetail = Approval & {
   /** Of `input`. Null when this server does not have the step. */
@@ -86,7 +87,7 @@ export const approvalRoutes = new Hono<Env>()
       const engine = engineOf(c);
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
-      if (!approval) throw await notOpen(engine, id);
+      if (!approval) throw await refusalShownTo(c.get('keelsonCaller'), engine, await notOpen(engine, id));
       const { waitingFor } = await engine.get(approval.runId);
       // An `Engine` written against an earlier release gives fewer fields than the studio reads.
       const detail: ApprovalDetail = {
@@ -111,7 +112,7 @@ export const approvalRoutes = new Hono<Env>()
       const engine = engineOf(c);
       const id = c.req.param('id');
       const approval = await openApproval(engine, id);
-      if (!approval) throw await notOpen(engine, id);
+      if (!approval) throw await refusalShownTo(c.get('keelsonCaller'), engine, await notOpen(engine, id));
       const edits = c.req.valid('json').value;
       return reply(c, previewOf(engine, toCurrentApproval(approval), edits, c.get('keelsonCaller')));
     },
@@ -130,23 +131,26 @@ export const approvalRoutes = new Hono<Env>()
       const engine = engineOf(c);
       const id = c.req.param('id');
       const given = c.req.valid('json');
-      const { name, roles } = c.get('keelsonCaller');
+      const caller = c.get('keelsonCaller');
+      const before = await runOf(engine, id);
       const decision = {
         ...given,
-        value: await valueWithDates(engine, id, given.value),
-        by: name,
-        ...(roles && { roles }),
+        value: before ? await valueWithDates(engine, before, id, given.value) : given.value,
+        by: caller.name,
+        ...(caller.roles && { roles: caller.roles }),
       };
       let approval: DecidedRun['approval'];
       let open: DecidedRun['open'];
-      const wasAwaited = await isAwaited(engine, id);
       const run = await actAndWait(callOf(c), c.req.valid('query'), async () => {
-        const decided = await engine.decide(id, decision);
+        const decided = await engine.decide(id, decision).catch(async (error: unknown) => {
+          throw await refusalShownTo(caller, engine, error);
+        });
         ({ approval, open } = decided);
         return decided;
       });
-      // A wait reads the run anew. `approve` may always see the value under approval, so it is not withheld.
-      const repeated = approval && !wasAwaited ? true : undefined;
+      const wasOpen = before?.waitingFor.some((wait) => wait.type === 'approval' && wait.id === id);
+      const repeated = approval && !wasOpen ? true : undefined;
+      // A wait reads the run anew, without these. Whoever could decide may see the value, so it is not withheld.
       const body: ShownRun & DecisionReply = { ...run, approval, open, repeated };
       return reply(c, body);
     },
@@ -199,20 +203,18 @@ function nearness(scope: string, state: string): number {
   return state.startsWith(scope) ? scope.length : -1;
 }
 
-async function valueWithDates(engine: RouteEngine, id: string, value: unknown): Promise<unknown> {
-  const runId = parseWaitId(id)?.runId;
-  if (value === undefined || !runId) return value;
+async function valueWithDates(engine: RouteEngine, run: Run, id: string, value: unknown): Promise<unknown> {
+  if (value === undefined) return value;
   // A decision that is sent again finds its approval closed, and must still read the same.
-  const place = (await openApproval(engine, id)) ?? (await requestOf(engine, runId, id).catch(unlessNoRun));
+  const place =
+    (await openApproval(engine, id)) ?? (await placeInLog(engine, run.id, id, 'approval.requested'));
   if (!place) return value;
-  const workflow = loadedWorkflow(engine, (await engine.get(runId)).workflow);
-  return withDates(stepAt(workflow, place)?.traits.input, value);
+  return withDates(stepAt(loadedWorkflow(engine, run.workflow), place)?.traits.input, value);
 }
 
-async function isAwaited(engine: RouteEngine, id: string): Promise<boolean> {
-  const runId = parseWaitId(id)?.runId;
-  const run = runId === undefined ? undefined : await engine.get(runId).catch(unlessNoRun);
-  return run?.waitingFor.some((wait) => wait.type === 'approval' && wait.id === id) ?? false;
+async function runOf(engine: RouteEngine, approvalId: string): Promise<Run | undefined> {
+  const runId = parseWaitId(approvalId)?.runId;
+  return runId ? engine.get(runId).catch(unlessNoRun) : undefined;
 }
 
 async function openApproval(engine: RouteEngine, id: string): Promise<Approval | undefined> {
@@ -220,10 +222,35 @@ async function openApproval(engine: RouteEngine, id: string): Promise<Approval |
   return runId ? findApproval(engine, runId, id).catch(unlessNoRun) : undefined;
 }
 
-async function requestOf(engine: RouteEngine, runId: string, id: string): Promise<StepPlace | undefined> {
-  for await (const entry of entriesOf(engine, runId))
-    if (entry.type === 'approval.requested' && entry.id === id) return entry;
+async function placeInLog(
+  engine: RouteEngine,
+  runId: string,
+  id: string,
+  type: 'approval.requested' | 'approval.decided',
+): Promise<StepPlace | undefined> {
+  for await (const entry of entriesOf(engine, runId)) if (entry.type === type && entry.id === id) return entry;
   return undefined;
+}
+
+/** `approval_closed` tells the decided value. Without `read`, that is only for those who could have decided on it. */
+async function refusalShownTo(caller: Caller, engine: RouteEngine, error: unknown): Promise<unknown> {
+  if (caller.scopes.includes('read') || !isKeelsonError(error) || error.code !== 'approval_closed') return error;
+  // Nothing else is put under this code.
+  const closed = error.details as ClosedApproval | undefined;
+  if (closed?.status !== 'decided') return error;
+  const { id, runId, by, signedBy = [by], value } = closed;
+  if (signedBy.some((name) => isSamePerson(name, caller.name))) return error;
+
+  const run = await engine.get(runId);
+  const workflow = loadedWorkflow(engine, run.workflow);
+  if (!workflow || !namesSigners(workflow)) return error;
+  const place = await placeInLog(engine, runId, id, 'approval.decided');
+  const step = place && stepAt(workflow, place);
+  const people = { startedBy: run.startedBy, forkedBy: run.forkedBy ?? undefined };
+  const why = step
+    ? whyNotEligible(step.traits.signing, caller, value, people)
+    : 'It is closed, and the deployed workflow no longer has its step to say who may see it.';
+  return why ? notEligible(id, why) : error;
 }
 
 async function notOpen(engine: RouteEngine, id: string): Promise<KeelsonError> {

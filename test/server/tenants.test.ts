@@ -172,3 +172,21 @@ test.each([undefined, null, '', 7])(
     expect(() => parseTokens(token('ann', 'read+tenant='))).toThrow('A tenant is');
   },
 );
+
+test('a decided value is not told to an approver who could not have seen it while it was open', async () => {
+  const { get, post, approvalId, engine } = await desk();
+  const url = `/v1/approvals/${approvalId}`;
+  await engine.decide(approvalId, { decision: 'reject', by: 'fay', roles: ['finance'], comment: 'PRIVATE' });
+  const ask = async (name) => [
+    await get(url, as(name)),
+    await post(`${url}/preview`, {}, as(name)),
+    await post(url, { decision: 'approve' }, as(name)),
+  ];
+  for (const reply of await ask('amy')) {
+    expect(reply).toMatchObject(problem(403, 'not_eligible'));
+    expect(JSON.stringify(reply.body)).not.toContain('PRIVATE');
+  }
+  // The one is eligible, and the other may read.
+  for (const reply of [...(await ask('abe')), ...(await ask('ann'))])
+    expect(reply).toMatchObject({ status: 409, body: { details: { value: { invoice: 'PRIVATE' } } } });
+});
