@@ -22,19 +22,27 @@ export type RouteEngine = Omit<
 
 /** An engine in which other tenants' runs, approvals and keys do not exist. This is the one boundary between them. */
 export function withinTenant(engine: Engine, tenant: string): RouteEngine {
-  /** The id of the tenant's run. Another's gives the very error that a missing one does. */
-  async function own(given: string, missing = runNotFound(given)): Promise<string> {
+  /** A run's tenant never changes, so a request that pages through a log checks it once. */
+  const owned = new Set<string>();
+
+  /** Another tenant's run gives the very error that a missing one does. */
+  async function ownRun(given: string, missing = runNotFound): Promise<Run> {
     const keyed = parseKeyedId(given);
-    if ((keyed?.tenant ?? tenant) !== tenant) throw missing;
+    if ((keyed?.tenant ?? tenant) !== tenant) throw missing(given);
     const run = await engine.get(keyed ? keyedId({ ...keyed, tenant }) : given).catch((error: unknown) => {
-      throw isKeelsonError(error) && error.code === 'run_not_found' ? missing : error;
+      throw isKeelsonError(error) && error.code === 'run_not_found' ? missing(given) : error;
     });
-    if (run.tenant !== tenant) throw missing;
-    return run.id;
+    if (run.tenant !== tenant) throw missing(given);
+    owned.add(run.id);
+    return run;
+  }
+
+  async function own(given: string, missing = runNotFound): Promise<string> {
+    return owned.has(given) ? given : (await ownRun(given, missing)).id;
   }
 
   async function ownApproval(id: string): Promise<string> {
-    await own(parseWaitId(id)?.runId ?? '', approvalNotFound(id));
+    await own(parseWaitId(id)?.runId ?? '', () => approvalNotFound(id));
     return id;
   }
 
@@ -70,7 +78,7 @@ export function withinTenant(engine: Engine, tenant: string): RouteEngine {
     deliver: async (workflow, event, options) => engine.deliver(workflow, event, inTenant(options)),
     runs: async (filter = {}) => checked(await engine.runs(inTenant(filter))),
     approvals,
-    get: async (id) => engine.get(await own(id)),
+    get: (id) => ownRun(id),
     wait: async (id, options) => engine.wait(await own(id), options),
     log: async (id, options) => engine.log(await own(id), options),
     async *watch(id, options) {

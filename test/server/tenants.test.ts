@@ -1,5 +1,5 @@
 import { approval } from 'keelson';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { parseTokens } from '../../server/tokens.ts';
 import { flow, until } from '../support/engine-flows.ts';
@@ -189,4 +189,14 @@ test('a decided value is not told to an approver who could not have seen it whil
   // The one is eligible, and the other may read.
   for (const reply of [...(await ask('abe')), ...(await ask('ann'))])
     expect(reply).toMatchObject({ status: 409, body: { details: { value: { invoice: 'PRIVATE' } } } });
+});
+
+test("a tenant's request reads its run once to check whose it is", async () => {
+  const { get, run, engine } = await desk();
+  const read = vi.spyOn(engine, 'get');
+  for (const path of ['', '/log', '/diagram?format=mermaid']) {
+    read.mockClear();
+    expect((await get(`/v1/runs/${run.id}${path}`, as('ann'))).status).toBe(200);
+    expect(read, path).toHaveBeenCalledOnce();
+  }
 });
