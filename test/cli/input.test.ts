@@ -45,6 +45,18 @@ test('-F changes one item of a list, and leaves no gap in it', async () => {
   await expect(read({ ...given, fields: ['amounts.3=5'] })).rejects.toThrow('the next one is 2');
 });
 
+test.each([
+  ['limit=9.800', { limit: 9.8 }, '-F limit is taken as 9.8. 9.800 can be read in two ways. Write 9800 or 9.8.\n'],
+  ['amounts=1.125', { amounts: [1.125] }, expect.stringContaining('Write 1125 or 1.1250.')],
+  ['limit=9.80', { limit: 9.8 }, ''],
+  ['limit=0.125', { limit: 0.125 }, ''],
+  ['id=9.800', { id: '9.800' }, ''],
+])('-F %s warns only if its point could be meant to group thousands', async (field, value, stderr) => {
+  const { terminal, printed } = fakeTerminal(false);
+  expect(await readValue(terminal, { flag: '--input', fields: [field], schema: Order })).toEqual(value);
+  expect(printed.stderr).toEqual(stderr);
+});
+
 describe('a field that the schema lacks', () => {
   const Payment = z.discriminatedUnion('by', [
     z.object({ by: z.literal('card'), token: z.string() }),

@@ -1,5 +1,6 @@
 import { sqlite } from 'keelson';
 import { expect, test } from 'vitest';
+import { dollars } from '../../server/numbers.ts';
 import { claim, deploy, refund } from '../studio/fixtures/refund.ts';
 import { keelson, project } from './cli.ts';
 
@@ -16,4 +17,9 @@ test('spend shows each limit of the configuration, and runs --search finds a run
   expect(stdout).toMatch(/refund +\$0\.50? +\$0 +\$1\.50?/);
   expect((await keelson('spend --db runs.db --tenant acme --json')).json.items).toEqual([]);
   expect((await keelson('runs --db runs.db --search BO --json')).json.items).toMatchObject([{ key: 'Bob' }]);
+});
+
+test('dollars are written with cents, or with two digits of anything smaller', () => {
+  const amounts = [0, 0.00123, 0.0999, 0.5, 1000, 1234.5];
+  expect(amounts.map(dollars)).toEqual(['$0', '$0.0012', '$0.10', '$0.50', '$1,000.00', '$1,234.50']);
 });

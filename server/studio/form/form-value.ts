@@ -1,7 +1,7 @@
 import { type Data, isList, isRecord, own } from '../../../src/core/data.ts';
 import type { Kind, Shape } from '../../../src/core/shape.ts';
+import { numberText } from '../../numbers.ts';
 import { type Arm, armsOf } from './labels.ts';
-import { numberText } from './numbers.ts';
 import { timeText } from './times.ts';
 
 /** One control. A choice holds its option as JSON, and so does `any`, which can stand in any place. */

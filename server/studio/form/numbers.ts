@@ -1,24 +1,15 @@
 import type { Data } from '../../../src/core/data.ts';
+import { ambiguityOf, DECIMAL } from '../../numbers.ts';
 
 /** What typed text means, or why it means nothing for certain. */
 export type Reading = { readonly value: Data } | { readonly problem: string };
 
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
-/** 9.800 and 9,800 are each nearly ten thousand in some countries, and nearly ten in others. */
-const AMBIGUOUS = /^([+-]?[1-9]\d{0,2})[.,](\d{3})$/;
-
-export function numberText(number: number): string {
-  return AMBIGUOUS.test(String(number)) ? `${number}0` : String(number);
-}
 
 export function readNumber(typed: string): Reading {
   const text = typed.trim();
-  const [, whole, rest] = AMBIGUOUS.exec(text) ?? [];
-  if (whole) {
-    const small = numberText(Number(`${whole}.${rest}`));
-    return { problem: `${text} can be read in two ways. Write ${whole}${rest} or ${small}.` };
-  }
+  const problem = ambiguityOf(text);
+  if (problem) return { problem };
   const plain = GROUPED.test(text) ? text.replaceAll(',', '') : text;
   if (!DECIMAL.test(plain)) return { problem: 'Enter a number, such as 1250 or 12.5.' };
   return isExact(plain) ? { value: Number(plain) } : { problem: 'This number has too many digits.' };

@@ -1,4 +1,8 @@
 import type { Place } from '../../../src/core/run.ts';
+import { count } from '../../../src/core/text.ts';
+
+export { dollars } from '../../numbers.ts';
+export { count };
 
 const SPANS = [
   ['day', 86_400_000],
@@ -18,20 +22,9 @@ export function exact(amount: number, places = 0): string {
   return whole.replace(/\B(?=(\d{3})+$)/g, ',') + (rest && `.${rest}`);
 }
 
-export function count(amount: number, noun: string): string {
-  return `${figure(amount)} ${noun}${amount === 1 ? '' : 's'}`;
-}
-
 /** The size of a file that is held as base64. */
 export function fileSize(base64: string): string {
   return `${figure(Math.ceil((base64.length * 0.75) / 1000))} kB`;
-}
-
-/** Cents, or two significant digits of anything smaller: a model call often costs less. */
-export function dollars(usd: number): string {
-  if (usd === 0) return '$0';
-  const digits = usd < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
 }
 
 /** A length of time in words, rounded down: `2 days 3 hours`. */

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { ambiguityOf, DECIMAL } from '../../../server/numbers.ts';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { decodeText } from '../../core/text.ts';
@@ -8,7 +9,7 @@ import { noSuchField, refuseStrays, straysIn } from '../../core/strays.ts';
 
 export type Source = { readonly name: string; readonly bytes: Buffer };
 
-export type FieldTools = {
+type FieldTools = {
   /** Reads what follows an `@`. */
   readonly read: (path: string) => Promise<Source>;
   readonly warn: (message: string) => void;
@@ -66,7 +67,7 @@ async function fieldValue(key: string, given: string, target: Target, tools: Fie
   const one = (value: unknown): unknown => (isItem ? [value] : value);
   const fromText = (text: string, name: string): unknown => {
     const isWhole = isItem && (Array.isArray(tryJson(text)) || (text === 'null' && wanted.allows('null')));
-    return isWhole ? JSON.parse(text) : one(typed(text, shape, name));
+    return isWhole ? JSON.parse(text) : one(typed(text, shape, name, tools));
   };
   if (!given.startsWith('@') || given.startsWith('@@')) return fromText(given.replace(/^@/, ''), `-F ${key}`);
 
@@ -93,13 +94,11 @@ function isBinary(bytes: Buffer): boolean {
   return [bytes.includes(0), hasControls, !isUtf8(bytes)].filter(Boolean).length > 1;
 }
 
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-
 /** Text that is not of the wanted type stays text, and the schema then says what it wanted. */
-function typed(text: string, shape: Shape, name: string): unknown {
+function typed(text: string, shape: Shape, name: string, tools: FieldTools): unknown {
   if (shape.takesText(text)) return text;
   const word = text.trim();
-  if (shape.allows('number', 'integer') && DECIMAL.test(word)) return exactNumber(word, name);
+  if (shape.allows('number', 'integer') && DECIMAL.test(word)) return toNumber(word, name, tools);
   if (shape.allows('object', 'array') && /^[[{]/.test(word)) return parseJson(text, name);
   const value = tryJson(word);
   // With no schema to ask, 1.10 or a long id would lose digits as a number.
@@ -107,8 +106,11 @@ function typed(text: string, shape: Shape, name: string): unknown {
   return typeof value === 'number' && String(value) !== word ? text : value;
 }
 
-function exactNumber(word: string, name: string): number {
+function toNumber(word: string, name: string, { warn }: FieldTools): number {
   const number = Number(word);
+  // The studio refuses it. Here scripts pass such numbers, and for them the point is a decimal point.
+  const ambiguity = ambiguityOf(word);
+  if (ambiguity) warn(`${name} is taken as ${number}. ${ambiguity}`);
   if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /e/i.test(word)) return number;
   throw new KeelsonError('invalid_input', `${name}: ${word} has too many digits for a number. Use a string.`);
 }

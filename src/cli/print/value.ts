@@ -4,6 +4,8 @@ import type { RunSummary } from '../../core/run.ts';
 import type { Difference } from '../../history/differences.ts';
 import { count, type Line, type Span, type Style, styled, wrap } from './text.ts';
 
+export { dollars } from '../../../server/numbers.ts';
+
 const LONGEST = 400;
 
 /** A value for a person: one line for each field. Unless `whole`, a long one is cut, and says so. */
@@ -31,13 +33,6 @@ export function differenceLines({ path, before, after }: Difference, width: numb
           styled(sign === '-' ? 'red' : 'green', `${sign} ${text}`),
         );
   return ['', path, ...side('-', before), ...side('+', after)];
-}
-
-export function dollars(usd: number): string {
-  if (usd === 0) return '$0';
-  const digits = usd < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 2 };
-  const text = usd.toLocaleString('en-US', digits);
-  return `$${/^[\d,]+(\.\d)?$/.test(text) ? usd.toFixed(2) : text}`;
 }
 
 /** `3m ago`, `in 2.5d`. */
