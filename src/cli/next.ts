@@ -14,14 +14,12 @@ export type CommandLine = (name: string, ...words: string[]) => string;
 export function commandLine(terminal: Terminal, { db, machines }: Where): CommandLine {
   const folder = resolve(isCandidate(machines) ? dirname(machines) : machines);
   const isDefault = folder === resolve(DEFAULT_MACHINES);
+  const machinesFor = (name: string): string[] => {
+    if (isDefault || name === 'run') return [];
+    return name === 'worker' ? [quote(machines)] : ['--machines', quote(machines)];
+  };
   return (name, ...words) =>
-    [
-      terminal.host.command,
-      name,
-      ...words.map(quote),
-      ...(isDefault || name === 'run' ? [] : ['--machines', quote(machines)]),
-      ...placeWords(db),
-    ].join(' ');
+    [terminal.host.command, name, ...words.map(quote), ...machinesFor(name), ...placeWords(db)].join(' ');
 }
 
 function placeWords(db: string): string[] {
@@ -44,7 +42,7 @@ export type FieldsFor = (wait: Wait) => string[];
 export function nextCommands(run: Run, line: CommandLine, fieldsFor: FieldsFor): string[] {
   if (run.status !== 'done') {
     const commands = run.waitingFor.flatMap((wait) => answers(run, wait, line, fieldsFor));
-    return commands.length > 0 ? commands : [line('resume', run.id)];
+    return commands.length > 0 ? [...new Set(commands)] : [line('resume', run.id)];
   }
   if (!run.retryable) return [];
   const { code, details } = run.error ?? {};

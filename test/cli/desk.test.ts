@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { copyFileSync, readFileSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { keelson, oneStep, project, write } from './cli.ts';
+import { keelson, oneStep, project, suggested, write } from './cli.ts';
 
 const FORMAT_1 = new URL('../formats/1/runs.db', import.meta.url);
 const REVIEW = "approval({ input: z.any(), count: 2, eligible: ({ roles }) => roles.includes('finance') })";
@@ -129,4 +129,21 @@ test('commands that only read leave a database of format 1 as it is', async () =
   expect((await keelson('cancel --all --db old.db')).stderr).toContain('changed nothing');
   expect((await keelson('runs --label x --db old.db')).stderr).toContain('storage format 1');
   expect(readFileSync('old.db').equals(readFileSync(FORMAT_1))).toBe(true);
+});
+
+test('the commands that are suggested for a turn and for an edit work on another folder and database', async () => {
+  const review = "approval({ input: z.object({ amount: z.number() }), count: 2, editable: ['amount'] })";
+  project({ 'flows/order.ts': ORDER, 'flows/review.ts': oneStep('review', review) });
+  const where = '--machines flows --db runs.db';
+  await keelson(`run order -F id=a ${where}`);
+  const second = await keelson(`run order -F id=a ${where}`);
+  expect(await keelson(suggested(second.stdout, 'worker'), { interrupt: AbortSignal.abort() })).toMatchObject({
+    status: 0,
+    stdout: 'Working on order\n',
+  });
+
+  await keelson(`run review -F amount=5 --key k ${where}`);
+  await keelson(`approve review:k --by ann -F amount=9 ${where}`);
+  const { stderr } = await keelson(`approve review:k --by bob ${where}`);
+  expect((await keelson(suggested(stderr, 'approvals').split('`')[0])).stdout).toContain('amount: 9');
 });

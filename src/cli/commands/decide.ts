@@ -6,6 +6,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import { parseWaitId, placeLabel, type Run } from '../../core/run.ts';
 import { actOn } from '../carry-on.ts';
 import { readValue } from '../input/read.ts';
+import { commandLine } from '../next.ts';
 import { type ActOptions, actor } from '../options.ts';
 import { styled, wrap } from '../print/text.ts';
 import type { Terminal } from '../terminal.ts';
@@ -37,7 +38,8 @@ function decide(
     const approvalId = named ? id : await onlyApproval(engine, run);
     const approval = await findApproval(engine, run.id, approvalId);
     if (!named && decision === 'approve' && approval?.edited.length) {
-      const message = `A signer has changed ${approval.edited.join(', ')}. Read the new value with \`keelson approvals ${approvalId}\`, and approve it by that id.`;
+      const show = commandLine(terminal, options)('approvals', approvalId);
+      const message = `A signer has changed ${approval.edited.join(', ')}. Read the new value with \`${show}\`, and approve it by that id.`;
       throw new KeelsonError('invalid_request', message);
     }
     const value = await readValue(terminal, {
