@@ -147,3 +147,19 @@ test('the commands that are suggested for a turn and for an edit work on another
   const { stderr } = await keelson(`approve review:k --by bob ${where}`);
   expect((await keelson(suggested(stderr, 'approvals').split('`')[0])).stdout).toContain('amount: 9');
 });
+
+test('show --test refuses a run in line, and warns of one that was retried', async () => {
+  project(files);
+  for (const key of ['first', 'second']) await keelson(`run order -F id=a --key ${key}`);
+  expect((await keelson('show order:first --test')).stderr).not.toContain('may not pass');
+  expect(await keelson('show order:second --test')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('waits for its turn'),
+  });
+  await keelson('run flaky --key k');
+  await keelson('retry flaky:k');
+  expect(await keelson('show flaky:k --test')).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('The run was retried'),
+  });
+});

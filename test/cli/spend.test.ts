@@ -23,3 +23,15 @@ test('dollars are written with cents, or with two digits of anything smaller', (
   const amounts = [0, 0.00123, 0.0999, 0.5, 1000, 1234.5];
   expect(amounts.map(dollars)).toEqual(['$0', '$0.0012', '$0.10', '$0.50', '$1,000.00', '$1,234.50']);
 });
+
+test('show --test prints no test of a run that spend has stopped', async () => {
+  project();
+  const engine = await deploy([refund()], { spend: [{ usd: 0.5, per: 'day' }], store: sqlite('runs.db') });
+  await claim(engine, 'Ada');
+  await engine.close();
+  expect(await keelson('show refund:Ada --test --db runs.db')).toMatchObject({
+    status: 2,
+    stdout: '',
+    stderr: expect.stringContaining('stopped by a limit of spend'),
+  });
+});
