@@ -337,6 +337,26 @@ describeInBrowser('runs in the studio', (browser) => {
     );
   });
 
+  test("does not show one person's report to the next who signs in", async () => {
+    const secret = (name) => `${name}-secret-0123456789`;
+    const tokens = ['acme', 'other'].map((name) => `${name}:read+run+tenant=${name}:${secret(name)}`);
+    const { engine, url } = await outage({ tokens: parseTokens(tokens.join()) });
+    await claim(engine, 'Ada', undefined, { tenant: 'acme' });
+    const { page, button } = await openPage(browser(), url, 'runs');
+    const signIn = async (name) => {
+      await page.locator('input[type="password"]').fill(secret(name));
+      await page.keyboard.press('Enter');
+    };
+    await signIn('acme');
+    await button('Cancel these…').click();
+    await button('Cancel 1 run').click();
+    await button('Dismiss').waitFor();
+    await button('Sign out').click();
+    await signIn('other');
+    await page.getByText('No runs yet').waitFor();
+    expect(await page.locator('main').innerText()).not.toContain('Ada');
+  });
+
   test('offers a reader neither a fork nor a bulk action', async () => {
     const secret = 'reader-secret-0123456789';
     const { engine, url } = await outage({ tokens: parseTokens(`reader:read:${secret}`) });

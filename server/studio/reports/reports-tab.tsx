@@ -2,7 +2,8 @@ import './reports.css';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { messageOf } from '../../../src/core/errors.ts';
-import { createStore, useStore } from '../store.ts';
+import { createPersonalStore } from '../api/caller.ts';
+import { useStore } from '../store.ts';
 import { Empty, Notice } from '../ui/states.tsx';
 import type { TabProps } from '../workflows/state-panel.tsx';
 import { BacktestView } from './backtest.tsx';
@@ -10,7 +11,7 @@ import { EvaluationView } from './evaluation.tsx';
 import type { Report } from './read-report.ts';
 
 /** It outlives the tab, so that someone can look at a changed run and come back. */
-const opened = createStore<Report | undefined>(undefined);
+const opened = createPersonalStore<Report>();
 
 /** A saved evaluation or backtest. The file is read in the browser, and sent nowhere. */
 export function ReportsTab(props: TabProps): VNode {

@@ -2,15 +2,15 @@ import { type BulkVerb, PAST, RUNS_PER_SECOND, runsTo, whyNotNow } from '../../.
 import type { Data } from '../../../src/core/data.ts';
 import type { Page, RunFilter } from '../../../src/core/engine.ts';
 import type { Run, RunSummary } from '../../../src/core/run.ts';
+import { caller, createPersonalStore } from '../api/caller.ts';
 import { api, get, isUnanswered, post, toApiError } from '../api/client.ts';
 import { refresh } from '../api/connection.ts';
-import { createStore } from '../store.ts';
 import { toQuery } from './filters.tsx';
 
 /** More are for the command line, which needs no open tab. */
 export const MOST_RUNS = 1000;
 
-export type Fate = { readonly type: 'done' | 'left' | 'unknown'; readonly text: string };
+type Fate = { readonly type: 'done' | 'left' | 'unknown'; readonly text: string };
 
 /** `fates` are those of the first of `runs`. The others have not been touched. */
 export type Job = {
@@ -21,7 +21,7 @@ export type Job = {
 };
 
 /** It outlives the list, so that opening one of its runs neither stops it nor loses its report. */
-export const job = createStore<Job | undefined>(undefined);
+export const job = createPersonalStore<Job>();
 
 /** The runs to act on, oldest first, so that they join a line in the order in which they first came. It stops one past the limit. */
 export async function selectRuns(
@@ -38,12 +38,13 @@ export async function selectRuns(
   return found.reverse();
 }
 
-export function amendJob(change: Partial<Job>): void {
+/** Does nothing once the job of these runs has given way to another. */
+export function amendJob(runs: Job['runs'], change: Partial<Job>): void {
   const current = job.get();
-  if (current) job.set({ ...current, ...change });
+  if (current?.runs === runs) job.set({ ...current, ...change });
 }
 
-/** Acts on these very runs, a few each second. */
+/** Acts on these very runs, a few each second, for as long as the person who confirmed it is signed in. */
 export async function startJob(
   verb: BulkVerb,
   runs: readonly RunSummary[],
@@ -53,16 +54,17 @@ export async function startJob(
   const leaving = new AbortController();
   addEventListener('beforeunload', (event) => event.preventDefault(), { signal: leaving.signal });
   job.set({ verb, runs, fates: [], status: 'working' });
+  const me = caller.get();
   const fates: Fate[] = [];
   for (const { id } of runs) {
     if (fates.length > 0) await new Promise((resolve) => setTimeout(resolve, 1000 / RUNS_PER_SECOND));
-    if (job.get()?.status !== 'working') break;
+    if (job.get()?.status !== 'working' || caller.get() !== me) break;
     const { stops, ...fate } = await actOn(verb, id, filter, body);
     fates.push(fate);
-    amendJob({ fates: [...fates] });
+    amendJob(runs, { fates: [...fates] });
     if (stops) break;
   }
-  amendJob({ status: 'over' });
+  amendJob(runs, { status: 'over' });
   leaving.abort();
   refresh();
 }

@@ -141,7 +141,7 @@ function Report({ job: { verb, runs, fates, status } }: { job: Job }): VNode {
           key={isOver}
           class="button small"
           disabled={status === 'stopping'}
-          onClick={() => (isOver ? job.set(undefined) : amendJob({ status: 'stopping' }))}
+          onClick={() => (isOver ? job.set(undefined) : amendJob(runs, { status: 'stopping' }))}
         >
           {isOver ? 'Dismiss' : 'Stop'}
         </button>
