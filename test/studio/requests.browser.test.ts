@@ -120,6 +120,16 @@ describeInBrowser('what the studio says of a request or a settlement', (browser)
     expect(await page.getByText('changed nothing').count()).toBe(0);
   });
 
+  test('does not count a signer twice, whose changes come to nothing', async () => {
+    const engine = await testEngine([approving('transfer', Transfer, { count: 2, editable: ['payee'] })]);
+    const id = await ask(engine, 'transfer', HARBOUR);
+    await engine.decide(id, { decision: 'approve', by: 'ann' });
+    const { page, button, dialog } = await open(engine, `approvals/${id}`);
+    await page.getByLabel('Payee').fill('harbour');
+    await button('Approve').click();
+    expect(await dialog.innerText()).toContain('The work goes ahead once all have signed.');
+  });
+
   test('offers no decision on a stranded run', async () => {
     const { engine, id } = await redeployed(paying('deciding'));
     const { page, button } = await open(engine, `approvals/${id}`);

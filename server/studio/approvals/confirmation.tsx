@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { splitShown } from '../../../src/core/shown.ts';
 import type { Shape } from '../../../src/core/shape.ts';
+import { isSamePerson } from '../../../src/core/signing.ts';
 import type { ApprovalDetail } from '../../routes/approvals.ts';
 import { caller } from '../api/caller.ts';
 import { useStore } from '../store.ts';
@@ -27,7 +28,8 @@ export function Confirmation({ approval, shape, proposal, ...dialog }: Props): V
   const { decision, confirmed, count = approval.count } = proposal;
   const me = useStore(caller);
   const { value } = splitShown(approval);
-  const signedBy = confirmed ? [] : approval.signedBy;
+  // A signer gets here again with changes that the schema tidies away, and does not count twice.
+  const others = confirmed ? [] : approval.signedBy.filter((name) => !isSamePerson(name, me?.name ?? ''));
   return (
     <Dialog
       {...dialog}
@@ -58,7 +60,7 @@ export function Confirmation({ approval, shape, proposal, ...dialog }: Props): V
                 ? `With your changes it needs ${counted(count, 'signature')}.`
                 : signatures(approval)}{' '}
               <strong>
-                {signedBy.length + 1 >= count
+                {others.length + 1 >= count
                   ? 'With your signature the work goes ahead.'
                   : 'The work goes ahead once all have signed.'}
               </strong>
