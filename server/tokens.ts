@@ -5,7 +5,7 @@ import { isRoleList } from '../src/core/signing.ts';
 
 export const SCOPES = ['read', 'run', 'approve'] as const;
 
-/** `read` sees everything, `run` starts and steers runs, and `approve` sees and decides approvals. */
+/** `read` sees everything, `run` starts and steers runs, and `approve` sees and decides the approvals that it is eligible for. */
 export type Scope = (typeof SCOPES)[number];
 
 /** Who is calling. The log records `name` as `by`. */
@@ -25,9 +25,10 @@ const SECRET = /^[!-~]{16,}$/;
 
 /**
  * Reads tokens written `name:scope+scope:secret`, with commas or line breaks between them.
- * `tenant=acme` and `role=finance` go among the scopes. `source` names the text in an error.
+ * `tenant=acme` and `role=finance` go among the scopes.
  */
-export function parseTokens(text: string | undefined, source = 'KEELSON_TOKENS'): Token[] {
+export function parseTokens(text: string | undefined): Token[] {
+  const source = 'KEELSON_TOKENS';
   const entries = (text ?? '').split(/[,\n]/).filter((entry) => entry.trim() !== '');
   const tokens = entries.map((entry, index) => {
     const [name = '', scopes = '', ...secret] = entry.trim().split(':');

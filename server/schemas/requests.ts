@@ -66,7 +66,7 @@ export const RunsQuery = z.strictObject({
   ...paging,
 });
 
-// Not strict: the release ignored this route's query.
+// Not strict: the first release ignored this route's query.
 export const ApprovalQuery = z.object({
   omit: flag.describe('With true, each large value is `{ "omitted": <bytes> }`.'),
 });

@@ -51,7 +51,7 @@ export function forReading(db: string): Pick<Opening, 'db' | 'existing'> {
   return dbExists(db) ? { db, existing: 'read' } : { db: ':memory:' };
 }
 
-/** For reading runs, which needs none of the user's code unless the keys are in it. */
+/** An engine that works on no run. The user's config is loaded only if the database needs keys that the environment lacks. */
 export async function withReader<T>(
   db: string,
   use: (engine: Engine) => Promise<T>,

@@ -10,7 +10,7 @@ const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const TEXT_SHOWN = 40;
 
-export type Following = {
+type Following = {
   readonly story: Story;
   readonly layout: Layout;
   /** The `seq` of the last entry that `story` has been told. */

@@ -10,7 +10,7 @@ import { openEngine } from './open-engine.ts';
 import { lineLogger } from './print/logger.ts';
 import type { Terminal } from './terminal.ts';
 
-/* What `serve`, `dev` and `worker` share. */
+/* What `serve`, `dev`, `worker` and `mcp` share. */
 
 export type WorkerOptions = { readonly db: string; readonly offline?: boolean; readonly grace?: number };
 

@@ -2,7 +2,7 @@ import { useRef, useState } from 'preact/hooks';
 import { ApiError, isUnanswered, toApiError } from './client.ts';
 import { refresh } from './connection.ts';
 
-export type Action = {
+type Action = {
   readonly busy: boolean;
   readonly error?: ApiError;
   /** Does nothing while an earlier one is under way. */

@@ -11,7 +11,7 @@ const PAGE = 250;
 /** As they are in the address. An empty one filters nothing. */
 export type InboxFilter = { readonly [name in 'search' | 'workflow' | 'order' | 'all']: string };
 
-export type InboxList = {
+type InboxList = {
   readonly approvals?: readonly Approval[];
   readonly error?: ApiError;
   /** How many are open, whatever the search and the workflow. */

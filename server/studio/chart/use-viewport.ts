@@ -12,7 +12,7 @@ const READABLE_ON_A_PHONE = 0.91;
 const PHONE = matchMedia('(max-width: 760px)');
 const DRAG_PIXELS = 4;
 
-export type Viewport = {
+type Viewport = {
   readonly scale: number;
   /** False until the box has a size. */
   readonly measured: boolean;

@@ -16,7 +16,7 @@ import { type Reading, readJson, readNumber } from './numbers.ts';
 import { readDay, readTime } from './times.ts';
 
 /** `isBlank` marks a control that must be filled in, as opposed to one whose text cannot be read. */
-export type FormIssue = Issue & { readonly isBlank?: boolean };
+type FormIssue = Issue & { readonly isBlank?: boolean };
 
 /** The value in a form, and what keeps it from being one. The server's schema has the last word. */
 export function fromForm(root: Slot): { readonly value: Data; readonly issues: readonly FormIssue[] } {

@@ -34,7 +34,7 @@ export function ReportsTab(props: TabProps): VNode {
   const chooser = (
     <div class="row spread">
       {report && <code>{report.file}</code>}
-      <label class="button small choose-file">
+      <label class="button small upload">
         {report ? 'Open another' : 'Open a file'}
         <input
           type="file"

@@ -13,7 +13,7 @@ import { follow } from '../api/follow.ts';
 const BATCH_MS = 100;
 const ENDED_POLL_MS = 3000;
 
-export type LiveRun = {
+type LiveRun = {
   readonly run?: Run;
   readonly entries: readonly Entry[];
   /** What each model call in flight has said so far, by invocation. */
@@ -54,7 +54,7 @@ class Watcher {
   #entries: readonly Entry[] = [];
   #stop = new AbortController();
   #flushing = false;
-  #unseen = false;
+  #isBehind = false;
   #isOver = false;
 
   constructor(id: string, publish: (live: LiveRun) => void) {
@@ -122,11 +122,11 @@ class Watcher {
   }
 
   async #flush(): Promise<void> {
-    this.#unseen = true;
+    this.#isBehind = true;
     if (this.#flushing) return;
     this.#flushing = true;
-    while (this.#unseen) {
-      this.#unseen = false;
+    while (this.#isBehind) {
+      this.#isBehind = false;
       if (this.#run && this.#run.seq < this.#entries.length) {
         // If this fails, so has the connection, and its return starts the watcher again.
         this.#run = await get<Run>(api(['runs', this.#id])).catch(() => this.#run);

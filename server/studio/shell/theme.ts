@@ -1,6 +1,6 @@
 import { createStore } from '../store.ts';
 
-export type Theme = 'light' | 'dark';
+type Theme = 'light' | 'dark';
 
 const CHOICE = 'keelson.theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');

@@ -2,13 +2,15 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { moment, relative } from './format.ts';
 
-/** The time, and a new render this often. */
-export function useNow(everyMs = 20_000): number {
+const TICK_MS = 20_000;
+
+/** The time, and a new render as it passes. */
+export function useNow(): number {
   const [, setTick] = useState(0);
   useEffect(() => {
-    const timer = setInterval(() => setTick(Date.now()), everyMs);
+    const timer = setInterval(() => setTick(Date.now()), TICK_MS);
     return () => clearInterval(timer);
-  }, [everyMs]);
+  }, []);
   return Date.now();
 }
 

@@ -62,7 +62,7 @@ export function currencyOf(record: DataRecord, amount: string): Currency | undef
 }
 
 /** With the fields of its objects as its own: `{ fee: { value, currency } }` has `fee` and `fee currency`. */
-export function flattened(record: DataRecord): DataRecord {
+function flattened(record: DataRecord): DataRecord {
   const fields = Object.entries(record).flatMap(([field, value]): [string, Data][] =>
     isRecord(value)
       ? Object.entries(flattened(value)).map(([key, part]) => [

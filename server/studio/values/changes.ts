@@ -1,6 +1,6 @@
 import type { DataRecord } from '../../../src/core/data.ts';
 
-export type Row = {
+type Row = {
   readonly value: DataRecord;
   /** Counts from 1. A removed row has none. */
   readonly number?: number;

@@ -1,19 +1,17 @@
 import { assign, setup } from 'xstate';
-import type { Config } from '../../config.ts';
 import { priceOf, roundUsd } from '../../core/cost.ts';
 import { isRecord } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Run } from '../../core/run.ts';
 import { PRICES } from '../../model/prices.ts';
+import { runOnce, type StepConfig } from '../../run-once.ts';
 import { workflow } from '../../workflow/define.ts';
 import { type Answered, type Finding, type Trial, trialsOf } from '../doctor/assumptions.ts';
 import { EXIT } from '../exit-status.ts';
 import { loadConfig } from '../load/config.ts';
 import { manifest } from '../manifest.ts';
-import { withEngine } from '../open-engine.ts';
 import { count, indented, type Line, styled } from '../print/text.ts';
 import { dollars } from '../print/value.ts';
-import { logOf } from '../read-run.ts';
 import type { Terminal } from '../terminal.ts';
 
 const MOST_CALLS = 6;
@@ -24,7 +22,6 @@ export async function doctor(
   model: string,
   { maxCost }: { readonly maxCost: number },
 ): Promise<number> {
-  // The hooks stay out: these are no runs that anyone should hear of.
   const { model: client, providers, prices } = await loadConfig();
   if (!priceOf({ ...PRICES, ...prices }, model)) {
     const message = `"${model}" has no price, so no maximum cost can be kept. Add it to prices in keelson.config.ts.`;
@@ -62,7 +59,7 @@ export async function doctor(
   return findings.some(({ result }) => result === 'skipped') ? EXIT.incomplete : EXIT.ok;
 }
 
-function runTrial({ step }: Trial, usd: number, config: Config): Promise<{ run: Run; answers: Answered[] }> {
+async function runTrial({ step }: Trial, usd: number, config: StepConfig): Promise<{ run: Run; answers: Answered[] }> {
   const machine = setup({ actors: { step } }).createMachine({
     context: { output: null },
     output: ({ context }) => context.output,
@@ -78,10 +75,8 @@ function runTrial({ step }: Trial, usd: number, config: Config): Promise<{ run: 
     },
   });
   const trial = workflow({ name: 'doctor', machine, budget: { usd } });
-  return withEngine({ db: ':memory:', worker: 'own', workflows: [trial], config }, async (engine) => {
-    const run = await engine.wait((await engine.start(trial.name)).id, { until: 'done' });
-    return { run, answers: (await logOf(engine, run)).filter((entry) => entry.type === 'model.answered') };
-  });
+  const { run, log } = await runOnce(trial, undefined, config);
+  return { run, answers: log.filter((entry) => entry.type === 'model.answered') };
 }
 
 /** An error that came in place of an answer. Only a request that was refused as such says anything of an assumption. */

@@ -3,7 +3,7 @@ import { messageOf } from '../../core/errors.ts';
 import type { CompilerOptions } from './tsconfig.ts';
 
 /** JavaScript, and a Babel plugin that puts it back on the lines of its source. */
-export type Compiled = { readonly code: string; readonly keepLines: object };
+type Compiled = { readonly code: string; readonly keepLines: object };
 
 type Position = { line: number; column: number };
 type BabelNode = { loc?: { start: Position; end: Position } | null };
