@@ -27,6 +27,19 @@ const OPTIONS = {
 /**
  * The HTTP API and the studio as a Hono app, to serve or to mount under any prefix. Without
  * `authenticate` or `tokens` it answers only requests from its own machine.
+ *
+ * @example
+ * ```ts
+ * import { Hono } from 'hono';
+ * import type { Engine } from 'keelson';
+ * import { type Caller, createApp } from 'keelson/server';
+ *
+ * declare const engine: Engine;
+ * declare const callerOf: (cookie: string | undefined) => Promise<Caller | undefined>;
+ *
+ * const flows = createApp(engine, { authenticate: (c) => callerOf(c.req.header('cookie')) });
+ * export default new Hono().route('/flows', flows);
+ * ```
  */
 export function createApp(engine: Engine, options: AppOptions = {}): App {
   if (engine instanceof Promise) {

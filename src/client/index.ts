@@ -40,7 +40,24 @@ export type FollowOptions = {
   readonly signal?: AbortSignal;
 };
 
-/** The server refused, and asking again would not help. `code` is `unauthorized` once a token has expired. */
+/**
+ * Why `follow` gave up. `code` is the server's, such as `unauthorized` once a token has expired, or `unreachable` if
+ * no connection ever worked.
+ *
+ * @example
+ * ```ts
+ * import { follow, FollowError, type FollowOptions } from 'keelson/client';
+ *
+ * declare const options: FollowOptions;
+ *
+ * try {
+ *   for await (const { state } of follow(options)) console.log(state);
+ * } catch (error) {
+ *   if (!(error instanceof FollowError) || error.code !== 'unauthorized') throw error;
+ *   console.log('This link has expired.');
+ * }
+ * ```
+ */
 export class FollowError extends Error {
   override readonly name = 'FollowError';
   readonly code: string;
@@ -62,7 +79,15 @@ const FIRST_TRIES = 6;
  * Gives a run's progress each time it changes, until the run is done. It reconnects by itself.
  *
  * @example
- * for await (const { steps, outcome } of follow({ url, runId, token })) show(steps, outcome);
+ * ```ts
+ * import { follow } from 'keelson/client';
+ *
+ * declare const watcher: { runId: string; token: string }; // from POST /v1/runs/:id/watchers
+ * declare const show: (text: string) => void;
+ *
+ * const updates = follow<{ reply: string }>({ url: '/flows', runId: watcher.runId, token: watcher.token });
+ * for await (const { steps } of updates) show(steps.at(-1)?.value?.reply ?? '');
+ * ```
  */
 export async function* follow<Output = unknown>(options: FollowOptions): AsyncGenerator<Progress<Output>> {
   const { runId, token: source, signal } = options;
