@@ -1,6 +1,11 @@
 import { Hono } from 'hono';
 import { itemStep } from '../../src/core/chart.ts';
-import { approvalClosed, type ClosedApproval, damagedApproval, readClosing } from '../../src/core/closed-approval.ts';
+import {
+  approvalClosed,
+  type ClosedApproval,
+  damagedApproval,
+  readClosing,
+} from '../../src/core/closed-approval.ts';
 import { type Data, type DataRecord, equal, isRecord, own } from '../../src/core/data.ts';
 import { withDates } from '../../src/core/dates.ts';
 import { currentCount, namesSigners, refusalFor } from '../../src/core/deployed-rules.ts';
@@ -228,13 +233,15 @@ async function placeInLog(
   id: string,
   type: 'approval.requested' | 'approval.decided',
 ): Promise<StepPlace | undefined> {
-  for await (const entry of entriesOf(engine, runId)) if (entry.type === type && entry.id === id) return entry;
+  for await (const entry of entriesOf(engine, runId))
+    if (entry.type === type && entry.id === id) return entry;
   return undefined;
 }
 
 /** `approval_closed` tells the decided value. Without `read`, that is only for those who could have decided on it. */
 async function refusalShownTo(caller: Caller, engine: RouteEngine, error: unknown): Promise<unknown> {
-  if (caller.scopes.includes('read') || !isKeelsonError(error) || error.code !== 'approval_closed') return error;
+  if (caller.scopes.includes('read') || !isKeelsonError(error) || error.code !== 'approval_closed')
+    return error;
   // Nothing else is put under this code.
   const closed = error.details as ClosedApproval | undefined;
   if (closed?.status !== 'decided') return error;

@@ -137,7 +137,9 @@ test('the commands that are suggested for a turn and for an edit work on another
   const where = '--machines flows --db runs.db';
   await keelson(`run order -F id=a ${where}`);
   const second = await keelson(`run order -F id=a ${where}`);
-  expect(await keelson(suggested(second.stdout, 'worker'), { interrupt: AbortSignal.abort() })).toMatchObject({
+  expect(
+    await keelson(suggested(second.stdout, 'worker'), { interrupt: AbortSignal.abort(), columns: 80 }),
+  ).toMatchObject({
     status: 0,
     stdout: 'Working on order\n',
   });

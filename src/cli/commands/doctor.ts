@@ -59,7 +59,11 @@ export async function doctor(
   return findings.some(({ result }) => result === 'skipped') ? EXIT.incomplete : EXIT.ok;
 }
 
-async function runTrial({ step }: Trial, usd: number, config: StepConfig): Promise<{ run: Run; answers: Answered[] }> {
+async function runTrial(
+  { step }: Trial,
+  usd: number,
+  config: StepConfig,
+): Promise<{ run: Run; answers: Answered[] }> {
   const machine = setup({ actors: { step } }).createMachine({
     context: { output: null },
     output: ({ context }) => context.output,
