@@ -1,4 +1,5 @@
 import type { Chart, ChartAction } from '../core/chart.ts';
+import { memoize } from '../core/memoize.ts';
 import type { Step } from '../core/step.ts';
 import type { Invoke, Workflow } from '../core/workflow.ts';
 import { stateNodes } from '../workflow/state-nodes.ts';
@@ -30,9 +31,7 @@ export type Site = {
 const known = new WeakMap<Workflow, Scope>();
 
 export function rootScope(workflow: Workflow): Scope {
-  const scope = known.get(workflow) ?? readScope(workflow, sentIn(workflow));
-  known.set(workflow, scope);
-  return scope;
+  return memoize(known, workflow, () => readScope(workflow, sentIn(workflow)));
 }
 
 /** The scope, and then those of all its children. */

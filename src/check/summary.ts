@@ -7,7 +7,7 @@ import { type Ceiling, type EngineTerms, mostModelCalls, mostUsd } from './summa
 import { type Observed, summarizeValues, type ValueSummary } from './summary/values.ts';
 
 /** Who does a step's work: code, one model call, a model in a loop, or a person. */
-export type Autonomy = 'code' | 'model' | 'agent' | 'person';
+type Autonomy = 'code' | 'model' | 'agent' | 'person';
 
 export type StepSummary = {
   readonly state: string;

@@ -1,3 +1,4 @@
+import { memoize } from '../core/memoize.ts';
 import type { Graph, GraphEdge, GraphNode } from './graph.ts';
 
 /** The part of an edge that lies directly in one frame, running down. An absent end is the frame's border. */
@@ -134,7 +135,5 @@ function lineage(node: GraphNode): GraphNode[] {
 }
 
 function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
+  memoize(lists, key, () => []).push(value);
 }

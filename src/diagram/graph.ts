@@ -1,4 +1,5 @@
-import { type Chart, type ChartInvoke, type ChartState, type ChartStep, isWithin } from '../core/chart.ts';
+import { itemStep } from '../core/chart-states.ts';
+import { type Chart, type ChartInvoke, type ChartState, isWithin } from '../core/chart.ts';
 import { taggedOutcome } from '../core/tags.ts';
 import type { ArrowKind, Box, Role } from './geometry.ts';
 import { actionsLabel, type Caption, captionOf, captionText } from './labels.ts';
@@ -170,7 +171,7 @@ function addInvoke(
   }
   node.opened = true;
   if (node.role !== 'region') node.role = 'frame';
-  const item = innermost(step);
+  const item = itemStep(step);
   if (item.child) {
     node.steps.push(caption);
     addChart(graph, item.child, `${scope}${key}/`, node, alone);
@@ -186,8 +187,4 @@ function addInvoke(
       description: each.why,
     });
   }
-}
-
-function innermost(step: ChartStep): ChartStep {
-  return step.fanOut ? innermost(step.fanOut.each) : step;
 }

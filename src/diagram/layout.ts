@@ -8,7 +8,7 @@ import { measureCaption } from './measure.ts';
 
 export type { Layout } from './geometry.ts';
 
-export type LayoutOptions = { readonly open?: Open };
+type LayoutOptions = { readonly open?: Open };
 
 const CACHED = 64;
 const cache = new Map<string, Promise<Layout>>();

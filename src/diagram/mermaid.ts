@@ -5,7 +5,7 @@ import { COLOURS } from './looks.ts';
 import { marksOf, type Overlay } from './marks.ts';
 import { printable, shorten } from './text.ts';
 
-export type MermaidOptions = Pick<Overlay, 'taken'> & { readonly open?: Open };
+type MermaidOptions = Pick<Overlay, 'taken'> & { readonly open?: Open };
 
 const STYLES: Readonly<Record<string, string>> = {
   ...Object.fromEntries(

@@ -25,7 +25,7 @@ type Options = Providers & {
 };
 
 /** The model of one run, and what it has seen of that run's calls. */
-export type TrialModel = Model & {
+type TrialModel = Model & {
   /** How long they took when they were made. */
   ms: number;
   /** One of them had to wait for room in the budget. */
@@ -124,7 +124,7 @@ export class Calls {
     throw new KeelsonError('unknown_price', `${problem}, or set the evaluation's budget to usd=Infinity.`);
   }
 
-  /** A fault of the setting is no fault of a case, and a fallback must not hide it. */
+  /** A missing key or price, or a cache that cannot be written, is no fault of a case, and a fallback must not hide it. */
   #orStop(action: () => void): void {
     try {
       action();

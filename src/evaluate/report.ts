@@ -10,7 +10,7 @@ import { memoize } from '../core/memoize.ts';
 import { compare, rateOf } from './baseline.ts';
 import { rateInterval, smallestDifference, sum } from './statistics.ts';
 
-type Facts = Pick<
+type Measured = Pick<
   EvaluationReport,
   | 'workflow'
   | 'step'
@@ -26,7 +26,7 @@ type Facts = Pick<
 >;
 
 export function toReport(
-  { results, scores, ...facts }: Facts,
+  { results, scores, ...measured }: Measured,
   baseline: EvaluationReport | undefined,
 ): EvaluationReport {
   const trials = trialsOf({ results });
@@ -36,13 +36,13 @@ export function toReport(
     results.filter((each) => has(rateOf(each))).map(({ id }) => id);
   const report: EvaluationReport = {
     format: REPORT_FORMAT,
-    passed: value >= (facts.require.passRate ?? 0) && comparison?.verdict !== 'worse',
+    passed: value >= (measured.require.passRate ?? 0) && comparison?.verdict !== 'worse',
     cases: results.length,
     passRate: { value, ...rateInterval(value, results.length) },
     ...(comparison && { comparison }),
-    ...facts,
+    ...measured,
     createdAt: new Date().toISOString(),
-    smallestDifference: smallestDifference(comparison?.paired ?? results.length, facts.trials),
+    smallestDifference: smallestDifference(comparison?.paired ?? results.length, measured.trials),
     perTrial: {
       usd: roundUsd(sum(trials.map(({ usd }) => usd)) / trials.length),
       ms: Math.round(sum(trials.map(({ ms }) => ms)) / trials.length),

@@ -15,7 +15,7 @@ import { checksOf, runTrial } from './trial.ts';
 import type { EvaluationRunOptions, Progress } from './types.ts';
 
 /** An evaluation's options, checked. `cases` is a list, or a file's whole path. */
-export type Plan = Pick<EvaluationReport, 'trials' | 'require'> & {
+type Plan = Pick<EvaluationReport, 'trials' | 'require'> & {
   readonly subject: Subject;
   readonly scores: Scores;
   readonly cases: string | readonly unknown[];
@@ -58,7 +58,7 @@ export async function runEvaluation(plan: Plan, options: EvaluationRunOptions): 
   const { model, providers, prices } = withDefaults({ ...options, workflows: [] });
   const cache = options.cache === undefined || offline ? undefined : new AnswerCache(options.cache);
   const calls = new Calls({ model, providers, prices, usd, cache, stop });
-  const bench = {
+  const shared = {
     subject,
     scorers,
     calls,
@@ -78,7 +78,7 @@ export async function runEvaluation(plan: Plan, options: EvaluationRunOptions): 
       const [index, trial] = [Math.floor(next / trials), next++ % trials];
       const [given, graded] = [cases[index], results[index]];
       if (!given || !graded) return;
-      graded[trial] = await runTrial(given, trial, bench);
+      graded[trial] = await runTrial(given, trial, shared);
       if (signal.aborted) return;
       done++;
       options.onProgress?.({ done, total, usd: calls.ledger.spent });
@@ -99,10 +99,10 @@ export async function runEvaluation(plan: Plan, options: EvaluationRunOptions): 
     );
   }
 
-  const facts = {
+  const measured = {
     workflow: subject.name,
     step: subject.step,
-    models: [...bench.models].sort(),
+    models: [...shared.models].sort(),
     offline,
     require: { ...plan.require },
     trials,
@@ -118,7 +118,7 @@ export async function runEvaluation(plan: Plan, options: EvaluationRunOptions): 
       trials: results[index] ?? [],
     })),
   };
-  return toReport(facts, baseline);
+  return toReport(measured, baseline);
 }
 
 function readOptions(options: EvaluationRunOptions, subject: Subject): { usd: number; concurrency: number } {

@@ -7,7 +7,7 @@ import type { Expectation } from './cases/case.ts';
 import { badEvaluation } from './subject.ts';
 import type { EvaluationOptions, Trial } from './types.ts';
 
-/** A user's function, or a judge or a check. `digest` changes when it does. */
+/** A user's function, or a judge or a check. `digest` follows a function's source, or a judge's model and criteria. */
 export type Scorer = { readonly name: string; readonly digest: string } & (
   | { readonly run: (trial: Trial) => unknown }
   | { readonly gate: Step }

@@ -16,7 +16,7 @@ import { forEvaluation, type Subject } from './subject.ts';
 import type { Trial } from './types.ts';
 
 /** What the trials of one evaluation share. */
-export type Bench = Pick<Setting, 'deps' | 'prices' | 'offline'> & {
+type Shared = Pick<Setting, 'deps' | 'prices' | 'offline'> & {
   readonly signal: AbortSignal;
   readonly subject: Subject;
   readonly scorers: readonly Scorer[];
@@ -36,9 +36,9 @@ export function checksOf({ expectations, state }: Case, scorers: readonly Scorer
 }
 
 /** Runs a case once, and grades it. Throws only for what stops the whole evaluation. */
-export async function runTrial(given: Case, trial: number, bench: Bench): Promise<TrialResult> {
-  const { subject } = bench;
-  const { workflow, input } = subject.forTrial(given, bench.modelName);
+export async function runTrial(given: Case, trial: number, shared: Shared): Promise<TrialResult> {
+  const { subject } = shared;
+  const { workflow, input } = subject.forTrial(given, shared.modelName);
   // The types of a trial's values are the user's word.
   const typedInput = given.parsedInput as Trial['input'];
   const { decide } = subject;
@@ -46,11 +46,11 @@ export async function runTrial(given: Case, trial: number, bench: Bench): Promis
     workflow,
     input,
     [given.cacheKey, trial],
-    bench,
+    shared,
     decide && ((approval) => decide(approval, typedInput)),
   );
   const { log, ms } = finished;
-  for (const entry of log) if (entry.type === 'model.called') bench.models.add(entry.model);
+  for (const entry of log) if (entry.type === 'model.called') shared.models.add(entry.model);
   const fallback = log.some(({ type }) => type === 'step.fallback') && { fallback: true as const };
   const used = { usd: finished.run.usage.usd, ms, ...fallback };
   const broken = ({ code, message }: Problem): TrialResult => ({
@@ -70,11 +70,11 @@ export async function runTrial(given: Case, trial: number, bench: Bench): Promis
     misses.unshift({ name: '(state)', expected: shown(given.state), actual: shown(state) });
 
   const seen = { input: typedInput, output, expected: given.expected ?? {}, run: finished.run, log } as Trial;
-  for (const scorer of bench.scorers) {
+  for (const scorer of shared.scorers) {
     const scored =
       'run' in scorer
         ? await callScore(scorer.run, seen)
-        : await askGate(scorer.gate, workflow, seen, [given.cacheKey, trial, scorer.name], bench);
+        : await askGate(scorer.gate, workflow, seen, [given.cacheKey, trial, scorer.name], shared);
     if ('error' in scored)
       return broken({ ...scored.error, message: `The score "${scorer.name}": ${scored.error.message}` });
     const miss = missIn(scorer.name, scored.output);
@@ -87,7 +87,7 @@ async function run(
   workflow: Workflow,
   input: Data,
   key: readonly (string | number)[],
-  { calls, deps, prices, offline, signal }: Bench,
+  { calls, deps, prices, offline, signal }: Shared,
   decision: NonNullable<Setting['decide']> = () => ({ decision: 'approve' }),
 ): Promise<Finished & { readonly ms: number }> {
   const model = calls.modelFor(key);
@@ -166,13 +166,13 @@ async function askGate(
   subject: Workflow,
   { input, output, expected }: Trial,
   key: readonly (string | number)[],
-  bench: Bench,
+  shared: Shared,
 ): Promise<Answer> {
   // The workflow's budget is for its own steps.
   const limits = { usd: null, modelCalls: null, steps: null, tokens: null, time: subject.limits.time };
   const alone = stepWorkflow({ ...subject, limits }, gate);
   const workflow = withSteps(alone, (step) => forEvaluation(step, undefined));
-  return stepAnswer(await run(workflow, { input, output, expected }, key, bench), true);
+  return stepAnswer(await run(workflow, { input, output, expected }, key, shared), true);
 }
 
 function missIn(name: string, verdict: Data): Miss | undefined {

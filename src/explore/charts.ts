@@ -2,7 +2,7 @@ import { type ChartTransition, itemStep } from '../core/chart.ts';
 import type { Workflow } from '../core/workflow.ts';
 
 /** A workflow or one of its children, with the prefix of its paths and ids. */
-export type Scoped = { readonly scope: string; readonly workflow: Workflow };
+type Scoped = { readonly scope: string; readonly workflow: Workflow };
 
 export function chartsOf(workflow: Workflow, scope = ''): Scoped[] {
   const children = [...workflow.invokes.values()].flatMap(({ key, step }) => {

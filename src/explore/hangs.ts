@@ -28,15 +28,15 @@ export function within<Value>(ms: number, work: () => Value): { readonly value: 
 }
 
 /** What the search is applying: a move's label, and the states that it is applied in. */
-export type Attempt = { readonly label: string; readonly state: string };
+type CurrentMove = { readonly label: string; readonly state: string };
 
-let attempt: Attempt | undefined;
+let current: CurrentMove | undefined;
 
 /** Runs `move`, and has a hang in it reported there. */
-export function attempting<Value>(where: Attempt, move: () => Value): Value {
-  attempt = where;
+export function duringMove<Value>(where: CurrentMove, move: () => Value): Value {
+  current = where;
   const value = move();
-  attempt = undefined;
+  current = undefined;
   return value;
 }
 
@@ -46,7 +46,7 @@ export class Hang extends KeelsonError {
   /** The work may only have been slow: it was in no move, or the process had the processor for little of that time. */
   readonly doubtful: boolean;
 
-  constructor(ms: number, where: Attempt | undefined, starved: boolean) {
+  constructor(ms: number, where: CurrentMove | undefined, starved: boolean) {
     super(
       'invalid_workflow',
       `A guard, an action or a schema did not return within ${formatDuration(ms)}${where ? `, on "${where.label}"` : ''}. ` +
@@ -59,11 +59,11 @@ export class Hang extends KeelsonError {
 
 /** Runs `work`, or throws a `Hang`. */
 export function orHang<Value>(work: () => Value, ms = LIMIT_MS): Value {
-  attempt = undefined;
+  current = undefined;
   const before = process.cpuUsage();
   const result = within(ms, work);
   if (result) return result.value;
-  throw new Hang(ms, attempt, process.cpuUsage(before).user / 1000 < ms / 4);
+  throw new Hang(ms, current, process.cpuUsage(before).user / 1000 < ms / 4);
 }
 
 /**

@@ -13,7 +13,7 @@ import { observedIn, unseenOnSamples } from './findings/values.ts';
 import { type Pausable, runSync } from './pausable.ts';
 import type { ExploreOptions } from './types.ts';
 
-export type ReviewOptions = ExploreOptions & EngineTerms;
+type ReviewOptions = ExploreOptions & EngineTerms;
 
 export type Review = {
   /** Errors first. */

@@ -20,6 +20,7 @@ export type Act =
   | { readonly type: 'time'; readonly ms: number }
   | { readonly type: 'cancel' };
 
+/** An act, with the words that show it to a person. */
 export type Choice = Act & { readonly label: string };
 
 /** The transitions that a move took. A child's ids and paths are prefixed with its invoke's key and `/`. */
@@ -30,6 +31,7 @@ export type Progress = {
   readonly states: readonly string[];
 };
 
+/** A choice that was applied. */
 export type Move = Choice & Progress;
 
 export type End = {

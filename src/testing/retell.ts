@@ -15,7 +15,7 @@ export type Happening = { readonly running: readonly StepPlace[] } & (
   | { readonly call: string }
 );
 
-export type Retold = {
+type Retold = {
   readonly happenings: readonly Happening[];
   /** The steps that started, approvals aside. */
   readonly names: ReadonlySet<string>;
@@ -25,7 +25,8 @@ export type Retold = {
   readonly unfinished: boolean;
 };
 
-const EARNED = ['invalid_input', 'not_approved', 'visit_limit'];
+/** Failures that the kernel gives before a step runs. */
+const KERNEL_CODES = ['invalid_input', 'not_approved', 'visit_limit'];
 
 /** Reads out of a log what came to the run from its steps and from outside. */
 export function retell(whole: readonly Entry[]): Retold {
@@ -119,7 +120,7 @@ export function hasUnreadFields(log: readonly Entry[]): boolean {
 /** Undefined for a failure that the kernel gave before the step could run, and will give again. */
 function failure({ code, message, details }: Failure): string | undefined {
   if (message === sampleMessage(code)) return `fails(${literal(code)})`;
-  if (EARNED.includes(code)) return undefined;
+  if (KERNEL_CODES.includes(code)) return undefined;
   return `fails(${[code, message, ...(details === undefined ? [] : [details])].map(literal).join(', ')})`;
 }
 

@@ -13,7 +13,7 @@ export type PathsOptions = ExploreOptions &
     readonly allow?: readonly string[];
   };
 
-export type PathResult = { readonly path: Path; readonly failure: PathFailure | null };
+type PathResult = { readonly path: Path; readonly failure: PathFailure | null };
 
 export type PathsReport = {
   readonly name: string;

@@ -6,7 +6,7 @@ import { keyOf, literal, variableFor } from './literal.ts';
 import { type Happening, retell } from './retell.ts';
 
 /** The source of a `testRun` call and of the calls that follow it, and the helpers that they use. */
-export type Scenario = { readonly lines: readonly string[]; readonly helpers: readonly string[] };
+type Scenario = { readonly lines: readonly string[]; readonly helpers: readonly string[] };
 
 type Start = { readonly workflow: string; readonly input: Data; readonly offline: boolean };
 
@@ -20,7 +20,7 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
   const waits = happenings.some(
     (each) => 'call' in each && each.call.startsWith('advance') && each.running.length > 0,
   );
-  const lifts = waits || [...autos.values()].some((rules) => [...rules.values()].includes('pending()'));
+  const needsNoTimeLimit = waits || [...autos.values()].some((rules) => [...rules.values()].includes('pending()'));
 
   const results = new Map<string, string[]>();
   for (const each of happenings)
@@ -45,7 +45,7 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
       `const scenario = await testRun(${variableFor(workflow)}, {`,
       ...(input === undefined ? [] : [`  input: ${literal(input)},`]),
       ...(offline ? ['  offline: true,'] : []),
-      ...(lifts ? ['  budget: { time: Infinity },'] : []),
+      ...(needsNoTimeLimit ? ['  budget: { time: Infinity },'] : []),
       '  steps: {',
       ...standIns.map(([name, code]) => `    ${keyOf(name)}: ${code},`),
       '  },',

@@ -3,11 +3,11 @@ import { type Data, isList, isRecord, own } from '../core/data.ts';
 import { KeelsonError } from '../core/errors.ts';
 import { CATCHABLE, type FailureCode } from '../core/failure.ts';
 import { validOutput } from '../core/function-step.ts';
+import { invokesIn } from '../core/invokes.ts';
 import { memoize } from '../core/memoize.ts';
 import { type Ended, failed, type Step, type StepContext, succeeded, type Traits } from '../core/step.ts';
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { chartsOf } from '../explore/charts.ts';
 import { isLeaf, standIn, withSteps } from '../explore/moves/replay.ts';
 import { sampleFailure } from '../explore/samples/outcomes.ts';
 
@@ -74,7 +74,7 @@ export function withNamedStandIns(
   steps: Readonly<Record<string, StandIn>>,
   hold: Hold,
 ): Workflow {
-  const invokes = chartsOf(workflow).flatMap((each) => [...each.workflow.invokes.values()]);
+  const invokes = invokesIn(workflow);
   for (const name of Object.keys(steps)) {
     const named = invokes.filter((invoke) => invoke.name === name);
     if (named.length === 0) {

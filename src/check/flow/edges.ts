@@ -30,7 +30,7 @@ export type WriteOperation = {
 /** A move, or without one the start, to one of its leaves. */
 export type Edge = { readonly move?: Move; readonly to: Node; readonly operations: readonly Operation[] };
 
-export type Edges = {
+type Edges = {
   readonly starts: readonly Edge[];
   readonly from: ReadonlyMap<Node, readonly Edge[]>;
   /** Every write in the chart. */

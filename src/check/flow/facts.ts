@@ -1,3 +1,4 @@
+import { memoize } from '../../core/memoize.ts';
 import type { Source } from '../../core/provenance.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { Move } from '../graph/graph.ts';
@@ -67,7 +68,7 @@ let nextId = 0;
 
 /** Equal for equal facts. */
 export function keyOf({ field, claim }: Fact): string {
-  const idOf = (part: object): number => ids.get(part) ?? (ids.set(part, nextId), nextId++);
+  const idOf = (part: object): number => memoize(ids, part, () => nextId++);
   const parts = Object.values(claim).map((part: unknown) =>
     typeof part === 'object' && part !== null && !Array.isArray(part) ? idOf(part) : part,
   );

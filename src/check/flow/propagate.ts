@@ -122,7 +122,10 @@ export class Propagation {
 
   #record(place: Site | Node, { field, claim }: Fact, route: Route): void {
     const { keys, facts } = memoize(this.#read, place, () => ({ keys: new Set<string>(), facts: [] }));
-    if (keys.size < keys.add(keyOf({ field, claim })).size) facts.push({ field, claim, route });
+    const key = keyOf({ field, claim });
+    if (keys.has(key)) return;
+    keys.add(key);
+    facts.push({ field, claim, route });
   }
 
   #arrive(fact: Placed, route: Route, node: Node): void {

@@ -78,7 +78,7 @@ function throughSchema(schema: Schema, { field, claim }: Fact): Claim[] {
 }
 
 /** The claim that a field has been through this schema's transform, if it has one. */
-export function transformedBy(schema: Schema | undefined, field: string, by?: Site): Claim[] {
+function transformedBy(schema: Schema | undefined, field: string, by?: Site): Claim[] {
   return schema && conversionsOf(schema, field).length > 0
     ? [{ type: 'transformed', schema, ...(by && { by }) }]
     : [];

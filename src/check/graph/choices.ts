@@ -9,7 +9,7 @@ import { areConcurrent, type Branch, liesIn, type State } from './states.ts';
  * - `doubtful`: it may be impossible for a reason that the graph does not follow, such as where another
  *   region stands. Such a choice can show that a state is reachable, but never that a bad route exists.
  */
-export type Certainty = 'sure' | 'guarded' | 'doubtful';
+type Certainty = 'sure' | 'guarded' | 'doubtful';
 
 export type Choice = {
   readonly signal: Signal;

@@ -23,7 +23,7 @@ export type EvaluationCase = {
 
 export const CASE_KEYS = ['id', 'input', 'parsedInput', 'expected', 'state', 'labelledBy', 'note'] as const;
 
-export const MAX_CASES = 100_000;
+const MAX_CASES = 100_000;
 
 /** A case as it was written. `where` names its place, or that of one of its parts. */
 export type Written = { readonly value: unknown; readonly where: (part?: string) => string };
@@ -72,7 +72,8 @@ export function noSuchField(name: string, known: readonly string[]): string {
 /** Checks every case before any runs, so that no money is spent on a file that must be mended. */
 export function toCases(written: readonly Written[], types: CaseTypes, source: string): Case[] {
   if (written.length === 0) throw badCase(source, 'there are no cases.');
-  if (written.length > MAX_CASES) throw tooMany(source);
+  if (written.length > MAX_CASES)
+    throw new KeelsonError('limit_exceeded', `${source} has more than ${MAX_CASES} cases. Split it.`);
   const places = new Map<string, Written>();
   const twins = new Map<string, number>();
   return written.map((each, index) => {
@@ -88,10 +89,6 @@ export function toCases(written: readonly Written[], types: CaseTypes, source: s
     twins.set(input, (twins.get(input) ?? 0) + 1);
     return { ...read, id, cacheKey: `${input}.${twins.get(input)}` };
   });
-}
-
-export function tooMany(source: string): KeelsonError {
-  return new KeelsonError('limit_exceeded', `${source} has more than ${MAX_CASES} cases. Split it.`);
 }
 
 function toCase(

@@ -19,7 +19,7 @@ export type Found =
   | { readonly kind: 'approved' | 'corrected' | 'unlabelled'; readonly case: StoredCase }
   | { readonly kind: 'outdated' | 'repeated' | 'disputed' };
 
-export type CaseSource = {
+type CaseSource = {
   readonly types: Pick<CaseTypes, 'input' | 'output'>;
   /** Newest runs first. It holds one run's log at a time. */
   read(engine: Engine, filter: RunFilter): AsyncGenerator<Found>;

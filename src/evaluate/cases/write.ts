@@ -17,7 +17,7 @@ export type StoredCase = {
 };
 
 /** A file of cases, a line at a time. */
-export type CaseWriter = { readonly head: string; line(each: StoredCase): string };
+type CaseWriter = { readonly head: string; line(each: StoredCase): string };
 
 type Types = Pick<CaseTypes, 'input' | 'output'>;
 

@@ -2,9 +2,10 @@ import { silencer } from '../../check/silence.ts';
 import { isCode, itemStep } from '../../core/chart.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Finding } from '../../core/finding.ts';
+import { invokesIn } from '../../core/invokes.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
-import { chartsOf, isInside, transitionsIn } from '../charts.ts';
+import { isInside, transitionsIn } from '../charts.ts';
 import { AUTO_APPROVAL_PENALTY, itemOf, type Node, progressAt, simplestBy } from '../graph/node.ts';
 import { clausesOf } from '../samples/clues.ts';
 import type { Coverage } from '../types.ts';
@@ -73,9 +74,7 @@ export function hintFor(workflow: Workflow, { transition, nearest }: Miss): stri
   const clauses = clausesOf(guard).join();
   switch (trigger.type) {
     case 'done': {
-      const invoke = chartsOf(workflow)
-        .find((each) => each.scope === scope)
-        ?.workflow.invokes.get(trigger.invoke);
+      const invoke = invokesIn(workflow).find((each) => each.scope === scope && each.key === trigger.invoke);
       const traits = invoke && itemStep(invoke.step).traits;
       if (traits && isCode(traits) && !traits.output)
         return `The output of "${invoke?.name}" has no schema, ${guessed} Make it a code() step, with an output schema or samples.`;

@@ -32,11 +32,9 @@ export function unseenOnSamples(workflow: Workflow, nodes: readonly Node[]): Fin
     const endsBadly = node.end?.outcome === 'failed' || node.end?.outcome === 'incomplete';
     for (const { state: at, field, unseenFrom } of node.observed) {
       const [state = ''] = at === null ? (node.end?.state.split(', ') ?? []) : [at];
-      if (
-        (at === null && endsBadly) ||
-        met.size === met.add(JSON.stringify([at, state, field, unseenFrom])).size
-      )
-        continue;
+      const key = JSON.stringify([at, state, field, unseenFrom]);
+      if ((at === null && endsBadly) || met.has(key)) continue;
+      met.add(key);
       const leaks = unseenFrom
         .flatMap(sitesIn)
         .filter(({ invoke }) => partsOf(invoke.step).some(({ traits }) => traits.model))

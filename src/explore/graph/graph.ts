@@ -4,9 +4,9 @@ import { memoize } from '../../core/memoize.ts';
 import type { Node } from './node.ts';
 
 /** The choices to try at a node, and the kernel move that each makes. A refused choice gives no node. */
-export type TransitionSystem<Choice> = {
-  choices(node: Node): readonly Choice[];
-  move(node: Node, choice: Choice): Node | undefined;
+export type TransitionSystem<Option> = {
+  choices(node: Node): readonly Option[];
+  move(node: Node, choice: Option): Node | undefined;
 };
 
 /** A state as @xstate/graph sees it. The root and the goals are virtual, and have no node. */
@@ -50,8 +50,8 @@ export class StateGraph {
    * Expands nodes of one depth, in order, until `shouldStop`. Returns how many it expanded, at least one.
    * The library's traversal cannot pause, so the graph grows by one such batch at a time.
    */
-  expand<Choice>(batch: Node[], system: TransitionSystem<Choice>, shouldStop: () => boolean): number {
-    type Event = Link | (EventObject & { readonly choice: Choice });
+  expand<Option>(batch: Node[], system: TransitionSystem<Option>, shouldStop: () => boolean): number {
+    type Event = Link | (EventObject & { readonly choice: Option });
     const logic = logicOf<Event>((from, event) => {
       if ('to' in event) return event.to;
       const next = from.node && system.move(from.node, event.choice);

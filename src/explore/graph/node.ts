@@ -36,7 +36,7 @@ export type Node = {
   readonly switches: number;
   /** Identifies the sequence of transitions on the path. */
   readonly sequenceId: number;
-  /** The fields that left the run with this move, if the search labels sources. */
+  /** The fields that left the run with this move, if the search tracks sources. */
   readonly observed: readonly Observed[];
   readonly fault: Fault | undefined;
   readonly end: End | undefined;

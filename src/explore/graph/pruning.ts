@@ -3,7 +3,7 @@ import { memoize } from '../../core/memoize.ts';
 import { scopeOf } from '../../kernel/lookup.ts';
 import type { RunState } from '../../kernel/state.ts';
 import type { Simulator } from '../moves/simulator.ts';
-import { labelsOf } from '../moves/sources.ts';
+import { writersIn } from '../moves/sources.ts';
 import type { Clues, Literals } from '../samples/clues.ts';
 import { AUTO_APPROVAL_PENALTY, isLateItem, itemOf, listLengths, type Node } from './node.ts';
 
@@ -35,7 +35,7 @@ type Bucket = {
   readonly values: Map<string, Set<unknown>>;
   readonly combinations: Set<string>;
   /** Each field of a context with who wrote it, and how far it was seen. */
-  readonly labels: Set<string>;
+  readonly writers: Set<string>;
   /** The features that every node kept so far has had. */
   common: readonly string[];
 };
@@ -79,7 +79,7 @@ export class Pruner {
       kept: [],
       values: new Map(),
       combinations: new Set<string>(),
-      labels: new Set<string>(),
+      writers: new Set<string>(),
       common: features.map(({ name }) => name),
     }));
 
@@ -99,10 +99,10 @@ export class Pruner {
     const lacksField = node.round <= UNROLLED && bucket.common.some((name) => !names.has(name));
     // After a region switch only control flow is of interest. The default interleaving covers the data values.
     const hasNewValue = node.switches === 0 && features.some((each) => this.#isNew(bucket, each, node));
-    const labelsBefore = bucket.labels.size;
-    if (this.#simulator.labels && node.round <= UNROLLED)
-      for (const each of labelsOf(node.run)) bucket.labels.add(each);
-    if (!isNewCombination && !lacksField && !hasNewValue && bucket.labels.size === labelsBefore) {
+    const writersBefore = bucket.writers.size;
+    if (this.#simulator.tracksSources && node.round <= UNROLLED)
+      for (const each of writersIn(node.run)) bucket.writers.add(each);
+    if (!isNewCombination && !lacksField && !hasNewValue && bucket.writers.size === writersBefore) {
       this.report.tooNarrow ||= (isFirstOfItsKind && !late) || node.round > UNROLLED;
       if (node.round >= this.#limits.rounds) this.report.looping ??= node;
       return undefined;

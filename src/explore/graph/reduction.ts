@@ -7,7 +7,7 @@ import { isLateItem, itemOf, type Node } from './node.ts';
 import type { Kept } from './pruning.ts';
 
 /** A candidate selected at a node. `next` memoizes its move, and is null if the kernel refused it. */
-type Trial = { readonly candidate: Candidate; readonly switched: boolean; next?: Node | null };
+type Selected = { readonly candidate: Candidate; readonly switched: boolean; next?: Node | null };
 
 /** The class of the injected errors that nothing catches. */
 const UNCAUGHT = 'uncaught';
@@ -16,7 +16,7 @@ const UNCAUGHT = 'uncaught';
  * Selects the choices to try at a node. A partial-order reduction bounds the interleavings of parallel regions,
  * and choices that take the same transitions form an equivalence class, of which most nodes try one member.
  */
-export class Reduction implements TransitionSystem<Trial> {
+export class Reduction implements TransitionSystem<Selected> {
   readonly #simulator: Simulator;
   readonly #kept: ReadonlyMap<Node, Kept>;
   /** How often a path may switch away from a region that could go on. */
@@ -26,7 +26,7 @@ export class Reduction implements TransitionSystem<Trial> {
   /** The choices that end the run badly whatever the context holds. One node tries each, and the others one of a class. */
   readonly #givingUp = new Set<string>();
   /** What was selected in the layer that is being expanded. */
-  readonly #selections: { among: readonly Candidate[]; rank: number; trials: readonly Trial[] }[] = [];
+  readonly #selections: { among: readonly Candidate[]; rank: number; selected: readonly Selected[] }[] = [];
 
   constructor(simulator: Simulator, kept: ReadonlyMap<Node, Kept>, switches: number) {
     this.#simulator = simulator;
@@ -34,7 +34,7 @@ export class Reduction implements TransitionSystem<Trial> {
     this.#switches = switches;
   }
 
-  choices(node: Node): Trial[] {
+  choices(node: Node): Selected[] {
     const kept = this.#kept.get(node);
     if (!kept) return [];
     const candidates = this.#simulator.choices.at(this.#simulator.runAt(node));
@@ -50,33 +50,33 @@ export class Reduction implements TransitionSystem<Trial> {
       .sort((a, b) => commonDepth(b, node.region) - commonDepth(a, node.region));
 
     // The region that moved last goes on until it blocks, which takes a look-ahead. Any other costs a switch.
-    const trials: Trial[] = [];
+    const selected: Selected[] = [];
     for (const region of regions) {
-      const switched = trials.some((trial) => makesProgress(this.move(node, trial)));
-      const isInFanOut = trials.some(({ candidate }) => itemOf(candidate.choice) > 0);
+      const switched = selected.some((each) => makesProgress(this.move(node, each)));
+      const isInFanOut = selected.some(({ candidate }) => itemOf(candidate.choice) > 0);
       if (switched && (node.switches >= this.#switches || kept.rank > 0 || isInFanOut)) break;
       const thorough = kept.thorough && !switched;
-      trials.push(...this.#select(node, { ...kept, thorough }, byRegion.get(region) ?? [], switched));
+      selected.push(...this.#select(node, { ...kept, thorough }, byRegion.get(region) ?? [], switched));
     }
     const outer = names.filter(isOuter).flatMap((region) => byRegion.get(region) ?? []);
-    return [...trials, ...this.#select(node, kept, outer, false)];
+    return [...selected, ...this.#select(node, kept, outer, false)];
   }
 
-  move(node: Node, trial: Trial): Node | undefined {
-    if (trial.next !== undefined) return trial.next ?? undefined;
-    const next = this.#simulator.next(node, trial.candidate, trial.switched);
-    if (next) memoize(this.#classes, trial.candidate.key, () => classOf(next));
-    if (next && this.#givesUp(next)) this.#givingUp.add(trial.candidate.key);
-    trial.next = next ?? null;
+  move(node: Node, selected: Selected): Node | undefined {
+    if (selected.next !== undefined) return selected.next ?? undefined;
+    const next = this.#simulator.next(node, selected.candidate, selected.switched);
+    if (next) memoize(this.#classes, selected.candidate.key, () => classOf(next));
+    if (next && this.#givesUp(next)) this.#givingUp.add(selected.candidate.key);
+    selected.next = next ?? null;
     return next;
   }
 
   /** Orders the newest layer for pruning, so that the nodes that are kept differ in many fields at once. */
   representativesFirst(layer: readonly Node[]): Node[] {
     const first = new Set(
-      this.#selections.splice(0).flatMap(({ among, rank, trials }) => {
+      this.#selections.splice(0).flatMap(({ among, rank, selected }) => {
         const representatives = this.#representatives(among, rank);
-        return trials.filter(({ candidate }) => representatives.has(candidate)).map(({ next }) => next);
+        return selected.filter(({ candidate }) => representatives.has(candidate)).map(({ next }) => next);
       }),
     );
     return layer.toSorted((a, b) => Number(first.has(b)) - Number(first.has(a)));
@@ -88,7 +88,7 @@ export class Reduction implements TransitionSystem<Trial> {
     return isBad && !fault && !other && this.#simulator.ignoresContext.has(only);
   }
 
-  #select(node: Node, { rank, thorough }: Kept, among: readonly Candidate[], switched: boolean): Trial[] {
+  #select(node: Node, { rank, thorough }: Kept, among: readonly Candidate[], switched: boolean): Selected[] {
     const representatives = this.#representatives(among, rank);
     // A late fan-out item succeeds, or fails if the move before was a failure too.
     const late = among.filter(({ choice }) => isLateItem(choice));
@@ -98,9 +98,9 @@ export class Reduction implements TransitionSystem<Trial> {
         ? each === late[0] || each === failure
         : (thorough && (rank === 0 || !this.#givingUp.has(each.key))) ||
           (representatives.has(each) && (rank === 0 || this.#classes.get(each.key) !== UNCAUGHT));
-    const trials = among.filter(isSelected).map((candidate) => ({ candidate, switched }));
-    this.#selections.push({ among, rank, trials });
-    return trials;
+    const selected = among.filter(isSelected).map((candidate) => ({ candidate, switched }));
+    this.#selections.push({ among, rank, selected });
+    return selected;
   }
 
   /** One member of each class. It rotates with `rank`, so that a few nodes carry all samples between them. */

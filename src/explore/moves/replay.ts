@@ -24,20 +24,20 @@ export function withInertSteps(workflow: Workflow): Workflow {
   return withStandIns(workflow, () => () => failed('step_failed', 'Only moves give results here.'));
 }
 
-export function startRun(workflow: Workflow, input: Data, labels = false): Change | Refusal {
+export function startRun(workflow: Workflow, input: Data, tracksSources = false): Change | Refusal {
   return advance(
     workflow,
     undefined,
     { type: 'start', id: 'path', input },
-    { now: START, prices: {}, labels },
+    { now: START, prices: {}, labels: tracksSources },
   );
 }
 
 /** Makes one move on the kernel. The custom actions in the change are never run. */
-export function applyMove(workflow: Workflow, run: RunState, act: Act, labels = false): Change | Refusal {
+export function applyMove(workflow: Workflow, run: RunState, act: Act, tracksSources = false): Change | Refusal {
   const now = run.updatedAt + (act.type === 'time' ? act.ms : 0);
   const input = inputFor(workflow, run, act);
-  return 'refused' in input ? input : advance(workflow, run, input, { now, prices: {}, labels });
+  return 'refused' in input ? input : advance(workflow, run, input, { now, prices: {}, labels: tracksSources });
 }
 
 function inputFor(workflow: Workflow, run: RunState, act: Act): Input | Refusal {

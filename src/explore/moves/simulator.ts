@@ -9,7 +9,7 @@ import { chartsOf, transitionsIn } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
 import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
-import { attempting } from '../hangs.ts';
+import { duringMove } from '../hangs.ts';
 import type { Clues } from '../samples/clues.ts';
 import { type Candidate, Choices } from './choices.ts';
 import { applyMove, endOf, progressOf, startRun, withInertSteps } from './replay.ts';
@@ -24,8 +24,8 @@ export class Simulator {
   readonly isFinal: (state: string) => boolean;
   /** The transitions that are chosen by their event alone. */
   readonly ignoresContext: ReadonlySet<string>;
-  /** Whether runs label who wrote each value, which is needed only where the graph cannot tell. */
-  readonly labels: boolean;
+  /** Whether runs record who wrote each value, which is needed only where the graph cannot tell. */
+  readonly tracksSources: boolean;
   /** How many moves it has tried. */
   moves = 0;
   readonly #workflow: Workflow;
@@ -37,7 +37,7 @@ export class Simulator {
   constructor(workflow: Workflow, clues: Clues, earlier?: Simulator) {
     this.#ids = earlier ? earlier.#ids : { nextNode: 0, controls: new Map() };
     this.clues = clues;
-    this.labels = earlier?.labels ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
+    this.tracksSources = earlier?.tracksSources ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
     this.choices = new Choices(workflow, clues);
     this.#workflow = withInertSteps(workflow);
     this.#faultIn = faultFinder(workflow);
@@ -58,7 +58,7 @@ export class Simulator {
   starts(): Node[] {
     return this.choices.inputs().flatMap(({ input, label, guessed }) => {
       this.moves++;
-      const change = attempting({ label, state: '' }, () => startRun(this.#workflow, input, this.labels));
+      const change = duringMove({ label, state: '' }, () => startRun(this.#workflow, input, this.tracksSources));
       if ('refused' in change) return [];
       return this.#node(change, { input, label, ...progressOf(change) }, guessed);
     });
@@ -70,7 +70,7 @@ export class Simulator {
     this.moves++;
     const { choice } = candidate;
     const where = { label: choice.label, state: 'state' in choice ? choice.state : '' };
-    const change = attempting(where, () => applyMove(this.#workflow, run, choice, this.labels));
+    const change = duringMove(where, () => applyMove(this.#workflow, run, choice, this.tracksSources));
     if ('refused' in change || change.run === run) return undefined;
     const guessed = parent.guessed || candidate.guessed;
     return this.#node(change, parent.start, guessed, { parent, candidate, switched });
@@ -81,8 +81,8 @@ export class Simulator {
     if (run) return run;
     const change =
       parent && move
-        ? applyMove(this.#workflow, this.runAt(parent), move, this.labels)
-        : startRun(this.#workflow, start.input, this.labels);
+        ? applyMove(this.#workflow, this.runAt(parent), move, this.tracksSources)
+        : startRun(this.#workflow, start.input, this.tracksSources);
     if ('refused' in change) throw change.refused;
     return change.run;
   }

@@ -7,7 +7,7 @@ import { fieldOf, type Tainted } from '../../kernel/provenance/copies.ts';
 import { authorsOf, type Part, partsOf, unseenParts } from '../../kernel/provenance/taint.ts';
 import type { RunState } from '../../kernel/state.ts';
 
-/* Reads who wrote a value off the taints of a run that labels its sources. */
+/* Reads who wrote a value off the taints of a run that tracks its sources. */
 
 /** The fields that left the run in this change. */
 export function observe({ departures = [] }: Change): Observed[] {
@@ -36,7 +36,7 @@ function sourcesOf(given: Tainted): Source[] {
 const described = new WeakMap<object, string>();
 
 /** For each field of each context, who wrote it and how far it has been seen. Equal values can differ in this. */
-export function labelsOf({ frames, invocations }: RunState): string[] {
+export function writersIn({ frames, invocations }: RunState): string[] {
   const inContexts = Object.values(frames).flatMap(({ route, position: { context }, taint }) =>
     Object.keys(isRecord(context) ? context : {}).map(
       (key) => `${route.join()} ${key} ${describe(fieldOf({ value: context, taint }, key))}`,
