@@ -232,3 +232,27 @@ test('an expected value is what a transform gives, and is not transformed', () =
   );
   expect(expectations).toEqual([{ name: 'cents', path: ['cents'], value: 4500 }]);
 });
+
+test("an input has the fields that a preprocess reads, and only those of its union's arm", () => {
+  const renamed = z.preprocess(({ body }) => ({ text: body }), z.object({ text: z.string() }));
+  const types = { ...TYPES, input: renamed };
+  const [{ parsedInput }] = toCases(readCsv('input.body,expected.amount\nx,1', 'c.csv', types), types, 'c.csv');
+  expect(parsedInput).toEqual({ text: 'x' });
+
+  const input = z.discriminatedUnion('by', [
+    z.object({ by: z.literal('card'), last4: z.string().optional() }),
+    z.object({ by: z.literal('cash') }),
+  ]);
+  const value = { input: { by: 'cash', last4: '4242' }, expected: { amount: 1 } };
+  expect(() => toCases([{ value, where: (part) => part }], { ...TYPES, input }, 'cases')).toThrow(
+    'input.last4: there is no such field',
+  );
+});
+
+test('a stray field in an expected list is refused', () => {
+  const output = z.object({ lines: z.array(z.object({ sku: z.string().optional() })) });
+  const value = { input: { text: 'x' }, expected: { lines: [{ sku: 'a' }, { skew: 'b' }] } };
+  expect(() => toCases([{ value, where: (part) => part }], { ...TYPES, output }, 'cases')).toThrow(
+    'expected.lines[1].skew: there is no such field',
+  );
+});

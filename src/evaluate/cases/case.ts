@@ -1,10 +1,11 @@
-import { type Data, formatPath, isList, isRecord } from '../../core/data.ts';
+import { type Data, formatPath, isRecord } from '../../core/data.ts';
 import { withDates } from '../../core/dates.ts';
 import { digest } from '../../core/digest.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { parse, type Schema } from '../../core/schema.ts';
+import { noSuchField } from '../../core/strays.ts';
 import { suggest } from '../../core/suggest.ts';
-import { Slot } from './slot.ts';
+import { ValueType } from './value-type.ts';
 
 /** One input, and what should come of it. */
 export type EvaluationCase = {
@@ -65,10 +66,6 @@ export function badCase(where: string, problem: string): KeelsonError {
   return new KeelsonError('invalid_input', `${where}: ${problem}`);
 }
 
-export function noSuchField(name: string, known: readonly string[]): string {
-  return known.length > 0 ? `there is no such field. ${suggest(name, known)}` : 'that value has no fields.';
-}
-
 /** Checks every case before any runs, so that no money is spent on a file that must be mended. */
 export function toCases(written: readonly Written[], types: CaseTypes, source: string): Case[] {
   if (written.length === 0) throw badCase(source, 'there are no cases.');
@@ -115,7 +112,7 @@ function toCase(
   const expectations =
     types.scoresAll || expected === undefined
       ? []
-      : expectationsOf(expected, new Slot([types.output], 'out'), [], types, refuse);
+      : expectationsOf(expected, new ValueType([types.output], 'out'), [], types, refuse);
   if (expectations.length === 0 && state === undefined && types.scores.length === 0)
     refuse('', 'it expects nothing, so it could not fail. Fill in what is expected, or remove the case.');
 
@@ -137,7 +134,7 @@ function inputOf(
   const schema = isParsed ? undefined : types.input;
   const kept = parse(undefined, isParsed ? parsedInput : withDates(schema, given));
   const input = kept.ok ? kept.value : refuse('input', kept.message);
-  refuseStrays(input, new Slot([schema], 'in'), ['input'], refuse);
+  refuseStrays(input, new ValueType([schema], 'in'), ['input'], refuse);
   const parsed = parse(schema, input);
   if (parsed.ok) return { input, isParsed, parsedInput: parsed.value };
   const [{ path, message } = { path: '', message: parsed.message }] = parsed.issues;
@@ -148,40 +145,30 @@ function joined(outer: string, path: string): string {
   return outer + (/^\[|^$/.test(path) ? '' : '.') + path;
 }
 
-/** A schema drops the fields that it does not know, so a mistyped optional one would vanish. */
-function refuseStrays(value: Data, slot: Slot, path: readonly (string | number)[], refuse: Refuse): void {
-  if (slot.isUntyped) return;
-  if (isList(value)) {
-    const item = slot.item();
-    for (const [index, each] of value.entries()) refuseStrays(each, item, [...path, index], refuse);
-  }
-  if (!isRecord(value)) return;
-  const { fields } = slot;
-  for (const [key, part] of Object.entries(value)) {
-    if (fields && !fields.includes(key)) refuse(formatPath([...path, key]), noSuchField(key, fields));
-    refuseStrays(part, slot.field(key), [...path, key], refuse);
-  }
+function refuseStrays(value: Data, type: ValueType, path: readonly string[], refuse: Refuse): void {
+  const [stray] = type.straysIn(value, path);
+  if (stray) refuse(stray.path, stray.message);
 }
 
 /** An object whose schema lists its fields is held only to those that are given. Any other value must be equal. */
 function expectationsOf(
   value: Data,
-  slot: Slot,
+  type: ValueType,
   path: readonly string[],
   types: CaseTypes,
   refuse: Refuse,
 ): Expectation[] {
   const part = formatPath(['expected', ...path]);
-  const { fields } = slot;
+  const { fields } = type;
   if (isRecord(value) && (path.length === 0 || (fields?.length && Object.keys(value).length > 0))) {
     return Object.entries(value).flatMap(([key, inner]) => {
       if (inner === undefined || types.scores.includes(formatPath([...path, key]))) return [];
       if (fields && !fields.includes(key)) refuse(`${part}.${key}`, noSuchField(key, fields));
-      return expectationsOf(inner, slot.field(key), [...path, key], types, refuse);
+      return expectationsOf(inner, type.field(key), [...path, key], types, refuse);
     });
   }
-  refuseStrays(value, slot, ['expected', ...path], refuse);
-  const checked = slot.check(value);
+  refuseStrays(value, type, ['expected', ...path], refuse);
+  const checked = type.check(value);
   if (!checked.ok) return refuse(part, `no output could be that. ${checked.message}`);
   return [{ name: formatPath(path) || 'output', path, value: checked.value }];
 }

@@ -5,7 +5,7 @@ import { dayWith } from './days.ts';
 import { fromExactJson, toExactJson } from './json.ts';
 import type { Notation } from './notation.ts';
 import { numberWith } from './numbers.ts';
-import type { Slot } from './slot.ts';
+import type { ValueType } from './value-type.ts';
 
 /** Begins a cell that holds its value as JSON, because plain text would be read as something else. */
 const EXACT = 'json:';
@@ -37,13 +37,13 @@ export function fromCellText(cell: string): string {
 }
 
 /** A value as a cell that `readCell` reads back unchanged. */
-export function writeCell(value: Data, slot: Slot): string {
+export function writeCell(value: Data, type: ValueType): string {
   if (value === undefined) return '';
   const cell = plainCell(value);
   // Line ends are made uniform when a file is read, and the others cannot be saved as text.
   const survives = cell.trim() !== '' && !/[\r\0\p{Surrogate}]/u.test(cell);
   try {
-    if (survives && equal(readCell(cell, slot, { mark: '.' }), value)) return cell;
+    if (survives && equal(readCell(cell, type, { mark: '.' }), value)) return cell;
   } catch {
     // It does not fit today's schema, so only JSON can say what it is.
   }
@@ -55,37 +55,37 @@ function plainCell(value: Data): string {
   return typeof value === 'string' ? toCellText(value) : toExactJson(value);
 }
 
-/** A cell that is not empty, as the type that its slot wants. Text that fits none stays text, for the schema to refuse. */
-export function readCell(cell: string, slot: Slot, notation: Notation): Data {
+/** A cell that is not empty, as a value of this type. Text that fits none stays text, for the schema to refuse. */
+export function readCell(cell: string, type: ValueType, notation: Notation): Data {
   if (cell.startsWith(EXACT)) return readJson(cell.slice(EXACT.length));
   const text = fromCellText(cell);
   const word = text.trim();
-  if (slot.isUntyped) return text === cell ? untyped(text) : text;
-  const choices = slot.choices.filter((choice) => typeof choice === 'string');
+  if (type.isUntyped) return text === cell ? untyped(text) : text;
+  const choices = type.choices.filter((choice) => typeof choice === 'string');
   if (choices.includes(text)) return text;
-  if (word === 'null' && slot.check(null).ok) return null;
-  if (slot.isDayText) return readDay(word, notation);
-  if (slot.is('string', 'template_literal')) return text;
+  if (word === 'null' && type.check(null).ok) return null;
+  if (type.isDayText) return readDay(word, notation);
+  if (type.is('string', 'template_literal')) return text;
 
   const alike = choices.filter((choice) => choice.toLowerCase() === word.toLowerCase());
   if (alike.length === 1) return alike[0];
-  const number = takes(slot, 'number') ? readNumber(word, slot, notation) : undefined;
+  const number = takes(type, 'number') ? readNumber(word, type, notation) : undefined;
   if (number !== undefined) return number;
-  if (takes(slot, 'boolean') && (TRUE.test(word) || FALSE.test(word))) return TRUE.test(word);
-  if (slot.is('date')) return parseIsoTime(word) ?? new Date(readDay(word, notation));
-  if (slot.is('object', 'record', 'array', 'tuple')) return readJson(word);
+  if (takes(type, 'boolean') && (TRUE.test(word) || FALSE.test(word))) return TRUE.test(word);
+  if (type.is('date')) return parseIsoTime(word) ?? new Date(readDay(word, notation));
+  if (type.is('object', 'record', 'array', 'tuple')) return readJson(word);
   return text;
 }
 
-function takes(slot: Slot, type: 'number' | 'boolean'): boolean {
-  return slot.is(type) || slot.choices.some((choice) => typeof choice === type);
+function takes(type: ValueType, kind: 'number' | 'boolean'): boolean {
+  return type.is(kind) || type.choices.some((choice) => typeof choice === kind);
 }
 
-function readNumber(word: string, slot: Slot, { mark }: Notation): number | undefined {
+function readNumber(word: string, type: ValueType, { mark }: Notation): number | undefined {
   const [point, comma] = [numberWith('.', word), numberWith(',', word)];
   if (point !== undefined && comma !== undefined && point !== comma && !mark) {
     // A whole number's schema may settle it.
-    const fitting = [point, comma].filter((each) => slot.check(each).ok);
+    const fitting = [point, comma].filter((each) => type.check(each).ok);
     if (fitting.length === 1) return fitting[0];
     throw new Error(
       `${word} could be ${point} or ${comma}, and no other number in the column says which. Write it without a thousands separator, or with four decimals.`,

@@ -2,19 +2,20 @@ import { CsvError, parse as parseCsv } from 'csv-parse/sync';
 import { distance } from 'fastest-levenshtein';
 import { type Data, isRecord, own, put } from '../../core/data.ts';
 import { messageOf } from '../../core/errors.ts';
+import { noSuchField } from '../../core/strays.ts';
 import { suggest } from '../../core/suggest.ts';
-import { badCase, CASE_KEYS, type CaseTypes, noSuchField, type Written } from './case.ts';
+import { badCase, CASE_KEYS, type CaseTypes, type Written } from './case.ts';
 import { fromCellText, readCell } from './cells.ts';
 import { notationOf } from './notation.ts';
-import { Slot } from './slot.ts';
+import { ValueType } from './value-type.ts';
 
 /** The header is the first row with a column of the input. What is above it is a title. */
 const INPUT_COLUMN = /(^|[,;\t|]) *"? *(input(\.[^,;\t|"]+)?|parsedInput) *"? *([,;\t|]|$)/i;
 const DELIMITERS = [',', ';', '\t', '|'];
 const TITLE_ROWS = 50;
 
-/** `slot` is absent for a column of plain text. */
-type Column = { readonly path: readonly string[]; readonly slot?: Slot };
+/** `type` is absent for a column of plain text. */
+type Column = { readonly path: readonly string[]; readonly type?: ValueType };
 /** `number` is the one that a spreadsheet shows. */
 type Row = { readonly number: number; readonly cells: readonly string[] };
 
@@ -54,7 +55,7 @@ export function readCsv(text: string, file: string, types: CaseTypes): Written[]
         setAt(
           value,
           column.path,
-          column.slot ? readCell(cell, column.slot, notations[index] ?? {}) : fromCellText(cell),
+          column.type ? readCell(cell, column.type, notations[index] ?? {}) : fromCellText(cell),
         );
       } catch (error) {
         throw badCase(where(column.path.join('.')), messageOf(error));
@@ -152,8 +153,8 @@ function isRemark(title: string, types: CaseTypes): boolean {
 
 /** The columns of the fields that have this name. */
 function fieldColumns(title: string, { input, output }: CaseTypes): string[] {
-  const slots = { expected: new Slot([output], 'out'), input: new Slot([input], 'in') };
-  return Object.entries(slots).flatMap(([root, { fields = [] }]) => {
+  const roots = { expected: new ValueType([output], 'out'), input: new ValueType([input], 'in') };
+  return Object.entries(roots).flatMap(([root, { fields = [] }]) => {
     const name = match(title, fields);
     return name === undefined ? [] : `${root}.${name}`;
   });
@@ -162,29 +163,29 @@ function fieldColumns(title: string, { input, output }: CaseTypes): string[] {
 function toColumn(title: string, types: CaseTypes, refuse: (problem: string) => never): Column {
   const [first = '', ...rest] = title.split('.').map((name) => name.trim());
   const root = match(first, CASE_KEYS);
-  const typed: Readonly<Record<string, Slot>> = {
-    input: new Slot([types.input], 'in'),
-    parsedInput: new Slot([], 'out'),
-    expected: new Slot([types.output], 'out'),
+  const typed: Readonly<Record<string, ValueType>> = {
+    input: new ValueType([types.input], 'in'),
+    parsedInput: new ValueType([], 'out'),
+    expected: new ValueType([types.output], 'out'),
   };
-  let slot = root === undefined ? undefined : own(typed, root);
-  if (root === undefined || (!slot && rest.length > 0)) {
+  let type = root === undefined ? undefined : own(typed, root);
+  if (root === undefined || (!type && rest.length > 0)) {
     const [column] = fieldColumns(title, types);
     return refuse(
       `there is no such column. ${column ? `Did you mean ${column}?` : suggest(first, CASE_KEYS)}`,
     );
   }
   const path = [root];
-  while (slot && rest.length > 0) {
-    const { fields } = slot;
+  while (type && rest.length > 0) {
+    const { fields } = type;
     // A field's own name may hold a dot.
     const name = match(rest.join('.'), fields ?? []) ? rest.splice(0).join('.') : (rest.shift() ?? '');
     const scored = root === 'expected' && (match(name, types.scores) ?? (types.scoresAll ? name : undefined));
     const known = fields ? match(name, fields) || scored || refuse(noSuchField(name, fields)) : name;
     path.push(known);
-    slot = slot.field(known);
+    type = type.field(known);
   }
-  return { path, slot };
+  return { path, type };
 }
 
 /** The known name that a header means, whatever its letter case and the spaces between its words. */
@@ -207,13 +208,13 @@ function setAt(record: Record<string, Data>, [key = '', ...rest]: readonly strin
 }
 
 /** An empty cell leaves its field out. If the field must be there, it is null or empty text. */
-function fillRequired(value: Record<string, Data>, { path, slot }: Column): void {
+function fillRequired(value: Record<string, Data>, { path, type }: Column): void {
   const at = (keys: readonly string[]): Data =>
     keys.reduce<Data>((part, key) => (isRecord(part) ? own(part, key) : undefined), value);
-  if (!slot || path.length < 2 || at(path) !== undefined || !isRecord(at(path.slice(0, -1)))) return;
+  if (!type || path.length < 2 || at(path) !== undefined || !isRecord(at(path.slice(0, -1)))) return;
   // A schema that coerces would make 0 or a date in 1970 of either.
   const empty = [undefined, null, ''].find((each) => {
-    const checked = slot.check(each);
+    const checked = type.check(each);
     return checked.ok && (each === undefined || checked.value === each);
   });
   if (empty !== undefined) setAt(value, path, empty);

@@ -2,13 +2,14 @@ import { equal, own } from '../../core/data.ts';
 import { digest } from '../../core/digest.ts';
 import type { Engine, RunFilter } from '../../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../../core/errors.ts';
+import { noSuchField } from '../../core/strays.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Invocation } from '../../history/invocations.ts';
 import { storedRuns, wholeLog } from '../../history/runs.ts';
 import { findStep, schemasOf } from '../subject.ts';
-import { type CaseTypes, noSuchField } from './case.ts';
+import type { CaseTypes } from './case.ts';
 import { type Labelled, labelsIn } from './labels.ts';
-import { Slot } from './slot.ts';
+import { ValueType } from './value-type.ts';
 import { loggedInput, type StoredCase } from './write.ts';
 
 /**
@@ -29,7 +30,7 @@ type CaseSource = {
 export function casesFromRuns(workflow: Workflow, wanted: string, expects?: readonly string[]): CaseSource {
   const { step, name, states } = findStep(workflow, wanted);
   const types = schemasOf(step);
-  const { fields } = new Slot([types.output], 'out');
+  const { fields } = new ValueType([types.output], 'out');
   const stray = fields && expects?.find((field) => !fields.includes(field));
   if (fields && stray !== undefined)
     throw new KeelsonError('invalid_request', `${name}'s output, ${stray}: ${noSuchField(stray, fields)}`);

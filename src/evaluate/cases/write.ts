@@ -5,7 +5,7 @@ import { alters, transforms } from '../../core/transforms.ts';
 import type { CaseTypes } from './case.ts';
 import { toCellText, writeCell } from './cells.ts';
 import { toExactJson } from './json.ts';
-import { Slot } from './slot.ts';
+import { ValueType } from './value-type.ts';
 
 export type StoredCase = {
   readonly id: string;
@@ -43,20 +43,20 @@ export const jsonLinesWriter: CaseWriter = { head: '', line: (each) => `${toExac
 export function csvWriter(types: Types, expects?: readonly string[]): CaseWriter {
   type Column = readonly [name: string, cell: (each: StoredCase) => string];
   const text = (key: 'id' | 'labelledBy' | 'note'): Column => [key, (each) => toCellText(each[key] ?? '')];
-  const typed = (key: 'input' | 'parsedInput' | 'expected', slot: Slot, fields = slot.columns): Column[] =>
+  const typed = (key: 'input' | 'parsedInput' | 'expected', type: ValueType, fields = type.columns): Column[] =>
     fields?.map((field): Column => {
-      const inner = slot.field(field);
+      const inner = type.field(field);
       return [
         `${key}.${field}`,
         ({ [key]: value }) => writeCell(isRecord(value) ? own(value, field) : undefined, inner),
       ];
-    }) ?? [[key, (each) => writeCell(each[key], slot)]];
+    }) ?? [[key, (each) => writeCell(each[key], type)]];
 
   const columns = [
     text('id'),
-    ...typed('input', new Slot([types.input], 'in')),
-    ...(types.input && alters(types.input) ? typed('parsedInput', new Slot([], 'out')) : []),
-    ...typed('expected', new Slot([types.output], 'out'), expects && [...expects]),
+    ...typed('input', new ValueType([types.input], 'in')),
+    ...(types.input && alters(types.input) ? typed('parsedInput', new ValueType([], 'out')) : []),
+    ...typed('expected', new ValueType([types.output], 'out'), expects && [...expects]),
     text('labelledBy'),
     text('note'),
   ];
