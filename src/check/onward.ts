@@ -88,6 +88,11 @@ export function isModelWork({ traits }: Step): boolean {
   return traits.model !== undefined && !traits.gate && !traits.model.until;
 }
 
+/** Whether it is a fan-out that can succeed though its items have failed. */
+export function toleratesFailures({ traits: { fanOut } }: Step): boolean {
+  return !!fanOut && (fanOut.tolerate > 0 || toleratesFailures(fanOut.each));
+}
+
 /** Whether passing this step is always evidence for that work. An `auto` rule may skip the person. */
 export function vouchesFor(step: Step, work: Step): boolean {
   const gate = gateOf(step);

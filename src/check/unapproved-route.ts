@@ -120,7 +120,9 @@ function usesUp({ from, signal, exits }: Move, { state, invoke }: Site): boolean
   if (!liesIn(from.leaf, state) || !exits(state)) return false;
   // These can follow the entry at once, and then the effect never starts.
   if (['always', 'raised', 'final'].includes(signal.type)) return false;
-  return signal.type !== 'error' || signal.invoke !== invoke || hasStarted(signal);
+  if (signal.type !== 'error' || signal.invoke !== invoke) return true;
+  // `not_seen` costs a visit, and leaves the approval unused.
+  return hasStarted(signal) && signal.code !== 'not_seen';
 }
 
 /** What the regions of a finished state hold together. Adding errs on the side of too many. */

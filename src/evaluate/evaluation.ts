@@ -25,7 +25,19 @@ const OPTIONS = {
  * Holds a step, or a whole workflow, to cases. Export it from a `*.eval.ts` file for `keelson eval`, or call its `run`.
  *
  * @example
- * export default evaluation({ workflow: refund, step: 'triage', cases: 'refund.cases.csv', require: { passRate: 0.9 } });
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { evaluation } from 'keelson/testing';
+ *
+ * declare const refund: Workflow;
+ *
+ * export default evaluation({
+ *   workflow: refund,
+ *   step: 'triage',
+ *   cases: [{ input: { text: 'Please refund 45 dollars' }, expected: { kind: 'refund', amount: 45 } }],
+ *   require: { passRate: 0.9 },
+ * });
+ * ```
  */
 export function evaluation<Input = DataRecord, Output = DataRecord>(
   options: EvaluationOptions<NoInfer<Input>, NoInfer<Output>>,

@@ -11,6 +11,7 @@ import type { Next, Step } from '../core/step.ts';
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { standIn, withSteps } from '../explore/moves/replay.ts';
+import { forAnySigners } from '../explore/moves/signers.ts';
 import { readClues } from '../explore/samples/clues.ts';
 import { outputsOf } from '../explore/samples/outcomes.ts';
 import { stepWorkflow } from '../history/one-step.ts';
@@ -157,14 +158,14 @@ function modelStepsIn(steps: readonly Step[]): Set<Step> {
   return new Set(steps.filter((step) => step.traits.model && !step.traits.gate && !fallbacks.has(step)));
 }
 
-/** One stand-in decides for all signers, no other run holds a `once` key, and nobody waits out an outage. */
+/** The step with made-up people eligible to sign it, no waiting out an outage, and `modelName` for its model. */
 export function forEvaluation(step: Step, modelName: string | undefined): Step {
   const model = step.traits.model && {
     ...step.traits.model,
     patience: undefined,
     ...(modelName && { name: modelName }),
   };
-  const traits = { ...step.traits, signing: undefined, onceKey: undefined, model };
+  const traits = { ...step.traits, signing: forAnySigners(step.traits.signing), model };
   if (!modelName) return { ...step, traits };
   const redirected = (next: Next<Data>): Next<Data> => {
     if (next.type !== 'continue' || !next.start) return next;

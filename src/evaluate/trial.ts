@@ -5,7 +5,8 @@ import type { Miss, TrialResult } from '../core/evaluation-report.ts';
 import { type Failure, type FailureCode, OUTAGES } from '../core/failure.ts';
 import type { Step } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { PERSON, withSteps } from '../explore/moves/replay.ts';
+import { withSteps } from '../explore/moves/replay.ts';
+import { nextSigner } from '../explore/moves/signers.ts';
 import { readLog } from '../history/invocations.ts';
 import { stepWorkflow } from '../history/one-step.ts';
 import { type Finished, runOnce, type Setting } from '../run-once.ts';
@@ -91,7 +92,11 @@ async function run(
   decision: NonNullable<Setting['decide']> = () => ({ decision: 'approve' }),
 ): Promise<Finished & { readonly ms: number }> {
   const model = calls.modelFor(key);
-  const decide: Setting['decide'] = (approval) => ({ ...decision(approval), by: PERSON });
+  // The first person decides, and any others confirm: each edit would void the signatures before it.
+  const decide: Setting['decide'] = (approval) => ({
+    ...(approval.signedBy.length === 0 ? decision(approval) : { decision: 'approve' }),
+    by: nextSigner(approval.signedBy),
+  });
   const finished = await runOnce(workflow, input, { deps, prices, offline, signal, model, decide });
   // Its time ran out in line for the budget, which says nothing about the model.
   if (

@@ -26,7 +26,23 @@ async function someTurns(): Promise<void> {
   for (let turn = 0; turn < TURNS; turn++) await new Promise((resolve) => setImmediate(resolve));
 }
 
-/** A clock that stands at `start` until the test moves it. */
+/**
+ * A clock that stands at `start` until the test moves it.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { fakeClock, testRun } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const reminder: Workflow;
+ *
+ * const clock = fakeClock('2030-01-04T17:00:00Z');
+ * const scenario = await testRun(reminder, { clock });
+ * await scenario.advance('3d');
+ * expect(clock.now()).toBe(Date.parse('2030-01-07T17:00:00Z'));
+ * ```
+ */
 export function fakeClock(start: number | string | Date = START): FakeClock {
   let now = new Date(start).getTime();
   if (Number.isNaN(now)) {

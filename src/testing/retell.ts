@@ -4,7 +4,7 @@ import type { Failure } from '../core/failure.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
 import { placeLabel } from '../core/run.ts';
-import { PERSON } from '../explore/moves/replay.ts';
+import { PERSON } from '../explore/moves/signers.ts';
 import { sampleMessage } from '../explore/samples/outcomes.ts';
 import { isContainer, isTimer, readLog } from '../history/invocations.ts';
 import { literal } from './literal.ts';

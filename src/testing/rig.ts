@@ -1,3 +1,5 @@
+import { stepsIn } from '../core/chart.ts';
+import { priceOf, type Prices } from '../core/cost.ts';
 import type { Engine, StartOptions } from '../core/engine.ts';
 import { KeelsonError } from '../core/errors.ts';
 import type { Entry, StepPlace } from '../core/log.ts';
@@ -6,7 +8,7 @@ import { placeLabel, type Run } from '../core/run.ts';
 import type { StepContext } from '../core/step.ts';
 import type { Store } from '../core/store.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { createLocalEngine, type EngineOptions } from '../create-engine.ts';
+import { createLocalEngine, type EngineOptions, withDefaults } from '../create-engine.ts';
 import type { LocalEngine } from '../engine/local/engine.ts';
 import type { Internals } from '../engine/local/host.ts';
 import { isContainer, LogReader } from '../history/invocations.ts';
@@ -191,7 +193,8 @@ export class Rig<Result> {
   }
 
   #openEngine(workflow: Workflow): Promise<LocalEngine> {
-    const { deps, prices, model = noModel } = this.#options;
+    const { deps, model = noModel } = this.#options;
+    const prices = model === noModel ? withFreeModels(workflow, this.#options.prices) : this.#options.prices;
     const store: Store = {
       ...this.#store,
       // The runs in it outlive each engine.
@@ -220,6 +223,15 @@ export class Rig<Result> {
     if (!this.#live) throw new TypeError('The run has not started.');
     return this.#live;
   }
+}
+
+/** Where no model can be called, none needs a price. That of a provider's model is in a config, which no test reads. */
+function withFreeModels({ invokes }: Workflow, given: Prices | undefined): Prices {
+  const { prices } = withDefaults({ workflows: [], model: noModel, prices: given });
+  const unpriced = [...invokes.values()]
+    .flatMap(({ step }) => stepsIn(step))
+    .flatMap(({ traits: { model } }) => (model && !priceOf(prices, model.name) ? model.name : []));
+  return { ...given, ...Object.fromEntries(unpriced.map((name) => [name, { input: 0, output: 0 }])) };
 }
 
 function count(texts: readonly string[], text: string): number {

@@ -1,10 +1,13 @@
-import { equal } from '../core/data.ts';
+import { itemStep } from '../core/chart.ts';
+import { type Data, equal } from '../core/data.ts';
 import { isKeelsonError, messageOf } from '../core/errors.ts';
+import { invokesIn } from '../core/invokes.ts';
 import type { Entry } from '../core/log.ts';
 import { placeLabel, type Run } from '../core/run.ts';
 import type { Workflow } from '../core/workflow.ts';
 import { faultFinder } from '../explore/findings/faults.ts';
-import { isAt, PERSON, resultOf, takenIn, withStandIns } from '../explore/moves/replay.ts';
+import { isAt, resultOf, takenIn, withStandIns, withSteps } from '../explore/moves/replay.ts';
+import { nextSigner, PERSON } from '../explore/moves/signers.ts';
 import type { Act, End, Move, Path } from '../explore/types.ts';
 import { Rig } from './rig.ts';
 import { scenarioOf } from './scenario.ts';
@@ -34,7 +37,7 @@ export async function runPath(
     (step) => async (_input, _args, ctx) => resultOf(step.traits, await rig.hold(ctx)),
   );
   try {
-    await rig.start(held, path.input);
+    await rig.start(withFreshOnceKeys(held), path.input);
     await follow(rig, workflow, path, crash);
     await expect?.(rig.run, { path, log: rig.log });
     return undefined;
@@ -42,7 +45,12 @@ export async function runPath(
     // No fault of this path's, and every other would repeat it.
     if (isKeelsonError(cause) && cause.code === 'missing_dependency') throw cause;
     const reason = messageOf(cause);
-    const { lines } = scenarioOf({ workflow: workflow.name, input: path.input, offline: false }, rig.log);
+    const start = { workflow: workflow.name, input: path.input, offline: false, startedBy: null };
+    const { lines } = scenarioOf(start, rig.log);
+    const decides = path.moves.some(({ type }) => type === 'approve' || type === 'reject');
+    const hasRule = invokesIn(workflow).some(({ step }) => itemStep(step).traits.signing?.eligible);
+    const note =
+      decides && hasRule ? ['// Give each decision a `by` and `roles` that `eligible` admits.'] : [];
     const moves = ['start', ...path.moves.map(({ label }) => label)].map(
       (label, index) => `${index + 1}. ${label}`,
     );
@@ -50,11 +58,26 @@ export async function runPath(
     return {
       reason,
       cause,
-      message: `${reason}\n\nThe path:\n${indented(moves)}\n\nTo reproduce it:\n${indented(lines)}`,
+      message: `${reason}\n\nThe path:\n${indented(moves)}\n\nTo reproduce it:\n${indented([...note, ...lines])}`,
     };
   } finally {
     await rig.close();
   }
+}
+
+/** Samples repeat, so their `once` keys would too. A key that is not valid stays, and fails as it did in the search. */
+function withFreshOnceKeys(workflow: Workflow): Workflow {
+  let keys = 0;
+  return withSteps(workflow, (real, name) => {
+    const step = workflow.substitute?.(real, name) ?? real;
+    const { onceKey } = step.traits;
+    if (!onceKey) return step;
+    const fresh = (input: Data): unknown => {
+      const key = onceKey(input);
+      return key && typeof key === 'string' ? `${key} #${++keys}` : key;
+    };
+    return { ...step, traits: { ...step.traits, onceKey: fresh } };
+  });
 }
 
 async function follow(rig: Rig<Result>, workflow: Workflow, path: Path, crash: boolean): Promise<void> {
@@ -111,19 +134,26 @@ async function make(rig: Rig<Result>, move: Move): Promise<unknown> {
       await rig.engine.cancel(id);
       break;
     case 'approve':
-    case 'reject': {
-      const wait = rig.run.waitingFor.find(
-        (each) => each.type === 'approval' && placeLabel(each) === placeLabel(move),
-      );
-      if (wait?.type !== 'approval') throw notThere(rig.run, move);
-      const value = move.type === 'approve' ? move.value : undefined;
-      await rig.engine.decide(wait.id, { decision: move.type, by: PERSON, value, comment: move.comment });
+    case 'reject':
+      await decide(rig, move);
       break;
-    }
     default:
       await answer(rig, move);
   }
   return rig.quiet();
+}
+
+/** The first to sign makes the move's edit, and the others confirm it. */
+async function decide(rig: Rig<Result>, move: Extract<Move, { type: 'approve' | 'reject' }>): Promise<void> {
+  const { type: decision, comment } = move;
+  const wait = rig.run.waitingFor.find(
+    (each) => each.type === 'approval' && placeLabel(each) === placeLabel(move),
+  );
+  if (wait?.type !== 'approval') throw notThere(rig.run, move);
+  const value = move.type === 'approve' ? move.value : undefined;
+  let { open } = await rig.engine.decide(wait.id, { decision, by: PERSON, value, comment });
+  while (open)
+    ({ open } = await rig.engine.decide(open.id, { decision, by: nextSigner(open.signedBy), comment }));
 }
 
 /** A crash leaves an effect that is not idempotent uncertain. The path then settles it, as a person would. */

@@ -1,26 +1,26 @@
-import type { Data } from '../core/data.ts';
 import type { Entry } from '../core/log.ts';
 import { memoize } from '../core/memoize.ts';
-import { placeLabel } from '../core/run.ts';
+import { placeLabel, type Run } from '../core/run.ts';
 import { keyOf, literal, variableFor } from './literal.ts';
 import { type Happening, retell } from './retell.ts';
 
 /** The source of a `testRun` call and of the calls that follow it, and the helpers that they use. */
 type Scenario = { readonly lines: readonly string[]; readonly helpers: readonly string[] };
 
-type Start = { readonly workflow: string; readonly input: Data; readonly offline: boolean };
+type Start = Pick<Run, 'workflow' | 'input' | 'offline' | 'startedBy'>;
 
 /**
  * Writes a log as a test in which every step has a stand-in. Where steps overlapped, or something came
  * from outside while one ran, they are all `pending()`, and the test ends them in the order of the log.
  */
-export function scenarioOf({ workflow, input, offline }: Start, log: readonly Entry[]): Scenario {
+export function scenarioOf({ workflow, input, offline, startedBy }: Start, log: readonly Entry[]): Scenario {
   const { happenings, names, autos, unfinished } = retell(log);
   const simple = !unfinished && happenings.every(isInTurn);
   const waits = happenings.some(
     (each) => 'call' in each && each.call.startsWith('advance') && each.running.length > 0,
   );
-  const needsNoTimeLimit = waits || [...autos.values()].some((rules) => [...rules.values()].includes('pending()'));
+  const needsNoTimeLimit =
+    waits || [...autos.values()].some((rules) => [...rules.values()].includes('pending()'));
 
   const results = new Map<string, string[]>();
   for (const each of happenings)
@@ -44,6 +44,8 @@ export function scenarioOf({ workflow, input, offline }: Start, log: readonly En
     lines: [
       `const scenario = await testRun(${variableFor(workflow)}, {`,
       ...(input === undefined ? [] : [`  input: ${literal(input)},`]),
+      // An approval's `eligible` may ask who it was.
+      ...(startedBy === null || autos.size === 0 ? [] : [`  by: ${literal(startedBy)},`]),
       ...(offline ? ['  offline: true,'] : []),
       ...(needsNoTimeLimit ? ['  budget: { time: Infinity },'] : []),
       '  steps: {',

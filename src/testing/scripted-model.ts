@@ -27,7 +27,23 @@ export type ScriptedModel = Model & {
 
 const BYTES_A_TOKEN = 4;
 
-/** A model that gives these replies in order, or the reply that a function picks for each request. */
+/**
+ * A model that gives these replies in order, or the reply that a function picks for each request.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { scriptedModel, testRun } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const refund: Workflow;
+ *
+ * const model = scriptedModel([{ error: 'unavailable' }, { answer: { kind: 'refund', amount: 50 } }]);
+ * const { run } = await testRun(refund, { input: { text: 'It arrived broken' }, model });
+ * expect(run.state).toBe('reviewing');
+ * expect(model.requests).toHaveLength(2);
+ * ```
+ */
 export function scriptedModel(
   script: readonly Reply[] | ((request: ModelRequest, call: number) => Reply | Promise<Reply>),
 ): ScriptedModel {

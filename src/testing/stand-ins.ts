@@ -5,6 +5,7 @@ import { CATCHABLE, type FailureCode } from '../core/failure.ts';
 import { validOutput } from '../core/function-step.ts';
 import { invokesIn } from '../core/invokes.ts';
 import { memoize } from '../core/memoize.ts';
+import { countOf } from '../core/signing.ts';
 import { type Ended, failed, type Step, type StepContext, succeeded, type Traits } from '../core/step.ts';
 import { suggest } from '../core/suggest.ts';
 import type { Workflow } from '../core/workflow.ts';
@@ -26,7 +27,22 @@ type StandInFunction = { run(input: unknown, ctx: StepContext): unknown }['run']
 /** What takes a step's place: its output, a function that gives it, `sequence()`, `fails()` or `pending()`. */
 export type StandIn = StandInFunction | Scripted | Data;
 
-/** A stand-in for a step that runs more than once: one for each invocation, items included. The last repeats. */
+/**
+ * A stand-in for a step that runs more than once: one for each invocation, items included. The last repeats.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { sequence, testRun } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const fixUntilGreen: Workflow;
+ *
+ * const runTests = sequence({ pass: false, reason: '2 tests fail' }, { pass: true });
+ * const { run } = await testRun(fixUntilGreen, { steps: { fix: { summary: 'Fixed' }, runTests } });
+ * expect(run.state).toBe('green');
+ * ```
+ */
 export function sequence(...each: [StandIn, ...StandIn[]]): StandIn {
   if (each.length === 0) throw new KeelsonError('invalid_request', 'sequence() needs at least one stand-in.');
   if (new Set(each.flatMap(timeoutsIn)).size > 1) {
@@ -38,7 +54,22 @@ export function sequence(...each: [StandIn, ...StandIn[]]): StandIn {
   return { [SCRIPT]: { type: 'sequence', each } };
 }
 
-/** A stand-in that fails with this code. */
+/**
+ * A stand-in that fails with this code.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { fails, testRun } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const refund: Workflow;
+ *
+ * const steps = { triage: fails('model_unavailable', 'The provider is down.') };
+ * const { run } = await testRun(refund, { input: { text: 'It arrived broken' }, steps });
+ * expect(run.error?.code).toBe('model_unavailable');
+ * ```
+ */
 export function fails(code: (typeof CATCHABLE)[number], message?: string, details?: Data): StandIn {
   if (!CATCHABLE.includes(code)) {
     throw new KeelsonError(
@@ -49,7 +80,23 @@ export function fails(code: (typeof CATCHABLE)[number], message?: string, detail
   return { [SCRIPT]: { type: 'fails', code, message, details } };
 }
 
-/** A stand-in that keeps running until the test calls `finish`, or, unless that is turned off, it times out. */
+/**
+ * A stand-in that keeps running until the test calls `finish`, or, unless that is turned off, it times out.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { pending, testRun } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const refund: Workflow;
+ *
+ * const scenario = await testRun(refund, { input: { text: 'It arrived broken' }, steps: { triage: pending() } });
+ * expect(scenario.run.state).toBe('triaging');
+ * await scenario.finish('triage', { kind: 'refund', amount: 50 });
+ * expect(scenario.run.state).toBe('reviewing');
+ * ```
+ */
 export function pending({ timeout = true }: { readonly timeout?: boolean } = {}): StandIn {
   return { [SCRIPT]: { type: 'pending', timeout } };
 }
@@ -67,6 +114,12 @@ function timeoutsIn(given: unknown): boolean[] {
 
 /** Waits until the test gives the stand-in to go on with. */
 type Hold = (ctx: StepContext) => Promise<unknown>;
+
+const START_AUTO = {
+  type: 'continue',
+  state: undefined,
+  start: { auto: { type: 'function', name: 'auto' } },
+} as const;
 
 /** The workflow with stand-ins for the steps that `steps` names. */
 export function withNamedStandIns(
@@ -102,7 +155,8 @@ export function withNamedStandIns(
     const seen = memoize(keysByStep, name, () => new Map<string, number>());
     const replacement = standIn(step, async (input, _args, ctx) => {
       const nth = memoize(seen, ctx.idempotencyKey, () => seen.size);
-      let answer: unknown = given;
+      // No rule approves what needs several people.
+      let answer: unknown = countOf(step.traits.signing, input) > 1 ? false : given;
       for (;;) {
         const script = scriptOf(answer);
         if (script?.type === 'sequence') answer = script.each[Math.min(nth, script.each.length - 1)];
@@ -114,7 +168,9 @@ export function withNamedStandIns(
     const timeout = timeoutsIn(given).includes(false) ? undefined : step.traits.timeout;
     // It no longer runs a chart, so the log should not say that it does.
     const kind = step.traits.child ? 'code' : step.traits.kind;
-    return { ...replacement, traits: { ...replacement.traits, timeout, kind } };
+    // An approval skips its rule where several must sign, and a sequence would lose count of the invocations.
+    const begin = step.traits.approval?.auto ? { begin: () => START_AUTO } : {};
+    return { ...replacement, ...begin, traits: { ...replacement.traits, timeout, kind } };
   });
 }
 

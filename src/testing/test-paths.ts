@@ -14,7 +14,25 @@ import type { PathsOptions } from './run-paths.ts';
 /** A path's time grows with its length, and the default of five seconds suits only short ones. */
 const TIMEOUT = 60_000;
 
-/** Declares a vitest test for each path of the workflow, and one that every transition is covered. */
+/**
+ * Declares a vitest test for each path of the workflow, and one that every transition is covered.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { testPaths } from 'keelson/testing';
+ * import { expect } from 'vitest';
+ *
+ * declare const refund: Workflow;
+ *
+ * testPaths(refund, {
+ *   crash: true,
+ *   expect: (run) => {
+ *     if (run.state === 'paid') expect(run.evidence).not.toEqual([]);
+ *   },
+ * });
+ * ```
+ */
 export function testPaths(given: Workflow | AnyStateMachine, options: PathsOptions = {}): void {
   // Tests are declared without waiting, vitest may not be installed, and a top-level await would keep CommonJS
   // from requiring this file. So it comes from where its workers keep it for `import.meta.vitest`.

@@ -9,7 +9,7 @@ import { checkOptions } from '../core/options.ts';
 import { type Place, placeLabel, type Run } from '../core/run.ts';
 import type { Deps } from '../core/step.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { PERSON } from '../explore/moves/replay.ts';
+import { PERSON } from '../explore/moves/signers.ts';
 import { toWorkflow } from '../workflow/define.ts';
 import { Rig, type RigOptions } from './rig.ts';
 import { type StandIn, withNamedStandIns } from './stand-ins.ts';
@@ -71,7 +71,24 @@ export type TestRun<Flow = Workflow> = {
   close(): Promise<void>;
 };
 
-/** Starts one run on the real engine, in memory and on a fake clock, and waits until it has gone quiet. */
+/**
+ * Starts one run on the real engine, in memory and on a fake clock, and waits until it has gone quiet.
+ *
+ * @example
+ * ```ts
+ * import type { Workflow } from 'keelson';
+ * import { testRun } from 'keelson/testing';
+ * import { expect, test } from 'vitest';
+ *
+ * declare const refund: Workflow;
+ *
+ * test('an approved refund is paid', async () => {
+ *   const steps = { triage: { kind: 'refund', amount: 50 }, pay: { receipt: 'r-1' } };
+ *   const scenario = await testRun(refund, { input: { text: 'It arrived broken' }, steps });
+ *   expect(await scenario.approve({ by: 'ada' })).toMatchObject({ state: 'paid' });
+ * });
+ * ```
+ */
 export function testRun<Flow extends Workflow | AnyStateMachine>(
   given: Flow,
   options?: TestRunOptions<NoInfer<Flow>>,

@@ -50,6 +50,17 @@ test('says what checks and what stops each ending', () => {
   ]);
 });
 
+test.each([
+  [0, ['b'], []],
+  [1, [], ['a']],
+])('a fan-out of checks that tolerates %i failures is credited as %j', (tolerate, gates, unchecked) => {
+  const actors = { verify: fanOut({ each: make.verify(), max: 3, tolerate }) };
+  const states = { a: step('write', 'b'), b: step('verify', 'end'), end: final };
+  const [ending] = summarize(flow(states, { actors }), { prices: PRICES }).endings;
+  expect(ending.checkedBy.map(({ state }) => state)).toEqual(gates);
+  expect(ending.unchecked).toEqual(unchecked);
+});
+
 const region = (name) => nest({ a: step(name, 'z'), z: final });
 
 test('a gate in one region checks the ending after the join', () => {

@@ -236,7 +236,11 @@ test('an expected value is what a transform gives, and is not transformed', () =
 test("an input has the fields that a preprocess reads, and only those of its union's arm", () => {
   const renamed = z.preprocess(({ body }) => ({ text: body }), z.object({ text: z.string() }));
   const types = { ...TYPES, input: renamed };
-  const [{ parsedInput }] = toCases(readCsv('input.body,expected.amount\nx,1', 'c.csv', types), types, 'c.csv');
+  const [{ parsedInput }] = toCases(
+    readCsv('input.body,expected.amount\nx,1', 'c.csv', types),
+    types,
+    'c.csv',
+  );
   expect(parsedInput).toEqual({ text: 'x' });
 
   const input = z.discriminatedUnion('by', [

@@ -2,6 +2,7 @@ import { approval, chart, code, workflow } from 'keelson';
 import { sequence, testRun } from 'keelson/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { casesFromRuns } from '../../src/evaluate/cases/from-runs.ts';
 import { labelsIn } from '../../src/evaluate/cases/labels.ts';
 
 const Amount = z.object({ amount: z.number() });
@@ -26,7 +27,7 @@ async function start(amounts, second = Amount) {
   const read = sequence(...amounts.map((amount) => ({ amount })));
   const scenario = await testRun(flow, { input: {}, steps: { read } });
   const labels = () => labelsIn(scenario.log, ({ step }) => step === 'read', flow).map((each) => each.labels);
-  return { scenario, labels };
+  return { scenario, labels, flow };
 }
 
 test('the last correction is the label', async () => {
@@ -49,4 +50,18 @@ test("a correction in cents is no label for a step's dollars", async () => {
   await scenario.approve();
   await scenario.approve({ value: { amount: 4500 } });
   expect(labels()).toEqual([{}]);
+});
+
+test('of two visits with one input, the later is the case', async () => {
+  const { scenario, flow } = await start([45, 50]);
+  await scenario.approve();
+  await scenario.reject();
+  await scenario.approve();
+  const engine = { runs: async () => ({ items: [scenario.run], next: null }), log: async () => scenario.log };
+  const found = [];
+  for await (const each of casesFromRuns(flow, 'read').read(engine, {})) found.push(each);
+  expect(found).toMatchObject([
+    { kind: 'repeated' },
+    { kind: 'approved', case: { expected: { amount: 50 } } },
+  ]);
 });

@@ -5,10 +5,12 @@ import type { ChartGuard } from '../../core/chart.ts';
 
 export type Literal = string | number | boolean | null | undefined;
 
+type Comparison = '==' | '===' | '<' | '<=' | '>' | '>=';
+
 /** `subject` is an expression with the arguments written out, such as `event.output.kind`. */
 export type Test = { readonly subject: string } & (
   | { readonly operator: 'truthy' }
-  | { readonly operator: '==' | '===' | '<' | '>'; readonly literal: Literal }
+  | { readonly operator: Comparison; readonly literal: Literal }
 );
 
 export type Condition =
@@ -87,16 +89,16 @@ function read(node: AnyNode, text: (node: AnyNode) => string): Condition {
   return comparison || { operator: 'truthy', subject: text(node) };
 }
 
-/** Each comparison, as one of four tests and whether that is negated. */
-const COMPARISONS: Readonly<Record<string, readonly [test: '==' | '===' | '<' | '>', negated: boolean]>> = {
-  '==': ['==', false],
-  '!=': ['==', true],
-  '===': ['===', false],
-  '!==': ['===', true],
-  '<': ['<', false],
-  '>=': ['<', true],
-  '>': ['>', false],
-  '<=': ['>', true],
+/** Each sign's test, and the test with its sides swapped. `<=` is not the negation of `>`: neither holds of `undefined`. */
+const COMPARISONS: Readonly<Record<string, readonly [plain: Comparison, swapped: Comparison]>> = {
+  '==': ['==', '=='],
+  '!=': ['==', '=='],
+  '===': ['===', '==='],
+  '!==': ['===', '==='],
+  '<': ['<', '>'],
+  '<=': ['<=', '>='],
+  '>': ['>', '<'],
+  '>=': ['>=', '<='],
 };
 
 function compare(
@@ -105,17 +107,17 @@ function compare(
   right: AnyNode,
   text: (node: AnyNode) => string,
 ): Condition | undefined {
-  const [plain, negated] = COMPARISONS[sign] ?? [];
-  if (!plain) return undefined;
+  const [plain, swapped] = COMPARISONS[sign] ?? [];
+  if (!plain || !swapped) return undefined;
   const isSwapped = literalIn(left) ? true : !literalIn(right) && text(left) > text(right);
   const [subject, other] = isSwapped ? [right, left] : [left, right];
-  const operator = isSwapped && plain === '<' ? '>' : isSwapped && plain === '>' ? '<' : plain;
+  const operator = isSwapped ? swapped : plain;
   const known = literalIn(other);
   // Two unknowns compare as their difference does with zero.
   const test: Test = known
     ? { operator, subject: text(subject), literal: known.value }
     : { operator, subject: `${text(subject)} - ${text(other)}`, literal: 0 };
-  return negated ? not(test) : test;
+  return sign.startsWith('!') ? not(test) : test;
 }
 
 function literalIn(node: AnyNode): { readonly value: Literal } | undefined {

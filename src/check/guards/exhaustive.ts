@@ -51,15 +51,11 @@ function holds(condition: Condition, values: ReadonlyMap<string, Literal>): bool
   const { operator, literal } = condition;
   if (operator === '===') return value === literal;
   if (operator === '==') return (value ?? null) === (literal ?? null);
-  if (
-    typeof value !== typeof literal ||
-    value === undefined ||
-    value === null ||
-    literal === undefined ||
-    literal === null
-  )
-    return false;
-  return operator === '<' ? value < literal : value > literal;
+  // JavaScript orders null as 0.
+  const [left, right] = [value === null ? 0 : value, literal === null ? 0 : literal];
+  if (left === undefined || right === undefined || typeof left !== typeof right) return false;
+  if (left === right) return operator.endsWith('=');
+  return operator.startsWith('<') ? left < right : left > right;
 }
 
 /** One value of each kind that the tests treat differently. */

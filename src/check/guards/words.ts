@@ -19,6 +19,7 @@ const TAKES_ONLY_EVENT = /^[^(=]*\(\s*(\{\s*event\s*(:\s*(\w+|\{[^{}]*\}))?\s*,?
 
 export function mayReadContext(guard: ChartGuard | undefined): boolean {
   if (!guard || guard.failedWith) return false;
-  const { source, operands } = guard;
-  return operands ? operands.some(mayReadContext) : !TAKES_ONLY_EVENT.test(source ?? '');
+  const { source = '', params, operands } = guard;
+  // Its parameters may be computed from the context.
+  return operands?.some(mayReadContext) ?? (params !== undefined || !TAKES_ONLY_EVENT.test(source));
 }

@@ -4,7 +4,15 @@ import { taggedOutcome } from '../../core/tags.ts';
 import type { Graph, Move, Node } from '../graph/graph.ts';
 import { allMoves, leadingTo, reach } from '../graph/search.ts';
 import { completedBy, liesIn, type State } from '../graph/states.ts';
-import { endsWell, gateOf, isModelWork, onward, resultMoves, vouchesFor } from '../onward.ts';
+import {
+  endsWell,
+  gateOf,
+  isModelWork,
+  onward,
+  resultMoves,
+  toleratesFailures,
+  vouchesFor,
+} from '../onward.ts';
 import { nameOf } from '../report.ts';
 import { partsOf, type Scope, scopesIn, type Site } from '../scope.ts';
 
@@ -52,7 +60,9 @@ function uncheckedAt(root: Scope): Map<State, string[]> {
       .filter(isModelWork)
       .flatMap((work) => {
         const passesBy = ({ signal }: Move): boolean =>
-          signal.type !== 'done' || !vouchesFor(signal.invoke.step, work);
+          signal.type !== 'done' ||
+          toleratesFailures(signal.invoke.step) ||
+          !vouchesFor(signal.invoke.step, work);
         return onward(site.scope, resultMoves(site, 'done'), passesBy);
       })
       .flatMap(({ scope, node }) => (scope === root && node.ends ? node.leaf : []));
@@ -64,6 +74,7 @@ function uncheckedAt(root: Scope): Map<State, string[]> {
 
 function gatesBefore(scope: Scope, ends: readonly Node[]): EndingSummary['checkedBy'] {
   return scope.sites.flatMap((site) => {
+    if (toleratesFailures(site.invoke.step)) return [];
     const inner = site.children.flatMap((child) => gatesBefore(child, child.graph.nodes.filter(endsWell)));
     const gates = [...inner, ...ownGate(site)];
     if (gates.length === 0 || ends.length === 0) return [];

@@ -60,7 +60,6 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
   return {
     types,
     async *read(engine, filter) {
-      /** By the digest of an input, that of its labels. */
       const seen = new Map<string, string | undefined>();
       for await (const { id } of storedRuns(engine, { ...filter, workflow: workflow.name })) {
         const log = await wholeLog(engine, id).catch((error: unknown) => {
@@ -68,20 +67,29 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
           if (isKeelsonError(error) && error.code === 'run_not_found') return [];
           throw error;
         });
-        for (const each of labelsIn(log, isWanted, workflow)) {
-          const found = toFound(id, each);
-          const input = digest(each.invocation.input);
-          const labels = 'case' in found && found.case.expected ? digest(found.case.expected) : undefined;
-          const earlier = seen.get(input);
-          if (earlier) yield { kind: labels && labels !== earlier ? 'disputed' : 'repeated' };
-          else if (labels || !seen.has(input)) {
-            // What a fork took over is news only with a label.
-            if (!labels && each.invocation.reused) continue;
-            seen.set(input, labels);
-            yield found;
-          } else yield { kind: 'repeated' };
-        }
+        // The newest label of an input wins, within a run too.
+        const newestFirst = labelsIn(log, isWanted, workflow).toReversed();
+        yield* newestFirst
+          .flatMap((each) => unlessRepeated(toFound(id, each), each.invocation, seen))
+          .toReversed();
       }
     },
   };
+}
+
+/** `seen` holds, by the digest of each input so far, that of its labels. */
+function unlessRepeated(
+  found: Found,
+  { input, reused }: Invocation,
+  seen: Map<string, string | undefined>,
+): Found[] {
+  const key = digest(input);
+  const labels = 'case' in found && found.case.expected ? digest(found.case.expected) : undefined;
+  const newer = seen.get(key);
+  if (newer) return [{ kind: labels && labels !== newer ? 'disputed' : 'repeated' }];
+  if (!labels && seen.has(key)) return [{ kind: 'repeated' }];
+  // What a fork took over is news only with a label.
+  if (!labels && reused) return [];
+  seen.set(key, labels);
+  return [found];
 }

@@ -80,7 +80,13 @@ export class ValueType {
   straysIn(value: unknown, path: readonly string[]): Issue[] {
     const lists = this.#schemas.map((schema) => {
       const by = this.#validatorOf(schema);
-      return by ? straysIn(value, memoize(shapes, by, () => shapeFor(by)), path) : [];
+      return by
+        ? straysIn(
+            value,
+            memoize(shapes, by, () => shapeFor(by)),
+            path,
+          )
+        : [];
     });
     return lists.toSorted((a, b) => a.length - b.length)[0] ?? [];
   }

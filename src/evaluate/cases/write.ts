@@ -43,7 +43,11 @@ export const jsonLinesWriter: CaseWriter = { head: '', line: (each) => `${toExac
 export function csvWriter(types: Types, expects?: readonly string[]): CaseWriter {
   type Column = readonly [name: string, cell: (each: StoredCase) => string];
   const text = (key: 'id' | 'labelledBy' | 'note'): Column => [key, (each) => toCellText(each[key] ?? '')];
-  const typed = (key: 'input' | 'parsedInput' | 'expected', type: ValueType, fields = type.columns): Column[] =>
+  const typed = (
+    key: 'input' | 'parsedInput' | 'expected',
+    type: ValueType,
+    fields = type.columns,
+  ): Column[] =>
     fields?.map((field): Column => {
       const inner = type.field(field);
       return [

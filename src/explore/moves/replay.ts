@@ -12,9 +12,7 @@ import type { RunState } from '../../kernel/state.ts';
 import { innermost, isOpenAsk, isWork, isWorking } from '../../kernel/view.ts';
 import { placeLabel } from '../../core/run.ts';
 import type { Act, End, Progress, Target } from '../types.ts';
-
-/** Who decides every approval on a path. */
-export const PERSON = 'tester';
+import { forAnySigners, nextSigner } from './signers.ts';
 
 /** When every path begins, in the search and on a test's clock. */
 export const START = Date.UTC(2030, 0, 1);
@@ -33,11 +31,25 @@ export function startRun(workflow: Workflow, input: Data, tracksSources = false)
   );
 }
 
-/** Makes one move on the kernel. The custom actions in the change are never run. */
-export function applyMove(workflow: Workflow, run: RunState, act: Act, tracksSources = false): Change | Refusal {
+/** Makes one move on the kernel. To approve is to give all the signatures that are needed. The custom actions in the change are never run. */
+export function applyMove(
+  workflow: Workflow,
+  run: RunState,
+  act: Act,
+  tracksSources = false,
+): Change | Refusal {
   const now = run.updatedAt + (act.type === 'time' ? act.ms : 0);
   const input = inputFor(workflow, run, act);
-  return 'refused' in input ? input : advance(workflow, run, input, { now, prices: {}, labels: tracksSources });
+  if ('refused' in input) return input;
+  const change = advance(workflow, run, input, { now, prices: {}, labels: tracksSources });
+  if ('refused' in change || act.type !== 'approve' || !needsSignature(change.log)) return change;
+  const rest = applyMove(workflow, change.run, { ...act, value: undefined }, tracksSources);
+  return 'refused' in rest ? rest : { ...rest, log: [...change.log, ...rest.log] };
+}
+
+/** Whether the decision that made these entries was a signature, and not the last. */
+function needsSignature(log: readonly Entry[]): boolean {
+  return log.some(({ type }) => type === 'approval.signed');
 }
 
 function inputFor(workflow: Workflow, run: RunState, act: Act): Input | Refusal {
@@ -52,7 +64,8 @@ function inputFor(workflow: Workflow, run: RunState, act: Act): Input | Refusal 
     if (!decides)
       return { type: 'result', task: task.id, result: resultOf(stepOf(workflow, invocation).traits, act) };
     const value = act.type === 'approve' ? act.value : undefined;
-    return { type: 'decision', task: task.id, decision: act.type, by: PERSON, value, comment: act.comment };
+    const by = nextSigner(task.command.type === 'ask' ? task.command.signedBy : []);
+    return { type: 'decision', task: task.id, decision: act.type, by, value, comment: act.comment };
   }
   const message = `"${placeLabel(act)}" is not waiting for ${decides ? 'a decision' : 'a result'} at this point.`;
   return { refused: new KeelsonError('invalid_request', message) };
@@ -119,13 +132,13 @@ export function withSteps(workflow: Workflow, replace: (step: Step, name: string
 
 /**
  * The workflow as paths see it: `run` stands in for every step. A path lets days pass while a step runs,
- * to reach an `after`, and calls no model, so the limits on time and money are lifted. It is the only run, one move
- * stands for all of an approval's signatures, and `already_applied` is a result like any other.
+ * to reach an `after`, and calls no model, so the limits on time and money are lifted. It is the only run, so it waits
+ * for no turn, and `already_applied` is a result like any other.
  */
 export function withStandIns(workflow: Workflow, run: (step: Step) => StepFunction): Workflow {
   const limits = { ...workflow.limits, time: null, usd: null };
   return withSteps({ ...workflow, limits, concurrency: undefined }, (step) => {
-    const traits = { ...step.traits, signing: undefined, onceKey: undefined };
+    const traits = { ...step.traits, signing: forAnySigners(step.traits.signing) };
     return isLeaf(step) ? standIn({ ...step, traits }, run(step)) : step;
   });
 }

@@ -1,13 +1,14 @@
+import { mayReadContext } from '../../check/guards/words.ts';
 import { summarizeValues } from '../../check/summary/values.ts';
-import type { ChartGuard } from '../../core/chart.ts';
 import { type Data, equal } from '../../core/data.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Change } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { chartsOf, transitionsIn } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
-import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
+import { isLateItem, listLengths, type Node, penaltyOf, traceTo } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
 import { duringMove } from '../hangs.ts';
 import type { Clues } from '../samples/clues.ts';
@@ -37,7 +38,8 @@ export class Simulator {
   constructor(workflow: Workflow, clues: Clues, earlier?: Simulator) {
     this.#ids = earlier ? earlier.#ids : { nextNode: 0, controls: new Map() };
     this.clues = clues;
-    this.tracksSources = earlier?.tracksSources ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
+    this.tracksSources =
+      earlier?.tracksSources ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
     this.choices = new Choices(workflow, clues);
     this.#workflow = withInertSteps(workflow);
     this.#faultIn = faultFinder(workflow);
@@ -58,13 +60,15 @@ export class Simulator {
   starts(): Node[] {
     return this.choices.inputs().flatMap(({ input, label, guessed }) => {
       this.moves++;
-      const change = duringMove({ label, state: '' }, () => startRun(this.#workflow, input, this.tracksSources));
+      const change = duringMove({ label, state: '' }, () =>
+        startRun(this.#workflow, input, this.tracksSources),
+      );
       if ('refused' in change) return [];
       return this.#node(change, { input, label, ...progressOf(change) }, guessed);
     });
   }
 
-  /** Undefined if the run refuses or ignores the choice. */
+  /** Undefined if the run refuses or ignores the choice, or no real run could follow it. */
   next(parent: Node, candidate: Candidate, switched = false): Node | undefined {
     const run = this.runAt(parent);
     this.moves++;
@@ -73,7 +77,8 @@ export class Simulator {
     const change = duringMove(where, () => applyMove(this.#workflow, run, choice, this.tracksSources));
     if ('refused' in change || change.run === run) return undefined;
     const guessed = parent.guessed || candidate.guessed;
-    return this.#node(change, parent.start, guessed, { parent, candidate, switched });
+    const node = this.#node(change, parent.start, guessed, { parent, candidate, switched });
+    return lostApprovalToInjection(this.#workflow, node) ? undefined : node;
   }
 
   /** A node's state, replayed from its ancestors if pruning dropped it. */
@@ -132,10 +137,16 @@ export class Simulator {
   }
 }
 
-function mayReadContext(guard: ChartGuard | undefined): boolean {
-  if (!guard || guard.failedWith) return false;
-  if (guard.params !== undefined) return true;
-  return guard.operands?.some(mayReadContext) ?? !/^[\w ]*\(\{\s*event\s*\}\)/.test(guard.source ?? '');
+/** An injected `not_seen` comes after its effect has used the approval, which a real one leaves unused. */
+function lostApprovalToInjection(workflow: Workflow, node: Node): boolean {
+  const { fault } = node;
+  if (fault?.rule !== 'unapproved-effect') return false;
+  const isInjection = ({ move }: Node): boolean =>
+    move?.type === 'error' && move.error.code === 'not_seen' && move.state === fault.state;
+  const grants = ({ move }: Node): boolean =>
+    move?.type === 'approve' && !!stepAt(workflow, move)?.traits.approval?.covers.length;
+  const trace = traceTo(node);
+  return trace.findLastIndex(isInjection) > trace.findLastIndex(grants);
 }
 
 function sameData(a: RunState, b: RunState): boolean {

@@ -1,6 +1,7 @@
 import { type Data, equal, isRecord, toData } from '../../core/data.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
+import { listedFields } from '../../core/fields.ts';
 import { parse, type Schema } from '../../core/schema.ts';
 import type { Traits } from '../../core/step.ts';
 import type { Clues } from './clues.ts';
@@ -36,7 +37,7 @@ function verdicts({ model }: Traits, pass: boolean): Data[] {
 }
 
 // The kernel raises these itself, so they are injected only for a guard that names them.
-const KERNEL_CODES: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen'];
+const KERNEL_CODES: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen', 'effect_applied'];
 
 /** The ways that a step's own work can fail. `guards` is the source of those on its `onError`. */
 export function failuresOf(traits: Traits, guards: string): Failure[] {
@@ -63,6 +64,13 @@ export function sampleFailure(traits: Traits, code: FailureCode): Failure {
   const failure = { code, message: sampleMessage(code) };
   if (code === 'invalid_input' || code === 'invalid_output') {
     return { ...failure, details: { issues: [{ path: '', message: failure.message }] } };
+  }
+  if (code === 'already_applied') return { ...failure, details: { runId: 'sample run', key: 'sample key' } };
+  if (code === 'effect_applied') return { ...failure, details: { runId: 'sample run' } };
+  if (code === 'not_seen') {
+    const required = traits.effect?.requireSeen;
+    const [field = ''] = (required === true ? listedFields(traits.input, 'out') : required) ?? [];
+    return { ...failure, details: { unseen: [{ field, from: ['sample state'] }] } };
   }
   if (code === 'turn_limit') return { ...failure, details: { turns: 1 } };
   if (code === 'check_failed' && traits.gate === 'judge')

@@ -289,6 +289,15 @@ describe('skipped-approval', () => {
   });
 });
 
+test('a guard may read the context through its parameters, so its route may be closed', () => {
+  const guard = { type: 'isLarge', params: ({ context }) => ({ order: context.order }) };
+  const guards = { isLarge: ({ event }, { order }) => event.type === order };
+  const states = { route: { always: [{ guard, target: 'pay' }, 'done'] }, pay: at('pay', 'done') };
+  expect(found('missing-input', machine({ pay: sends(Cents) }, states, { guards }))).toEqual([
+    'warning pay graph',
+  ]);
+});
+
 describe('no-default-branch', () => {
   const output = z.object({
     kind: z.enum(['a', 'b']),
@@ -297,6 +306,8 @@ describe('no-default-branch', () => {
     ok: z.boolean(),
     list: z.array(z.string()),
     memo: z.string().optional(),
+    tip: z.number().optional(),
+    fee: z.number().nullable(),
   });
   const look = computes(Order, output);
   const [blocked, LIMIT] = [new Set(['DE00']), 5];
@@ -323,6 +334,7 @@ describe('no-default-branch', () => {
     [({ context }) => context.n > LIMIT, ({ context }) => context.n < LIMIT],
     [({ context }) => context.memo === 'x', ({ context }) => context.memo === undefined],
     [({ context }) => context.ok && context.n > 0, ({ context }) => !context.ok],
+    [({ context }) => context.tip > 5, ({ context }) => context.tip <= 5],
     [over(2), not(over(1))],
   ])('warns of gap %#', (...guards) => expect(warns(...guards)).toBe(true));
 
@@ -336,6 +348,8 @@ describe('no-default-branch', () => {
     [({ context }) => context.list.length === 0, ({ context }) => context.list.length > 0],
     [({ context }) => context.ok === true, ({ context }) => context.ok === false],
     [({ context }) => context.ok && context.n > 0, ({ context }) => !context.ok || context.n === 0],
+    [({ context }) => context.tip > 5, ({ context }) => !(context.tip > 5)],
+    [({ context }) => context.fee > 5, ({ context }) => context.fee <= 5],
     ['isOk', not('isOk')],
     [over(1), not(over(1))],
   ])('accepts whole set %#', (...guards) => expect(warns(...guards)).toBe(false));
