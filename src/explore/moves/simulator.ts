@@ -1,15 +1,16 @@
+import { mayReadContext } from '../../check/guards/words.ts';
 import { summarizeValues } from '../../check/summary/values.ts';
-import type { ChartGuard } from '../../core/chart.ts';
 import { type Data, equal } from '../../core/data.ts';
+import { stepAt } from '../../core/invokes.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Change } from '../../kernel/input.ts';
 import type { RunState } from '../../kernel/state.ts';
 import { chartsOf, transitionsIn } from '../charts.ts';
 import { type FaultFinder, faultFinder } from '../findings/faults.ts';
-import { isLateItem, listLengths, type Node, penaltyOf } from '../graph/node.ts';
+import { isLateItem, listLengths, type Node, penaltyOf, traceTo } from '../graph/node.ts';
 import { controlStateOf } from '../graph/pruning.ts';
-import { attempting } from '../hangs.ts';
+import { duringMove } from '../hangs.ts';
 import type { Clues } from '../samples/clues.ts';
 import { type Candidate, Choices } from './choices.ts';
 import { applyMove, endOf, progressOf, startRun, withInertSteps } from './replay.ts';
@@ -24,8 +25,8 @@ export class Simulator {
   readonly isFinal: (state: string) => boolean;
   /** The transitions that are chosen by their event alone. */
   readonly ignoresContext: ReadonlySet<string>;
-  /** Whether runs label who wrote each value, which is needed only where the graph cannot tell. */
-  readonly labels: boolean;
+  /** Whether runs record who wrote each value, which is needed only where the graph cannot tell. */
+  readonly tracksSources: boolean;
   /** How many moves it has tried. */
   moves = 0;
   readonly #workflow: Workflow;
@@ -37,7 +38,8 @@ export class Simulator {
   constructor(workflow: Workflow, clues: Clues, earlier?: Simulator) {
     this.#ids = earlier ? earlier.#ids : { nextNode: 0, controls: new Map() };
     this.clues = clues;
-    this.labels = earlier?.labels ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
+    this.tracksSources =
+      earlier?.tracksSources ?? summarizeValues(workflow).some(({ basis }) => basis === 'samples');
     this.choices = new Choices(workflow, clues);
     this.#workflow = withInertSteps(workflow);
     this.#faultIn = faultFinder(workflow);
@@ -58,22 +60,25 @@ export class Simulator {
   starts(): Node[] {
     return this.choices.inputs().flatMap(({ input, label, guessed }) => {
       this.moves++;
-      const change = attempting({ label, state: '' }, () => startRun(this.#workflow, input, this.labels));
+      const change = duringMove({ label, state: '' }, () =>
+        startRun(this.#workflow, input, this.tracksSources),
+      );
       if ('refused' in change) return [];
       return this.#node(change, { input, label, ...progressOf(change) }, guessed);
     });
   }
 
-  /** Undefined if the run refuses or ignores the choice. */
+  /** Undefined if the run refuses or ignores the choice, or no real run could follow it. */
   next(parent: Node, candidate: Candidate, switched = false): Node | undefined {
     const run = this.runAt(parent);
     this.moves++;
     const { choice } = candidate;
     const where = { label: choice.label, state: 'state' in choice ? choice.state : '' };
-    const change = attempting(where, () => applyMove(this.#workflow, run, choice, this.labels));
+    const change = duringMove(where, () => applyMove(this.#workflow, run, choice, this.tracksSources));
     if ('refused' in change || change.run === run) return undefined;
     const guessed = parent.guessed || candidate.guessed;
-    return this.#node(change, parent.start, guessed, { parent, candidate, switched });
+    const node = this.#node(change, parent.start, guessed, { parent, candidate, switched });
+    return lostApprovalToInjection(this.#workflow, node) ? undefined : node;
   }
 
   /** A node's state, replayed from its ancestors if pruning dropped it. */
@@ -81,8 +86,8 @@ export class Simulator {
     if (run) return run;
     const change =
       parent && move
-        ? applyMove(this.#workflow, this.runAt(parent), move, this.labels)
-        : startRun(this.#workflow, start.input, this.labels);
+        ? applyMove(this.#workflow, this.runAt(parent), move, this.tracksSources)
+        : startRun(this.#workflow, start.input, this.tracksSources);
     if ('refused' in change) throw change.refused;
     return change.run;
   }
@@ -132,10 +137,16 @@ export class Simulator {
   }
 }
 
-function mayReadContext(guard: ChartGuard | undefined): boolean {
-  if (!guard || guard.failedWith) return false;
-  if (guard.params !== undefined) return true;
-  return guard.operands?.some(mayReadContext) ?? !/^[\w ]*\(\{\s*event\s*\}\)/.test(guard.source ?? '');
+/** An injected `not_seen` comes after its effect has used the approval, which a real one leaves unused. */
+function lostApprovalToInjection(workflow: Workflow, node: Node): boolean {
+  const { fault } = node;
+  if (fault?.rule !== 'unapproved-effect') return false;
+  const isInjection = ({ move }: Node): boolean =>
+    move?.type === 'error' && move.error.code === 'not_seen' && move.state === fault.state;
+  const grants = ({ move }: Node): boolean =>
+    move?.type === 'approve' && !!stepAt(workflow, move)?.traits.approval?.covers.length;
+  const trace = traceTo(node);
+  return trace.findLastIndex(isInjection) > trace.findLastIndex(grants);
 }
 
 function sameData(a: RunState, b: RunState): boolean {
