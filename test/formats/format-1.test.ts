@@ -1,44 +1,29 @@
-import { copyFileSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { createEngine, sqlite } from 'keelson';
 import { postgres } from 'keelson/postgres';
-import { backtest, fakeClock } from 'keelson/testing';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { backtest } from 'keelson/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { tempFolder } from '../faults/processes.ts';
-import { describePostgres, postgresUrl, sql } from '../support/postgres.ts';
-import { answer, current, MADE_AT, ORDER, prices } from './1/workflows.mjs';
+import { describePostgres, sql } from '../support/postgres.ts';
+import { answer, current, ORDER, prices } from './1/workflows.mjs';
+import { CALLS_LEFT, carryOn, copyOf, DAY, expectOutputs, reopen, REOPENED_AT, restore } from './support.ts';
 
-const DAY = 86_400_000;
-
-function copyOfFormat1() {
-  const path = `${tempFolder()}/runs.db`;
-  copyFileSync(new URL('1/runs.db', import.meta.url), path);
-  return path;
-}
+const copyOfFormat1 = () => copyOf('1/runs.db');
 
 /** Finishes every run that 1/make.mjs parked, and checks that each went on from where it stood. */
 async function finish(store) {
-  const clock = fakeClock(MADE_AT + 60_000);
-  const calls = [];
   const told = new Set();
   const announced = [];
-  const engine = await createEngine({
+  const { engine, clock, calls, until, untilOnly } = await reopen({
     workflows: current,
     store,
-    clock,
     prices,
     model: { call: answer },
-    deps: { call: (name, value) => (calls.push(name), value) },
     onApproval: (approval) => (announced.push(approval), told.add(`ask ${approval.workflow}`)),
     onEnd: ({ workflow }) => told.add(`end ${workflow}`),
   });
-  onTestFinished(() => engine.close());
   const get = (name) => engine.get(`${name}:k`);
-  const waitingIn = async () => (await engine.runs()).items.filter(({ status }) => status !== 'done');
-  const until = (check) =>
-    vi.waitFor(async () => (await clock.advance('1s'), check()), { timeout: 30_000, interval: 10 });
-  const only = (...names) =>
-    until(async () => expect((await waitingIn()).map(({ workflow }) => workflow).sort()).toEqual(names));
 
   await until(async () => {
     expect((await get('migration')).state).toBe('renamed');
@@ -64,18 +49,11 @@ async function finish(store) {
   });
   expect((await engine.log('granted:k')).at(-1)).toMatchObject({ type: 'approval.repeated', by: 'bob' });
   await expect(engine.decide(given.id, { decision: 'reject' })).rejects.toMatchObject({ details: counted });
-  await engine.send('event:k', { type: 'ADD' }, { key: 'page 8' });
-  await engine.send('history:k', { type: 'BACK' });
-  for (const name of ['event', 'history', 'granted', 'migration'])
-    await engine.send(`${name}:k`, { type: 'GO' });
-  await engine.settle('settlement:k', { applied: true, output: 'settled' });
-  await engine.settle('crashed-effect:k', { applied: false });
-  await engine.retry('failed:k');
-  await engine.retry('over-budget:k', { budget: { steps: 1 } });
-  await only('expiring', 'timer');
+  await carryOn(engine);
+  await untilOnly('expiring', 'timer');
   clock.jump(40 * DAY);
   await until(() => expect([...told]).toContain('end scheduled'));
-  await only();
+  await untilOnly();
 
   const outcomes = (await engine.runs()).items.map(({ workflow, outcome }) => [workflow, outcome]);
   expect(Object.fromEntries(outcomes)).toEqual({
@@ -85,18 +63,13 @@ async function finish(store) {
     child: 'verified',
     expiring: 'incomplete',
   });
-  expect(calls.sort().join(' ')).toBe(
-    'approval crashed-code crashed-effect failed fan-out fan-out granted inner over-budget retrying scheduled',
-  );
-  expect((await get('approval')).output).toStrictEqual(ORDER);
-  expect((await get('event')).output).toBe(45_000);
-  expect(await get('agent')).toMatchObject({ output: { found: 'look before' }, usage: { modelCalls: 3 } });
-  expect((await get('fan-out')).output.results.map(({ output }) => output)).toEqual(['fan-out before', 2, 3]);
+  expect(calls.sort()).toEqual([...CALLS_LEFT, 'scheduled']);
+  await expectOutputs(engine);
   const runs = (await engine.runs()).items;
   expect(runs.length).toBeGreaterThanOrEqual(17);
   for (const { id, workflow, createdAt } of runs) {
     // Only the runs that a schedule started just now were begun by this release.
-    const isNew = Date.parse(createdAt) >= MADE_AT + 60_000;
+    const isNew = Date.parse(createdAt) >= REOPENED_AT;
     expect((await engine.get(id)).unseen, workflow).toEqual(isNew ? [] : null);
     expect((await engine.log(id)).map(({ type }) => type).at(0)).toBe('run.started');
     expect((await engine.chart(id)).name).toBe(workflow);
@@ -151,14 +124,7 @@ test('a newer format is refused untouched', async () => {
 
 describePostgres('a Postgres dump of format 1', () => {
   test('restores, and its runs finish from every kind of wait', async () => {
-    // The dump's functions name their schema, so it needs a database of its own.
-    const name = `formats_${process.pid}_${Date.now()}`;
-    await sql(`CREATE DATABASE ${name}`);
-    onTestFinished(() => sql(`DROP DATABASE ${name} WITH (FORCE)`));
-    const url = Object.assign(new URL(postgresUrl), { pathname: name }).href;
-    await sql(readFileSync(new URL('1/runs.sql', import.meta.url), 'utf8'), [], url);
-    // Leases go by the server's clock, which may be behind the one that made the dump.
-    await sql("UPDATE keelson.leases SET expires_at = 'epoch'", [], url);
+    const url = await restore('1/runs.sql');
     await finish(postgres(url));
     await expect(sql("INSERT INTO keelson.leases VALUES ('old', now())", [], url)).rejects.toThrow('format');
   });
