@@ -25,7 +25,9 @@ export function readApi() {
       exported: exportsOf(compilerState.program, types),
     }));
     const names = (lacks) =>
-      entries.flatMap(({ name, exported }) => exported.filter(lacks).map((each) => `${each.name} in ${name}`));
+      entries.flatMap(({ name, exported }) =>
+        exported.filter(lacks).map((each) => `${each.name} in ${name}`),
+      );
     return {
       report: page(entries, readFileSync(join(scratch, 'all.api.md'), 'utf8')),
       undocumented: names(({ documented }) => !documented),

@@ -76,7 +76,9 @@ test('each @example in the source is a fenced module, and compiles against the b
 });
 
 test('`keelson check` prints what the README says of its workflow', async () => {
-  const [code, printed] = ['ts', 'text'].map((language) => read('README.md').split(`\`\`\`${language}\n`)[1].split('```')[0]);
+  const [code, printed] = ['ts', 'text'].map(
+    (language) => read('README.md').split(`\`\`\`${language}\n`)[1].split('```')[0],
+  );
   project({ 'machines/refund.ts': code });
   const { status, stdout } = await keelson(['check']);
   expect(status).toBe(0);
@@ -133,7 +135,9 @@ test('every kind of log entry, and every note, is explained', () => {
   const notes = ['src/steps', 'src/kernel'].flatMap((folder) =>
     readdirSync(folder, { recursive: true })
       .filter((name) => name.endsWith('.ts'))
-      .flatMap((name) => [...read(join(folder, name)).matchAll(/\bnote: '([^']+)'/g)].map(([, note]) => note)),
+      .flatMap((name) =>
+        [...read(join(folder, name)).matchAll(/\bnote: '([^']+)'/g)].map(([, note]) => note),
+      ),
   );
   const rows = [...read('docs/log.md').matchAll(/^\| `([^`]+)` \|/gm)].map(([, name]) => name);
   expect([types.length > 30, notes.length > 5]).toEqual([true, true]);

@@ -78,7 +78,8 @@ async function desk({ mishaps = {}, ...first } = {}) {
         batch.results ??= batch.calls.map(({ id, request }) => ({ id, result: answerTo(request) }));
       await it.pass(HOUR / 6);
     },
-    spent: async () => (await it.engine.spend()).map(({ buckets: [{ spent, reserved }] }) => [spent, reserved]),
+    spent: async () =>
+      (await it.engine.spend()).map(({ buckets: [{ spent, reserved }] }) => [spent, reserved]),
   };
   await it.restart();
   return it;
@@ -136,7 +137,8 @@ test('a backtest follows batched runs through a restart, a repair, a retry, a ca
 test.fails('a backtest counts the direct calls of a batched run at their full price', async () => {
   const { open, advance } = cluster();
   const asking = (model) => think({ model, maxTokens: 1000 });
-  const mixed = (usd) => flow({ direct: asking('far/priced'), batched: asking('priced') }, { budget: { usd } });
+  const mixed = (usd) =>
+    flow({ direct: asking('far/priced'), batched: asking('priced') }, { budget: { usd } });
   const options = {
     model: { batches: { submit: async () => ({ type: 'submitted', id: 'batch' }) } },
     providers: { far: { call: async () => saying({ ok: true }) } },

@@ -20,7 +20,13 @@ const inTurn = { concurrency: { key: () => 'all', limit: 1 } };
 /** A call costs $0.25, and reads an amount of 400. */
 const prices = { priced: { input: 0, output: 1000 } };
 const reader = () => scriptedModel(() => ({ answer: { amount: 400, iban: IBAN }, tokens: { output: 250 } }));
-const read = llm({ input: Letter, output: Bill, model: 'priced', maxTokens: 1000, prompt: ({ text }) => text });
+const read = llm({
+  input: Letter,
+  output: Bill,
+  model: 'priced',
+  maxTokens: 1000,
+  prompt: ({ text }) => text,
+});
 
 const review = approval({
   input: Bill,
@@ -89,10 +95,20 @@ function suite(newDatabase) {
 
       const [one, other] = [await open([fresh]), await open([fresh])];
       expect((await other.fork(source.id, forking)).id).toBe(fork.id);
-      expect(await one.get('payable@acme:again')).toMatchObject({ ...owner, startedBy: 'sam', forkedBy: 'Kim' });
+      expect(await one.get('payable@acme:again')).toMatchObject({
+        ...owner,
+        startedBy: 'sam',
+        forkedBy: 'Kim',
+      });
       expect((await one.approvals({ tenant: 'acme' })).items).toMatchObject([
         { runId: source.id, signedBy: ['ann'], input: { amount: 300 } },
-        { runId: fork.id, signedBy: [], input: { amount: 400 }, forkedBy: 'Kim', modelWritten: ['amount', 'iban'] },
+        {
+          runId: fork.id,
+          signedBy: [],
+          input: { amount: 400 },
+          forkedBy: 'Kim',
+          modelWritten: ['amount', 'iban'],
+        },
       ]);
       const inboxOf = async (name) =>
         (await other.approvals({ approver: { name } })).items.map(({ runId }) => runId);
@@ -142,7 +158,9 @@ describePostgres('on Postgres', () => {
     const options = freshSchema();
     async function dump() {
       const rows = "query_to_xml(format('SELECT * FROM %I.%I', schemaname, tablename), true, false, '')";
-      return JSON.stringify(await sql(`SELECT ${rows} FROM pg_tables WHERE schemaname = $1`, [options.schema]));
+      return JSON.stringify(
+        await sql(`SELECT ${rows} FROM pg_tables WHERE schemaname = $1`, [options.schema]),
+      );
     }
     return { store: () => postgres(options), dump };
   });

@@ -68,7 +68,9 @@ function suite(newDatabase) {
     await old.decide(halfSigned.id, { decision: 'approve', by: 'ann' });
     await old.close();
 
-    const faulty = await deploy(2, (stored) => ('bc'.includes(stored.context.invoice) ? {} : toCents(stored)));
+    const faulty = await deploy(2, (stored) =>
+      'bc'.includes(stored.context.invoice) ? {} : toCents(stored),
+    );
     await start(faulty, 'e', 500);
     const inLine = { b: 'migration', c: 'migration', d: 'turn', e: 'turn' };
     await expect.poll(() => waits(faulty)).toEqual({ a: 'approval', ...inLine });
@@ -182,7 +184,9 @@ describe('a fork in line, with an output in place of a misread amount', () => {
     const source = await old.wait((await old.start('refund', { text: '40.00' })).id);
     const { id } = await old.fork(source.id, { at: 'reading', output: { amount: 40 } });
     old.kill();
-    const engine = await open(workflow({ name: 'refund', machine, version: 2, migrate, ...inTurn }), { model });
+    const engine = await open(workflow({ name: 'refund', machine, version: 2, migrate, ...inTurn }), {
+      model,
+    });
     await engine.cancel(source.id);
     await advance('1s');
     return { fork: await engine.get(id), paid, calls: model.requests.length };

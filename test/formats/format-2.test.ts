@@ -13,7 +13,11 @@ const amount = (cents, iban = 'DE01') => ({ cents, iban });
 const failedWith = (code) => ({ outcome: 'failed', error: { code } });
 const [verified, unverified] = [{ outcome: 'verified' }, { outcome: 'unverified' }];
 const leaving = (state, ...fields) => fields.map((field) => ({ state, field, from: ['reading'] }));
-const unchecked = (cents) => ({ ...unverified, output: amount(cents), unseen: leaving(null, 'cents', 'iban') });
+const unchecked = (cents) => ({
+  ...unverified,
+  output: amount(cents),
+  unseen: leaving(null, 'cents', 'iban'),
+});
 
 /** For each run, where 2/make.mjs left it, and how it must end. One that had ended stays as it was. */
 const RUNS = {
@@ -86,7 +90,12 @@ const EFFECTS_LEFT = [
 ];
 
 function standingOf({ status, outcome, waitingFor }) {
-  const words = waitingFor.flatMap((wait) => [wait.type, wait.for, wait.retry && 'retry', wait.batch && 'batch']);
+  const words = waitingFor.flatMap((wait) => [
+    wait.type,
+    wait.for,
+    wait.retry && 'retry',
+    wait.batch && 'batch',
+  ]);
   return outcome ?? (status === 'running' ? status : words.filter(Boolean).join(' '));
 }
 
@@ -119,7 +128,8 @@ async function decideAll({ engine, until }) {
   for (const id of ['payable@globex:paid', 'payable@acme:flagged']) await approve(id, 'ann');
   for (const key of ['globex:paid', 'acme:flagged', 'acme:signed', 'acme:edited'])
     expect((await approve(`payable@${key}`)).approval.signedBy).toEqual(['ann', 'bob']);
-  for (const id of ['approval:k', 'child:k', 'letters:open', 'refund:won', 'refund:open-fork']) await approve(id);
+  for (const id of ['approval:k', 'child:k', 'letters:open', 'refund:won', 'refund:open-fork'])
+    await approve(id);
   await ended('refund:open-fork');
   await approve('refund:open');
 
@@ -130,7 +140,8 @@ async function decideAll({ engine, until }) {
 
 async function sendAll({ engine, until }) {
   const go = (id) => engine.send(id, { type: 'GO' });
-  for (const id of ['upgraded:k', 'transfer:seen', 'transfer:unseen', 'pooled:k', 'notes:k', 'parcel:early']) await go(id);
+  for (const id of ['upgraded:k', 'transfer:seen', 'transfer:unseen', 'pooled:k', 'notes:k', 'parcel:early'])
+    await go(id);
   for (const [key, ...inLine] of [['first', 'second', 'third'], ['second', 'third'], ['third']]) {
     await until(async () => expect(standingOf(await engine.get(`queue:${key}`))).toBe('event'));
     for (const other of inLine) expect(standingOf(await engine.get(`queue:${other}`))).toBe('turn');
@@ -176,7 +187,8 @@ async function finish({ shown, provider }, options) {
 
   await until(async () => {
     expect((await engine.get('migration:k')).state).toBe('renamed');
-    for (const id of ['crashed-effect:k', 'abandoned:k']) expect(standingOf(await engine.get(id))).toBe('settlement');
+    for (const id of ['crashed-effect:k', 'abandoned:k'])
+      expect(standingOf(await engine.get(id))).toBe('settlement');
     expect(toldOf('approval', 'payable', 'failed', 'finished', 'over-budget')).toEqual([
       'ask approval',
       'failed failed',
@@ -205,13 +217,21 @@ async function finish({ shown, provider }, options) {
   }
   await expectOutputs(engine);
   expect(calls.sort()).toEqual([...CALLS_LEFT, ...EFFECTS_LEFT, 'guess'].sort());
-  expect(asked.map(({ workflow }) => workflow).sort().join(' ')).toBe('agent dear judged patient payable slow');
+  expect(
+    asked
+      .map(({ workflow }) => workflow)
+      .sort()
+      .join(' '),
+  ).toBe('agent dear judged patient payable slow');
   expect(asked.map(({ id }) => id)).toEqual(expect.arrayContaining(provider.inFlight));
   expect((await engine.stats('payable')).approvals).toMatchObject([
     { approved: 6, rejected: 1, edited: 1, fields: { cents: 1 } },
   ]);
   const { changed, undecided } = await backtest({ workflows: current, from: engine, prices });
-  expect([changed, undecided.map(({ workflow }) => workflow).sort()]).toEqual([[], ['migration', 'upgraded']]);
+  expect([changed, undecided.map(({ workflow }) => workflow).sort()]).toEqual([
+    [],
+    ['migration', 'upgraded'],
+  ]);
 }
 
 function suite(file: string, optionsFor: () => Promise<object>) {
@@ -228,7 +248,8 @@ function suite(file: string, optionsFor: () => Promise<object>) {
     // A later release may show more.
     expect(now).toMatchObject(shown);
 
-    const found = async (filter) => (await engine.runs(filter)).items.map(({ tenant, key }) => `${tenant}:${key}`);
+    const found = async (filter) =>
+      (await engine.runs(filter)).items.map(({ tenant, key }) => `${tenant}:${key}`);
     expect(await found({ labels: ['scanner:north', 'invoice:A-1'] })).toEqual(['globex:paid', 'acme:paid']);
     expect(await found({ tenant: 'globex' })).toEqual(['globex:paid']);
     expect((await engine.approvals({ tenant: 'acme' })).items).toMatchObject([
@@ -250,7 +271,11 @@ describe('a SQLite database of format 2', () => {
   test('has a checkpoint and tallies, and holds a large string that was loaded twice once', () => {
     const db = new Database(copyOf('2/runs.db'));
     onTestFinished(() => void db.close());
-    const count = (rows, ...values) => db.prepare(`SELECT count(*) FROM ${rows}`).pluck().get(...values);
+    const count = (rows, ...values) =>
+      db
+        .prepare(`SELECT count(*) FROM ${rows}`)
+        .pluck()
+        .get(...values);
     expect(db.pragma('user_version', { simple: true })).toBe(2);
     expect(count('checkpoints')).toBeGreaterThan(0);
     expect(count('tallies')).toBeGreaterThan(0);
@@ -259,7 +284,10 @@ describe('a SQLite database of format 2', () => {
 });
 
 describe('an encrypted one', () => {
-  suite('encrypted.db', async () => ({ store: sqlite(copyOf('2/encrypted.db')), encryption: { keys: KEYS } }));
+  suite('encrypted.db', async () => ({
+    store: sqlite(copyOf('2/encrypted.db')),
+    encryption: { keys: KEYS },
+  }));
 
   test('holds no letter in the clear, and needs both of its keys', async () => {
     const path = copyOf('2/encrypted.db');

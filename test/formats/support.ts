@@ -13,7 +13,8 @@ export const REOPENED_AT = MADE_AT + 60_000;
 
 const stored = (file: string) => new URL(file, import.meta.url);
 
-export const readPacked = (file: string) => JSON.parse(String(brotliDecompressSync(readFileSync(stored(file)))));
+export const readPacked = (file: string) =>
+  JSON.parse(String(brotliDecompressSync(readFileSync(stored(file)))));
 
 export function copyOf(file: string) {
   const path = `${tempFolder()}/runs.db`;

@@ -18,7 +18,8 @@ beforeAll(async () => {
 function commitsIn({ events }) {
   return events.flatMap((event) => {
     const holder =
-      event.workflowExecutionStartedEventAttributes?.input ?? event.markerRecordedEventAttributes?.details.result;
+      event.workflowExecutionStartedEventAttributes?.input ??
+      event.markerRecordedEventAttributes?.details.result;
     return holder ? (JSON.parse(String(Buffer.from(holder.payloads[0].data, 'base64'))).commit ?? []) : [];
   });
 }

@@ -11,7 +11,18 @@ import { postgres } from 'keelson/postgres';
 import { fakeClock } from 'keelson/testing';
 import pg from 'pg';
 import { original as firstWorkflows } from '../1/workflows.mjs';
-import { answer, KEYS, letter, MADE_AT, ORDER, original, prices, shownBy, spend, stranding } from './workflows.mjs';
+import {
+  answer,
+  KEYS,
+  letter,
+  MADE_AT,
+  ORDER,
+  original,
+  prices,
+  shownBy,
+  spend,
+  stranding,
+} from './workflows.mjs';
 
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 const never = () => new Promise(() => {});
@@ -29,7 +40,8 @@ function call(line, value) {
 function modelOf(provider, clock) {
   return {
     async call(request, { call: { id } }) {
-      if (request.model === 'flaky') return { type: 'unavailable', message: 'Overloaded.', tokens: NO_TOKENS };
+      if (request.model === 'flaky')
+        return { type: 'unavailable', message: 'Overloaded.', tokens: NO_TOKENS };
       if (request.model === 'gone') return { type: 'rejected', message: 'No such model.' };
       if (request.model !== 'slow' && request.messages.length === 1) return answer(request);
       provider.inFlight.push(id);
@@ -131,11 +143,14 @@ async function parkWithData(engine, { start, send, rested }) {
   await start('pooled:k', letter('P-1'));
   await send('pooled:k');
   await start('notes:k', letter('N-2'));
-  for (const char of 'abcdefghijkl') await rested(engine.send('notes:k', { type: 'NOTE', note: char.repeat(3000) }));
+  for (const char of 'abcdefghijkl')
+    await rested(engine.send('notes:k', { type: 'NOTE', note: char.repeat(3000) }));
   for (const key of ['early', 'scanned']) await start(`parcel:${key}`, letter(key));
   await send('parcel:scanned');
   for (const [key, place] of Object.entries({ early: 'Lyon', scanned: 'Oslo' }))
-    await rested(engine.deliver('parcel', { type: 'SCANNED', place }, { labels: [`parcel:${key}`], key, hold: '3d' }));
+    await rested(
+      engine.deliver('parcel', { type: 'SCANNED', place }, { labels: [`parcel:${key}`], key, hold: '3d' }),
+    );
 }
 
 async function parkInLine({ start, send, pass }) {
@@ -143,7 +158,8 @@ async function parkInLine({ start, send, pass }) {
   for (const key of ['uncertain', 'behind']) await start(`wire:${key}`, letter('W-1'));
   await start('abandoned:k', letter('N-1'));
   await send('abandoned:k');
-  for (const id of ['judged:k', 'slow:queued', 'falling-back:k', 'patient:k']) await start(id, letter(id, 700));
+  for (const id of ['judged:k', 'slow:queued', 'falling-back:k', 'patient:k'])
+    await start(id, letter(id, 700));
   await start('dear@thrifty:spent', letter('D-1', 1));
   await start('too-dear@thrifty:k', letter('D-2', 2));
   await start('dear@thrifty:batched', letter('D-3', 3), { batch: true });
@@ -157,7 +173,16 @@ async function make(openStore, keys = []) {
   const clock = fakeClock(MADE_AT);
   const provider = { inFlight: [], batches: [] };
   const model = modelOf(provider, clock);
-  const options = { clock, prices, spend, model, modelConcurrency: { slow: 1 }, deps: { call }, logger, ...hooks };
+  const options = {
+    clock,
+    prices,
+    spend,
+    model,
+    modelConcurrency: { slow: 1 },
+    deps: { call },
+    logger,
+    ...hooks,
+  };
   const open = (workflows, store, keys) =>
     createEngine({ ...options, workflows, store, ...(keys.length > 0 && { encryption: { keys } }) });
 

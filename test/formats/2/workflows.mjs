@@ -12,7 +12,13 @@ export const KEYS = [2, 1].map((byte) => Buffer.alloc(32, byte).toString('base64
 export const LARGE = 'Größe 注文 '.repeat(4000);
 
 const free = { input: 0, output: 0 };
-export const prices = { ...first.prices, flaky: free, gone: free, slow: free, dear: { input: 0, output: 10_000 } };
+export const prices = {
+  ...first.prices,
+  flaky: free,
+  gone: free,
+  slow: free,
+  dear: { input: 0, output: 10_000 },
+};
 /** A call of "dear" reserves $1 and costs $0.10, or half of each in a batch. */
 export const spend = [
   { usd: 1.5, per: 'day', by: 'tenant' },
@@ -40,7 +46,14 @@ function telling(name, input, options) {
 }
 
 function reading(options) {
-  return llm({ input: Letter, output: Amount, model: 'frozen', maxTokens: 100, prompt: ({ text }) => text, ...options });
+  return llm({
+    input: Letter,
+    output: Amount,
+    model: 'frozen',
+    maxTokens: 100,
+    prompt: ({ text }) => text,
+    ...options,
+  });
 }
 
 const reader = (name, options) =>
@@ -80,7 +93,10 @@ const transfer = flow(
     events: { GO },
     actors: {
       read: reading(),
-      verify: check({ input: Amount, run: (value) => ({ pass: value.cents < 1000 || value.iban.length > 0 }) }),
+      verify: check({
+        input: Amount,
+        run: (value) => ({ pass: value.cents < 1000 || value.iban.length > 0 }),
+      }),
       send: telling('send', Payment),
     },
   },
@@ -101,14 +117,21 @@ const refund = flow(
       refund: telling('refund', Payment, { irreversible: true }),
     },
   },
-  { reading: invoking('read', 'reviewing'), reviewing: invoking('review', 'paying'), paying: invoking('refund', 'done') },
+  {
+    reading: invoking('read', 'reviewing'),
+    reviewing: invoking('review', 'paying'),
+    paying: invoking('refund', 'done'),
+  },
 );
 
 const judged = flow(
   'judged',
   {
     output: Amount,
-    actors: { read: reading(), grade: judge({ input: Amount, model: 'slow', maxTokens: 100, criteria: ['It is right.'] }) },
+    actors: {
+      read: reading(),
+      grade: judge({ input: Amount, model: 'slow', maxTokens: 100, criteria: ['It is right.'] }),
+    },
   },
   { reading: invoking('read', 'grading'), grading: invoking('grade', 'done') },
 );
@@ -132,7 +155,10 @@ const letters = flow(
       invoke: {
         src: 'readAll',
         input: ({ context }) => context.all,
-        onDone: { target: 'done', actions: assign({ read: ({ event }) => event.output.results.map(({ output }) => output) }) },
+        onDone: {
+          target: 'done',
+          actions: assign({ read: ({ event }) => event.output.results.map(({ output }) => output) }),
+        },
       },
     },
   },
@@ -152,7 +178,11 @@ const pooled = flow(
 
 // Each note replaces the one before, so a checkpoint is shorter than the patches.
 const Note = z.object({ note: z.string() });
-const notes = flow('notes', { output: Note.partial(), events: { GO, NOTE: Note } }, { waiting: { on: { NOTE: { actions: [] }, GO: 'done' } } });
+const notes = flow(
+  'notes',
+  { output: Note.partial(), events: { GO, NOTE: Note } },
+  { waiting: { on: { NOTE: { actions: [] }, GO: 'done' } } },
+);
 
 const Scan = z.object({ place: z.string() });
 const parcel = flow(
@@ -164,9 +194,14 @@ const parcel = flow(
 
 const Period = z.object({ since: z.string().nullable() });
 const input = ({ previous }) => ({ since: previous?.scheduledAt ?? null });
-const monthly = flow('monthly', { input: Period, output: Period }, { starting: { always: 'done' } }, {
-  schedule: { cron: '5 0 0 1 1,2 *', timezone: 'UTC', input },
-});
+const monthly = flow(
+  'monthly',
+  { input: Period, output: Period },
+  { starting: { always: 'done' } },
+  {
+    schedule: { cron: '5 0 0 1 1,2 *', timezone: 'UTC', input },
+  },
+);
 
 const guess = code({
   input: Letter,
@@ -189,7 +224,11 @@ const common = [
   reader('patient', { model: 'flaky', retries: 0, patience: '30m' }),
   reader('slow', { model: 'slow', timeout: '10m' }),
   reader('falling-back', { model: 'gone', fallback: guess }),
-  flow('wire', { actors: { wire: telling('wire', Invoice, { once: ({ invoice }) => invoice }) } }, { wiring: invoking('wire', 'done') }),
+  flow(
+    'wire',
+    { actors: { wire: telling('wire', Invoice, { once: ({ invoice }) => invoice }) } },
+    { wiring: invoking('wire', 'done') },
+  ),
   flow(
     'queue',
     { events: { GO }, actors: { serve: telling('serve', Invoice) } },
@@ -203,14 +242,21 @@ const common = [
   ),
 ];
 
-const waitingIn = (state, options) => flow('upgraded', { events: { GO } }, { [state]: { on: { GO: 'done' } } }, options);
-const upgraded = waitingIn('renamed', { version: 2, migrate: ({ context }) => ({ state: 'renamed', context }) });
+const waitingIn = (state, options) =>
+  flow('upgraded', { events: { GO } }, { [state]: { on: { GO: 'done' } } }, options);
+const upgraded = waitingIn('renamed', {
+  version: 2,
+  migrate: ({ context }) => ({ state: 'renamed', context }),
+});
 
 export const original = [...first.original, ...common, waitingIn('waiting')];
 export const stranding = [...first.stranding, ...common, upgraded];
 export const current = [...first.current, ...common, upgraded];
 
-export const letter = (invoice, cents = 100, iban = 'DE01') => ({ invoice, text: `Pay ${cents} to ${iban}.` });
+export const letter = (invoice, cents = 100, iban = 'DE01') => ({
+  invoice,
+  text: `Pay ${cents} to ${iban}.`,
+});
 
 /** Reads the amount off a letter, passes what it is to judge, and otherwise answers as in format 1. */
 export async function answer(request) {

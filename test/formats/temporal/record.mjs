@@ -33,7 +33,10 @@ const client = await connect(address);
 async function executionsOf(workflowId, runId) {
   const history = await client.workflow.getHandle(workflowId, runId).fetchHistory();
   const before = history.events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
-  return [...(before ? await executionsOf(workflowId, before) : []), JSON.parse(historyToJSON(history), anonymous)];
+  return [
+    ...(before ? await executionsOf(workflowId, before) : []),
+    JSON.parse(historyToJSON(history), anonymous),
+  ];
 }
 
 for (const each of Object.values(runs)) each.histories = await executionsOf(each.run.id.split('-')[0]);

@@ -23,8 +23,15 @@ const running = (run) => code({ input: z.any(), output: z.any(), run });
 const ITEMS = 600;
 const others = [
   // Its history grows long enough for a new execution.
-  waitingAfter('long', fanOut({ each: running(() => 0), max: ITEMS, concurrency: 100 }), Array(ITEMS).fill(0)),
-  waitingAfter('cancelled', running((_, { signal }) => new Promise((end) => signal.addEventListener('abort', end)))),
+  waitingAfter(
+    'long',
+    fanOut({ each: running(() => 0), max: ITEMS, concurrency: 100 }),
+    Array(ITEMS).fill(0),
+  ),
+  waitingAfter(
+    'cancelled',
+    running((_, { signal }) => new Promise((end) => signal.addEventListener('abort', end))),
+  ),
 ];
 
 export const NAMES = [...current, ...others].map(({ name }) => name).filter((name) => name !== 'scheduled');
@@ -50,7 +57,13 @@ async function open(settings, workflows, options) {
       return () => clearTimeout(timer);
     },
   };
-  const engine = await createTemporalEngine({ ...settings, ...options, workflows: [...workflows, ...others], prices, clock });
+  const engine = await createTemporalEngine({
+    ...settings,
+    ...options,
+    workflows: [...workflows, ...others],
+    prices,
+    clock,
+  });
   const client = await connect(settings.address);
   const get = (name) => engine.get(`${name}:k`);
   return {
@@ -59,7 +72,8 @@ async function open(settings, workflows, options) {
     time,
     get,
     handleOf: async (name) => client.workflow.getHandle((await get(name)).id.split('-')[0]),
-    waitsFor: (name, type) => until(async () => assert.equal((await get(name)).waitingFor[0]?.type, type, name)),
+    waitsFor: (name, type) =>
+      until(async () => assert.equal((await get(name)).waitingFor[0]?.type, type, name)),
     ended: (name) => until(async () => assert.equal((await get(name)).status, 'done', name)),
   };
 }
@@ -68,7 +82,10 @@ async function open(settings, workflows, options) {
 export async function shownBy(engine) {
   const shown = {};
   for (const name of NAMES)
-    shown[name] = { run: await engine.get(`${name}:k`), log: await engine.log(`${name}:k`, { limit: 10_000 }) };
+    shown[name] = {
+      run: await engine.get(`${name}:k`),
+      log: await engine.log(`${name}:k`, { limit: 10_000 }),
+    };
   return JSON.parse(JSON.stringify(shown));
 }
 
@@ -99,7 +116,9 @@ export async function park(settings) {
   await waitsFor('migration', 'migration');
   await waitsFor('settlement', 'settlement');
   for (const name of ['cancelled', 'failed', 'finished', 'over-budget']) await ended(name);
-  await until(() => assert.equal([...hanging].sort().join(' '), 'agent crashed-code crashed-effect fan-out settlement'));
+  await until(() =>
+    assert.equal([...hanging].sort().join(' '), 'agent crashed-code crashed-effect fan-out settlement'),
+  );
   await start('long');
   await waitsFor('long', 'event');
   time.stopped = Date.now();
@@ -124,7 +143,8 @@ export async function finish(settings, parked) {
     await engine.decide((await get(name)).waitingFor[0].id, { decision: 'approve' });
   await engine.send('event:k', { type: 'ADD' }, { key: 'page 8' });
   await engine.send('history:k', { type: 'BACK' });
-  for (const name of ['event', 'history', 'granted', 'migration', 'long']) await engine.send(`${name}:k`, { type: 'GO' });
+  for (const name of ['event', 'history', 'granted', 'migration', 'long'])
+    await engine.send(`${name}:k`, { type: 'GO' });
   await engine.settle('settlement:k', { applied: true, output: 'settled' });
   await engine.settle('crashed-effect:k', { applied: false });
   await engine.retry('failed:k');
@@ -133,12 +153,19 @@ export async function finish(settings, parked) {
 
   // Temporal's timers go by its own clock, so these stand in for them.
   time.ahead = 366 * 86_400_000;
-  for (const name of ['timer', 'expiring']) await (await handleOf(name)).signal('keelson.news', { type: 'tick' });
+  for (const name of ['timer', 'expiring'])
+    await (await handleOf(name)).signal('keelson.news', { type: 'tick' });
   await client.schedule.getHandle(`keelson-schedule/${settings.taskQueue}/scheduled`).trigger();
   await until(() => assert.ok([...NAMES, 'scheduled'].every((name) => told.has(`end ${name}`))));
 
   const shown = await shownBy(engine);
-  const outcomes = { approval: 'verified', granted: 'verified', child: 'verified', expiring: 'incomplete', cancelled: 'incomplete' };
+  const outcomes = {
+    approval: 'verified',
+    granted: 'verified',
+    child: 'verified',
+    expiring: 'incomplete',
+    cancelled: 'incomplete',
+  };
   for (const [name, { run, log }] of Object.entries(shown)) {
     assert.equal(run.outcome, outcomes[name] ?? 'unverified', name);
     assert.deepEqual(log.slice(0, parked[name].log.length), parked[name].log, name);
@@ -150,7 +177,10 @@ export async function finish(settings, parked) {
   assert.deepEqual((await get('approval')).output, ORDER);
   assert.equal(shown.event.run.output, 45_000);
   assert.deepEqual([shown.agent.run.output, shown.agent.run.usage.modelCalls], [{ found: 'look before' }, 3]);
-  assert.deepEqual(shown['fan-out'].run.output.results.map(({ output }) => output), ['fan-out before', 2, 3]);
+  assert.deepEqual(
+    shown['fan-out'].run.output.results.map(({ output }) => output),
+    ['fan-out before', 2, 3],
+  );
   await engine.close();
   return shown;
 }
