@@ -64,7 +64,15 @@ export type { ClosedApproval } from './core/closed-approval.ts';
 export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';
 export type { DiskStore } from './store/lifetime.ts';
-export type { Store } from './core/store.ts';
+export type {
+  Commit,
+  DueQuery,
+  Revision,
+  Store,
+  StoreApprovalFilter,
+  StoredRun,
+  StoreFilter,
+} from './core/store.ts';
 export type {
   Approval,
   Ending,

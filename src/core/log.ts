@@ -100,6 +100,8 @@ export type StepEntry =
       readonly task: number;
       readonly model: string;
       readonly maxTokens: number;
+      /** It goes through a batch, at that price. */
+      readonly batch?: true;
       readonly system?: string;
       readonly schema?: string;
       readonly messages: readonly Message[];

@@ -42,7 +42,7 @@ function calendarIn(timeZone = 'UTC'): Intl.DateTimeFormat {
 }
 
 /** Such as `2027-01-31`, or `2027-01` for a month. */
-function periodOf({ per, timezone }: SpendLimit, now: number): string {
+export function periodOf({ per, timezone }: SpendLimit, now: number): string {
   const parts = calendarIn(timezone).formatToParts(now);
   const names = per === 'day' ? ['year', 'month', 'day'] : ['year', 'month'];
   return names.map((name) => parts.find(({ type }) => type === name)?.value).join('-');

@@ -75,6 +75,7 @@ export interface SharedStore {
   }): Promise<readonly string[]>;
 }
 
+/** One committed version of a run: its number, the `seq` of its last log entry, and the change from the one before. */
 export type Revision = { readonly revision: number; readonly seq: number; readonly patch: string };
 
 /** A run as of one moment: the checkpoint, if it was needed, and every later patch. */
@@ -88,19 +89,23 @@ export type StoredRun = {
   readonly patches: readonly Revision[];
 };
 
+/** Which runs a store lists. Only a store with `shared` is asked for `unfinished`, `awaitsSpend` or `computed`. */
 export type StoreFilter = RunFilter & {
   /** Only runs that are not done and are under another chart than this one. */
   readonly outdatedBy?: string;
   readonly unfinished?: boolean;
+  /** Only runs that have a wait with `for: 'spend'`. */
+  readonly awaitsSpend?: boolean;
   /** Only labels that a workflow computed count for `labels`. */
   readonly computed?: boolean;
 };
 
-/** A store may ignore `id`, which comes with `runId`: the engine then looks through that run's approvals. */
+/** Which open approvals a store lists. It may ignore `id`, which comes with `runId`: the engine then looks through that run's approvals. */
 export type StoreApprovalFilter = Omit<ApprovalFilter, 'omit' | 'approver' | 'count'> & {
   readonly id?: string;
 };
 
+/** What a worker asks `due` for. */
 export type DueQuery = {
   readonly worker: string;
   /** Runs of other workflows, or of a higher version, are left for other workers. */
@@ -118,7 +123,7 @@ export type Item = { readonly revision: number; readonly body: string };
  * clock; a store that several hosts share uses its own clock for leases instead.
  */
 export interface Store {
-  /** A store that has this also honours `tenant`, `labels`, `search` and `order`, and every field of a `Commit`. */
+  /** A store that has this also honours `tenant`, `labels`, `search` and `order`, and every field of a `StoreFilter` and a `Commit`. */
   readonly shared?: SharedStore;
   /** Connects, and creates or migrates the tables. A newer format is `store_too_new`, and left untouched. */
   open(): Promise<void>;

@@ -84,7 +84,7 @@ export class RunExaminer implements Examiner {
       const { usd = 0, tokens } = worstCase(
         { ...entry, schema: undefined, messages },
         this.#options.prices,
-        recording.started.batch ? BATCH_FACTOR : 1,
+        entry.batch ? BATCH_FACTOR : 1,
       );
       const reserved = { usd, tokens: totalTokens(tokens), modelCalls: 1 };
       const name = (['usd', 'tokens', 'modelCalls'] as const).find((each) => exceeds(each, reserved[each]));

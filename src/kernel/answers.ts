@@ -21,7 +21,7 @@ export function takeAnswers(tx: Transaction, given: readonly ClaimAnswer[]): voi
     // An earlier refusal may have ended this task.
     const task = tx.tasks.find(id);
     if (!task?.claims || task.status !== 'active') continue;
-    // A call's refusal under an earlier period or limit is void, and `claimSpend` replaces that claim alone.
+    // A call's refusal under an earlier period or limit is void, and `claimSpend` replaces that claim's group.
     const stands = (claim: Claim): boolean => task.effect !== undefined || isAmong(spendQuotas(tx), claim);
     const refused = task.claims.find((claim) => answers.get(claim.id)?.answer === 'refused' && stands(claim));
     const refusal = refused && answers.get(refused.id);

@@ -113,7 +113,7 @@ function release(tx: Transaction, { id }: Task, reserved: WorstCase, batched: bo
 const digests = new WeakMap<object, string>();
 
 /** Logs the request of a task that begins now, if it is a model call. */
-export function logCall(tx: Transaction, { id, owner, command }: Task): void {
+export function logCall(tx: Transaction, { id, owner, command, batch }: Task): void {
   if (command.type !== 'model') return;
   const { model, maxTokens, system, schema, messages } = command.request;
   const { logged = 0 } = tx.invocations.get(owner);
@@ -122,7 +122,14 @@ export function logCall(tx: Transaction, { id, owner, command }: Task): void {
     logged === 0
       ? { system, schema: schema && memoize(digests, schema, () => digest(schema)), messages }
       : { messages: messages.slice(logged) };
-  tx.logStep(invocation, { type: 'model.called', task: id, model, maxTokens, ...prompt });
+  tx.logStep(invocation, {
+    type: 'model.called',
+    task: id,
+    model,
+    maxTokens,
+    ...(batch && { batch: true }),
+    ...prompt,
+  });
 }
 
 /** Replaces a call's reservation with what it used. */

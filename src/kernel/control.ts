@@ -24,10 +24,11 @@ export function cancel(tx: Transaction, { force = false, reason, by }: CancelOpt
       `Run ${run.id} does not fit this code, so its chart cannot undo what it did. Cancel it under code that it fits, or with force.`,
     );
   }
-  if (run.stopped?.awaitsTurn && run.retriedAt !== undefined && !force && handlesCancel(tx)) {
+  const hasPast = run.retriedAt !== undefined || run.forkedFrom !== undefined;
+  if (run.stopped?.awaitsTurn && hasPast && !force && handlesCancel(tx)) {
     throw new KeelsonError(
       'invalid_request',
-      `Run ${run.id} waits for its turn after a retry, so its chart cannot undo what it did. Cancel it when it has its turn, or with force.`,
+      `Run ${run.id} waits for its turn after a ${run.retriedAt === undefined ? 'fork' : 'retry'}, so its chart cannot undo what it did. Cancel it when it has its turn, or with force.`,
     );
   }
 

@@ -5,7 +5,7 @@ import type { Invoke, Workflow } from '../core/workflow.ts';
 import { itemsOf, sameKind } from './compatibility.ts';
 import { invoke } from './frames.ts';
 import type { InvokeInput } from './instrument.ts';
-import { scopeOf } from './lookup.ts';
+import { invocationsAround, scopeOf } from './lookup.ts';
 import { invokeInput } from './machine.ts';
 import type { Frame, Invocation, Task } from './state.ts';
 import { stopInvocation } from './stop.ts';
@@ -58,6 +58,11 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
         `"${invocation.step}" has started an effect, so migrate must return a state that still invokes it.`,
       );
     }
+    if (hasGivenOutput(tx, invocation)) {
+      throw new Error(
+        `This fork was given the output of "${invocation.step}", so migrate must keep that step and its input.`,
+      );
+    }
     stopInvocation(tx, invocation);
   }
   tx.frames.update(frame.id, { invoked, ended });
@@ -106,7 +111,15 @@ function mayHaveRun(tx: Transaction, task: Task): boolean {
   return isWork(task) || task.result !== undefined || isEffectInFlight(tx, task);
 }
 
-/** A step whose input a migration changed starts again, so that nobody approves a value that is gone. */
+/** A fork in line has not used its `output` yet, and a step that began afresh would run in its place. */
+function hasGivenOutput(tx: Transaction, invocation: Invocation): boolean {
+  return (tx.run.stopped?.pending ?? []).some((job) => {
+    const given = job.type === 'begin' && job.output && tx.invocations.find(job.invocation);
+    return given && invocationsAround(tx, given).some(({ id }) => id === invocation.id);
+  });
+}
+
+/** A step whose input a migration changed starts again, so that nobody approves or pays a value that is gone. */
 function inputChanged(
   tx: Transaction,
   frame: Frame,
@@ -115,7 +128,7 @@ function inputChanged(
   old: Invocation,
 ): boolean {
   const { effect, child, fanOut, input: schema } = definition.step.traits;
-  if (old.admitted && (effect || child || fanOut)) return false;
+  if (old.admitted && (child || fanOut || (effect && hasStartedEffect(tx, old)))) return false;
   let given: unknown;
   try {
     given = invokeInput(workflow, definition.key, frame.position.context)?.input;
@@ -123,12 +136,34 @@ function inputChanged(
     // It reads the event that entered the state, so the context has no say in it.
     return false;
   }
+  // An effect may hold an approved value that its schema would transform again.
+  if (effect && wasGiven(tx, frame, workflow, definition, given)) return false;
   const parsed = parse(schema, given);
   if (!parsed.ok)
     throw new Error(`After migrate, the input of "${definition.name}" is not valid: ${parsed.message}`);
+  if (!old.admitted) {
+    const before = parse(schema, old.input);
+    return !before.ok || !equal(parsed.value, before.value);
+  }
   const changed = !equal(parsed.value, old.input);
-  if (changed && old.admitted) uncountVisit(tx, frame.id, old.step);
+  if (changed) uncountVisit(tx, frame.id, old.step);
   return changed;
+}
+
+/** Whether the context from before the migration gives this input too. */
+function wasGiven(
+  tx: Transaction,
+  { id }: Frame,
+  workflow: Workflow,
+  { key }: Invoke,
+  given: unknown,
+): boolean {
+  try {
+    const before = invokeInput(workflow, key, tx.base.frames[id]?.position.context)?.input;
+    return equal(freeze(before, 'input'), freeze(given, 'input'));
+  } catch {
+    return false;
+  }
 }
 
 function uncountVisit(tx: Transaction, id: number, step: string): void {

@@ -23,7 +23,10 @@ export function isAmong(quotas: readonly SpendQuota[][], claim: Claim): boolean 
   return quotas.flat().some(({ quota, limit }) => quota === claim.quota && limit === claim.limit);
 }
 
-/** Until a call is sent, its claims follow the period and the deployed limits. */
+/**
+ * Until a call is sent, its claims follow the period and the deployed limits. A group is claimed anew as a whole: a call
+ * that kept its month while it asked for the next day could wait for ever on one that has the day and wants the month.
+ */
 export function claimSpend(tx: Transaction, task: Task, quotas: readonly SpendQuota[][]): void {
   const { claims: before = [], reserved } = task;
   const amount = toUnits(reserved?.usd ?? 0);
@@ -31,8 +34,8 @@ export function claimSpend(tx: Transaction, task: Task, quotas: readonly SpendQu
   for (const group of amount > 0 ? quotas : []) {
     if (claims.some(({ granted }) => !granted)) break;
     for (const { quota, limit } of group) {
-      const kept = before.find((claim) => claim.quota === quota && claim.limit === limit);
-      claims.push(kept ?? { id: `${task.id}.${digest([quota, limit])}`, quota, amount, limit });
+      const id = `${task.id}.${digest([quota, group])}`;
+      claims.push(before.find((claim) => claim.id === id) ?? { id, quota, amount, limit });
     }
   }
   if (claims.length !== before.length || claims.some((claim) => !before.includes(claim)))

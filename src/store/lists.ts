@@ -57,7 +57,9 @@ function runList(sql: Sql, filter: StoreFilter): List {
   if (outcome !== undefined) where.push(['outcome = ?', escaped(outcome)]);
   if (state !== undefined) where.push([`${sql.position}(states, ?) > 0`, stateMark(state)]);
   // The first half lets the database use its partial index.
-  if (needs !== undefined) where.push(['needs > 0 AND (needs & ?) > 0', NEEDS[needs] ?? 0]);
+  const needing = 'needs > 0 AND (needs & ?) > 0';
+  if (needs !== undefined) where.push([needing, NEEDS[needs] ?? 0]);
+  if (filter.awaitsSpend) where.push([needing, NEEDS.spend]);
   if (since !== undefined) where.push([`${order[0]} >= ?`, timeOf(since, 'since')]);
   if (until !== undefined) where.push([`${order[0]} < ?`, timeOf(until, 'until')]);
   if (outdatedBy !== undefined || filter.unfinished) where.push(["status <> 'done'"]);

@@ -68,7 +68,7 @@ export function storedSize(prefix: string): string {
 }
 
 /** The bits of the `needs` column. */
-export const NEEDS = { settlement: 1, migration: 2 } as const;
+export const NEEDS = { settlement: 1, migration: 2, spend: 4 } as const;
 
 /** The columns of `runs` that a commit sets. */
 export type RunRow = {
@@ -92,8 +92,9 @@ export type RunRow = {
 
 export function runRow({ summary, revision, version, chart, owner, wakeAt }: Commit, cipher: Cipher): RunRow {
   let needs = 0;
-  for (const { type } of summary.waitingFor) {
-    if (type === 'settlement' || type === 'migration') needs |= NEEDS[type];
+  for (const wait of summary.waitingFor) {
+    if (wait.type === 'settlement' || wait.type === 'migration') needs |= NEEDS[wait.type];
+    else if (wait.type === 'turn' && wait.for === 'spend') needs |= NEEDS.spend;
   }
   const retired = summary.status === 'done' && owner === null && wakeAt === null;
   return {

@@ -134,7 +134,7 @@ test('a backtest follows batched runs through a restart, a repair, a retry, a ca
   expect([it.paid.sort(), submitted()]).toEqual([[10, 20, 30, 40], 11]);
 });
 
-test.fails('a backtest counts the direct calls of a batched run at their full price', async () => {
+test('a backtest counts the direct calls of a batched run at their full price', async () => {
   const { open, advance } = cluster();
   const asking = (model) => think({ model, maxTokens: 1000 });
   const mixed = (usd) =>
@@ -157,7 +157,7 @@ test.fails('a backtest counts the direct calls of a batched run at their full pr
   expect(changed).toMatchObject([{ state: 'direct', after: 'stops at budget.usd' }]);
 });
 
-test.fails('a backtest does not call a run changed that was cancelled while it collected its batch', async () => {
+test('a backtest does not call a run changed that was cancelled while it collected its batch', async () => {
   const { open, advance } = cluster();
   const both = () => ({ invoke: [{ src: think() }, { src: ask() }], on: { GO: 'end' } });
   const workflows = [flow({ both })];
@@ -184,7 +184,7 @@ describe('a call that waits for the spend that a batch has reserved', () => {
     return it;
   }
 
-  test.fails('and one that comes after midnight do not wait for each other for ever', async () => {
+  test('and one that comes after midnight do not wait for each other for ever', async () => {
     const it = await waiting([daily, { usd: 2, per: 'month' }]);
     // No worker is up at midnight, so the new call is the first to claim the new day.
     await it.restart({ worker: 'own', spend: [daily, { usd: 2, per: 'month' }] });
@@ -201,7 +201,7 @@ describe('a call that waits for the spend that a batch has reserved', () => {
     ]);
   });
 
-  test.fails('goes on at midnight, and the batch is charged to the day before', async () => {
+  test('goes on at midnight, and the batch is charged to the day before', async () => {
     const it = await waiting([daily]);
     await it.pass(5 * HOUR);
     expect(it.paid).toEqual([20]);
@@ -209,7 +209,7 @@ describe('a call that waits for the spend that a batch has reserved', () => {
     expect([it.paid, await it.spent()]).toEqual([[20, 10], [[0.25, 0]]]);
   });
 
-  test.fails('goes on under a higher limit, and holds up no later call', async () => {
+  test('goes on under a higher limit, and holds up no later call', async () => {
     const it = await waiting([daily]);
     await it.restart({ spend: [{ usd: 100, per: 'day' }] });
     await it.start('30');

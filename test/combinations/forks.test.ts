@@ -167,7 +167,7 @@ describePostgres('on Postgres', () => {
 });
 
 describe('a fork in line', () => {
-  test.fails('is the same in a backtest, though it waited for longer than its computed delay', async () => {
+  test('is the same in a backtest, though it waited for longer than its computed delay', async () => {
     const { open, advance, clock } = cluster();
     const delays = { patience: ({ context }) => context.amount * 60_000 };
     const workflows = [payable({ ...inTurn, delays, reviewing: { after: { patience: 'end' } } })];
@@ -182,7 +182,7 @@ describe('a fork in line', () => {
     expect(await backtest({ workflows, from: engine, prices })).toMatchObject({ changed: [], same: 2 });
   });
 
-  test.fails('is not cancelled without its compensation, unless by force', async () => {
+  test('is not cancelled without its compensation, unless by force', async () => {
     const stock = [];
     const change = (by) => effect({ input: z.object({}), output: z.void(), run: () => stock.push(by) });
     const actors = { reserve: change(-1), release: change(1), ask: approval({ input: z.object({}) }) };
@@ -208,10 +208,10 @@ describe('a fork in line', () => {
   });
 });
 
-test.fails('a run and its fork are the same in a backtest, though no worker was up for two of their timers', async () => {
+test('a run and its fork are the same in a backtest, though no worker was up for two of their timers', async () => {
   const { open, advance, clock } = cluster();
   const delays = { patience: ({ context }) => context.amount * 60_000 };
-  const workflows = [payable({ delays, reviewing: { after: { '1h': 'end', patience: 'paying' } } })];
+  const workflows = [payable({ delays, reviewing: { after: { '1h': 'end', patience: 'reading' } } })];
   const stopped = await open(workflows, { model: reader(), prices });
   const source = await stopped.wait((await stopped.start('payable', { text: TEXT })).id);
   await stopped.fork(source.id, { at: 'reviewing' });

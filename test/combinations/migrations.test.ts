@@ -123,12 +123,12 @@ describe('an effect that waits for its once key', () => {
     expect((await engine.get(second)).waitingFor).toMatchObject([{ for: 'once' }]);
     return {
       paid,
-      async deploy(migrate) {
+      deploy: async (migrate) => {
         engine.kill();
         engine = await open(payable(2, (_invoice, cents) => paid.push(cents), { ...options, migrate }));
         await advance('1s');
       },
-      async freeKey() {
+      freeKey: async () => {
         await engine.settle(first, { applied: false });
         await advance('1s');
         return engine.get(second);
@@ -136,7 +136,7 @@ describe('an effect that waits for its once key', () => {
     };
   }
 
-  test.fails.each([[[toCents]], [[undefined, toCents]]])(
+  test.each([[[toCents]], [[undefined, toCents]]])(
     'does not start on an amount that a migration has replaced: %#',
     async (deploys) => {
       const { deploy, freeKey, paid } = await waiting();
@@ -145,7 +145,7 @@ describe('an effect that waits for its once key', () => {
     },
   );
 
-  test.fails('can be sent back to its approval', async () => {
+  test('can be sent back to its approval', async () => {
     const { deploy, freeKey, paid } = await waiting();
     await deploy((stored) => ({ ...toCents(stored), state: 'checking' }));
     expect([await freeKey(), paid]).toMatchObject([{ waitingFor: [{ type: 'approval' }] }, []]);
@@ -192,11 +192,11 @@ describe('a fork in line, with an output in place of a misread amount', () => {
     return { fork: await engine.get(id), paid, calls: model.requests.length };
   }
 
-  test.fails('keeps it through a migration that changes nothing', async () => {
+  test('keeps it through a migration that changes nothing', async () => {
     expect(await migrated((stored) => stored)).toMatchObject({ paid: [{ amount: 40 }], calls: 1 });
   });
 
-  test.fails('is stranded by a migration that would drop it', async () => {
+  test('is stranded by a migration that would drop it', async () => {
     const migrate = ({ state, context }) => ({ state, context: { ...context, text: `$${context.text}` } });
     const fork = { waitingFor: [{ type: 'migration' }] };
     expect(await migrated(migrate)).toMatchObject({ fork, paid: [], calls: 1 });

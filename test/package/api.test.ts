@@ -14,3 +14,7 @@ test('the report of the public API is up to date', () => {
 test('every exported name has a doc comment', () => {
   expect(api.undocumented).toEqual([]);
 });
+
+test('every exported function has an example', () => {
+  expect(api.withoutExample).toEqual([]);
+});

@@ -21,7 +21,7 @@ const payOf = (options = {}) => effect({ input: Payment, output: z.void(), run: 
 const at = (src, onDone, onError?) => ({ invoke: { src, onDone, onError } });
 const each = (src, onDone) => ({ invoke: { src, input: ({ context }) => context.payments, onDone } });
 
-function flowOf(actors, states, { input = Payment, context = undefined, ...options } = {}) {
+function flowOf(actors, states, { input = Payment, context, ...options } = {}) {
   const initial = Object.keys(states)[0];
   const machine = chart({ input, context, actors }).createMachine({ initial, states: { ...states, done } });
   return workflow({ name: 'desk', machine, ...options });

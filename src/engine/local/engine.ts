@@ -38,6 +38,7 @@ import { Host, type Internals, type LocalOptions } from './host.ts';
 import { Reader } from './reader.ts';
 import { startSchedules, storeScheduler } from './schedules.ts';
 import { drain } from './shutdown.ts';
+import { startSpendSweeps } from './spend-sweeps.ts';
 import { startUpgrades } from './upgrades.ts';
 import { allIdle } from './wait-group.ts';
 import { storedSigningKey } from './signing-key.ts';
@@ -102,6 +103,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     if (mode !== 'all') return;
     startSchedules(this.#host, this.scheduler);
     startUpgrades(this.#host, this.#worker);
+    startSpendSweeps(this.#host, this.#worker.writer);
     this.#worker.deliveries.startSweeps();
   }
 

@@ -2,13 +2,9 @@ import { isKeelsonError } from '../../core/errors.ts';
 import type { StoreFilter } from '../../core/store.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import { fit } from '../../kernel/upgrade.ts';
-import { BATCH_BYTES } from './batch.ts';
 import type { Host } from './host.ts';
-import { storedSizes } from './memory.ts';
+import { inBatches, PAGE, SWEEP_MS } from './sweep.ts';
 import type { Worker } from './worker.ts';
-
-const PAGE = 100;
-const SWEEP_MS = 30_000;
 
 /**
  * Upgrades stored runs to the loaded workflows. Outdated runs are visited only at start-up, so that old and new
@@ -24,19 +20,7 @@ export function startUpgrades(host: Host, worker: Worker): void {
     while (cursor !== null && host.phase === 'open') {
       const page = await host.store.runs({ ...filter, workflow: workflow.name, limit: PAGE, cursor });
       const runs = page.items.filter(({ id, updatedAt }) => unfixable.get(id) !== updatedAt);
-      const sizes = await storedSizes(
-        host.store,
-        runs.map(({ id }) => id),
-      );
-      while (runs.length > 0 && host.phase === 'open') {
-        let bytes = 0;
-        const over = runs.findIndex(
-          ({ id }, index) => (bytes += sizes.get(id) ?? 0) > BATCH_BYTES && index > 0,
-        );
-        const batch = runs.splice(0, over < 0 ? runs.length : over);
-        await Promise.all(batch.map(({ id, updatedAt }) => upgrade(workflow, id, updatedAt)));
-        await new Promise((resolve) => setImmediate(resolve));
-      }
+      await inBatches(host, runs, ({ id, updatedAt }) => upgrade(workflow, id, updatedAt));
       cursor = page.next;
       await new Promise((resolve) => setImmediate(resolve));
     }

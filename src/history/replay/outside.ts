@@ -64,6 +64,8 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       // What is due is applied before the input that finds it so, and the run does not end between the two.
       if (player.ahead.first?.type === 'run.ended' && player.recording.log[entry.seq - 2]?.at === entry.at)
         player.doubt ??= 'It was cancelled in the very change in which it came to its end.';
+      if (player.ahead.first?.type === 'run.ended' && player.run.batch)
+        player.doubt ??= 'It may have been cancelled after it had stopped, while it collected its batch.';
       catchUp();
       return replayCancel(player, entry);
     case 'run.retried':

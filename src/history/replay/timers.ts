@@ -73,9 +73,12 @@ function allowance(player: Player, task: Task): number {
 /** Fires the timers that today's code would have fired before this entry. `except` is the entry's own. */
 export function fireOverdue(player: Player, except?: Task): void {
   const { now } = player;
-  for (const tried = new Set([except?.id]); !player.ahead.first;) {
+  // Timers that were all overdue, as after an outage, fired in their order, and the first may have ended the others.
+  const comesFirst = (task: Task): boolean =>
+    !except || (dueAt(task) - dueAt(except) || task.id - except.id) < 0;
+  for (const tried = new Set<number>(); !player.ahead.first;) {
     const overdue = Object.values(player.run.tasks).filter(
-      (task) => task.status === 'active' && dueAt(task) <= now && !tried.has(task.id),
+      (task) => task.status === 'active' && dueAt(task) <= now && comesFirst(task) && !tried.has(task.id),
     );
     const task = earliest(overdue);
     if (!task) return;

@@ -41,7 +41,9 @@ function flow(name, parts, states, options) {
 
 /** An effect that tells `deps` its name and all that it was given. */
 function telling(name, input, options) {
-  const run = async (value, { deps }) => void (await deps.call([name, ...Object.values(value)].join(' ')));
+  const run = async (value, { deps }) => {
+    await deps.call([name, ...Object.values(value)].join(' '));
+  };
   return effect({ input, output: z.void(), run, ...options });
 }
 

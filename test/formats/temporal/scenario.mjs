@@ -53,7 +53,7 @@ async function open(settings, workflows, options) {
   const clock = {
     now: () => time.stopped ?? Date.now() + time.ahead,
     after(ms, wake) {
-      const timer = setTimeout(wake, ms);
+      const timer = setTimeout(() => wake(), ms);
       return () => clearTimeout(timer);
     },
   };
