@@ -62,7 +62,7 @@ test('each @example in the source is a fenced module, and compiles against the b
     readdirSync(folder, { recursive: true })
       .filter((name) => name.endsWith('.ts'))
       .flatMap((name) =>
-        [...read(join(folder, name)).matchAll(/@example\b([^]*?)\*\//g)].map(([, comment], index) => {
+        [...read(join(folder, name)).matchAll(/\s@example\b([^]*?)\*\//g)].map(([, comment], index) => {
           const code = /^```ts\n([^]*?)^```$/m.exec(comment.replace(/^ *\* ?/gm, ''))?.[1];
           expect(code, name).toBeDefined();
           const file = join(scratch, `${name.replace(/\W/g, '-')}-${index + 1}.ts`);

@@ -67,11 +67,18 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
           if (isKeelsonError(error) && error.code === 'run_not_found') return [];
           throw error;
         });
-        // The newest label of an input wins, within a run too.
-        const newestFirst = labelsIn(log, isWanted, workflow).toReversed();
-        yield* newestFirst
-          .flatMap((each) => unlessRepeated(toFound(id, each), each.invocation, seen))
-          .toReversed();
+        // The newest label of an input wins within a run too, and over a later invocation that has none.
+        const byRank = labelsIn(log, isWanted, workflow)
+          .map((each) => ({ invocation: each.invocation, found: toFound(id, each) }))
+          .toReversed()
+          .sort((a, b) => Number(a.found.kind === 'unlabelled') - Number(b.found.kind === 'unlabelled'));
+        yield* byRank
+          .map(({ invocation, found }) => ({
+            order: invocation.id,
+            kept: unlessRepeated(found, invocation, seen),
+          }))
+          .sort((a, b) => a.order - b.order)
+          .flatMap(({ kept }) => kept);
       }
     },
   };

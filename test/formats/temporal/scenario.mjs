@@ -20,7 +20,7 @@ function waitingAfter(name, step, input) {
 }
 
 const running = (run) => code({ input: z.any(), output: z.any(), run });
-const ITEMS = 600;
+const ITEMS = 800;
 const others = [
   // Its history grows long enough for a new execution.
   waitingAfter(
