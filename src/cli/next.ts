@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { isRecord } from '../core/data.ts';
+import { field } from '../core/data.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Run, Wait } from '../core/run.ts';
 import { isCandidate } from './load/files.ts';
@@ -46,8 +46,10 @@ export function nextCommands(run: Run, line: CommandLine, fieldsFor: FieldsFor):
   }
   if (!run.retryable) return [];
   const { code, details } = run.error ?? {};
-  if (code !== 'budget_exceeded' || (isRecord(details) && details.limit === 'spend'))
-    return [line('retry', run.id)];
+  // Another run has applied the effect, so a retry would fail in the same way.
+  const other = (code === 'already_applied' || code === 'effect_applied') && field(details, 'runId');
+  if (typeof other === 'string') return [line('show', other)];
+  if (code !== 'budget_exceeded' || field(details, 'limit') === 'spend') return [line('retry', run.id)];
   return [line('retry', run.id, '--budget', largerBudget(run))];
 }
 

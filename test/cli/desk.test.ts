@@ -47,6 +47,35 @@ test('an edited value is approved only by its own id', async () => {
   expect((await keelson(`approve ${open.id} --by bob`)).status).toBe(0);
 });
 
+test('an amount that can be read in two ways is not signed', async () => {
+  const count = '({ amount }) => (amount > 1000 ? 2 : 1)';
+  const review = `approval({ input: z.object({ amount: z.number() }), count: ${count}, editable: ['amount'] })`;
+  const read =
+    'code({ input: z.any(), output: z.object({ amount: z.number() }), run: () => ({ amount: 1 }) })';
+  project({ 'machines/review.ts': oneStep('review', review), 'machines/read.ts': oneStep('read', read) });
+  await keelson('run review --input \'{"amount":1300}\' --key k');
+  await keelson('run read --key k');
+  for (const command of ['approve review:k --by ann', 'fork read:k working'])
+    expect(await keelson(`${command} -F amount=1.250`)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('Write 1250 or 1.25.'),
+    });
+  expect((await keelson('approvals --json')).json.items).toMatchObject([
+    { input: { amount: 1300 }, signedBy: [] },
+  ]);
+});
+
+test('a run whose effect another has applied points to that run, and not to a retry', async () => {
+  const pay = "effect({ input: z.any(), output: z.void(), once: () => 'invoice', run: () => {} })";
+  project({ 'machines/pay.ts': oneStep('pay', pay) });
+  const { id } = (await keelson('run pay --json')).json;
+  const { stdout } = await keelson('run pay');
+  expect([suggested(stdout, 'show'), stdout.includes('keelson retry')]).toEqual([
+    `keelson show ${id}`,
+    false,
+  ]);
+});
+
 test('an event is delivered or held, and a run in line says so', async () => {
   project(files);
   await keelson('run order -F id=a');

@@ -52,6 +52,7 @@ test.each([
     '-F limit is taken as 9.8. 9.800 can be read in two ways. Write 9800 or 9.8.\n',
   ],
   ['amounts=1.125', { amounts: [1.125] }, expect.stringContaining('Write 1125 or 1.1250.')],
+  ['limit=9,800', { limit: '9,800' }, '-F limit: 9,800 can be read in two ways. Write 9800 or 9.8.\n'],
   ['limit=9.80', { limit: 9.8 }, ''],
   ['limit=0.125', { limit: 0.125 }, ''],
   ['id=9.800', { id: '9.800' }, ''],

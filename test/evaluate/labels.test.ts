@@ -65,3 +65,27 @@ test('of two visits with one input, the later is the case', async () => {
     { kind: 'approved', case: { expected: { amount: 50 } } },
   ]);
 });
+
+test('a note names who changed each field, and who only signed', async () => {
+  const Claim = Amount.extend({ kind: z.string() });
+  const actors = {
+    read: code({ input: z.object({}), output: Claim, run: () => ({ amount: 45, kind: 'meal' }) }),
+    review: approval({ input: Claim, editable: ['amount', 'kind'], count: 2 }),
+  };
+  const machine = chart({ input: z.object({}), actors }).createMachine({
+    initial: 'reading',
+    states: {
+      reading: { invoke: { src: 'read', onDone: 'reviewing' } },
+      reviewing: { invoke: { src: 'review', onDone: 'done' } },
+      done: { type: 'final' },
+    },
+  });
+  const flow = workflow({ name: 'claims', machine });
+  const scenario = await testRun(flow, { input: {} });
+  await scenario.approve({ by: 'ann', value: { kind: 'travel' } });
+  await scenario.approve({ by: 'bob', value: { amount: 40 } });
+  await scenario.approve({ by: 'cy' });
+  const engine = { runs: async () => ({ items: [scenario.run], next: null }), log: async () => scenario.log };
+  const { value } = await casesFromRuns(flow, 'read').read(engine, {}).next();
+  expect(value.case.note).toBe('Corrected by bob: amount. Corrected by ann: kind. Approved by cy');
+});

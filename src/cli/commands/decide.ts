@@ -42,12 +42,14 @@ function decide(
       const message = `A signer has changed ${approval.edited.join(', ')}. Read the new value with \`${show}\`, and approve it by that id.`;
       throw new KeelsonError('invalid_request', message);
     }
+    const traits = approval && stepAt(workflow, approval)?.traits;
     const value = await readValue(terminal, {
       flag: '--value',
       json: options.value,
       fields: options.field,
-      schema: approval && stepAt(workflow, approval)?.traits.input,
+      schema: traits?.input,
       base: approval?.input,
+      refusesAmbiguous: traits?.signing !== undefined,
     });
     const { comment } = options;
     const by = actor(options);

@@ -26,7 +26,7 @@ export async function deliver(
   const { db, label: labels, tenant, key, hold } = options;
   requireDb(db);
   const { workflow, file } = await loadOne(target, options.machines);
-  const event = await readEvent(terminal, workflow, given, options);
+  const event = await readEvent(terminal, workflow, given, { ...options, refusesAmbiguous: true });
   // Only a worker can change a run on Temporal.
   const worker = isTemporal(db) ? 'own' : 'none';
   const delivery = await withEngine(

@@ -26,6 +26,7 @@ export async function fork(terminal: Terminal, id: string, at: string, options: 
     json: options.output,
     fields: options.field,
     schema: step?.traits.output,
+    refusesAmbiguous: true,
   };
   const output = await readValue(terminal, given);
   const { visit, key, repeatEffects } = options;

@@ -4,7 +4,7 @@ import { KeelsonError } from '../../core/errors.ts';
 import type { OutsideEvent } from '../../core/run.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Terminal } from '../terminal.ts';
-import { checkNames, readValue } from './read.ts';
+import { checkNames, type Given, readValue } from './read.ts';
 
 export type EventFlags = { readonly input?: string; readonly field?: readonly string[] };
 
@@ -13,7 +13,7 @@ export async function readEvent(
   terminal: Terminal,
   workflow: Workflow,
   event: string,
-  options: EventFlags,
+  options: EventFlags & Pick<Given, 'refusesAmbiguous'>,
 ): Promise<OutsideEvent> {
   const isType = !/^\s*[{@]|^-$/.test(event);
   if (!isType && options.input !== undefined) {
@@ -26,7 +26,8 @@ export async function readEvent(
   const { type, ...fields } = whole;
   const schema = own(workflow.events ?? {}, type);
   if (!isType) checkNames(terminal, fields, { flag: 'The event', json: event, schema });
-  const given = { flag: '--input', json: options.input, fields: options.field, schema, base: fields };
+  const { input, field, refusesAmbiguous } = options;
+  const given = { flag: '--input', json: input, fields: field, schema, base: fields, refusesAmbiguous };
   const payload = (await readValue(terminal, given)) ?? withDates(schema, fields);
   if (!isRecord(payload)) {
     throw new KeelsonError(

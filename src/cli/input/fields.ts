@@ -13,6 +13,7 @@ type FieldTools = {
   /** Reads what follows an `@`. */
   readonly read: (path: string) => Promise<Source>;
   readonly warn: (message: string) => void;
+  readonly refusesAmbiguous?: boolean;
 };
 
 /** Lays `key=value` and `key=@file` over `base`, each as the type that `shape` wants for it. */
@@ -99,6 +100,8 @@ function typed(text: string, shape: Shape, name: string, tools: FieldTools): unk
   if (shape.takesText(text)) return text;
   const word = text.trim();
   if (shape.allows('number', 'integer') && DECIMAL.test(word)) return toNumber(word, name, tools);
+  const ambiguity = shape.allows('number', 'integer') && ambiguityOf(word);
+  if (ambiguity) tools.warn(`${name}: ${ambiguity}`);
   if (shape.allows('object', 'array') && /^[[{]/.test(word)) return parseJson(text, name);
   const value = tryJson(word);
   // With no schema to ask, 1.10 or a long id would lose digits as a number.
@@ -106,10 +109,10 @@ function typed(text: string, shape: Shape, name: string, tools: FieldTools): unk
   return typeof value === 'number' && String(value) !== word ? text : value;
 }
 
-function toNumber(word: string, name: string, { warn }: FieldTools): number {
+function toNumber(word: string, name: string, { warn, refusesAmbiguous }: FieldTools): number {
   const number = Number(word);
-  // The studio refuses it. Here scripts pass such numbers, and for them the point is a decimal point.
   const ambiguity = ambiguityOf(word);
+  if (ambiguity && refusesAmbiguous) throw new KeelsonError('invalid_input', `${name}: ${ambiguity}`);
   if (ambiguity) warn(`${name} is taken as ${number}. ${ambiguity}`);
   if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /e/i.test(word)) return number;
   throw new KeelsonError('invalid_input', `${name}: ${word} has too many digits for a number. Use a string.`);

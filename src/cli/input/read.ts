@@ -22,17 +22,20 @@ export type Given = {
   readonly schema?: Schema;
   /** What the fields are laid over when there is no `json`. */
   readonly base?: unknown;
+  /** Refuses a field such as 9.800. Set it wherever no released script can have passed one as 9.8. */
+  readonly refusesAmbiguous?: boolean;
 };
 
 /** A value given on the command line, or undefined if none was. */
 export async function readValue(terminal: Terminal, given: Given): Promise<unknown> {
-  const { flag, json, fields = [], schema, base } = given;
+  const { flag, json, fields = [], schema, base, refusesAmbiguous } = given;
   const read = reader(terminal);
   const value = json === undefined ? undefined : await readJson(json, flag, read);
   checkNames(terminal, value, given);
   if (fields.length === 0) return withDates(schema, value);
   const whole = await withFields(json === undefined ? base : value, fields, shapeFor(schema), {
     read,
+    refusesAmbiguous,
     warn: (message) => warn(terminal, message),
   });
   return withDates(schema, whole);

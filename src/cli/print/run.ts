@@ -33,7 +33,7 @@ function meaningOf({ outcome, unseen }: Run): string {
 }
 
 const ENDINGS: Record<Ending, string> = {
-  check: 'a check',
+  check: 'a check, a judge or an approval',
   path: 'the end of its path',
   model: 'a model, which said that it was done',
   error: 'an error',

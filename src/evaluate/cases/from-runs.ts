@@ -39,7 +39,8 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
   const isWanted = (each: Invocation): boolean =>
     each.step === name && (wanted === name || states.includes(each.state));
 
-  const toFound = (runId: string, { invocation, output, labels, reviewers }: Labelled): Found => {
+  const toFound = (runId: string, reviewed: Labelled): Found => {
+    const { invocation, output, labels } = reviewed;
     const input = loggedInput(types, invocation.input);
     if (!input) return { kind: 'outdated' };
     const id = `${runId}-${invocation.id}`;
@@ -49,8 +50,7 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
     const corrected = labelled
       .filter(([field, value]) => !equal(value, own(output, field)))
       .map(([field]) => field);
-    const who = [...reviewers].join(', ');
-    const note = corrected.length > 0 ? `Corrected by ${who}: ${corrected.join(', ')}` : `Approved by ${who}`;
+    const note = noteOn(reviewed, corrected);
     return {
       kind: corrected.length > 0 ? 'corrected' : 'approved',
       case: { id, ...input, expected: Object.fromEntries(labelled), labelledBy: 'person', note },
@@ -82,6 +82,17 @@ export function casesFromRuns(workflow: Workflow, wanted: string, expects?: read
       }
     },
   };
+}
+
+/** Such as `Corrected by ann: amount. Approved by bob`. */
+function noteOn({ reviewers, editors }: Labelled, corrected: readonly string[]): string {
+  const fieldsBy = (name: string): string[] => corrected.filter((field) => editors.get(field) === name);
+  const correctors = new Set(corrected.flatMap((field) => editors.get(field) ?? []));
+  const others = [...reviewers].filter((name) => !correctors.has(name));
+  return [
+    ...[...correctors].map((name) => `Corrected by ${name}: ${fieldsBy(name).join(', ')}`),
+    ...(others.length > 0 ? [`Approved by ${others.join(', ')}`] : []),
+  ].join('. ');
 }
 
 /** `seen` holds, by the digest of each input so far, that of its labels. */

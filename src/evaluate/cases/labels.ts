@@ -1,4 +1,4 @@
-import { type Data, type DataRecord, equal, isRecord, own, put } from '../../core/data.ts';
+import { type Data, type DataRecord, editedFields, equal, isRecord, own, put } from '../../core/data.ts';
 import { stepAt } from '../../core/invokes.ts';
 import type { Entry } from '../../core/log.ts';
 import { memoize } from '../../core/memoize.ts';
@@ -13,6 +13,8 @@ export type Labelled = {
   readonly output: DataRecord;
   labels: Record<string, Data>;
   readonly reviewers: Set<string>;
+  /** By field, who last changed it. */
+  readonly editors: Map<string, string>;
 };
 
 type Decided = Extract<Entry, { type: 'approval.decided' }>;
@@ -39,7 +41,7 @@ export function labelsIn(
       if (invocation.traits.fanOut || lastOf(invocation, 'step.failed')?.error.code === 'invalid_input')
         continue;
       const output = entry.type === 'step.finished' && isRecord(entry.output) ? entry.output : {};
-      const made = { invocation, output, labels: {}, reviewers: new Set<string>() };
+      const made = { invocation, output, labels: {}, reviewers: new Set<string>(), editors: new Map() };
       found.set(invocation, made);
       memoize(latest, itemsAround(invocation)[0], () => new Map()).set(invocation.state, made);
     } else if (entry.type === 'approval.requested' && !askedAbout.has(invocation)) {
@@ -51,7 +53,7 @@ export function labelsIn(
     } else if (entry.type === 'approval.decided') {
       applyDecision(
         entry,
-        invocation.input,
+        invocation,
         askedAbout.get(invocation) ?? [],
         stepAt(workflow, invocation)?.traits,
       );
@@ -68,12 +70,14 @@ function itemsAround(invocation: Invocation): Invocation[] {
 
 function applyDecision(
   decided: Decided,
-  asked: Data,
+  approval: Invocation,
   candidates: readonly Labelled[],
   traits: Traits | undefined,
 ): void {
   const { value, decision, by, signedBy = [by] } = decided;
+  const asked = approval.input;
   if (!isRecord(asked) || !isRecord(value)) return;
+  const editors = editorsOf(approval);
   for (const field of Object.keys({ ...asked, ...value })) {
     if (traits?.approval?.shows?.includes(field)) continue;
     const [before, after] = [own(asked, field), own(value, field)];
@@ -97,5 +101,21 @@ function applyDecision(
     }
     put(source.labels, field, after);
     for (const name of signedBy) source.reviewers.add(name);
+    if (!equal(before, after)) source.editors.set(field, editors.get(field) ?? by);
   }
+}
+
+/** By field, who last changed it. A signer's edit is logged as the input of the request that follows it. */
+function editorsOf({ input, entries }: Invocation): Map<string, string> {
+  const editors = new Map<string, string>();
+  let [shown, signer] = [input, ''];
+  for (const entry of entries) {
+    if (entry.type === 'approval.signed' || entry.type === 'approval.decided') signer = entry.by;
+    if (entry.type !== 'approval.requested' && entry.type !== 'approval.decided') continue;
+    const value = entry.type === 'approval.requested' ? entry.input : entry.value;
+    if (isRecord(shown) && isRecord(value))
+      for (const field of editedFields(shown, value)) editors.set(field, signer);
+    shown = value;
+  }
+  return editors;
 }
