@@ -1,7 +1,7 @@
 import type { Limits } from '../core/budget.ts';
 import type { ChartStep } from '../core/chart.ts';
 import { BATCH_FACTOR, type Prices, roundUsd, totalTokens } from '../core/cost.ts';
-import { type Data, equal, isRecord, withOwnDates } from '../core/data.ts';
+import { type Data, equal, isRecord, own, withOwnDates } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import { stepAt } from '../core/invokes.ts';
 import type { StepPlace } from '../core/log.ts';
@@ -42,7 +42,8 @@ export class RunExaminer implements Examiner {
   readonly #liveResults: Map<number, Results>;
   readonly #used = { usd: 0, tokens: 0, modelCalls: 0, time: 0 };
   readonly #messages = new Map<number, readonly Message[]>();
-  /** Whether the run's budget so far is another than today's. A retry sets its own. */
+  /** The recorded run's limits so far, and today's. A limit that a retry has set is in both. */
+  #limits: { readonly earlier: Limits; readonly today: Limits } | undefined;
   #budgetDiffers: boolean | undefined;
 
   constructor(options: Examining, liveResults: Map<number, Results>) {
@@ -53,23 +54,32 @@ export class RunExaminer implements Examiner {
   before(player: Player): void {
     const { entry, past, today, recording } = player;
     if (past.drewRandom) throw undecided(player.state, RANDOM);
-    if (entry.type === 'run.retried') this.#budgetDiffers = false;
+    this.#limits ??= recording.limits && { earlier: recording.limits, today: today.limits };
+    if (entry.type === 'run.retried') this.#takeRetry(entry.limits);
     if (entry.type === 'step.started' && !recording.isTracked && needsReads(player, entry))
       throw undecided(
         entry.state,
         `"${entry.step}" has requireSeen, and the first release did not log what gates read.`,
       );
-    if (!(this.#budgetDiffers ??= !equal(recording.limits, today.limits))) return;
+    const limits = this.#limits;
+    if (!limits || !(this.#budgetDiffers ??= !equal(limits.earlier, limits.today))) return;
     const error = entry.type === 'run.ended' ? entry.error : null;
     const limit = error?.code === 'budget_exceeded' && isRecord(error.details) && error.details.limit;
     const name = (['usd', 'tokens', 'modelCalls', 'time'] as const).find((each) => each === limit);
-    if (error && name && recording.limits && recording.limits[name] !== today.limits[name])
+    if (error && name && limits.earlier[name] !== limits.today[name])
       throw undecided(error.state, `It ran out of budget.${name}, which has changed.`);
-    if (recording.limits) this.#holdToBudget(player, recording.limits);
+    this.#holdToBudget(player, limits.earlier, limits.today);
+  }
+
+  #takeRetry(limits: Limits): void {
+    if (!this.#limits) return;
+    const { earlier, today } = this.#limits;
+    const set = Object.entries(limits).filter(([name, limit]) => limit !== own(earlier, name));
+    this.#limits = { earlier: limits, today: { ...today, ...Object.fromEntries(set) } };
   }
 
   /** Counts the recorded calls against each limit that is lower today. */
-  #holdToBudget({ entry, today: { limits }, recording }: Player, earlier: Limits): void {
+  #holdToBudget({ entry, recording }: Player, earlier: Limits, limits: Limits): void {
     const used = this.#used;
     const exceeds = (name: keyof typeof used, more: number): boolean => {
       const limit = limits[name] ?? Infinity;

@@ -92,7 +92,7 @@ function rebind(
 /** Whether starting this step afresh could apply an effect twice. */
 function hasStartedEffect(tx: Transaction, invocation: Invocation, isInside = false): boolean {
   // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
-  if (invocation.kind === 'effect' && invocation.retries > 0) return true;
+  if (invocation.attempted || (invocation.kind === 'effect' && invocation.retries > 0)) return true;
   // Inside a fan-out or a child even one that only waits counts, because others may have run before it.
   const counts = (task: Task): boolean => task.effect !== undefined && (isInside || mayHaveRun(tx, task));
   if (invocation.tasks.some((id) => counts(tx.tasks.get(id)))) return true;
@@ -128,7 +128,9 @@ function inputChanged(
   old: Invocation,
 ): boolean {
   const { effect, child, fanOut, input: schema } = definition.step.traits;
-  if (old.admitted && (child || fanOut || (effect && hasStartedEffect(tx, old)))) return false;
+  // An effect with no task has failed, and a run of the first release does not say whether it was `attempted`.
+  const keepsInput = child || fanOut || (effect && (old.tasks.length === 0 || hasStartedEffect(tx, old)));
+  if (old.admitted && keepsInput) return false;
   let given: unknown;
   try {
     given = invokeInput(workflow, definition.key, frame.position.context)?.input;
@@ -136,8 +138,6 @@ function inputChanged(
     // It reads the event that entered the state, so the context has no say in it.
     return false;
   }
-  // An effect may hold an approved value that its schema would transform again.
-  if (effect && wasGiven(tx, frame, workflow, definition, given)) return false;
   const parsed = parse(schema, given);
   if (!parsed.ok)
     throw new Error(`After migrate, the input of "${definition.name}" is not valid: ${parsed.message}`);
@@ -148,22 +148,6 @@ function inputChanged(
   const changed = !equal(parsed.value, old.input);
   if (changed) uncountVisit(tx, frame.id, old.step);
   return changed;
-}
-
-/** Whether the context from before the migration gives this input too. */
-function wasGiven(
-  tx: Transaction,
-  { id }: Frame,
-  workflow: Workflow,
-  { key }: Invoke,
-  given: unknown,
-): boolean {
-  try {
-    const before = invokeInput(workflow, key, tx.base.frames[id]?.position.context)?.input;
-    return equal(freeze(before, 'input'), freeze(given, 'input'));
-  } catch {
-    return false;
-  }
 }
 
 function uncountVisit(tx: Transaction, id: number, step: string): void {

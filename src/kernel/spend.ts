@@ -2,7 +2,8 @@ import type { Claim, ClaimAnswer } from '../core/claims.ts';
 import { digest } from '../core/digest.ts';
 import type { Failure } from '../core/failure.ts';
 import { describeSpendQuota, type SpendQuota, spendQuota, toUnits, toUsd } from '../core/spend.ts';
-import type { Task } from './state.ts';
+import { awaitsClaims } from './claims.ts';
+import type { RunState, Task } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
 /*
@@ -11,8 +12,12 @@ import type { Transaction } from './transaction.ts';
  */
 const ORDER = ['tenant', 'workflow', undefined] as const;
 
+type Moment<Field extends keyof RunState = never> = Pick<Transaction, 'shared' | 'now'> & {
+  readonly run: Pick<RunState, 'tenant' | 'workflow' | Field>;
+};
+
 /** The quotas that the run's calls come under now, in the groups that are claimed together. */
-export function spendQuotas({ shared, run, now }: Transaction): SpendQuota[][] {
+export function spendQuotas({ shared, run, now }: Moment): SpendQuota[][] {
   if (!shared?.spend.length) return [];
   return ORDER.map((by) =>
     shared.spend.filter((limit) => limit.by === by).map((limit) => spendQuota(limit, run, now)),
@@ -21,6 +26,16 @@ export function spendQuotas({ shared, run, now }: Transaction): SpendQuota[][] {
 
 export function isAmong(quotas: readonly SpendQuota[][], claim: Claim): boolean {
   return quotas.flat().some(({ quota, limit }) => quota === claim.quota && limit === claim.limit);
+}
+
+/** Whether a call waits under an earlier period or limit, so that a `tick` would make it claim anew. */
+export function awaitsOutdatedSpend(moment: Moment<'tasks'>): boolean {
+  const waiting = Object.values(moment.run.tasks).filter(
+    (task) => task.command.type === 'model' && awaitsClaims(task),
+  );
+  if (waiting.length === 0) return false;
+  const quotas = spendQuotas(moment);
+  return waiting.some(({ claims = [] }) => claims.some((claim) => !isAmong(quotas, claim)));
 }
 
 /**

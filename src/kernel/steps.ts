@@ -3,6 +3,7 @@ import { type Data, freeze, isList, isRecord, own, share } from '../core/data.ts
 import { messageOf } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import { validOutput } from '../core/function-step.ts';
+import { reparse } from '../core/reparse.ts';
 import type { RunError } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import {
@@ -49,7 +50,7 @@ export function begin(tx: Transaction, id: number, given?: { readonly value: Dat
   if (refusal) return fail(tx, id, refusal);
 
   let invocation = tx.invocations.get(id);
-  if (given) return succeed(tx, invocation, asModelStep(step), { type: 'value', value: given.value });
+  if (given) return endWithGiven(tx, invocation, step, given.value);
   if (effect)
     tx.departures?.push({ state: invocation.state, value: invocation.input, taint: invocation.taint });
   // Once it has its grant it has started, and a further attempt sends nothing new.
@@ -71,6 +72,14 @@ export function begin(tx: Transaction, id: number, given?: { readonly value: Dat
     step,
     reduce(() => step.begin(envOf(tx, invocation, step))),
   );
+}
+
+/** A fork's output was valid when it was given, but a deploy may have come before the fork's turn. */
+function endWithGiven(tx: Transaction, invocation: Invocation, step: Step, given: Data): void {
+  const parsed = reparse(step.traits.output, given);
+  if (parsed.ok) return succeed(tx, invocation, asModelStep(step), { type: 'value', value: parsed.value });
+  const message = `The output that this fork was given for "${invocation.step}" is no longer valid: ${parsed.message}`;
+  fail(tx, invocation.id, { code: 'invalid_output', message, details: { issues: parsed.issues } });
 }
 
 /** Counts and validates a new invocation. Gives the failure if it may not run. */

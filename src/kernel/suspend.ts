@@ -11,6 +11,9 @@ import type { Transaction } from './transaction.ts';
 
 /* Where `retry` goes on after a step's failure that nothing catches. */
 
+/** An effect's other failures are refusals to run it. */
+const AFTER_RUNNING: readonly Failure['code'][] = ['step_failed', 'step_timeout', 'invalid_output'];
+
 /** Stops the run so that `retry` repeats this step and nothing that has already succeeded. */
 export function suspendAt(
   tx: Transaction,
@@ -25,7 +28,13 @@ export function suspendAt(
 
   const within = invocation.within.filter((way) => way !== 'fallback');
   const { kind } = stepOf(tx.workflow, { route: invocation.route, within }).traits;
-  reset(tx, invocation, { within, kind, retries: 0 });
+  const hasRun = invocation.retries > 0 || AFTER_RUNNING.includes(failure.code);
+  reset(tx, invocation, {
+    within,
+    kind,
+    retries: 0,
+    ...(traits.effect?.idempotent && hasRun && { attempted: true }),
+  });
   const applied = traits.effect?.idempotent === false && failure.code === 'invalid_output';
   const again: Job = { type: 'begin', invocation: invocation.id, ...(applied && { doubted: true }) };
   if (tx.retrying === invocation.id) tx.jobs.push(again);

@@ -103,7 +103,7 @@ export class LocalEngine extends BaseEngine implements Engine {
     if (mode !== 'all') return;
     startSchedules(this.#host, this.scheduler);
     startUpgrades(this.#host, this.#worker);
-    startSpendSweeps(this.#host, this.#worker.writer);
+    startSpendSweeps(this.#host, this.#worker);
     this.#worker.deliveries.startSweeps();
   }
 

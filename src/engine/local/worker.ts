@@ -1,6 +1,7 @@
 import type { KeelsonError } from '../../core/errors.ts';
 import type { Workflow } from '../../core/workflow.ts';
 import type { Reported } from '../../kernel/input.ts';
+import { awaitsOutdatedSpend } from '../../kernel/spend.ts';
 import type { RunState, Task } from '../../kernel/state.ts';
 import { wakeAt } from '../../kernel/time.ts';
 import { needsGrace } from '../../kernel/view.ts';
@@ -68,7 +69,8 @@ export class Worker implements WriterDelegate {
     if (answers.length > 0) return builder.apply({ type: 'answers', answers }, this.#host.now());
     const due = (wakeAt(run) ?? Infinity) <= at && !this.#stalled(builder);
     const outdated = !run.ended && !this.#currentWorkflow(run);
-    return due || outdated ? builder.apply({ type: 'tick' }, at) : undefined;
+    const claimsAnew = awaitsOutdatedSpend({ run, shared: this.#host.sharing, now: at });
+    return due || outdated || claimsAnew ? builder.apply({ type: 'tick' }, at) : undefined;
   }
 
   /** Whether another worker owns the run, or may still renew its lease on it. */

@@ -1,13 +1,13 @@
 import type { Limits } from '../../core/budget.ts';
 import { equal, isRecord, own } from '../../core/data.ts';
 import type { Entry } from '../../core/log.ts';
+import { reparse } from '../../core/reparse.ts';
 import { waitId } from '../../core/run.ts';
 import { usesTime } from '../../kernel/view.ts';
 import { lastOf } from '../invocations.ts';
 import { changed, undecided } from './divergence.ts';
 import type { Player } from './player.ts';
 import { recordedResult } from './results.ts';
-import { reparse } from './stand-ins.ts';
 
 /* What came to a run from outside its steps: its start, events, operators, deploys and limits. */
 
@@ -84,7 +84,6 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       return;
     }
     case 'run.forked':
-      player.requireCaughtUp();
       return replayFork(player, entry);
     case 'effect.late':
       return replayLate(player, entry);
@@ -142,6 +141,7 @@ const CANCEL = { type: 'event', event: 'keelson.cancel' };
 function replayFork(player: Player, { from, begins, replaced, repeatEffects, by }: Of<'run.forked'>): void {
   const first = player.recording.invocations.get(begins);
   if (!first) throw undecided(from.state, 'It is a fork that has not begun its first step.');
+  player.requireCaughtUp();
   if (!player.run.stopped?.awaitsTurn) throw changed(from.state, 'path', `starts ${first.step}`, 'stays');
   const output = replaced && { value: lastOf(first, 'step.finished')?.output };
   player.apply({ type: 'fork', past: { run: player.run, log: [] }, from, output, repeatEffects, by });

@@ -2,12 +2,12 @@ import type { ChartStep } from '../../core/chart.ts';
 import { equal } from '../../core/data.ts';
 import type { Failure, FailureCode } from '../../core/failure.ts';
 import type { Entry } from '../../core/log.ts';
+import { reparse } from '../../core/reparse.ts';
 import type { Ended } from '../../core/step.ts';
 import { lastOf } from '../invocations.ts';
 import { undecided } from './divergence.ts';
 import type { StepEnd } from './milestones.ts';
 import type { Paired, Player } from './player.ts';
-import { reparse } from './stand-ins.ts';
 
 /** The failures that the kernel gives before a step runs. */
 const REFUSALS: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
