@@ -17,7 +17,7 @@ test('a folder may hold helpers, tests, scripts and data', async () => {
     'flows/again.ts': "export { default } from './windows.ts';",
     'flows/settings.ts': 'export default { retries: 3 };',
     'flows/seed.ts': "import { writeFileSync } from 'node:fs'; writeFileSync('seeded', '');",
-    'flows/plain.eval.ts': "throw new Error('an evaluation'); export default 1;",
+    'flows/plain.eval.ts': "import 'keelson/testing'; throw new Error('an evaluation'); export default 1;",
     'flows/plain.test.ts': "throw new Error('a test'); export default 1;",
     'flows/_draft.ts': 'export default {{{',
     'flows/lib/help.ts': 'export const help: number = await Promise.resolve(1);',
@@ -25,6 +25,11 @@ test('a folder may hold helpers, tests, scripts and data', async () => {
   });
   expect((await names('flows')).sort()).toEqual(['bare', 'plain', 'windows', '経費']);
   expect(existsSync('seeded')).toBe(false);
+});
+
+test('a workflow whose file is named like an evaluation loads, as in the first release', async () => {
+  project({ 'flows/supplier.eval.ts': oneStep('supplier') });
+  expect(await names('flows')).toEqual(['supplier']);
 });
 
 test.each([

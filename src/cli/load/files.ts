@@ -4,7 +4,8 @@ import { isKeelsonError, KeelsonError, messageOf } from '../../core/errors.ts';
 import { suggest } from '../../core/suggest.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
-const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|eval|config|d)\.[cm]?[jt]s$/;
+const NOT_A_WORKFLOW = /^[._]|\.(test|test-d|spec|bench|config|d)\.[cm]?[jt]s$/;
+const EVALUATION = /\.eval\.[cm]?[jt]s$/;
 const DEFAULT_EXPORT = /\bexport\s+default\b|\bdefault\s*[,}]|\bmodule\.exports\b|\bexports\.default\b/;
 
 /** Whether a file of this name is looked at when its folder is loaded. */
@@ -40,6 +41,8 @@ function filesAt(path: string): string[] {
     .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile())
     .filter((file) => {
       const source = readFileSync(file, 'utf8');
+      // The name alone does not make an evaluation: a workflow's file could have it before there were any.
+      if (EVALUATION.test(file) && source.includes('keelson/testing')) return false;
       return DEFAULT_EXPORT.test(source) || source.includes('\0');
     });
 }
@@ -47,7 +50,11 @@ function filesAt(path: string): string[] {
 function instead(path: string): string {
   const folder = dirname(path);
   const isFolder = statSync(folder, { throwIfNoEntry: false })?.isDirectory();
-  const hint = suggest(basename(path), isFolder ? readdirSync(folder).filter(isCandidate) : []);
+  const names = isFolder ? readdirSync(folder) : [];
+  const hint = suggest(
+    basename(path),
+    names.filter((name) => isCandidate(name) && !EVALUATION.test(name)),
+  );
   return folder !== '.' && !hint.startsWith('There are none')
     ? hint
     : 'Give the path of your workflows, or make a first one with `keelson init`.';
