@@ -63,7 +63,8 @@ export type { SpendBucket, SpendLimit, SpendStatus } from './core/spend.ts';
 export type { ClosedApproval } from './core/closed-approval.ts';
 export type { OutsideEvent } from './core/run.ts';
 export { sqlite, type SqliteOptions } from './store/sqlite/index.ts';
-export type { DiskStore } from './store/lifetime.ts';
+export type { BuiltInStore, DiskStore } from './store/lifetime.ts';
+export type { StoredApproval, StoredSummary } from './core/stored.ts';
 export type {
   Commit,
   DueQuery,

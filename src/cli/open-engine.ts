@@ -4,7 +4,7 @@ import { parseKeys } from '../core/cipher.ts';
 import type { Engine } from '../core/engine.ts';
 import { isKeelsonError, KeelsonError } from '../core/errors.ts';
 import type { Workflow } from '../core/workflow.ts';
-import { type DiskStore, existingOnly } from '../store/lifetime.ts';
+import { type BuiltInStore, existingOnly } from '../store/lifetime.ts';
 import { isPostgres } from './options.ts';
 import { isTemporal, temporalSettings } from './temporal.ts';
 
@@ -76,7 +76,7 @@ export async function configuredKeys(): Promise<Config['encryption']> {
 export async function openStore(
   db: string,
   { readOnly }: { readonly readOnly: boolean },
-): Promise<DiskStore> {
+): Promise<BuiltInStore> {
   requireDb(db);
   const store = existingOnly(await storeAt(db), { readOnly });
   const encryption = await configuredKeys();
@@ -105,7 +105,7 @@ export function dbExists(db: string): boolean {
   return existsSync(db) && (statSync(db).size > 0 || statSync(db).isDirectory());
 }
 
-async function storeAt(db: string): Promise<DiskStore> {
+async function storeAt(db: string): Promise<BuiltInStore> {
   if (isPostgres(db)) return (await import('../store/postgres/index.ts')).postgres(db);
   const scheme = SCHEME.exec(db)?.[1];
   if (scheme) {

@@ -4,11 +4,13 @@ import type { Approval, RunSummary } from './run.ts';
 
 type WithOptional<Whole, Added extends keyof Whole> = Omit<Whole, Added> & Partial<Pick<Whole, Added>>;
 
+/** An approval as a `Store` lists it. One that the first release stored lacks the later fields. */
 export type StoredApproval = WithOptional<
   Approval,
   'modelWritten' | 'failures' | 'tenant' | 'startedBy' | 'shows' | 'count' | 'signedBy' | 'edited'
 >;
 
+/** A run as a `Store` lists it. One that the first release stored lacks the later fields. */
 export type StoredSummary = WithOptional<RunSummary, 'tenant' | 'labels'>;
 
 /** Fills in the fields that an earlier release did not store. */

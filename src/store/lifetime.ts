@@ -1,10 +1,14 @@
 import { KeelsonError } from '../core/errors.ts';
 import type { SharedStore, Store } from '../core/store.ts';
 
-/** A store in a database, as `sqlite` and `postgres` give it. */
+/** A store in a database. */
 export type DiskStore = Store & {
   /** Whether each commit is flushed to disk, as the open database itself reports it. */
   fsyncs(): Promise<boolean>;
+};
+
+/** What `sqlite` and `postgres` give. */
+export type BuiltInStore = DiskStore & {
   /** Encrypts all that is stored under the first key, so that no other is needed. Runs can go on meanwhile. */
   reencrypt(): Promise<Reencrypted>;
   readonly shared: SharedStore;

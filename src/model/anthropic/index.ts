@@ -1,3 +1,4 @@
+import type Anthropic from '@anthropic-ai/sdk';
 import { type Duration, milliseconds } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
 import {
@@ -14,6 +15,9 @@ import { toFailure } from './failures.ts';
 import { toAnswer, toParams, toTokens } from './messages.ts';
 import { readSettings } from './settings.ts';
 
+// The first member types the parameters of a function written in place. The second admits other versions of the SDK.
+type Stream = Anthropic['messages']['stream'] | CallableFunction;
+
 /** What `anthropic` takes. */
 export type AnthropicOptions = {
   /** Default: `ANTHROPIC_API_KEY`, or else `ANTHROPIC_AUTH_TOKEN`, `ANTHROPIC_PROFILE` or a federated identity. */
@@ -23,7 +27,7 @@ export type AnthropicOptions = {
   /** A call that is silent for this long is ended, and counts as an outage. Default 2 minutes. */
   readonly stallTimeout?: Duration;
   /** A client of any version of the SDK, or of its Bedrock or Vertex packages. It replaces `apiKey` and `baseURL`. */
-  readonly client?: { readonly messages: { readonly stream: (...args: never[]) => unknown } };
+  readonly client?: { readonly messages: { readonly stream: Stream } };
 };
 
 /**

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { QueryResultRow } from 'pg';
 import { Cipher } from '../../core/cipher.ts';
 import { checkKeys, listingKey, reencrypt } from '../encryption.ts';
-import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
+import { type BuiltInStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { type Opened, sharedQueries } from '../shared.ts';
 import type { Sql, Values } from '../sql.ts';
 import { clientConfig, connect, loadDriver, readSettings, unavailable } from './connect.ts';
@@ -30,7 +30,7 @@ type Changed = (runIds: readonly string[]) => void;
  * const engine = await createEngine({ workflows: [refund], store });
  * ```
  */
-export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
+export function postgres(urlOrOptions: string | PostgresOptions): BuiltInStore {
   const settings = readSettings(urlOrOptions);
   // Tells this store's own notifications from those of others.
   const self = randomUUID();
@@ -101,7 +101,7 @@ export function postgres(urlOrOptions: string | PostgresOptions): DiskStore {
     }
   }
 
-  const store: DiskStore = {
+  const store: BuiltInStore = {
     ...openOnce(open, close),
     ...queries(query, settings, opened, self),
     ...lists,

@@ -3,7 +3,7 @@ import { Cipher } from '../../core/cipher.ts';
 import { KeelsonError } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 import { checkKeys, listingKey, reencrypt } from '../encryption.ts';
-import { type DiskStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
+import { type BuiltInStore, notOpen, type OpenMode, openOnce } from '../lifetime.ts';
 import { type Opened, sharedQueries } from '../shared.ts';
 import type { Sql, Values } from '../sql.ts';
 import { connect, describe, unavailable } from './connect.ts';
@@ -38,7 +38,7 @@ const SYNCHRONOUS_FULL = 2;
  * await engine.start('refund', { ticket: 'T-17' }, { key: 'T-17' });
  * ```
  */
-export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
+export function sqlite(path: string, options: SqliteOptions = {}): BuiltInStore {
   checkOptions('sqlite()', options, { fsync: true, lockTimeout: true }, 'invalid_config');
   const { fsync = true, lockTimeout = 5000 } = options;
   // SQLite would take an empty path for a temporary database, and lose every run.
@@ -97,7 +97,7 @@ export function sqlite(path: string, options: SqliteOptions = {}): DiskStore {
     });
   }
 
-  const store: DiskStore = {
+  const store: BuiltInStore = {
     ...openOnce(open, () => {
       connection?.db.close();
       connection = undefined;
