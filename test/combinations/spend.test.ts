@@ -89,11 +89,11 @@ test("a sweep after an outage of the store leaves another worker's effect in fli
     for (const [name, value] of Object.entries(store)) if (typeof value === 'function') store[name] = outage;
     return () => Object.assign(store, whole);
   };
-  await advance('43s'); // 00:00:10
+  await advance('13s'); // 23:59:40
   const mend = [cut(other), cut(owner)];
   await advance('19s');
   mend[0]();
-  await advance('1500ms'); // Past 00:00:30, when the other sweeps
+  await advance('1500ms'); // Past midnight, when the other sweeps
   mend[1]();
   await advance('10s');
   expect((await other.log(id)).filter(({ type }) => type === 'effect.uncertain')).toEqual([]);

@@ -63,6 +63,14 @@ const RUNS = {
   'queue:first': ['event', unverified],
   'queue:second': ['turn', unverified],
   'queue:third': ['turn', unverified],
+  'line:first': ['event', { ...unverified, output: amount(2) }],
+  'line:retried': ['turn', { ...unverified, output: amount(1) }],
+  'line:fork': ['turn', { ...unverified, output: amount(3, 'FR02') }],
+  'refund:repeating': ['approval', verified],
+  'doubted:k': ['failed', unverified],
+  'timed-out:k': ['incomplete', unverified],
+  'tagged:k': ['event', { outcome: 'failed' }],
+  'passed-over:k': ['approval event', { outcome: 'partial', failures: [{ code: 'approval_skipped' }] }],
   'wire:uncertain': ['settlement', unverified],
   'wire:behind': ['turn once', failedWith('already_applied')],
   'abandoned:k': ['running', { outcome: 'partial', failures: [{ code: 'effect_abandoned' }] }],
@@ -83,6 +91,11 @@ const EFFECTS_LEFT = [
   'pay 1350 DE01 A-3',
   'pay 90000 DE01 A-4',
   'refund 450 DE01 open',
+  'refund 450 DE01 won',
+  'file 1 DE01 retried',
+  'file 3 FR02 first',
+  'post M-1',
+  'release M-1',
   'send 2000 DE01 seen',
   'send 20 DE01 unseen',
   'serve second',
@@ -131,7 +144,7 @@ async function decideAll({ engine, until }) {
   for (const id of ['approval:k', 'child:k', 'letters:open', 'refund:won', 'refund:open-fork'])
     await approve(id);
   await ended('refund:open-fork');
-  await approve('refund:open');
+  for (const id of ['refund:open', 'refund:repeating']) await approve(id);
 
   await engine.start('payable', letter('A-1'), { tenant: 'acme', key: 'again' });
   await until(() => approve('payable@acme:again', 'ann'));
@@ -147,6 +160,10 @@ async function sendAll({ engine, until }) {
     for (const other of inLine) expect(standingOf(await engine.get(`queue:${other}`))).toBe('turn');
     await go(`queue:${key}`);
   }
+  for (const id of ['tagged:k', 'passed-over:k', 'line:first', 'line:retried', 'line:fork'])
+    await until(() => go(id));
+  for (const id of ['doubted:k', 'timed-out:k']) await engine.retry(id);
+  await engine.settle('doubted:k', { applied: true, output: amount(1) });
   for (const id of ['wire:uncertain', 'abandoned:k']) await engine.settle(id, { applied: true });
 }
 

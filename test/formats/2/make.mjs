@@ -30,9 +30,9 @@ const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 function call(line, value) {
   const [name] = line.split(' ');
-  if (name === 'retrying' || name === 'failed') throw new Error('Not yet.');
+  if (name === 'retrying' || name === 'failed' || line === 'file 1 DE01 retried') throw new Error('Not yet.');
   if (name === 'wire') throw new StepError('The bank did not answer.', { uncertain: true });
-  const ends = ['finished', 'look', 'pay', 'send', 'refund', 'serve'].includes(name);
+  const ends = ['finished', 'look', 'pay', 'send', 'refund', 'serve', 'book', 'file'].includes(name);
   return ends || (name === 'fan-out' && value === 1) ? `${name} before` : never();
 }
 
@@ -169,6 +169,17 @@ async function parkInLine({ start, send, pass }) {
   await pass('6s');
 }
 
+async function parkWithMemories(engine, { start, decide, rested }) {
+  for (const name of ['doubted', 'timed-out', 'tagged', 'passed-over'])
+    await start(`${name}:k`, letter('M-1'));
+  await decide('passed-over:k', 'ann');
+  await start('line:retried', letter('retried', 1));
+  await start('line:first', letter('first', 2));
+  await rested(engine.retry('line:retried'));
+  await rested(engine.fork('line:first', { at: 'reading', output: { cents: 3, iban: 'FR02' }, key: 'fork' }));
+  await rested(engine.fork('refund:won-fork', { at: 'reviewing', key: 'repeating', repeatEffects: true }));
+}
+
 async function make(openStore, keys = []) {
   const clock = fakeClock(MADE_AT);
   const provider = { inFlight: [], batches: [] };
@@ -197,6 +208,7 @@ async function make(openStore, keys = []) {
   await parkAsInFormat1(engine, inputs);
   await parkWithPeople(engine, inputs);
   await parkWithData(engine, inputs);
+  await parkWithMemories(engine, inputs);
   await parkInLine(inputs);
   await inputs.start('retrying:k', ORDER);
   const shown = await shownBy(engine);

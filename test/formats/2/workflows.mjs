@@ -211,7 +211,57 @@ const guess = code({
   run: async (_letter, { deps }) => (await deps.call('guess'), { cents: 1, iban: 'XX00' }),
 });
 
+// Each of these holds something that keeps an effect from running twice, or a run from ending well.
+const remembering = [
+  flow(
+    'doubted',
+    {
+      actors: {
+        book: effect({ input: Invoice, output: Amount, run: (_invoice, { deps }) => deps.call('book') }),
+      },
+    },
+    { booking: invoking('book', 'done') },
+  ),
+  flow(
+    'timed-out',
+    { actors: { post: telling('post', Invoice, { idempotent: true, retries: 0, timeout: 50 }) } },
+    { posting: invoking('post', 'done') },
+  ),
+  flow(
+    'tagged',
+    { events: { GO } },
+    { apologising: { tags: 'failed', always: 'waiting' }, waiting: { on: { GO: 'done' } } },
+  ),
+  flow(
+    'passed-over',
+    {
+      events: { GO },
+      actors: {
+        first: approval({ input: Invoice, covers: ['release'] }),
+        second: approval({ input: Invoice, covers: ['release'] }),
+        release: telling('release', Invoice, { irreversible: true }),
+      },
+    },
+    {
+      first: invoking('first', 'second'),
+      second: { ...invoking('second', 'releasing'), on: { GO: 'releasing' } },
+      releasing: invoking('release', 'done'),
+    },
+  ),
+  flow(
+    'line',
+    { output: Amount, events: { GO }, actors: { read: reading(), file: telling('file', Payment) } },
+    {
+      reading: invoking('read', 'filing'),
+      filing: invoking('file', 'waiting'),
+      waiting: { on: { GO: 'done' } },
+    },
+    { concurrency: { key: () => 'desk', limit: 1 } },
+  ),
+];
+
 const common = [
+  ...remembering,
   payable,
   transfer,
   refund,
