@@ -10,12 +10,12 @@ import { memoize } from '../core/memoize.ts';
 import { type ForkedFrom, placeLabel, REPEAT_OPTIONS } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import type { Workflow } from '../core/workflow.ts';
+import { isRefusedEffect } from '../kernel/droppable.ts';
 import type { Input } from '../kernel/input.ts';
 import { statesAfter } from '../workflow/reach.ts';
 import { type Invocation, lastOf } from './invocations.ts';
 import type { Recording } from './replay/recording.ts';
 import { replay } from './replay/replay.ts';
-import { isRefusal } from './replay/results.ts';
 import { pickVisit, visitsTo } from './visits.ts';
 
 /** `point` is the source's invocation at which the fork begins. */
@@ -187,7 +187,7 @@ function mayHaveBegun(effect: Invocation, forkedAt: number): boolean {
   const isWhole = startOf(effect) > forkedAt;
   const isClean = (entry: Entry): boolean =>
     entry.type === 'step.failed'
-      ? isRefusal(entry.error) || ['already_applied', 'effect_applied'].includes(entry.error.code)
+      ? isRefusedEffect(entry.error.code)
       : entry.type === 'step.started' ||
         entry.type === 'step.reused' ||
         (isWhole && entry.type === 'step.stopped');

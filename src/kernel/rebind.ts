@@ -1,17 +1,16 @@
-import { equal, freeze, own } from '../core/data.ts';
+import { equal, freeze } from '../core/data.ts';
 import { messageOf } from '../core/errors.ts';
 import { parse } from '../core/schema.ts';
 import type { Invoke, Workflow } from '../core/workflow.ts';
 import { itemsOf, sameKind } from './compatibility.ts';
+import { hasStartedEffect, requireDroppable } from './droppable.ts';
 import { invoke } from './frames.ts';
 import type { InvokeInput } from './instrument.ts';
-import { invocationsAround, scopeOf } from './lookup.ts';
+import { scopeOf } from './lookup.ts';
 import { invokeInput } from './machine.ts';
-import type { Frame, Invocation, Task } from './state.ts';
+import type { Frame, Invocation } from './state.ts';
 import { stopInvocation } from './stop.ts';
-import { isEffectInFlight } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
-import { isWork } from './view.ts';
 
 /**
  * After an upgrade, matches each invoke of the active states to its pending invocation, or starts a new one.
@@ -23,10 +22,7 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
   const wanted = [...workflow.invokes.values()].filter(
     ({ state }) => state === '' || frame.position.active.includes(state),
   );
-  const endedBefore = frame.ended ?? {};
-  const renamed = Object.entries(endedBefore).flatMap(([key, name]) =>
-    wanted.some((each) => each.key === key) ? [] : name,
-  );
+  const matches = matchSteps(tx, frame, wanted, [...left]);
   const invoked: Record<string, number> = {};
   const ended: Record<string, string> = {};
   const fresh: Invoke[] = [];
@@ -34,35 +30,23 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
 
   for (const definition of wanted) {
     const { key, name } = definition;
-    const route = [...frame.route, key];
-    const over = own(endedBefore, key) !== undefined;
-    const candidates = over ? [] : [...left].filter((each) => sameKind(tx, each, route));
-    const inPlace = candidates.find((each) => each.route.at(-1) === key);
-    const old = inPlace?.step === name ? inPlace : (candidates.find((each) => each.step === name) ?? inPlace);
-    if (old && !(migrated && inputChanged(tx, frame, workflow, definition, old))) {
+    const match = matches.get(definition);
+    const old = match?.invocation;
+    if (!match || (old && migrated && inputChanged(tx, frame, workflow, definition, old)))
+      fresh.push(definition);
+    else if (old) {
       left.delete(old);
       invoked[key] = old.id;
-      children.push(
-        ...rebind(tx, old, route, { state: scopeOf(frame.route) + definition.state, step: name }),
-      );
-    } else if (over || (!old && renamed.includes(name))) {
-      if (!over) renamed.splice(renamed.indexOf(name), 1);
+      const names = { state: scopeOf(frame.route) + definition.state, step: name };
+      children.push(...rebind(tx, old, [...frame.route, key], names));
+    } else {
       invoked[key] = 0;
       ended[key] = name;
-    } else fresh.push(definition);
+    }
   }
 
   for (const invocation of left) {
-    if (hasStartedEffect(tx, invocation)) {
-      throw new Error(
-        `"${invocation.step}" has started an effect, so migrate must return a state that still invokes it.`,
-      );
-    }
-    if (hasGivenOutput(tx, invocation)) {
-      throw new Error(
-        `This fork was given the output of "${invocation.step}", so migrate must keep that step and its input.`,
-      );
-    }
+    requireDroppable(tx, invocation, fresh);
     stopInvocation(tx, invocation);
   }
   tx.frames.update(frame.id, { invoked, ended });
@@ -71,6 +55,39 @@ export function rebindSteps(tx: Transaction, frame: Frame, workflow: Workflow, m
     invoke(tx, tx.frames.get(frame.id), definition.key, input);
   }
   return children;
+}
+
+/** A step of the stored run. One that has ended has no invocation. */
+type Stored = { readonly key: string | undefined; readonly name: string; readonly invocation?: Invocation };
+
+/**
+ * Which stored step each invoke is. Names go before places, over all invokes: one that a deploy puts in front of a
+ * payment has that payment's place, and must not take it over.
+ */
+function matchSteps(
+  tx: Transaction,
+  frame: Frame,
+  wanted: readonly Invoke[],
+  pending: readonly Invocation[],
+): Map<Invoke, Stored> {
+  const free = new Set<Stored>([
+    ...pending.map((invocation) => ({ key: invocation.route.at(-1), name: invocation.step, invocation })),
+    ...Object.entries(frame.ended ?? {}).map(([key, name]) => ({ key, name })),
+  ]);
+  const matches = new Map<Invoke, Stored>();
+  for (const same of [['name', 'key'], ['name'], ['key']] as const) {
+    for (const definition of wanted.filter((each) => !matches.has(each))) {
+      const match = [...free].find(
+        (each) =>
+          same.every((field) => each[field] === definition[field]) &&
+          (!each.invocation || sameKind(tx, each.invocation, [...frame.route, definition.key])),
+      );
+      if (!match) continue;
+      free.delete(match);
+      matches.set(definition, match);
+    }
+  }
+  return matches;
 }
 
 function rebind(
@@ -89,36 +106,6 @@ function rebind(
   return closing ? [] : [id];
 }
 
-/** Whether starting this step afresh could apply an effect twice. */
-function hasStartedEffect(tx: Transaction, invocation: Invocation, isInside = false): boolean {
-  // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
-  if (invocation.attempted || (invocation.kind === 'effect' && invocation.retries > 0)) return true;
-  // Inside a fan-out or a child even one that only waits counts, because others may have run before it.
-  const counts = (task: Task): boolean => task.effect !== undefined && (isInside || mayHaveRun(tx, task));
-  if (invocation.tasks.some((id) => counts(tx.tasks.get(id)))) return true;
-  const jobs = tx.run.stopped?.pending ?? [];
-  if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
-    return true;
-  const frame = tx.frames.find(invocation.id);
-  const inside = frame
-    ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
-    : itemsOf(tx, invocation);
-  return inside.some((each) => hasStartedEffect(tx, each, true));
-}
-
-/** An effect that waits for a claim, or was held before it began, has been given to no driver. */
-function mayHaveRun(tx: Transaction, task: Task): boolean {
-  return isWork(task) || task.result !== undefined || isEffectInFlight(tx, task);
-}
-
-/** A fork in line has not used its `output` yet, and a step that began afresh would run in its place. */
-function hasGivenOutput(tx: Transaction, invocation: Invocation): boolean {
-  return (tx.run.stopped?.pending ?? []).some((job) => {
-    const given = job.type === 'begin' && job.output && tx.invocations.find(job.invocation);
-    return given && invocationsAround(tx, given).some(({ id }) => id === invocation.id);
-  });
-}
-
 /** A step whose input a migration changed starts again, so that nobody approves or pays a value that is gone. */
 function inputChanged(
   tx: Transaction,
@@ -128,9 +115,7 @@ function inputChanged(
   old: Invocation,
 ): boolean {
   const { effect, child, fanOut, input: schema } = definition.step.traits;
-  // An effect with no task has failed, and a run of the first release does not say whether it was `attempted`.
-  const keepsInput = child || fanOut || (effect && (old.tasks.length === 0 || hasStartedEffect(tx, old)));
-  if (old.admitted && keepsInput) return false;
+  if (old.admitted && (child || fanOut || (effect && hasStartedEffect(tx, old)))) return false;
   let given: unknown;
   try {
     given = invokeInput(workflow, definition.key, frame.position.context)?.input;

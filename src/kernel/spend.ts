@@ -28,14 +28,19 @@ export function isAmong(quotas: readonly SpendQuota[][], claim: Claim): boolean 
   return quotas.flat().some(({ quota, limit }) => quota === claim.quota && limit === claim.limit);
 }
 
-/** Whether a call waits under an earlier period or limit, so that a `tick` would make it claim anew. */
+/**
+ * Whether a call waits under an earlier period, or a limit that is now higher or gone, so that a `tick` should make it claim
+ * anew. A lower limit can wait for the answer, and so old and new workers do not take turns at rewriting the run.
+ */
 export function awaitsOutdatedSpend(moment: Moment<'tasks'>): boolean {
   const waiting = Object.values(moment.run.tasks).filter(
     (task) => task.command.type === 'model' && awaitsClaims(task),
   );
   if (waiting.length === 0) return false;
-  const quotas = spendQuotas(moment);
-  return waiting.some(({ claims = [] }) => claims.some((claim) => !isAmong(quotas, claim)));
+  const quotas = spendQuotas(moment).flat();
+  const holds = (claim: Claim): boolean =>
+    quotas.some(({ quota, limit }) => quota === claim.quota && limit <= claim.limit);
+  return waiting.some(({ claims = [] }) => !claims.every(holds));
 }
 
 /**

@@ -98,6 +98,8 @@ export type Invocation = Place & {
   readonly granted?: true;
   /** An idempotent effect that stopped its run, and may have been applied. A retry needs its idempotency key. */
   readonly attempted?: true;
+  /** A fan-out or a child in which an effect has begun. */
+  readonly hadEffect?: true;
   /** An effect's `once` key. It is `used` when an attempt may have applied it, and further attempts then claim nothing. */
   readonly once?: { readonly key: string; readonly quota: string; readonly used?: true };
   /** An approval that began while an earlier one's grant was unused, so going on without it is a failure. */

@@ -19,6 +19,7 @@ import {
 } from '../core/step.ts';
 import { fallBack, RETRY_SLOT, tryAgain } from './attempts.ts';
 import { overBudget } from './budget.ts';
+import { noteEffect } from './droppable.ts';
 import { recordSuccess } from './evidence.ts';
 import { recordFailure } from './failures.ts';
 import { frameHandles, openFrame, sendToFrame } from './frames.ts';
@@ -63,7 +64,10 @@ export function begin(tx: Transaction, id: number, given?: { readonly value: Dat
     if (denied) return fail(tx, id, denied);
     invocation = tx.invocations.update(id, { granted: true });
   }
-  if (effect) recordUnseen(tx, invocation.state, { value: invocation.input, taint: invocation.taint });
+  if (effect) {
+    recordUnseen(tx, invocation.state, { value: invocation.input, taint: invocation.taint });
+    noteEffect(tx, invocation);
+  }
   if (timeout !== undefined) invocation = tx.invocations.update(id, { deadline: tx.now + timeout });
   if (child) return openFrame(tx, invocation.input, invocation);
   applyNext(

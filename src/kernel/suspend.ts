@@ -3,6 +3,7 @@ import type { Failure } from '../core/failure.ts';
 import type { RunError } from '../core/run.ts';
 import { type Step, succeeded } from '../core/step.ts';
 import { reset } from './attempts.ts';
+import { isRefusedEffect } from './droppable.ts';
 import { stepOf } from './lookup.ts';
 import type { Invocation, Job } from './state.ts';
 import { endRun, suspendRun } from './stop.ts';
@@ -10,9 +11,6 @@ import { addTask } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
 
 /* Where `retry` goes on after a step's failure that nothing catches. */
-
-/** An effect's other failures are refusals to run it. */
-const AFTER_RUNNING: readonly Failure['code'][] = ['step_failed', 'step_timeout', 'invalid_output'];
 
 /** Stops the run so that `retry` repeats this step and nothing that has already succeeded. */
 export function suspendAt(
@@ -28,7 +26,7 @@ export function suspendAt(
 
   const within = invocation.within.filter((way) => way !== 'fallback');
   const { kind } = stepOf(tx.workflow, { route: invocation.route, within }).traits;
-  const hasRun = invocation.retries > 0 || AFTER_RUNNING.includes(failure.code);
+  const hasRun = invocation.retries > 0 || (invocation.admitted && !isRefusedEffect(failure.code));
   reset(tx, invocation, {
     within,
     kind,

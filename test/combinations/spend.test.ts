@@ -98,3 +98,19 @@ test("a sweep after an outage of the store leaves another worker's effect in fli
   await advance('10s');
   expect((await other.log(id)).filter(({ type }) => type === 'effect.uncertain')).toEqual([]);
 });
+
+test('two workers with different limits do not take turns at rewriting the runs that wait', async () => {
+  const { open, advance, clock, store } = desk('2030-03-02T08:00:00Z');
+  const lower = await open({ spend: [daily] });
+  await lower.start('flow', 'batched', { batch: true });
+  await advance('6s');
+  // Real timers are a little late, so the two sweep at different times.
+  const late = { ...clock, after: (ms, ...rest) => clock.after(ms + 7, ...rest) };
+  await open({ spend: [{ usd: 1.3, per: 'day' }], clock: late });
+  const { id } = await lower.start('flow', 'direct');
+  async function revisionAMinuteLater() {
+    for (let second = 0; second < 60; second++) await advance('1s');
+    return (await store.read(id, { now: clock.now() })).revision;
+  }
+  expect(await revisionAMinuteLater()).toBe(await revisionAMinuteLater());
+});

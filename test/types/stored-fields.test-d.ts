@@ -36,6 +36,7 @@ test('a run still has each field that format 2 stores', () => {
   fieldsOf<Invocation>()('abandoned logged models');
   fieldsOf<Task>()('id owner slot command status createdAt crashes effect repeats reserved first');
   fieldsOf<Task>()('batch queued claims refused failures result');
+  fieldsOf<Invocation>()('hadEffect');
   fieldsOf<Grant>()('frame covers value asked replaced usedBelow used fields by');
   fieldsOf<ModelWork>()('lineage after models chose');
   fieldsOf<StoredFailure>()('lineage after gate attempt');

@@ -11,7 +11,7 @@ type Waiting = Pick<RunSummary, 'id' | 'updatedAt'>;
 
 /**
  * A run that waits for `spend` is woken by the store's answer, which a batch can hold up for a day. So sweeps visit those
- * runs, and one that has claimed under an earlier period or limit claims anew.
+ * runs, and one that has claimed under an earlier period or a lower limit claims anew.
  */
 export function startSpendSweeps(host: Host, worker: Worker): void {
   let periods = '';

@@ -1,4 +1,4 @@
-import type { Limits } from '../../core/budget.ts';
+import type { Budget, Limits } from '../../core/budget.ts';
 import { equal, isRecord, own } from '../../core/data.ts';
 import type { Entry } from '../../core/log.ts';
 import { reparse } from '../../core/reparse.ts';
@@ -73,7 +73,7 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       if (player.run.batch) player.doubt ??= 'One retry of a run with batches covers several failures.';
       else if (lacksTurnSinceRetry(player))
         player.doubt ??= 'It was retried, and has not had its turn since.';
-      return player.apply({ type: 'retry', by: entry.by, budget: { steps: entry.limits.steps ?? Infinity } });
+      return player.apply({ type: 'retry', by: entry.by, budget: stepsSetBy(player, entry) });
     case 'run.admitted':
       // After a retry, timers keep their times.
       return player.run.retriedAt === undefined ? player.apply({ type: 'admitted' }) : undefined;
@@ -91,6 +91,15 @@ export function replayOutside(player: Player, entry: Entry, catchUp: () => void)
       return entry.applied ? undefined : replayNotApplied(player, entry);
     default:
   }
+}
+
+/** A retry that left the limit as it was leaves today's. The log does not have the limit with which a fork began. */
+function stepsSetBy({ recording }: Player, { seq, limits: { steps } }: Of<'run.retried'>): Budget {
+  const last = recording.log.findLast(
+    (each) => each.seq < seq && (each.type === 'run.retried' || each.type === 'run.forked'),
+  );
+  const before = last ? (last.type === 'run.retried' ? last.limits : undefined) : recording.limits;
+  return before?.steps === steps ? {} : { steps: steps ?? Infinity };
 }
 
 /** Whether the run has been retried by this entry, and then had no turn before a cancel or the log's end. */

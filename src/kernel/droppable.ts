@@ -1,0 +1,97 @@
+import type { Traits } from '../core/step.ts';
+import type { Invoke } from '../core/workflow.ts';
+import { itemsOf } from './compatibility.ts';
+import { findStep, invocationsAround } from './lookup.ts';
+import type { Invocation, Task } from './state.ts';
+import { isEffectInFlight } from './tasks.ts';
+import type { Transaction } from './transaction.ts';
+import { isWork } from './view.ts';
+
+/* Which steps a migration may stop, or start afresh. A new invocation has a new idempotency key, and no past. */
+
+/** The codes with which the kernel refuses to run an effect. */
+const REFUSALS: readonly string[] = [
+  'invalid_input',
+  'visit_limit',
+  'not_approved',
+  'not_seen',
+  'already_applied',
+  'effect_applied',
+];
+
+export function isRefusedEffect(code: string | undefined): boolean {
+  return code !== undefined && REFUSALS.includes(code);
+}
+
+/** Throws unless a migration may drop this step, while it starts those in `fresh`. */
+export function requireDroppable(tx: Transaction, invocation: Invocation, fresh: readonly Invoke[]): void {
+  const { step, kind, hadEffect, admitted } = invocation;
+  if (hasStartedEffect(tx, invocation))
+    throw new Error(`"${step}" has started an effect, so migrate must return a state that still invokes it.`);
+  const mayRepeat = ({ step: { traits } }: Invoke): boolean => traits.kind === kind && holdsEffect(traits);
+  // A run of the first release does not say whether it had one.
+  const successor = (hadEffect ?? (admitted && !tx.tracksProvenance)) && fresh.find(mayRepeat);
+  if (successor) {
+    throw new Error(
+      `"${successor.name}" would begin in place of "${step}", and could repeat its effects. Keep the name of the step, or of its state.`,
+    );
+  }
+  if (hasGivenOutput(tx, invocation))
+    throw new Error(
+      `This fork was given the output of "${step}", so migrate must keep that step and its input.`,
+    );
+}
+
+/** Whether starting this step afresh could apply an effect twice. */
+export function hasStartedEffect(tx: Transaction, invocation: Invocation, isInside = false): boolean {
+  // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
+  if (invocation.kind === 'effect' && (invocation.retries > 0 || wasAttempted(tx, invocation))) return true;
+  // Inside a fan-out or a child even one that only waits counts, because others may have run before it.
+  const counts = (task: Task): boolean => task.effect !== undefined && (isInside || mayHaveRun(tx, task));
+  if (invocation.tasks.some((id) => counts(tx.tasks.get(id)))) return true;
+  const jobs = tx.run.stopped?.pending ?? [];
+  if (jobs.some((job) => job.type === 'begin' && job.doubted && job.invocation === invocation.id))
+    return true;
+  const frame = tx.frames.find(invocation.id);
+  const inside = frame
+    ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
+    : itemsOf(tx, invocation);
+  return inside.some((each) => hasStartedEffect(tx, each, true));
+}
+
+/** A run of the first release does not say, so there it was, unless it was refused or its key does not matter. */
+function wasAttempted(tx: Transaction, effect: Invocation): boolean {
+  if (effect.attempted) return true;
+  if (tx.tracksProvenance || !effect.admitted) return false;
+  if (effect.tasks.length > 0) return true;
+  return (
+    !isRefusedEffect(tx.run.stopped?.error?.code) &&
+    findStep(tx.workflow, effect)?.traits.effect?.idempotent !== false
+  );
+}
+
+/** An effect that waits for a claim, or was held before it began, has been given to no driver. */
+function mayHaveRun(tx: Transaction, task: Task): boolean {
+  return isWork(task) || task.result !== undefined || isEffectInFlight(tx, task);
+}
+
+/** Notes on the fan-outs and children around an effect that it begins. */
+export function noteEffect(tx: Transaction, effect: Invocation): void {
+  if (!effect.parent && effect.frame === 0) return;
+  for (const { id, hadEffect } of invocationsAround(tx, effect).slice(1))
+    if (!hadEffect) tx.invocations.update(id, { hadEffect: true });
+}
+
+/** Whether it is a fan-out or a child with an effect in it, at any depth. */
+function holdsEffect({ fanOut, child }: Traits): boolean {
+  const inner = fanOut ? [fanOut.each] : [...(child?.invokes.values() ?? [])].map(({ step }) => step);
+  return inner.some(({ traits }) => traits.effect ?? holdsEffect(traits));
+}
+
+/** A fork in line has not used its `output` yet, and a step that began afresh would run in its place. */
+function hasGivenOutput(tx: Transaction, invocation: Invocation): boolean {
+  return (tx.run.stopped?.pending ?? []).some((job) => {
+    const given = job.type === 'begin' && job.output && tx.invocations.find(job.invocation);
+    return given && invocationsAround(tx, given).some(({ id }) => id === invocation.id);
+  });
+}
