@@ -1,7 +1,7 @@
 import type { Traits } from '../core/step.ts';
 import type { Invoke } from '../core/workflow.ts';
 import { itemsOf } from './compatibility.ts';
-import { findStep, invocationsAround } from './lookup.ts';
+import { invocationsAround } from './lookup.ts';
 import type { Invocation, Task } from './state.ts';
 import { isEffectInFlight } from './tasks.ts';
 import type { Transaction } from './transaction.ts';
@@ -23,14 +23,18 @@ export function isRefusedEffect(code: string | undefined): boolean {
   return code !== undefined && REFUSALS.includes(code);
 }
 
-/** Throws unless a migration may drop this step, while it starts those in `fresh`. */
-export function requireDroppable(tx: Transaction, invocation: Invocation, fresh: readonly Invoke[]): void {
-  const { step, kind, hadEffect, admitted } = invocation;
-  if (hasStartedEffect(tx, invocation))
+/** Throws unless a migration may drop this step, while it starts those in `fresh`. `match` is the one that replaces it. */
+export function requireDroppable(
+  tx: Transaction,
+  invocation: Invocation,
+  fresh: readonly Invoke[],
+  match?: Invoke,
+): void {
+  const { step, kind } = invocation;
+  if (hasStartedEffect(tx, invocation, match))
     throw new Error(`"${step}" has started an effect, so migrate must return a state that still invokes it.`);
   const mayRepeat = ({ step: { traits } }: Invoke): boolean => traits.kind === kind && holdsEffect(traits);
-  // A run of the first release does not say whether it had one.
-  const successor = (hadEffect ?? (admitted && !tx.tracksProvenance)) && fresh.find(mayRepeat);
+  const successor = mayHaveHadEffect(tx, invocation) && fresh.find(mayRepeat);
   if (successor) {
     throw new Error(
       `"${successor.name}" would begin in place of "${step}", and could repeat its effects. Keep the name of the step, or of its state.`,
@@ -42,10 +46,21 @@ export function requireDroppable(tx: Transaction, invocation: Invocation, fresh:
     );
 }
 
-/** Whether starting this step afresh could apply an effect twice. */
-export function hasStartedEffect(tx: Transaction, invocation: Invocation, isInside = false): boolean {
+/** Whether an effect has begun in this fan-out or child. A run of the first release does not say. */
+export function mayHaveHadEffect(tx: Transaction, { hadEffect, admitted }: Invocation): boolean {
+  return hadEffect ?? (admitted && !tx.tracksProvenance);
+}
+
+/** Whether starting this step afresh could apply an effect twice. `match` is its invoke in the deployed code, if it has one. */
+export function hasStartedEffect(
+  tx: Transaction,
+  invocation: Invocation,
+  match?: Invoke,
+  isInside = false,
+): boolean {
   // In the pause before a retry no task says that it is an effect, and the deployed code may lack the step.
-  if (invocation.kind === 'effect' && (invocation.retries > 0 || wasAttempted(tx, invocation))) return true;
+  if (invocation.kind === 'effect' && (invocation.retries > 0 || wasAttempted(tx, invocation, match)))
+    return true;
   // Inside a fan-out or a child even one that only waits counts, because others may have run before it.
   const counts = (task: Task): boolean => task.effect !== undefined && (isInside || mayHaveRun(tx, task));
   if (invocation.tasks.some((id) => counts(tx.tasks.get(id)))) return true;
@@ -56,18 +71,15 @@ export function hasStartedEffect(tx: Transaction, invocation: Invocation, isInsi
   const inside = frame
     ? Object.values(frame.invoked).flatMap((id) => tx.invocations.find(id) ?? [])
     : itemsOf(tx, invocation);
-  return inside.some((each) => hasStartedEffect(tx, each, true));
+  return inside.some((each) => hasStartedEffect(tx, each, undefined, true));
 }
 
 /** A run of the first release does not say, so there it was, unless it was refused or its key does not matter. */
-function wasAttempted(tx: Transaction, effect: Invocation): boolean {
+function wasAttempted(tx: Transaction, effect: Invocation, match?: Invoke): boolean {
   if (effect.attempted) return true;
   if (tx.tracksProvenance || !effect.admitted) return false;
   if (effect.tasks.length > 0) return true;
-  return (
-    !isRefusedEffect(tx.run.stopped?.error?.code) &&
-    findStep(tx.workflow, effect)?.traits.effect?.idempotent !== false
-  );
+  return !isRefusedEffect(tx.run.stopped?.error?.code) && match?.step.traits.effect?.idempotent !== false;
 }
 
 /** An effect that waits for a claim, or was held before it began, has been given to no driver. */
@@ -80,6 +92,10 @@ export function noteEffect(tx: Transaction, effect: Invocation): void {
   if (!effect.parent && effect.frame === 0) return;
   for (const { id, hadEffect } of invocationsAround(tx, effect).slice(1))
     if (!hadEffect) tx.invocations.update(id, { hadEffect: true });
+}
+
+export function canApplyEffect({ step: { traits } }: Invoke): boolean {
+  return traits.effect !== undefined || holdsEffect(traits);
 }
 
 /** Whether it is a fan-out or a child with an effect in it, at any depth. */

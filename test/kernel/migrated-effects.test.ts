@@ -85,6 +85,87 @@ describe('an invoke that a deploy puts in front of a payment', () => {
   });
 });
 
+describe('a payment that gets a new name and a new place', () => {
+  const migrating = { version: 2, migrate: unchanged };
+  const pay = paying(() => {});
+  const reasonAfter = (run, next) => {
+    run.deploy(next);
+    run.apply({ type: 'tick' });
+    return run.state.stranded;
+  };
+
+  test('is not made again after it has ended', async () => {
+    const run = drive(payable('paying', { pay }), bill);
+    await run.work();
+    const next = payable('wiring', { wire: pay }, movingTo('wiring'));
+    expect(reasonAfter(run, next)).toContain('"wire" may be "pay"');
+  });
+
+  test('is not made again while another effect takes over its invocation', () => {
+    const run = drive(payable('paying', { pay }), bill);
+    const next = payable('paying', { notify: paying(() => {}), wire: pay }, migrating);
+    expect(reasonAfter(run, next)).toContain('"wire" may be "pay"');
+  });
+
+  test('is not taken for a step that has ended', async () => {
+    const declining = paying(() => Promise.reject(new Error('Declined.')));
+    const run = drive(payable('paying', { note: anyStep(), pay: declining }), bill);
+    await run.work();
+    run.deploy(payable('paying', { wire: pay }, migrating));
+    expect(() => run.apply({ type: 'retry' })).toThrow('"wire" may be "pay"');
+  });
+
+  test('is a new one if the old step keeps its state', async () => {
+    const machine = setup({ actors: { pay, wire: pay } }).createMachine({
+      initial: 'paying',
+      states: {
+        paying: { invoke: { src: 'pay', input: whole }, on: { GO: 'wiring' } },
+        wiring: { invoke: { src: 'wire', input: whole } },
+      },
+    });
+    const run = drive(payable('paying', { pay }), bill);
+    await run.work();
+    expect(reasonAfter(run, workflow({ name: 'payable', machine, ...movingTo('wiring') }))).toBeUndefined();
+    expect(run.tasks('wire')).toHaveLength(1);
+  });
+});
+
+describe('two payments by one actor, whose state is renamed', () => {
+  /** Pays `a`, and has `b` declined. Gives what is paid after a deploy and a retry. */
+  async function paidAfter(migrate) {
+    const paid = [];
+    const both = (state, declined, options?) => {
+      const pay = paying(({ invoice }) =>
+        invoice === declined ? Promise.reject(new Error('Declined.')) : void paid.push(invoice),
+      );
+      const invoke = ['a', 'b'].map((invoice) => ({
+        src: 'pay',
+        input: ({ context }) => ({ ...context, invoice }),
+      }));
+      const machine = setup({ actors: { pay } }).createMachine({
+        context: bill,
+        initial: state,
+        states: { [state]: { invoke, on: { GO: 'done' } }, done: { type: 'final' } },
+      });
+      return workflow({ name: 'payable', machine, ...options });
+    };
+    const run = drive(both('paying', 'b'));
+    await run.work();
+    run.deploy(both('wiring', '', { migrate: ({ context }) => migrate({ state: 'wiring', context }) }));
+    run.apply({ type: 'retry' });
+    await run.work();
+    return paid;
+  }
+
+  test('are told apart by their input', async () => {
+    expect(await paidAfter(unchanged)).toEqual(['a', 'b']);
+  });
+
+  test('strand the run if their input changes too', async () => {
+    await expect(paidAfter(toCents)).rejects.toThrow('Several steps named "pay" have moved');
+  });
+});
+
 describe.each(releases)('a run of %s', (_release, stored) => {
   test('is not retried in another state and step, if its idempotent payment may have been made', async () => {
     const { pay } = bank();
@@ -108,6 +189,29 @@ describe.each(releases)('a run of %s', (_release, stored) => {
     run.apply({ type: 'tick' }, { started: [] });
     await run.work();
     expect([paid(), run.entries('step.finished').length]).toEqual([[4000], 1]);
+  });
+
+  test("keeps that payment's key if an effect that is not idempotent takes its place", async () => {
+    const { pay, paid } = bank();
+    const run = drive(payable('paying', { pay: pay(100) }), bill);
+    await run.work();
+    stored(run);
+    run.deploy(payable('paying', { notify: paying(() => {}), pay: pay() }, { version: 2, migrate: toCents }));
+    run.apply({ type: 'retry' });
+    await run.work();
+    expect(paid()).toEqual([4000]);
+  });
+
+  test('pays the migrated amount if its payment was declined, and its state is renamed', async () => {
+    const cents = [];
+    const run = drive(payable('paying', { pay: paying(() => Promise.reject(new Error('Declined.'))) }), bill);
+    await run.work();
+    stored(run);
+    const migrate = ({ context }) => toCents({ state: 'wiring', context });
+    run.deploy(payable('wiring', { pay: paying(({ amount }) => void cents.push(amount)) }, { migrate }));
+    run.apply({ type: 'retry' });
+    await run.work();
+    expect(cents).toEqual([4000]);
   });
 
   test.each([
