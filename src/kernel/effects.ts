@@ -6,7 +6,7 @@ import { waitId } from '../core/run.ts';
 import { parse } from '../core/schema.ts';
 import { type Ended, succeeded } from '../core/step.ts';
 import { recordAbandoned } from './abandoned.ts';
-import { findStep } from './lookup.ts';
+import { findOwnStep, findStep } from './lookup.ts';
 import { freeOnceKey, useOnceKey } from './once.ts';
 import type { StepName, Task } from './state.ts';
 import { resume } from './steps.ts';
@@ -74,7 +74,7 @@ export function settle(tx: Transaction, { applied, output, id, by }: Settlement)
   const task = uncertainTask(tx, id);
   const invocation = tx.invocations.get(task.owner);
   // The step of an abandoned effect may be gone.
-  const traits = findStep(tx.workflow, invocation)?.traits;
+  const traits = findOwnStep(tx.workflow, invocation)?.traits;
   const parsed = applied ? parse(traits?.output, output) : undefined;
   if (parsed && !parsed.ok) {
     const message = `Give the output that "${invocation.step}" would have returned: ${parsed.message}`;

@@ -22,6 +22,17 @@ export function findStep(workflow: Workflow, { route, within }: Address): Step |
   return step;
 }
 
+/** As `findStep`, but not another step that a deploy has put in the place of an abandoned one. */
+export function findOwnStep(
+  workflow: Workflow,
+  invocation: Address & Pick<Invocation, 'step'>,
+): Step | undefined {
+  const { route, step } = invocation;
+  return findInvoke(workflow, route, route.length)?.name === step
+    ? findStep(workflow, invocation)
+    : undefined;
+}
+
 /** An output that a fork is given counts as a model's, whatever the step, so that a gate must see it. */
 export function asModelStep(step: Step): Step {
   const limits = { maxCalls: 0, maxTokens: 0, loops: false, plans: false, until: false, offline: false };

@@ -265,3 +265,24 @@ describe.each(releases)('a run of %s', (_release, stored) => {
     expect([run.run.state, run.tasks('note').length]).toEqual(['past', 1]);
   });
 });
+
+test('an abandoned payment whose step is gone is not settled by the schema of the step in its place', () => {
+  const version = (actors) =>
+    workflow({
+      name: 'payable',
+      machine: setup({ actors }).createMachine({
+        context: bill,
+        initial: 'paying',
+        states: {
+          paying: { invoke: { src: Object.keys(actors)[0], input: whole }, on: { GO: 'waiting' } },
+          waiting: { on: { GO: 'paying' } },
+        },
+      }),
+    });
+  const run = drive(version({ pay: paying(() => {}) }));
+  run.send('GO');
+  run.crash();
+  run.deploy(version({ count: anyStep(() => 1, { output: z.number() }) }));
+  run.apply({ type: 'settle', applied: true });
+  expect(run.entries('effect.settled')).toMatchObject([{ step: 'pay', applied: true }]);
+});

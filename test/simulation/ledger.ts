@@ -135,7 +135,10 @@ export class Ledger {
   #judgeEffect({ runId, key, visit, kind, input, irreversible, bound }) {
     const sameVisit = this.executions.filter((each) => each.effect && each.visit === visit);
     const earlier = sameVisit.filter((each) => each.input.nth === input.nth);
-    if (earlier.some((each) => each.key !== key)) {
+    // One that threw was not applied, so it begins afresh if a migration has changed its input.
+    const wasMigrated = (each) => kind === 'once' && each.threw && each.input.amount !== input.amount;
+    const lastUnder = (other) => earlier.findLast((each) => each.key === other);
+    if (earlier.some((each) => each.key !== key && !wasMigrated(lastUnder(each.key)))) {
       this.broken('once', `${visit} began again under the new key ${key}`);
     }
     if (kind === 'once') {
