@@ -46,6 +46,14 @@ export type FailureCode =
 /** A provider gave no answer, which says nothing of a prompt or a model. */
 export const OUTAGES: readonly FailureCode[] = ['model_unavailable', 'model_rejected'];
 
+/** The failures that the kernel gives before a step runs, from its own run alone. */
+export const REFUSALS: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
+
+/** Whether an effect that failed with this code was refused, and so did not run. Another run may be why. */
+export function isRefusedEffect(code: FailureCode): boolean {
+  return REFUSALS.includes(code) || code === 'already_applied' || code === 'effect_applied';
+}
+
 /** What an invoke's `onError` receives as `event.error`. */
 export type Failure = { readonly code: FailureCode; readonly message: string; readonly details?: Data };
 

@@ -44,7 +44,6 @@ export class RunExaminer implements Examiner {
   readonly #messages = new Map<number, readonly Message[]>();
   /** The recorded run's limits so far, and today's. A limit that a retry has set is in both. */
   #limits: { readonly earlier: Limits; readonly today: Limits } | undefined;
-  #budgetDiffers: boolean | undefined;
 
   constructor(options: Examining, liveResults: Map<number, Results>) {
     this.#options = options;
@@ -62,7 +61,7 @@ export class RunExaminer implements Examiner {
         `"${entry.step}" has requireSeen, and the first release did not log what gates read.`,
       );
     const limits = this.#limits;
-    if (!limits || !(this.#budgetDiffers ??= !equal(limits.earlier, limits.today))) return;
+    if (!limits || equal(limits.earlier, limits.today)) return;
     const error = entry.type === 'run.ended' ? entry.error : null;
     const limit = error?.code === 'budget_exceeded' && isRecord(error.details) && error.details.limit;
     const name = (['usd', 'tokens', 'modelCalls', 'time'] as const).find((each) => each === limit);

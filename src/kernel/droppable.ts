@@ -1,3 +1,4 @@
+import { isRefusedEffect } from '../core/failure.ts';
 import type { Traits } from '../core/step.ts';
 import type { Invoke } from '../core/workflow.ts';
 import { itemsOf } from './compatibility.ts';
@@ -8,20 +9,6 @@ import type { Transaction } from './transaction.ts';
 import { isWork } from './view.ts';
 
 /* Which steps a migration may stop, or start afresh. A new invocation has a new idempotency key, and no past. */
-
-/** The codes with which the kernel refuses to run an effect. */
-const REFUSALS: readonly string[] = [
-  'invalid_input',
-  'visit_limit',
-  'not_approved',
-  'not_seen',
-  'already_applied',
-  'effect_applied',
-];
-
-export function isRefusedEffect(code: string | undefined): boolean {
-  return code !== undefined && REFUSALS.includes(code);
-}
 
 /** Throws unless a migration may drop this step, while it starts those in `fresh`. `match` is the one that replaces it. */
 export function requireDroppable(
@@ -79,7 +66,8 @@ function wasAttempted(tx: Transaction, effect: Invocation, match?: Invoke): bool
   if (effect.attempted) return true;
   if (tx.tracksProvenance || !effect.admitted) return false;
   if (effect.tasks.length > 0) return true;
-  return !isRefusedEffect(tx.run.stopped?.error?.code) && match?.step.traits.effect?.idempotent !== false;
+  const error = tx.run.stopped?.error;
+  return !(error && isRefusedEffect(error.code)) && match?.step.traits.effect?.idempotent !== false;
 }
 
 /** An effect that waits for a claim, or was held before it began, has been given to no driver. */

@@ -1,9 +1,8 @@
 import type { Data } from '../core/data.ts';
-import type { Failure } from '../core/failure.ts';
+import { type Failure, isRefusedEffect } from '../core/failure.ts';
 import type { RunError } from '../core/run.ts';
 import { type Step, succeeded } from '../core/step.ts';
 import { reset } from './attempts.ts';
-import { isRefusedEffect } from './droppable.ts';
 import { stepOf } from './lookup.ts';
 import type { Invocation, Job } from './state.ts';
 import { endRun, suspendRun } from './stop.ts';

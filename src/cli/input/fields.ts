@@ -99,9 +99,10 @@ function isBinary(bytes: Buffer): boolean {
 function typed(text: string, shape: Shape, name: string, tools: FieldTools): unknown {
   if (shape.takesText(text)) return text;
   const word = text.trim();
-  if (shape.allows('number', 'integer') && DECIMAL.test(word)) return toNumber(word, name, tools);
-  const ambiguity = shape.allows('number', 'integer') && ambiguityOf(word);
-  if (ambiguity) tools.warn(`${name}: ${ambiguity}`);
+  if (shape.allows('number', 'integer')) {
+    reportAmbiguity(word, name, tools);
+    if (DECIMAL.test(word)) return exactNumber(word, name);
+  }
   if (shape.allows('object', 'array') && /^[[{]/.test(word)) return parseJson(text, name);
   const value = tryJson(word);
   // With no schema to ask, 1.10 or a long id would lose digits as a number.
@@ -109,11 +110,17 @@ function typed(text: string, shape: Shape, name: string, tools: FieldTools): unk
   return typeof value === 'number' && String(value) !== word ? text : value;
 }
 
-function toNumber(word: string, name: string, { warn, refusesAmbiguous }: FieldTools): number {
-  const number = Number(word);
+/** 9,800 stays text, which the schema may read or refuse. 9.800 would pass as 9.8. */
+function reportAmbiguity(word: string, name: string, { warn, refusesAmbiguous }: FieldTools): void {
   const ambiguity = ambiguityOf(word);
-  if (ambiguity && refusesAmbiguous) throw new KeelsonError('invalid_input', `${name}: ${ambiguity}`);
-  if (ambiguity) warn(`${name} is taken as ${number}. ${ambiguity}`);
+  if (!ambiguity) return;
+  if (!DECIMAL.test(word)) return warn(`${name}: ${ambiguity}`);
+  if (refusesAmbiguous) throw new KeelsonError('invalid_input', `${name}: ${ambiguity}`);
+  warn(`${name} is taken as ${Number(word)}. ${ambiguity}`);
+}
+
+function exactNumber(word: string, name: string): number {
+  const number = Number(word);
   if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /e/i.test(word)) return number;
   throw new KeelsonError('invalid_input', `${name}: ${word} has too many digits for a number. Use a string.`);
 }

@@ -69,8 +69,8 @@ export class Worker implements WriterDelegate {
     if (answers.length > 0) return builder.apply({ type: 'answers', answers }, this.#host.now());
     const due = (wakeAt(run) ?? Infinity) <= at && !this.#stalled(builder);
     const outdated = !run.ended && !this.#currentWorkflow(run);
-    const claimsAnew = awaitsOutdatedSpend({ run, shared: this.#host.sharing, now: at });
-    return due || outdated || claimsAnew ? builder.apply({ type: 'tick' }, at) : undefined;
+    const needsTick = due || outdated || awaitsOutdatedSpend({ run, shared: this.#host.sharing, now: at });
+    return needsTick ? builder.apply({ type: 'tick' }, at) : undefined;
   }
 
   /** Whether another worker owns the run, or may still renew its lease on it. */

@@ -1,5 +1,6 @@
 import type { Changed, Undecided } from '../../core/backtest.ts';
 import { equal, isRecord } from '../../core/data.ts';
+import { REFUSALS } from '../../core/failure.ts';
 import type { Entry } from '../../core/log.ts';
 import { type Ended, succeeded } from '../../core/step.ts';
 import type { Workflow } from '../../core/workflow.ts';
@@ -14,7 +15,7 @@ import { replayOutside, replayStart, replayStop } from './outside.ts';
 import { Past } from './past.ts';
 import { type Paired, Player } from './player.ts';
 import type { Recording } from './recording.ts';
-import { failureIn, isRefusal, recordedResult } from './results.ts';
+import { failureIn, recordedResult } from './results.ts';
 import { dueAt, fireOverdue, requireDue, timerFor } from './timers.ts';
 
 /** A step's results in order: the failure of each that fell back, and then the last one's. */
@@ -191,7 +192,13 @@ class Follower {
     const { recorded, running, step, task } = paired;
     const isLive = this.#examiner?.isLive(recorded);
     if (isLive && entry.type === 'step.fallback') return;
-    if (failure && isRefusal(failure) && task && running.within.at(-1) !== 'fallback' && !isLive) {
+    if (
+      failure &&
+      REFUSALS.includes(failure.code) &&
+      task &&
+      running.within.at(-1) !== 'fallback' &&
+      !isLive
+    ) {
       if (step.traits.effect) throw changed(entry.state, 'path', describe(entry), `starts ${entry.step}`);
       throw undecided(
         entry.state,

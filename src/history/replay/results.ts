@@ -1,6 +1,6 @@
 import type { ChartStep } from '../../core/chart.ts';
 import { equal } from '../../core/data.ts';
-import type { Failure, FailureCode } from '../../core/failure.ts';
+import type { Failure } from '../../core/failure.ts';
 import type { Entry } from '../../core/log.ts';
 import { reparse } from '../../core/reparse.ts';
 import type { Ended } from '../../core/step.ts';
@@ -9,17 +9,10 @@ import { undecided } from './divergence.ts';
 import type { StepEnd } from './milestones.ts';
 import type { Paired, Player } from './player.ts';
 
-/** The failures that the kernel gives before a step runs. */
-const REFUSALS: readonly FailureCode[] = ['invalid_input', 'not_approved', 'not_seen', 'visit_limit'];
-
 type ResultEntry = StepEnd | Extract<Entry, { type: 'effect.late' }>;
 
 export function failureIn(entry: ResultEntry): Failure | undefined {
   return entry.type === 'step.finished' ? undefined : entry.error;
-}
-
-export function isRefusal({ code }: Failure): boolean {
-  return REFUSALS.includes(code);
 }
 
 /** A step's recorded result, as the kernel takes it. Throws if today's step could not have given it. */
